@@ -1,0 +1,88 @@
+// Builds dist/: ESM and CommonJS for Node, ESM for browsers, and the types.
+import { execFileSync } from 'node:child_process';
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { dirname, join, resolve } from 'node:path';
+import { build, transform } from 'esbuild';
+
+const require = createRequire(import.meta.url);
+const manifest = require('./package.json');
+
+const entryPoints = Object.values(manifest.exports)
+  .filter((entry) => entry.import)
+  .map(({ import: { types, default: file } }) => ({
+    in: types.replace(/^.*types\/(.*)\.d\.ts$/, 'src/$1.ts'),
+    out: file.replace(/^.*\/(.*)\.js$/, '$1'),
+  }));
+const worker = { in: 'src/sync/worker.ts', out: 'sync-worker' };
+const dependencies = Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies });
+const common = { bundle: true, splitting: true, format: 'esm', target: 'es2022', logLevel: 'warning' };
+const present = (entries) => entries.filter((entry) => existsSync(entry.in));
+
+/** `x.browser.ts` stands in for `x.ts`. */
+const browserTwins = {
+  name: 'browser-twins',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^\..*\.js$/ }, ({ path, resolveDir }) => {
+      const twin = resolve(resolveDir, path.replace(/\.js$/, '.browser.ts'));
+      return existsSync(twin) ? { path: twin } : undefined;
+    });
+  },
+};
+
+async function buildNode() {
+  // Node would load all of zod, every locale included, on each start. The few parts in use are inlined instead.
+  const external = dependencies.filter((name) => name !== 'zod');
+  await build({
+    ...common,
+    entryPoints: present([...entryPoints, worker]),
+    external,
+    platform: 'node',
+    outdir: 'dist/esm',
+  });
+  cpSync(join(dirname(require.resolve('zod/package.json')), 'LICENSE'), 'dist/LICENSE.zod');
+}
+
+/** esbuild shares chunks in ESM only, so CommonJS is those same chunks, converted one by one. */
+async function buildCommonJs() {
+  mkdirSync('dist/cjs');
+  writeFileSync('dist/cjs/package.json', '{ "type": "commonjs", "sideEffects": false }\n');
+  for (const file of readdirSync('dist/esm')) {
+    const source = readFileSync(join('dist/esm', file), 'utf8');
+    const { code } = await transform(source, {
+      format: 'cjs',
+      platform: 'node',
+      // A default jest set-up cannot run import().
+      supported: { 'dynamic-import': false },
+      define: { 'import.meta.url': 'importMetaUrl' },
+      banner: `'use strict';${source.includes('import.meta.url') ? "const importMetaUrl = require('node:url').pathToFileURL(__filename).href;" : ''}`,
+    });
+    writeFileSync(join('dist/cjs', file), code);
+  }
+}
+
+function buildTypes() {
+  const flags = [
+    '--noEmit',
+    'false',
+    '--noCheck',
+    '--declaration',
+    '--emitDeclarationOnly',
+    '--outDir',
+    'dist/esm/types',
+  ];
+  execFileSync(process.execPath, [require.resolve('typescript/bin/tsc'), ...flags], { stdio: 'inherit' });
+  cpSync('dist/esm/types', 'dist/cjs/types', { recursive: true });
+}
+
+rmSync('dist', { recursive: true, force: true });
+await buildNode();
+await buildCommonJs();
+await build({
+  ...common,
+  entryPoints: present(entryPoints),
+  external: dependencies,
+  plugins: [browserTwins],
+  outdir: 'dist/browser',
+});
+buildTypes();

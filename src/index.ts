@@ -1,0 +1,1 @@
+export { McpError } from './protocol/errors.js';

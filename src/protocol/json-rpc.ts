@@ -1,0 +1,67 @@
+import { isObject, messageOf, type JsonObject } from '../support/objects.js';
+import { ErrorCode, McpError, type McpErrorDetails } from './errors.js';
+
+export type RequestId = string | number;
+
+export interface JsonRpcNotification {
+  jsonrpc: '2.0';
+  method: string;
+  params?: JsonObject;
+}
+
+export interface JsonRpcRequest extends JsonRpcNotification {
+  id: RequestId;
+}
+
+export interface JsonRpcResponse {
+  jsonrpc: '2.0';
+  id: RequestId | null;
+  result?: unknown;
+  /** A transport that must refuse one reply, such as an oversized one, puts its own `McpError` here. */
+  error?: { code: number; message: string; data?: unknown } | McpError;
+}
+
+export type JsonRpcMessage = JsonRpcRequest | JsonRpcNotification | JsonRpcResponse;
+
+export function isResponse(message: JsonRpcMessage): message is JsonRpcResponse {
+  return (message as JsonRpcNotification).method === undefined;
+}
+
+export function isRequest(message: JsonRpcMessage): message is JsonRpcRequest {
+  return !isResponse(message) && (message as JsonRpcRequest).id != null;
+}
+
+/** Some servers echo a numeric id as a string. */
+export function sameId(one: unknown, other: RequestId): boolean {
+  return one === other || (typeof one === 'string' && one === String(other));
+}
+
+export function encode(message: JsonRpcMessage): string {
+  try {
+    return JSON.stringify(message);
+  } catch (cause) {
+    throw new McpError('config', `the message cannot be written as JSON: ${messageOf(cause)}`, {
+      cause,
+      delivery: 'not-sent',
+    });
+  }
+}
+
+const REFUSALS: unknown[] = [ErrorCode.headerMismatch, ErrorCode.missingClientCapability, ErrorCode.unsupportedVersion];
+
+/** The `error` member of a response as an `McpError`, whatever shape the server gave it. */
+export function remoteError(error: unknown, details?: McpErrorDetails): McpError {
+  if (error instanceof McpError) return error;
+  const fields = isObject(error) ? error : { message: error };
+  const code = fields.code == null || Number.isNaN(Number(fields.code)) ? undefined : Number(fields.code);
+  const text = typeof fields.message === 'string' ? fields.message : JSON.stringify(error);
+  const labels = [code === undefined ? '' : `code ${code}`, details?.status ? `HTTP ${details.status}` : ''].filter(
+    Boolean,
+  );
+  return new McpError('remote', labels.length > 0 ? `${text} (${labels.join(', ')})` : text, {
+    code,
+    data: fields.data ?? undefined,
+    delivery: REFUSALS.includes(code) ? 'rejected' : undefined,
+    ...details,
+  });
+}

@@ -1,0 +1,24 @@
+export type JsonObject = Record<string, unknown>;
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** The message of anything thrown. Errors from another realm are no `instanceof Error`, so this looks at the shape. */
+export function messageOf(thrown: unknown): string {
+  return isObject(thrown) && typeof thrown.message === 'string' ? thrown.message : String(thrown);
+}
+
+/** The start of a text on one line, for an error message. */
+export function excerpt(text: string, length = 300): string {
+  const line = text
+    .slice(0, length)
+    .replace(/[\s\p{Cc}]+/gu, ' ')
+    .trim();
+  return text.length > length ? `${line}…` : line;
+}
+
+export function noop(): void {}
+
+/** For subscriptions whose outcome nobody waits for. */
+export const IGNORE = { error: noop };

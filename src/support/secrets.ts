@@ -1,0 +1,38 @@
+import { isObject } from './objects.js';
+
+/** Shorter values, such as "true" or "en", would blot out ordinary words. */
+const SHORTEST = 6;
+/** Tokens rotate; the oldest are forgotten. */
+const MOST = 128;
+const SECRET_NAME =
+  /key|token|secret|pass|pwd|auth|credential|cookie|signature|session|(^|[^a-z])(pat|sig|dsn)([^a-z]|$)/i;
+
+/** Whether a variable or flag of this name is likely to hold a credential. */
+export function namesSecret(name: string): boolean {
+  return SECRET_NAME.test(name);
+}
+
+/** The credentials a client has been given, so that text from a server that echoes one can be shown without it. */
+export class Secrets {
+  private readonly values = new Set<string>();
+
+  add(value: string): void {
+    if (value.length < SHORTEST || this.values.has(value)) return;
+    this.values.add(value);
+    if (this.values.size > MOST) this.values.delete(this.values.values().next().value as string);
+  }
+
+  redact(text: string): string {
+    for (const value of this.values) text = text.replaceAll(value, '[redacted]');
+    return text;
+  }
+
+  /** A copy of JSON data with its strings redacted. */
+  redactData<T>(data: T): T {
+    if (this.values.size === 0) return data;
+    if (typeof data === 'string') return this.redact(data) as T;
+    if (Array.isArray(data)) return data.map((item: unknown) => this.redactData(item)) as T;
+    if (!isObject(data)) return data;
+    return Object.fromEntries(Object.entries(data).map(([key, value]) => [key, this.redactData(value)])) as T;
+  }
+}

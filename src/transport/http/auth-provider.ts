@@ -1,0 +1,20 @@
+import type { TransportContext } from '../transport.js';
+import type { FetchLike } from './fetch.js';
+
+/** The value of the `auth` option. `rx-mcp/auth` makes these. */
+export interface AuthProvider {
+  /**
+   * Called for each connection, so state that outlives a reconnect belongs to the provider. `next` reaches the MCP
+   * server. An `McpError` that the returned function throws reaches the caller as it is.
+   */
+  wrapFetch(next: FetchLike, context: AuthContext): FetchLike;
+}
+
+export interface AuthContext extends Pick<TransportContext, 'report' | 'conceal' | 'redact' | 'awaitLogin'> {
+  /** The URL that the client was given. */
+  serverUrl: string;
+  /** For requests to other parties. It adds no headers and has no redirect rules of its own. */
+  fetch: FetchLike;
+  /** Aborts when the connection is closed. */
+  signal: AbortSignal;
+}

@@ -1,0 +1,19 @@
+/** The part of `fetch` that the transports use. The built-in one, undici's and node-fetch all fit. */
+export type FetchLike = (url: string, init: FetchInit) => Promise<FetchResponse>;
+
+export interface FetchInit {
+  method: string;
+  /** Names are in lower case. */
+  headers: Record<string, string>;
+  body?: string;
+  signal?: AbortSignal;
+  redirect?: 'manual' | 'follow';
+}
+
+export interface FetchResponse {
+  readonly status: number;
+  readonly headers: { get(name: string): string | null };
+  /** A web stream or a Node stream. Where there is none, `text()` is read. */
+  readonly body?: unknown;
+  text(): Promise<string>;
+}

@@ -1,0 +1,62 @@
+import type { Observable } from 'rxjs';
+import type { Report } from '../protocol/diagnostic.js';
+import type { JsonRpcMessage } from '../protocol/json-rpc.js';
+import type { AuthProvider } from './http/auth-provider.js';
+import type { FetchLike } from './http/fetch.js';
+
+export interface McpTransport {
+  /** Names the server in errors. It must hold no secret. */
+  readonly label?: string;
+  /** Cold: subscribing opens a connection and emits it, unsubscribing releases it, subscribing again reconnects. */
+  connect(context?: TransportContext): Observable<McpConnection>;
+}
+
+export interface McpConnection {
+  /** Shown in `status$`. The built-in transports say `stdio`, `sse`, `http` and `memory`. */
+  readonly kind?: string;
+  /** True where each request has a stream of its own, which unsubscribing from `send` closes. */
+  readonly streamPerRequest?: boolean;
+  /** True where requests may go out under changing credentials, so that private results must not be cached. */
+  readonly credentialsVary?: boolean;
+  /** True once the server has issued a session. */
+  readonly hasSession?: boolean;
+  /** Messages that belong to no exchange. Errors or completes when the connection is lost. */
+  readonly incoming$: Observable<JsonRpcMessage>;
+  /** Sends on subscription, and emits what arrives on this message's own stream. A shared channel completes once written. */
+  send(message: JsonRpcMessage, options?: SendOptions): Observable<JsonRpcMessage>;
+  /**
+   * Opens the optional stream on which a server speaks unasked, and feeds `incoming$` from it. Emits when it is open.
+   * Completes when it ends, after the pause that the server asked for.
+   */
+  listen?(options?: SendOptions): Observable<void>;
+  /** Ends the connection in good order, and completes when it has. */
+  close(options?: SendOptions): Observable<never>;
+}
+
+export interface SendOptions {
+  /** The caller's HTTP headers for this message. */
+  headers?: Record<string, string>;
+  /** The headers that the protocol revision requires. */
+  protocolHeaders?: Record<string, string>;
+  /** Whether a broken response stream may be resumed by `Last-Event-ID`. */
+  resumable?: boolean;
+}
+
+/** What a client lends to its transport. */
+export interface TransportContext {
+  maxMessageBytes: number;
+  fetch?: FetchLike;
+  auth?: AuthProvider;
+  /** True when the client keeps the process alive itself while it has work, so an idle connection need not. */
+  background: boolean;
+  /** Tells `diagnostics$` of an oddity. */
+  report: Report;
+  /** Passes on a line of the server's stderr. */
+  stderr(line: string): void;
+  /** Registers a credential, which is then blotted out of errors, diagnostics and traffic. */
+  conceal(secret: string): void;
+  /** Blots the registered credentials out of a text. Needed only before cutting it short. */
+  redact(text: string): string;
+  /** Shows in `status$` that a person is logging in, and stops all timeouts until `login` settles. */
+  awaitLogin<T>(login: Promise<T>): Promise<T>;
+}
