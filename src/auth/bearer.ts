@@ -1,0 +1,87 @@
+import { McpError } from '../protocol/errors.js';
+import type { Awaitable } from '../support/awaitable.js';
+import type { AuthContext, AuthProvider } from '../transport/http/auth-provider.js';
+import { discardBody } from '../transport/http/body.js';
+import type { FetchLike } from '../transport/http/fetch.js';
+import { fitsHeader } from './encoding.js';
+import { withRecipe } from './portable.js';
+import { guardOrigin } from './same-origin.js';
+import { label, requireSecure } from './urls.js';
+import { callOption, unlessAborted } from './waiting.js';
+
+export interface BearerRequest {
+  serverUrl: string;
+  /** The token that the server has just refused. Return another, and the request is sent once more. */
+  rejected?: string;
+}
+
+type TokenSource = (request: BearerRequest) => Awaitable<string | undefined>;
+
+/**
+ * Sends a token that you already have. A function is asked before each request, and may return `undefined` for a
+ * server that gets none. A string belongs to the first origin that it is used with.
+ */
+export function bearer(token: string | TokenSource): AuthProvider {
+  const tokenFor = typeof token === 'function' ? askFunction(token) : forOneOrigin(checkToken(token));
+  const wrapFetch = (next: FetchLike, context: AuthContext) =>
+    guardOrigin(next, context, async (url, init) => {
+      const ask = (rejected?: string) =>
+        unlessAborted(tokenFor({ serverUrl: context.serverUrl, rejected }), init.signal);
+      const send = (value: string | undefined) => {
+        if (value === undefined) return next(url, init);
+        requireSecure(new URL(url));
+        context.conceal(value);
+        return next(url, { ...init, headers: { ...init.headers, authorization: `Bearer ${value}` } });
+      };
+      const first = await ask();
+      const response = await send(first);
+      if (response.status !== 401 || first === undefined) return response;
+      const second = await ask(first).catch((error: unknown) => {
+        discardBody(response);
+        throw error;
+      });
+      if (second === undefined || second === first) return response;
+      discardBody(response);
+      return send(second);
+    });
+  return withRecipe({ wrapFetch }, { factory: 'bearer', value: token });
+}
+
+function checkToken(value: unknown): string {
+  // Tokens read from files end in a line break, and copied ones often come with their scheme.
+  const token = typeof value === 'string' ? value.trim().replace(/^bearer\s+/i, '') : value;
+  if (fitsHeader(token)) return token;
+  const fault = value ? 'must be a string of printable ASCII characters' : 'is missing or empty';
+  throw new McpError('config', `bearer(): the token ${fault}.`, { delivery: 'not-sent' });
+}
+
+function forOneOrigin(token: string) {
+  let owner: string | undefined;
+  return async ({ serverUrl }: BearerRequest) => {
+    const { origin } = new URL(serverUrl);
+    if ((owner ??= origin) === origin) return token;
+    const advice = 'Give each server its own provider, or give bearer() a function that picks the token by serverUrl.';
+    const message = `This bearer token is in use for ${owner}, so it is not sent to ${label(serverUrl)}. ${advice}`;
+    throw new McpError('config', message, { delivery: 'not-sent' });
+  };
+}
+
+/** Requests that were refused together share one call, since it probably renews the token. */
+function askFunction(source: TokenSource) {
+  const renewals = new Map<string, { rejected: string; token: Promise<string | undefined> }>();
+  const ask = async (request: BearerRequest) => {
+    const token = await callOption('bearer token', () => source(request));
+    return token === undefined ? undefined : checkToken(token);
+  };
+  return (request: BearerRequest) => {
+    const { serverUrl, rejected } = request;
+    if (rejected === undefined) return ask(request);
+    const known = renewals.get(serverUrl);
+    if (known?.rejected === rejected) return known.token;
+    const token = ask(request);
+    renewals.set(serverUrl, { rejected, token });
+    const forget = () => renewals.delete(serverUrl);
+    token.then((value) => (value === undefined || value === rejected) && forget(), forget);
+    return token;
+  };
+}

@@ -1,0 +1,46 @@
+/** What a `WWW-Authenticate` header asks of an OAuth client. */
+export interface Challenge {
+  error?: string;
+  scopes: string[];
+  resourceMetadata?: string;
+  /** The server offers DPoP and no Bearer. */
+  demandsDpop: boolean;
+  /** The server wants the DPoP proof again, with its nonce. */
+  demandsNonce: boolean;
+}
+
+/** A scheme, or a parameter. Servers leave URLs unquoted and commas out, so this is looser than the grammar. */
+const PART = /([^\s,="]+)(?:\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*)))?/g;
+
+export function parseChallenge(header: string | null): Challenge {
+  const schemes = new Set<string>();
+  const params = new Map<string, string>();
+  let scheme = 'bearer';
+  let demandsNonce = false;
+  for (const [, word = '', quoted, bare] of (header ?? '').matchAll(PART)) {
+    const name = word.toLowerCase();
+    const value = quoted?.replace(/\\(.)/g, '$1') ?? bare;
+    if (value === undefined) schemes.add((scheme = name));
+    else if (name === 'error' && value === 'use_dpop_nonce') demandsNonce = true;
+    else if ((scheme === 'bearer' || scheme === 'dpop') && !params.has(name)) params.set(name, value);
+  }
+  return {
+    error: params.get('error'),
+    scopes: splitScopes(params.get('scope')),
+    resourceMetadata: params.get('resource_metadata'),
+    demandsDpop: schemes.has('dpop') && !schemes.has('bearer'),
+    demandsNonce,
+  };
+}
+
+export function splitScopes(scope: string | undefined): string[] {
+  return scope?.split(/\s+/).filter(Boolean) ?? [];
+}
+
+export function unite(...lists: (string[] | undefined)[]): string[] {
+  return [...new Set(lists.flatMap((list) => list ?? []))];
+}
+
+export function covers(held: string[] | undefined, wanted: string[]): boolean {
+  return wanted.every((scope) => held?.includes(scope));
+}

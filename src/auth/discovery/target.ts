@@ -1,0 +1,52 @@
+import type { Job } from '../job.js';
+import type { ServerOverride } from '../options.js';
+import { canonical, sameIssuer } from '../urls.js';
+import { defaultEndpoints, findAuthServer, noMetadata, type AuthServer } from './issuer.js';
+import { findResourceMetadata } from './resource.js';
+
+/** Where to get tokens for a server, and for what. */
+export interface Target {
+  authServer: AuthServer;
+  resource: string;
+  metadataUrl?: string;
+  /** The scopes that the resource lists. */
+  scopes?: string[];
+  dpop?: boolean;
+  assertionAudience?: string;
+}
+
+export interface Hints {
+  metadataUrl?: string;
+  override: ServerOverride;
+  /** The issuer from the options. It stands in where the server names none. */
+  configured?: string;
+  /** The issuer to pick where the server names several. */
+  familiar?: string;
+  dpop?: boolean;
+}
+
+export async function discover(job: Job, hints: Hints): Promise<Target> {
+  const { override, configured } = hints;
+  const { found: metadata, fault } = await findResourceMetadata(job, hints.metadataUrl, override);
+  // To a page, a 404 without CORS headers looks like a network failure.
+  if (fault && !(fault.transient && 'location' in globalThis)) throw fault;
+
+  const preferred = configured ?? hints.familiar;
+  const named = metadata?.issuers.find((issuer) => preferred && sameIssuer(issuer, preferred)) ?? metadata?.issuers[0];
+  const known = override.issuer ?? named ?? configured;
+  // Under revision 2025-03-26 a server names none, and is its own authorization server.
+  const issuer = known ?? job.server.origin;
+  const search = await findAuthServer(job, issuer, named ?? job.server.origin);
+  if (search.fault) throw search.fault;
+  if (!search.found && known) throw noMetadata(job, issuer);
+  const authServer = search.found ?? defaultEndpoints(issuer);
+
+  return {
+    authServer: override.assumePkce ? { ...authServer, supportsPkce: true } : authServer,
+    resource: override.resource ?? metadata?.resource ?? canonical(job.server),
+    metadataUrl: metadata?.url,
+    scopes: metadata?.scopes,
+    dpop: hints.dpop || metadata?.demandsDpop,
+    assertionAudience: override.assertionAudience,
+  };
+}

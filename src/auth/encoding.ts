@@ -1,0 +1,25 @@
+function base64url(bytes: Uint8Array): string {
+  return btoa(String.fromCharCode(...bytes))
+    .replaceAll('+', '-')
+    .replaceAll('/', '_')
+    .replaceAll('=', '');
+}
+
+/** 256 bits that nobody can guess. */
+export function randomToken(): string {
+  return base64url(crypto.getRandomValues(new Uint8Array(32)));
+}
+
+export async function sha256(text: string): Promise<string> {
+  return base64url(new Uint8Array(await crypto.subtle.digest('SHA-256', new TextEncoder().encode(text))));
+}
+
+/** Whether a token can go in a header as it is. A fetch that refuses one puts it in its error. */
+export function fitsHeader(token: unknown): token is string {
+  return typeof token === 'string' && /^[\x21-\x7e][\x20-\x7e]*$/.test(token);
+}
+
+/** Leaves out the fields that are undefined or empty. */
+export function encodeForm(fields: Record<string, string | undefined>): URLSearchParams {
+  return new URLSearchParams(Object.entries(fields).filter((field): field is [string, string] => Boolean(field[1])));
+}

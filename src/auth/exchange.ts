@@ -1,0 +1,110 @@
+import { McpError } from '../protocol/errors.js';
+import { onAbort } from '../support/abort.js';
+import { excerpt, isObject, messageOf, type JsonObject } from '../support/objects.js';
+import { setBackgroundTimeout } from '../support/timers.js';
+import { readText } from '../transport/http/body.js';
+import type { FetchInit, FetchResponse } from '../transport/http/fetch.js';
+import type { Job } from './job.js';
+import { label } from './urls.js';
+import { abandoned, unlessAborted } from './waiting.js';
+
+const MAX_BYTES = 2 ** 20;
+const TIMEOUT = 30_000;
+
+export interface Answer extends Pick<FetchResponse, 'status' | 'headers'> {
+  /** The body's fields, from JSON or a form. None where it is neither. */
+  fields: JsonObject;
+}
+
+interface ExchangeInit extends Omit<FetchInit, 'signal'> {
+  /** How long the request may go on after the job is aborted, in ms. */
+  grace?: number;
+}
+
+/** One request to an authorization server, bounded in time and size. It follows no redirect unless told to. */
+export async function exchange(job: Job, url: string, { grace, ...init }: ExchangeInit): Promise<Answer> {
+  if (job.signal.aborted) throw abandoned();
+  const controller = new AbortController();
+  const { signal } = controller;
+  const abort = () => controller.abort();
+  const timers = [setTimeout(abort, TIMEOUT)];
+  const stopListening = onAbort(job.signal, grace ? () => timers.push(setBackgroundTimeout(abort, grace)) : abort);
+  try {
+    const headers = { accept: 'application/json', ...init.headers };
+    const { fetch } = job;
+    const response = await unlessAborted(fetch(url, { redirect: 'manual', ...init, headers, signal }), signal);
+    const { text, truncated } = await unlessAborted(readText(response, MAX_BYTES), signal);
+    return { status: response.status, headers: response.headers, fields: truncated ? {} : parseFields(text) };
+  } catch (cause) {
+    if (job.signal.aborted) throw abandoned();
+    // The cause is left out: some HTTP clients attach the whole request to their errors.
+    const reason = signal.aborted ? `no answer in ${TIMEOUT / 1000} s` : excerpt(job.redact(reasonOf(cause, url)));
+    throw new McpError('auth', `Authorization failed, because ${label(url)} could not be reached: ${reason}`, {
+      transient: true,
+    });
+  } finally {
+    timers.forEach(clearTimeout);
+    stopListening();
+  }
+}
+
+function reasonOf(thrown: unknown, url: string): string {
+  return messageOf((isObject(thrown) && thrown.cause) || thrown).replaceAll(url, label(url));
+}
+
+/** Goes by the text, since the content type is often wrong. */
+function parseFields(text: string): JsonObject {
+  try {
+    const parsed: unknown = JSON.parse(text);
+    return isObject(parsed) ? parsed : {};
+  } catch {
+    return /^\w+=/.test(text) ? Object.fromEntries(new URLSearchParams(text.trim())) : {};
+  }
+}
+
+export function textOf(value: unknown): string | undefined {
+  return typeof value === 'string' && value !== '' ? value : undefined;
+}
+
+export function listOf(value: unknown): string[] | undefined {
+  return Array.isArray(value) ? value.filter((item) => textOf(item) !== undefined) : undefined;
+}
+
+export function isPassing(status: number): boolean {
+  return status >= 500 || status === 429 || status === 408;
+}
+
+export function succeeded({ status, fields }: Answer): boolean {
+  return status >= 200 && status < 300 && !fields.error;
+}
+
+/** The error for an OAuth error response. Its `status` stays unset: that field tells of the MCP server. */
+export function refusal(job: Job, what: string, answer: Partial<Answer> & Pick<Answer, 'fields'>): McpError {
+  const { status, headers, fields } = answer;
+  const [error, description] = [fields.error, fields.error_description ?? fields.message].map((field) =>
+    excerpt(job.redact(textOf(field) ?? '')),
+  );
+  const reason = [status && `HTTP ${status}`, error, description].filter(Boolean).join(', ');
+  const seconds = Number(headers?.get('retry-after'));
+  return new McpError('auth', `${what} failed for ${label(job.server)}: ${reason}`, {
+    data: { error: error || undefined, status },
+    transient:
+      isPassing(status ?? 0) || (status !== undefined && /^(temporarily_unavailable|server_error)$/.test(error!)),
+    retryAfter: seconds > 0 ? seconds * 1000 : undefined,
+  });
+}
+
+function detailsOf(error: unknown): JsonObject {
+  return error instanceof McpError && !error.transient && isObject(error.data) ? error.data : {};
+}
+
+/** Whether an error from `refusal` is the authorization server's own no, and not an outage or a proxy's page. */
+export function isDenial(error: unknown): boolean {
+  const { error: code, status } = detailsOf(error);
+  return code !== undefined || status === 400 || status === 401;
+}
+
+export function isUnknownClient(error: unknown): boolean {
+  const { error: code } = detailsOf(error);
+  return code === 'invalid_client' || code === 'unauthorized_client';
+}

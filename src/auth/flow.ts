@@ -1,0 +1,29 @@
+import type { Target } from './discovery/target.js';
+import type { Job } from './job.js';
+import type { IssuedClient, Tokens } from './store/records.js';
+
+export interface GrantRequest {
+  job: Job;
+  target: Target;
+  scopes: string[];
+}
+
+export interface LoginRequest extends GrantRequest {
+  /** Stores the tokens that the login yields. */
+  keep(tokens: Tokens): Promise<void>;
+  /** Whether another process or tab has stored tokens that will do. */
+  doneElsewhere(): Promise<boolean>;
+}
+
+interface UnattendedFlow {
+  grant(request: GrantRequest): Promise<Tokens>;
+}
+
+export interface InteractiveFlow {
+  login(request: LoginRequest): Promise<void>;
+  /** The authorization server no longer knows this client. */
+  dropClient(issuer: string, client: IssuedClient | undefined): Promise<void>;
+}
+
+/** The way in which a provider gets tokens when it has none to refresh. */
+export type Flow = UnattendedFlow | InteractiveFlow;

@@ -1,0 +1,15 @@
+export type { AuthProvider } from '../transport/http/auth-provider.js';
+export { bearer, type BearerRequest } from './bearer.js';
+export { clientCredentials, enterpriseManaged, jwtBearer } from './machine.js';
+export { oauth, type OAuthProvider } from './oauth.js';
+export type {
+  ClientCredentialsOptions,
+  EnterpriseManagedOptions,
+  JwtBearerOptions,
+  OAuthOptions,
+  ServerOverride,
+} from './options.js';
+export { fileStore } from './store/file-store.js';
+export { memoryStore } from './store/memory-store.js';
+export type { AuthStore } from './store/store.js';
+export { webStore } from './store/web-store.js';

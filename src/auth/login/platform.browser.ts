@@ -1,0 +1,30 @@
+import { McpError } from '../../protocol/errors.js';
+import { memoryStore } from '../store/memory-store.js';
+import type { AuthStore } from '../store/store.js';
+import { webStore } from '../store/web-store.js';
+
+export const canListen: boolean = false;
+
+export function defaultRedirectUri(): string {
+  requirePage('redirectUri');
+  return location.origin + location.pathname;
+}
+
+/** A login has to outlive the page that began it. Workers and sandboxed frames have no such storage. */
+export function defaultStore(): AuthStore {
+  try {
+    return webStore(sessionStorage);
+  } catch {
+    return memoryStore();
+  }
+}
+
+export async function openBrowser(url: string): Promise<void> {
+  requirePage('openUrl');
+  location.assign(url);
+}
+
+function requirePage(option: string): void {
+  if (typeof document !== 'undefined') return;
+  throw new McpError('unsupported', `There is no page here to log in from, so oauth() needs the "${option}" option.`);
+}

@@ -1,0 +1,67 @@
+import { amend, McpError } from '../../protocol/errors.js';
+import { covers, unite } from '../challenge.js';
+import { exchange, refusal, succeeded, textOf } from '../exchange.js';
+import type { GrantRequest } from '../flow.js';
+import type { OAuthOptions } from '../options.js';
+import type { Registration } from '../store/records.js';
+import { secretMethod } from '../token/client-auth.js';
+import { checkUrl, isLoopback, label } from '../urls.js';
+
+/**
+ * An authorization server that has forgotten a client says so to the user and never redirects.
+ * All that the client sees is logins that do not finish.
+ */
+const MAX_UNFINISHED = 2;
+
+export function isReusable({ expiresAt = Infinity, unfinished, scopes: allowed }: Registration, scopes: string[]) {
+  return expiresAt > Date.now() && unfinished < MAX_UNFINISHED && (!allowed || covers(allowed, scopes));
+}
+
+/** Dynamic client registration (RFC 7591). */
+export async function register(
+  { job, target, scopes: needed }: GrantRequest,
+  redirectUri: string,
+  { clientMetadata }: OAuthOptions,
+): Promise<Registration> {
+  const { issuer, registrationEndpoint, authMethods, readsClientMetadata, guessed } = target.authServer;
+  const advice = `Register a client there and give oauth() its "clientId"${readsClientMetadata ? ', or give a "clientMetadataUrl"' : ''}.`;
+  if (!registrationEndpoint) {
+    throw new McpError('auth', `${label(job.server)} uses ${label(issuer)}, which registers no clients. ${advice}`);
+  }
+  const { href } = checkUrl(registrationEndpoint, 'registration endpoint', job.server, job.trusted);
+  const redirect = new URL(redirectUri);
+  const send = (scope: string) => {
+    const body = JSON.stringify({
+      client_name: 'rx-mcp',
+      application_type: redirect.protocol === 'https:' && !isLoopback(redirect) ? 'web' : 'native',
+      grant_types: ['authorization_code', 'refresh_token'],
+      response_types: ['code'],
+      token_endpoint_auth_method: !authMethods || authMethods.includes('none') ? 'none' : secretMethod(authMethods),
+      scope: scope || undefined,
+      ...clientMetadata,
+      redirect_uris: [redirectUri],
+    });
+    return exchange(job, href, { method: 'POST', headers: { 'content-type': 'application/json' }, body });
+  };
+
+  // Some servers grant only scopes that were registered. Others refuse to register those of a resource.
+  const scopes = unite(needed, target.scopes);
+  let answer = await send(scopes.join(' '));
+  if (answer.status === 400 && scopes.length > 0) answer = await send('');
+  const { fields } = answer;
+  const clientId = textOf(fields.client_id);
+  const clientSecret = textOf(fields.client_secret);
+  job.conceal(clientSecret);
+  if (!succeeded(answer) || !clientId) {
+    const error = refusal(job, `Registering a client at ${label(href)}`, answer);
+    const hint = guessed ? 'The server publishes no OAuth metadata: it may want a key, through bearer().' : advice;
+    throw error.transient ? error : amend(error, { message: `${error.message}. ${hint}` });
+  }
+  return {
+    client: { clientId, clientSecret, clientAuthMethod: textOf(fields.token_endpoint_auth_method) },
+    redirectUri,
+    scopes: textOf(fields.scope) ? scopes : undefined,
+    expiresAt: Number(fields.client_secret_expires_at) * 1000 || undefined,
+    unfinished: 0,
+  };
+}

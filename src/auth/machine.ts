@@ -1,0 +1,91 @@
+import { McpError } from '../protocol/errors.js';
+import type { AuthProvider } from '../transport/http/auth-provider.js';
+import { checkOptions, type FlowName } from './check-options.js';
+import { findAuthServer, noMetadata, type AuthServer } from './discovery/issuer.js';
+import type { GrantRequest } from './flow.js';
+import type { Job } from './job.js';
+import { Keyring } from './keyring.js';
+import type {
+  AssertionSource,
+  ClientCredentialsOptions,
+  EnterpriseManagedOptions,
+  FlowOptions,
+  JwtBearerOptions,
+} from './options.js';
+import { withRecipe } from './portable.js';
+import { memoryStore } from './store/memory-store.js';
+import { callTokenEndpoint, requestTokens, type TokenRequest } from './token/token-endpoint.js';
+import { callOption, unlessAborted } from './waiting.js';
+
+const OAUTH = 'urn:ietf:params:oauth';
+const JWT_BEARER = `${OAUTH}:grant-type:jwt-bearer`;
+
+/** The client acts for itself, and proves who it is with a secret or a private key. */
+export function clientCredentials(options: ClientCredentialsOptions): AuthProvider {
+  checkOptions('clientCredentials', options, ['clientId'], ['clientSecret', 'privateKey']);
+  return unattended('clientCredentials', options, async () => ({ grant_type: 'client_credentials' }));
+}
+
+/** Trades a JWT that the authorization server trusts, such as a workload's identity, for tokens (RFC 7523). */
+export function jwtBearer(options: JwtBearerOptions): AuthProvider {
+  checkOptions('jwtBearer', options, ['assertion']);
+  return unattended('jwtBearer', options, async (request) => ({
+    grant_type: JWT_BEARER,
+    assertion: await assertionFrom('assertion', options.assertion, request),
+  }));
+}
+
+/** Trades the user's single sign-on for tokens, through the organization's identity provider. */
+export function enterpriseManaged(options: EnterpriseManagedOptions): AuthProvider {
+  checkOptions('enterpriseManaged', options, ['clientId'], ['identityProvider'], ['identityToken']);
+  const { identityProvider, identityToken, identityTokenType = 'id_token' } = options;
+  return unattended('enterpriseManaged', options, async (request) => {
+    const { job, target, scopes } = request;
+    const { access_token: assertion } = await callTokenEndpoint(job, {
+      target: { authServer: await locate(identityProvider, job), resource: target.resource },
+      client: identityProvider,
+      grant: {
+        grant_type: `${OAUTH}:grant-type:token-exchange`,
+        requested_token_type: `${OAUTH}:token-type:id-jag`,
+        audience: target.authServer.issuer,
+        scope: scopes.join(' '),
+        subject_token: await assertionFrom('identityToken', identityToken, request),
+        subject_token_type: `${OAUTH}:token-type:${identityTokenType}`,
+      },
+    });
+    return { grant_type: JWT_BEARER, assertion };
+  });
+}
+
+function unattended(
+  name: FlowName,
+  options: FlowOptions,
+  grantFor: (request: GrantRequest) => Promise<TokenRequest['grant']>,
+): AuthProvider {
+  const grant = async (request: GrantRequest) => {
+    const { job, target, scopes } = request;
+    const fields = { ...(await grantFor(request)), scope: scopes.join(' ') };
+    return requestTokens(job, { target, client: options, grant: fields }, scopes);
+  };
+  const { wrapFetch } = new Keyring(name, { grant }, options, options.store ?? memoryStore());
+  return withRecipe({ wrapFetch }, { factory: name, options: { ...options } });
+}
+
+async function assertionFrom(name: string, source: AssertionSource, { job, target }: GrantRequest): Promise<string> {
+  if (typeof source === 'string') return source.trim();
+  const { signal } = job;
+  const request = { issuer: target.authServer.issuer, resource: target.resource, signal };
+  const asking = callOption(name, () => source(request));
+  const token: unknown = await unlessAborted(asking, signal);
+  if (typeof token === 'string' && token.trim()) return token.trim();
+  throw new McpError('config', `The ${name} function must return a token, as a string.`);
+}
+
+async function locate(provider: EnterpriseManagedOptions['identityProvider'], job: Job): Promise<AuthServer> {
+  const { tokenEndpoint, issuer = tokenEndpoint! } = provider;
+  job.trusted.push(tokenEndpoint ?? issuer);
+  if (tokenEndpoint) return { issuer, tokenEndpoint };
+  const { found, fault } = await findAuthServer(job, issuer);
+  if (!found) throw fault ?? noMetadata(job, issuer);
+  return found;
+}

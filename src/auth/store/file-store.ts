@@ -1,0 +1,85 @@
+import { createHash, randomUUID } from 'node:crypto';
+import { mkdir, open, readFile, realpath, rename, rm } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { dirname, resolve } from 'node:path';
+import { McpError } from '../../protocol/errors.js';
+import { isObject } from '../../support/objects.js';
+import { withRecipe } from '../portable.js';
+import { unlessMissing, withFileLock } from './file-lock.js';
+import type { AuthStore } from './store.js';
+
+const VERSION = 1;
+
+/** Keeps credentials in a file that only its owner can read. Processes may share it. A leading `~/` is the home folder. */
+export function fileStore(path: string): AuthStore {
+  if (typeof path !== 'string' || path === '') throw new McpError('config', 'fileStore() needs the path of a file.');
+  const given = resolve(path.replace(/^~(?=[/\\])/, () => homedir()));
+
+  /** Follows links, so that a link is not replaced and all names of the file share its locks. */
+  const locate = async () => {
+    await mkdir(dirname(given), { recursive: true, mode: 0o700 });
+    return (await unlessMissing(realpath(given))) ?? given;
+  };
+  const change = async (edit: (entries: Map<string, unknown>) => void) => {
+    const file = await locate();
+    await withFileLock(`${file}.lock`, async () => {
+      const entries = await read(file);
+      edit(entries);
+      await write(file, entries);
+    });
+  };
+
+  const store: AuthStore = {
+    get: async (key) => (await read(given)).get(key),
+    set: (key, value) => change((entries) => entries.set(key, value)),
+    delete: (key) => change((entries) => entries.delete(key)),
+    // A lock for each key, so that one slow authorization server does not hold up the others.
+    async lock(key, work, signal) {
+      const name = createHash('sha256').update(key).digest('hex').slice(0, 16);
+      return withFileLock(`${await locate()}.${name}.lock`, work, signal);
+    },
+  };
+  return withRecipe(store, { factory: 'fileStore', value: given });
+}
+
+async function read(file: string): Promise<Map<string, unknown>> {
+  const text = await unlessMissing(readFile(file, 'utf8'));
+  if (!text) return new Map();
+  const refuse = (fault: string, advice: string) =>
+    new McpError('config', `The credentials file ${file} ${fault}, and was left as it is. ${advice}.`);
+  const content = parse(text);
+  if (isObject(content) && typeof content.version === 'number' && content.version > VERSION) {
+    throw refuse(`has format version ${content.version}`, `This rx-mcp reads version ${VERSION}: upgrade it`);
+  }
+  if (!isObject(content) || content.version !== VERSION || !isObject(content.entries)) {
+    throw refuse('is damaged or of another kind', 'Repair it, or remove it and log in again');
+  }
+  return new Map(Object.entries(content.entries));
+}
+
+/** The parser's error is dropped, because it quotes the text. */
+function parse(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+async function write(file: string, entries: Map<string, unknown>): Promise<void> {
+  const draft = `${file}.${randomUUID()}.tmp`;
+  try {
+    const handle = await open(draft, 'wx', 0o600);
+    try {
+      await handle.writeFile(
+        `${JSON.stringify({ version: VERSION, entries: Object.fromEntries(entries) }, null, 2)}\n`,
+      );
+      await handle.sync();
+    } finally {
+      await handle.close();
+    }
+    await rename(draft, file);
+  } finally {
+    await rm(draft, { force: true });
+  }
+}

@@ -1,0 +1,13 @@
+import { withRecipe } from '../portable.js';
+import type { AuthStore } from './store.js';
+
+/** Keeps credentials until the process ends. Providers that are given the same one share their logins. */
+export function memoryStore(): AuthStore {
+  const entries = new Map<string, object>();
+  const store: AuthStore = {
+    get: (key) => entries.get(key),
+    set: (key, value) => void entries.set(key, value),
+    delete: (key) => void entries.delete(key),
+  };
+  return withRecipe(store, { factory: 'memoryStore' });
+}

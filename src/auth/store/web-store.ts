@@ -1,0 +1,32 @@
+import { McpError } from '../../protocol/errors.js';
+import type { AuthStore } from './store.js';
+
+const PREFIX = 'rx-mcp.v1 ';
+
+interface WebStorage {
+  getItem(key: string): string | null;
+  setItem(key: string, value: string): void;
+  removeItem(key: string): void;
+}
+
+/** Keeps credentials in `localStorage` or `sessionStorage`. Tabs take turns through the Web Locks API. */
+export function webStore(storage: WebStorage): AuthStore {
+  if (typeof storage?.getItem !== 'function') {
+    throw new McpError('config', 'webStore() takes localStorage, sessionStorage or an object like them.');
+  }
+  const locks = (globalThis.navigator as Navigator | undefined)?.locks;
+  return {
+    get(key) {
+      const text = storage.getItem(PREFIX + key);
+      try {
+        return text === null ? undefined : JSON.parse(text);
+      } catch {
+        // The parser's message would quote the text. As a string, it is reported as a damaged entry.
+        return text;
+      }
+    },
+    set: (key, value) => storage.setItem(PREFIX + key, JSON.stringify(value)),
+    delete: (key) => storage.removeItem(PREFIX + key),
+    lock: async (key, work, signal) => (locks ? await locks.request(PREFIX + key, { signal }, work) : work()),
+  };
+}

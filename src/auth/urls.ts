@@ -1,0 +1,73 @@
+import { McpError } from '../protocol/errors.js';
+import { excerpt } from '../support/objects.js';
+
+export function parseUrl(text: unknown, base?: string): URL | undefined {
+  return typeof text === 'string' && URL.canParse(text, base) ? new URL(text, base) : undefined;
+}
+
+/** A URL as messages show it. Its query and user part could hold a secret. */
+export function label(url: string | URL): string {
+  const parsed = parseUrl(String(url));
+  if (!parsed) return excerpt(String(url), 200);
+  return excerpt(parsed.host ? `${parsed.protocol}//${parsed.host}${parsed.pathname}` : `${parsed.protocol}…`, 200);
+}
+
+export function withoutSlash(text: string): string {
+  return text.endsWith('/') ? text.slice(0, -1) : text;
+}
+
+/** A final slash makes no other issuer: both spellings have the same well-known URLs. */
+export function sameIssuer(one: string, other: string): boolean {
+  return withoutSlash(one) === withoutSlash(other);
+}
+
+/** The form that the specification prefers for a resource indicator. */
+export function canonical(url: URL): string {
+  return url.origin + withoutSlash(url.pathname);
+}
+
+/** The parser has already turned every spelling of an IP address into the usual one. */
+export function isLoopback({ hostname }: URL): boolean {
+  return /^(127(\.\d+){3}|\[::1\]|(.+\.)?localhost\.?)$/.test(hostname);
+}
+
+export function isSecure(url: URL): boolean {
+  return url.protocol === 'https:' || (url.protocol === 'http:' && isLoopback(url));
+}
+
+/** Throws unless credentials may travel to this MCP server. */
+export function requireSecure(url: URL): void {
+  if (isSecure(url)) return;
+  const message = `Credentials are not sent to ${label(url)}, which is neither https nor loopback. Use its https URL.`;
+  throw new McpError('config', message, { delivery: 'not-sent' });
+}
+
+const PRIVATE_V4 = /^(10|192\.168|172\.(1[6-9]|2\d|3[01])|100\.(6[4-9]|[7-9]\d|1[01]\d|12[0-7]))\./;
+
+/** How far inside a host lies: 0 public, 1 private network, 2 this machine, 3 link-local or disguised. */
+function depth(url: URL): number {
+  const host = url.hostname;
+  if (isLoopback(url)) return 2;
+  if (host.startsWith('[')) return /^\[f[cd]\w\w:/.test(host) ? 1 : /^\[[23]\w{3}:/.test(host) ? 0 : 3;
+  if (!/^[\d.]+$/.test(host)) return 0;
+  return /^(0|169\.254)\./.test(host) ? 3 : PRIVATE_V4.test(host) ? 1 : 0;
+}
+
+/** Where to put an exception for a server, for the end of an error message. */
+export function overrideHint(server: URL, name: string, value: unknown): string {
+  return `set overrides: { "${label(server)}": { ${name}: ${excerpt(JSON.stringify(value))} } }`;
+}
+
+/** Checks a URL that a server has named, before it is fetched or opened. */
+export function checkUrl(text: unknown, what: string, server: URL, trusted: string[]): URL {
+  const url = parseUrl(text);
+  const refuse = (why: string) =>
+    new McpError('auth', `The ${what} of ${label(server)}, ${label(String(text))}, was not used: ${why}.`);
+  if (!url) throw refuse('it is not a URL');
+  if (!isSecure(url)) throw refuse('it is neither https nor loopback');
+  if (url.username || url.password) throw refuse('it holds a user name or password');
+  const isTrusted = [server.href, ...trusted].some((other) => new URL(other).origin === url.origin);
+  if (isTrusted || depth(url) <= Math.min(depth(server), 2)) return url;
+  const hint = overrideHint(server, 'trustedOrigins', [url.origin]);
+  throw refuse(`it leads into a private network. If that is right, ${hint}`);
+}
