@@ -1,0 +1,66 @@
+import type { CallToolRequest, CallToolResult, JsonSchema, Tool } from '../protocol/types/index.js';
+import { definitionsOf, requestOf } from './definitions.js';
+import { compactJson, partsOf, PDF, textOf } from './result-parts.js';
+import { toOpenApiSchema } from './schema-openapi.js';
+
+const MEDIA_TYPES = ['image/png', 'image/jpeg', 'image/webp', PDF];
+
+interface FunctionDeclaration {
+  name: string;
+  description: string;
+  parametersJsonSchema?: JsonSchema;
+  parameters?: JsonSchema;
+}
+
+interface FunctionResponse {
+  id?: string;
+  name?: string;
+  response: { output: unknown } | { error: unknown };
+  parts?: { inlineData: { mimeType: string; data: string } }[];
+}
+
+/**
+ * The `tools` of a generateContent request. Schemas go into `parametersJsonSchema`; with `schema: 'openapi'` they are
+ * cut down to what the older `parameters` takes.
+ */
+export function toGeminiTools(
+  tools: readonly Tool[],
+  options: { schema?: 'json-schema' | 'openapi' } = {},
+): { functionDeclarations: FunctionDeclaration[] }[] {
+  const functionDeclarations = definitionsOf(tools).map(({ schema, ...named }): FunctionDeclaration => {
+    if (options.schema !== 'openapi') return { ...named, parametersJsonSchema: schema };
+    // An object without properties is refused there.
+    return Object.keys(schema.properties).length > 0 ? { ...named, parameters: toOpenApiSchema(schema) } : named;
+  });
+  return functionDeclarations.length > 0 ? [{ functionDeclarations }] : [];
+}
+
+/** The request for a part's `functionCall`. */
+export function fromGeminiCall(call: { name?: string; args?: unknown }, tools: readonly Tool[]): CallToolRequest {
+  return requestOf(call.name, call.args, tools);
+}
+
+/** The part that answers a call. The parts for one turn go into one user content. */
+export function toGeminiResult(
+  { id, name }: { id?: string; name?: string },
+  result: CallToolResult,
+): { functionResponse: FunctionResponse } {
+  const all = partsOf(result, MEDIA_TYPES);
+  const text = textOf(all);
+  const value = isJustStructured(text, result) ? result.structuredContent : text;
+  const parts = all.flatMap((part) =>
+    part.type === 'media' ? [{ inlineData: { mimeType: part.mimeType, data: part.data } }] : [],
+  );
+  return {
+    functionResponse: {
+      ...(id !== undefined && { id }),
+      name,
+      response: result.isError ? { error: value } : { output: value },
+      ...(parts.length > 0 && { parts }),
+    },
+  };
+}
+
+function isJustStructured(text: string, { structuredContent }: CallToolResult): boolean {
+  return structuredContent !== undefined && compactJson(text) === JSON.stringify(structuredContent);
+}

@@ -1,0 +1,77 @@
+import type { CallToolRequest, CallToolResult, JsonSchema, Tool } from '../protocol/types/index.js';
+import { definitionsOf, requestOf } from './definitions.js';
+import { IMAGE_TYPES, partsOf, PDF, textOf, type ResultPart } from './result-parts.js';
+
+interface FunctionDefinition {
+  name: string;
+  description: string;
+  parameters: JsonSchema;
+}
+
+type OutputItem =
+  | { type: 'input_text'; text: string }
+  | { type: 'input_image'; image_url: string }
+  | { type: 'input_file'; filename: string; file_data: string };
+
+/** The `tools` of a Chat Completions request. */
+export function toOpenAIChatTools(tools: readonly Tool[]): { type: 'function'; function: FunctionDefinition }[] {
+  return functionsOf(tools).map((definition) => ({ type: 'function', function: definition }));
+}
+
+/** The request for one of a message's `tool_calls`. */
+export function fromOpenAIChatCall(
+  call: { id: string; function?: { name: string; arguments: string } },
+  tools: readonly Tool[],
+): CallToolRequest {
+  return requestOf(call.function?.name, call.function?.arguments, tools);
+}
+
+/** The `tool` message that answers a call. Such a message holds text only. */
+export function toOpenAIChatResult(
+  call: { id: string },
+  result: CallToolResult,
+): { role: 'tool'; tool_call_id: string; content: string } {
+  return { role: 'tool', tool_call_id: call.id, content: textOf(markedParts(result, [])) };
+}
+
+/** The `tools` of a Responses request. That API is strict unless told otherwise, and few MCP schemas are fit for it. */
+export function toOpenAIResponsesTools(
+  tools: readonly Tool[],
+): (FunctionDefinition & { type: 'function'; strict: false })[] {
+  return functionsOf(tools).map((definition) => ({ type: 'function', ...definition, strict: false }));
+}
+
+/** The request for a `function_call` item. */
+export function fromOpenAIResponsesCall(
+  call: { name: string; arguments: string },
+  tools: readonly Tool[],
+): CallToolRequest {
+  return requestOf(call.name, call.arguments, tools);
+}
+
+/** The `function_call_output` item that answers a call. */
+export function toOpenAIResponsesResult(
+  call: { call_id: string },
+  result: CallToolResult,
+): { type: 'function_call_output'; call_id: string; output: string | OutputItem[] } {
+  const parts = markedParts(result, [...IMAGE_TYPES, PDF]);
+  const output = parts.every((part) => part.type === 'text') ? textOf(parts) : parts.map(toOutputItem);
+  return { type: 'function_call_output', call_id: call.call_id, output };
+}
+
+function functionsOf(tools: readonly Tool[]): FunctionDefinition[] {
+  return definitionsOf(tools).map(({ schema, ...named }) => ({ ...named, parameters: schema }));
+}
+
+/** OpenAI has no flag for a failed call, so the text says it. */
+function markedParts(result: CallToolResult, accepted: string[]): ResultPart[] {
+  const parts = partsOf(result, accepted);
+  return result.isError ? [{ type: 'text', text: 'Error:' }, ...parts] : parts;
+}
+
+function toOutputItem(part: ResultPart): OutputItem {
+  if (part.type === 'text') return { type: 'input_text', text: part.text };
+  const url = `data:${part.mimeType};base64,${part.data}`;
+  if (part.mimeType === PDF) return { type: 'input_file', filename: 'result.pdf', file_data: url };
+  return { type: 'input_image', image_url: url };
+}

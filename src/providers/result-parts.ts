@@ -1,0 +1,65 @@
+import type { CallToolResult, ContentBlock } from '../protocol/types/index.js';
+
+export type ResultPart = { type: 'text'; text: string } | { type: 'media'; mimeType: string; data: string };
+
+export const PDF = 'application/pdf';
+export const IMAGE_TYPES = ['image/png', 'image/jpeg', 'image/webp', 'image/gif'] as const;
+
+/** A result as text and the media that a provider accepts. Other media are named in text. It is never empty. */
+export function partsOf(result: CallToolResult, accepted: readonly string[]): ResultPart[] {
+  const blocks = result.content ?? [];
+  const parts = blocks
+    .map((block) => partOf(block, accepted))
+    .filter((part) => part.type !== 'text' || part.text.trim());
+  if (result.structuredContent !== undefined) {
+    const json = JSON.stringify(result.structuredContent);
+    if (!parts.some((part) => part.type === 'text' && compactJson(part.text) === json)) parts.push(text(json));
+  }
+  return parts.length > 0 ? parts : [text('(no output)')];
+}
+
+export function textOf(parts: ResultPart[]): string {
+  return parts.flatMap((part) => (part.type === 'text' ? [part.text] : [])).join('\n');
+}
+
+function partOf(block: ContentBlock, accepted: readonly string[]): ResultPart {
+  switch (block.type) {
+    case 'text':
+      return text(block.text);
+    case 'image':
+    case 'audio':
+      return media(block.type, block.mimeType, block.data, accepted);
+    case 'resource_link':
+      return text(`[resource ${block.name}: ${block.uri}]${block.description ? ` ${block.description}` : ''}`);
+    case 'resource': {
+      const { uri, mimeType, blob, text: body } = block.resource;
+      return blob === undefined
+        ? text(`[resource ${uri}]\n${body}`)
+        : media(`resource ${uri}`, mimeType, blob, accepted);
+    }
+    default:
+      return text(JSON.stringify(block));
+  }
+}
+
+function media(what: string, declared = 'unknown type', data: string, accepted: readonly string[]): ResultPart {
+  const mimeType = declared
+    .toLowerCase()
+    .replace(/\s*;.*/, '')
+    .replace('image/jpg', 'image/jpeg');
+  if (accepted.includes(mimeType)) return { type: 'media', mimeType, data };
+  return text(`[${what} (${mimeType}) cannot be shown here]`);
+}
+
+function text(value: string): ResultPart {
+  return { type: 'text', text: value };
+}
+
+/** Servers are asked to repeat structured content as text, and the model needs it only once. */
+export function compactJson(json: string): string | undefined {
+  try {
+    return JSON.stringify(JSON.parse(json));
+  } catch {
+    return undefined;
+  }
+}
