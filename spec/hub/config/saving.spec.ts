@@ -1,0 +1,205 @@
+import { chmodSync, lstatSync, readdirSync, readFileSync, statSync, symlinkSync } from 'node:fs';
+import fc from 'fast-check';
+import { loadConfig, parseConfig, saveConfig } from 'rx-mcp/hub';
+import { env, sample, SAMPLES, SERVERS, useFolder } from './folder.js';
+
+const folder = useFolder();
+const load = (name) => loadConfig(folder.path(name), { env });
+
+/** Saves a change, checks that it reads back, and gives the new text. */
+async function edit(name, text, change) {
+  folder.write(name, text);
+  const config = await load(name);
+  change(config.mcpServers);
+  await saveConfig(folder.path(name), config);
+  expect((await load(name)).mcpServers).toEqual(config.mcpServers);
+  expect(folder.read(name)).not.toContain(env.API_KEY);
+  return folder.read(name);
+}
+
+describe.each(SAMPLES)('saving %s', (name) => {
+  it('changes no byte when nothing changed, also in a copy', async () => {
+    expect(await edit(name, sample(name), () => {})).toBe(sample(name));
+    await saveConfig(folder.path(`new/${name}`), parseConfig(sample(name), { env }));
+    expect(folder.read(`new/${name}`)).toBe(sample(name));
+  });
+
+  it('keeps unknown keys, comments, references and typed numbers through changes', async () => {
+    const text = await edit(name, sample(name), (servers) => {
+      servers.files.args.push(`--key=${env.API_KEY}`, '007');
+      servers.files.env.PORT = '9090';
+      delete servers.search.disabled;
+      servers.search.requestTimeout = 1500;
+      servers['new one'] = { url: 'https://new.example', headers: { ...servers.search.headers } };
+    });
+    for (const kept of ['Ctrl+Space', 'kept', '--key=${API_KEY}']) expect(text).toContain(kept);
+    expect(text).toMatch(/[^"]1\.10[^"]/);
+    if (!name.endsWith('json')) expect(text).toMatch(/# Shared by the team[^]*# Costs money/);
+  });
+
+  it('removes, renames and replaces servers', async () => {
+    const text = await edit(name, sample(name), (servers) => {
+      servers.renamed = { ...servers.files };
+      delete servers.files;
+      servers.search = { command: 'local' };
+    });
+    expect(text).toContain('kept');
+    expect(text).not.toContain('search.example');
+  });
+
+  it.each([...SAMPLES, '.vscode/mcp.json', 'opencode.json', 'zed/settings.json', '.gemini/settings.json'])(
+    'as %s',
+    async (other) => {
+      folder.write(name, sample(name));
+      await saveConfig(folder.path(`out/${other}`), await load(name));
+      const { search, files } = (await load(`out/${other}`)).mcpServers;
+      expect({ files, search: { type: 'http', ...search } }).toEqual(SERVERS);
+      expect(folder.read(`out/${other}`)).not.toContain(env.API_KEY);
+      expect(folder.read(`out/${other}`)).toMatch(/Ctrl\+Space/);
+      expect(folder.read(`out/${other}`)).toMatch(/kept/);
+    },
+  );
+
+  it('keeps UTF-16 and CRLF', async () => {
+    const path = folder.write(name, Buffer.from(`\uFEFF${sample(name).replaceAll('\n', '\r\n')}`, 'utf16le'));
+    const config = await load(name);
+    config.mcpServers.added = { command: 'a' };
+    await saveConfig(path, config);
+    expect(readFileSync(path, 'utf16le')).toMatch(/^\uFEFF([^\n]*\r\n)+$/);
+    expect((await load(name)).mcpServers).toEqual(config.mcpServers);
+  });
+
+  it('reads back any servers that it wrote', async () => {
+    const text = fc.oneof(
+      fc.string(),
+      fc.string({ unit: 'grapheme' }),
+      fc.constantFrom('007', 'no', '~', '', 'a\nb', '__proto__', '<<'),
+    );
+    const value = text.filter((each) => !/\$|^[a-z]:/i.test(each));
+    const entry = fc.record({
+      command: fc.constant('a'),
+      args: fc.array(value, { maxLength: 3 }),
+      env: fc.record({ V: value }),
+    });
+    const property = fc.asyncProperty(fc.dictionary(text, entry, { maxKeys: 3 }), async (mcpServers) => {
+      await saveConfig(folder.path(name), { mcpServers });
+      expect((await load(name)).mcpServers).toEqual(mcpServers);
+    });
+    await fc.assert(property, { seed: 5, numRuns: 25 });
+  });
+});
+
+it('writes a new file in the stored format, for its owner only', async () => {
+  const mcpServers = {
+    a: { command: 'a', args: ['b'], env: { K: '${K}' }, disabled: true, maxConcurrency: 2, custom: [1] },
+    b: { type: 'sse', url: 'https://b.example', includeTools: ['x'], requestTimeout: 500 },
+  };
+  await saveConfig(folder.path('new.json'), { mcpServers });
+  expect(JSON.parse(folder.read('new.json'))).toEqual({ mcpServers });
+  expect(statSync(folder.path('new.json')).mode & 0o777).toBe(0o600);
+});
+
+it("writes in the host's own keys and units", async () => {
+  const change = (servers) => Object.assign(servers.a, { disabled: true, requestTimeout: 90_000, args: ['c'] });
+  const zed = await edit('z.json', '{ // mine\n"context_servers": {"a": {"command": {"path": "a"}}}}', change);
+  expect(zed).toMatch(/\/\/ mine[^]*"timeout": 90,[^]*"enabled": false/);
+  const opencode = await edit('o.json', '{"mcp": {"a": {"type": "local", "command": ["a", "b"]}}}', change);
+  expect(JSON.parse(opencode).mcp.a).toEqual({ type: 'local', command: ['a', 'c'], enabled: false, timeout: 90_000 });
+  const codex = await edit('c.toml', 'mcp_servers = { a = { command = "a" } }', change);
+  expect(codex).toMatch(/tool_timeout_sec = 90\n/);
+  const list = await edit(
+    'l.yaml',
+    'mcpServers:\n  - name: a\n    command: a\n',
+    (servers) => (servers.b = change(servers)),
+  );
+  expect(list).toMatch(/name: "b"/);
+});
+
+it('edits a Spring file, and leaves its other documents', async () => {
+  const before =
+    'port: 007 # first\n---\nspring.ai.mcp.client:\n  sse:\n    connections:\n      a: { url: "http://a.example" }\n---\nlast: 1\n';
+  const text = await edit('application.yml', before, (servers) => {
+    servers.a = { type: 'http', url: 'http://a.example/v2?x=1' };
+    servers.b = { command: 'b' };
+  });
+  expect(text).toMatch(/^port: 007 # first\n---\n[^]*streamable-http:[^]*\n---\nlast: 1\n$/);
+});
+
+it('changes one of two servers that share a YAML anchor', async () => {
+  const text = 'mcpServers:\n  a: &a { command: a, env: { V: 1.10 } }\n  b: *a\n';
+  expect(await edit('a.yaml', text, (servers) => (servers.a.env.W = 'x'))).toContain('1.10');
+});
+
+it('fills a root key that has no value yet', async () => {
+  expect(await edit('a.yaml', '# mine\nmcpServers:\n', (servers) => (servers.a = { command: 'a' }))).toContain(
+    '# mine',
+  );
+});
+
+it('leaves a bad entry as it was written, until it is replaced', async () => {
+  const text = '{"mcpServers": {"bad": {"command": "a", "args": 5, "note": 1}, "worse": 5}}';
+  expect(await edit('a.json', text, (servers) => (servers.a = { command: 'a' }))).toMatch(/"args": 5,[^]*"worse": 5/);
+  const mended = await edit('a.json', text, (servers) => (servers.bad = { command: 'b' }));
+  expect(JSON.parse(mended).mcpServers.bad).toEqual({ command: 'b', note: 1 });
+});
+
+it('writes no secret from an envFile, an input or a file', async () => {
+  folder.write('.env', 'FROM_FILE=hidden-1');
+  folder.write('token', 'hidden-2');
+  const entry = { command: 'a', envFile: '.env', args: ['${file:token}', '${input:pin}'] };
+  const path = folder.write('a.json', JSON.stringify({ mcpServers: { a: entry } }));
+  const { a } = (await loadConfig(path, { inputs: { pin: '4711' } })).mcpServers;
+  const mcpServers = { b: { ...a, args: a.args.toReversed(), env: a.env } };
+  for (const name of ['b.json', 'b.toml']) {
+    await saveConfig(folder.path(name), { mcpServers });
+    expect(folder.read(name)).not.toMatch(/hidden|4711/);
+    expect((await loadConfig(folder.path(name), { inputs: { pin: '4711' } })).mcpServers).toEqual(mcpServers);
+  }
+});
+
+it('writes no secret from a deep copy of a config', async () => {
+  process.env.RX_MCP_SPEC_TOKEN = 'tok-1234567890';
+  try {
+    const config = parseConfig('mcpServers: {a: {url: "https://a.example/?t=${RX_MCP_SPEC_TOKEN}"}}');
+    await saveConfig(folder.path('a.json'), structuredClone(config));
+    expect(JSON.parse(folder.read('a.json')).mcpServers.a.url).toBe('https://a.example/?t=${RX_MCP_SPEC_TOKEN}');
+  } finally {
+    delete process.env.RX_MCP_SPEC_TOKEN;
+  }
+});
+
+it('keeps a server and a setting that were added to the file since it was loaded', async () => {
+  const path = folder.write('a.json', '{"mcpServers": {"old": {"command": "a"}}}');
+  const config = await load('a.json');
+  folder.write('a.json', '{"theme": 1, "mcpServers": {"old": {"command": "a"}, "theirs": {"command": "b"}}}');
+  config.mcpServers = { mine: { command: 'c' } };
+  await saveConfig(path, config);
+  delete config.mcpServers.mine;
+  await saveConfig(path, config);
+  expect(JSON.parse(folder.read('a.json'))).toEqual({ theme: 1, mcpServers: { theirs: { command: 'b' } } });
+});
+
+it('replaces the file in one step, keeping its link and mode, and the last of many saves wins', async () => {
+  const real = folder.write('real.json', '{}');
+  chmodSync(real, 0o640);
+  symlinkSync(real, folder.path('link.json'));
+  const { ino } = statSync(real);
+  await saveConfig(folder.path('link.json'), { mcpServers: {} });
+  expect(statSync(real).ino).not.toBe(ino);
+  await Promise.all(
+    ['a', 'b', 'c'].map((command) => saveConfig(folder.path('link.json'), { mcpServers: { a: { command } } })),
+  );
+  expect((await load('real.json')).mcpServers.a.command).toBe('c');
+  expect(lstatSync(folder.path('link.json')).isSymbolicLink()).toBe(true);
+  expect(statSync(real).mode & 0o777).toBe(0o640);
+  expect(readdirSync(folder.path()).sort()).toEqual(['link.json', 'real.json']);
+});
+
+it.each([
+  ['a file that it cannot read', '{"half": ', { command: 'a' }, /not valid JSON/],
+  ['code', '{}', { command: 'a', sampling: () => {} }, /server "a": "sampling" is code/],
+  ['an entry without a server', '{}', {}, /neither "command" nor "url"/],
+])('refuses %s, and leaves the file', async (_what, text, a, message) => {
+  await expect(saveConfig(folder.write('a.json', text), { mcpServers: { a } })).rejects.toThrow(message);
+  expect(folder.read('a.json')).toBe(text);
+});

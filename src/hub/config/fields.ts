@@ -1,0 +1,83 @@
+import type { JsonObject } from '../../support/objects.js';
+import { isTable, Literal, valueOf } from './tree.js';
+
+/** How the hosts spell each field, in order of precedence. */
+export const KEYS = {
+  command: ['command'],
+  args: ['args'],
+  env: ['env', 'environment'],
+  envFile: ['envFile'],
+  envVars: ['env_vars'],
+  cwd: ['cwd'],
+  url: ['httpUrl', 'url', 'serverUrl', 'baseUrl', 'uri'],
+  endpoint: ['sse-endpoint', 'endpoint'],
+  type: ['type', 'transportType', 'transport'],
+  headers: ['headers', 'http_headers'],
+  envHeaders: ['env_http_headers'],
+  bearerVariable: ['bearer_token_env_var'],
+  disabled: ['disabled', 'enabled'],
+  includeTools: ['includeTools', 'enabled_tools'],
+  excludeTools: ['excludeTools', 'disabled_tools'],
+  requestTimeout: ['requestTimeout', 'tool_timeout_sec', 'timeout'],
+  initializationTimeout: ['initializationTimeout', 'startup_timeout_sec', 'startup_timeout_ms'],
+  heartbeatInterval: ['heartbeatInterval'],
+  protocolVersion: ['protocolVersion'],
+  maxConcurrency: ['maxConcurrency'],
+} as const;
+
+/** Keys match whatever their case, dashes and underscores: `request-timeout` is `requestTimeout`. */
+export function foldKey(key: string): string {
+  return key.toLowerCase().replace(/[-_\s]/g, '');
+}
+
+/** The keys of `table` that are one of `spellings`, best first. */
+export function keysIn(table: JsonObject, spellings: readonly string[]): string[] {
+  const keys = Object.keys(table);
+  return spellings.flatMap((spelling) => {
+    const matches = keys.filter((key) => foldKey(key) === foldKey(spelling));
+    return matches.sort((one, other) => Number(other === spelling) - Number(one === spelling));
+  });
+}
+
+export interface Field {
+  key: string;
+  value: unknown;
+}
+
+/** The first of `spellings` that has a value. */
+export function fieldIn(table: JsonObject, spellings: readonly string[]): Field | undefined {
+  const key = keysIn(table, spellings).find((each) => (valueOf(table[each]) ?? '') !== '');
+  return key === undefined ? undefined : { key, value: table[key] };
+}
+
+/** What is wrong with one field. It never quotes a value, which may be a secret. */
+export class FieldFault extends Error {
+  constructor(
+    readonly field: string,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export function mistyped({ key, value }: Field, wanted: string): FieldFault {
+  const plain = valueOf(value);
+  const found = Array.isArray(plain)
+    ? 'a list'
+    : isTable(plain)
+      ? 'an object'
+      : typeof plain === 'string'
+        ? 'text'
+        : plain === null
+          ? 'null'
+          : `a ${typeof plain}`;
+  return new FieldFault(key, `must be ${wanted}, but is ${found}`);
+}
+
+/** A scalar as it was typed. */
+export function typedText(field: Field): string {
+  const { value } = field;
+  if (value instanceof Literal && value.text !== '') return value.text;
+  if (['string', 'number', 'boolean', 'bigint'].includes(typeof value) || value instanceof URL) return String(value);
+  throw mistyped(field, 'text');
+}

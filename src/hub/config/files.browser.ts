@@ -1,0 +1,11 @@
+import { McpError } from '../../protocol/errors.js';
+import type { SavableConfig } from './render-config.js';
+import type { ConfigOptions, McpConfig } from './types.js';
+
+export async function loadConfig(_path: string | URL, _options?: Omit<ConfigOptions, 'file'>): Promise<McpConfig> {
+  throw new McpError('unsupported', 'loadConfig needs files, which a browser lacks. Pass the text to parseConfig.');
+}
+
+export async function saveConfig(_path: string | URL, _config: SavableConfig): Promise<void> {
+  throw new McpError('unsupported', 'saveConfig needs files, which a browser lacks.');
+}

@@ -1,0 +1,12 @@
+function noFiles(): never {
+  throw Object.assign(new Error(), { code: 'a browser has no files' });
+}
+
+export const host = {
+  separator: '/',
+  env: (): Record<string, string | undefined> => ({}),
+  home: (): string | undefined => undefined,
+  resolve: (...paths: string[]): string => paths.at(-1) ?? '.',
+  readText: noFiles as (path: string) => string,
+  readEnvFile: noFiles as (path: string) => Record<string, string>,
+};

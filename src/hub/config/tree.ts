@@ -1,0 +1,74 @@
+import { isObject, type JsonObject } from '../../support/objects.js';
+
+/** A value that was written without quotes. `1.10` and a 20-digit id do not survive as numbers, so the text is kept. */
+export class Literal {
+  constructor(
+    readonly text: string,
+    readonly value: unknown,
+  ) {}
+
+  /** No serializer writes raw text, so it goes through as a marked string, which `unmark` then strips. */
+  toJSON(): string {
+    return MARK + this.text;
+  }
+}
+
+export const MARK = 'rx-mcp-literal-7f3c91d2:';
+const MARKED = new RegExp(`"${MARK}([^"]*)"`, 'g');
+
+export function unmark(text: string): string {
+  return text.replace(MARKED, '$1');
+}
+
+export function isTable(value: unknown): value is JsonObject {
+  return isObject(value) && !(value instanceof Literal);
+}
+
+export function valueOf(node: unknown): unknown {
+  return node instanceof Literal ? node.value : node;
+}
+
+/** A deep copy with `change` applied to all that is neither table nor list. */
+export function mapLeaves<T>(tree: T, change: (leaf: unknown) => unknown = (leaf) => leaf): T {
+  if (Array.isArray(tree)) return tree.map((item: unknown) => mapLeaves(item, change)) as T;
+  if (!isTable(tree)) return change(tree) as T;
+  const entries = Object.entries(tree).filter(([, value]) => value !== undefined);
+  return Object.fromEntries(entries.map(([key, value]) => [key, mapLeaves(value, change)])) as T;
+}
+
+/** Users choose keys, and `__proto__` or `constructor` must be one like any other. */
+export function own<T>(table: Record<string, T> | undefined, key: string): T | undefined {
+  return table && Object.hasOwn(table, key) ? table[key] : undefined;
+}
+
+export function put(table: JsonObject, key: string, value: unknown): void {
+  if (value === undefined) delete table[key];
+  else Object.defineProperty(table, key, { value, enumerable: true, writable: true, configurable: true });
+}
+
+export interface Edit {
+  path: (string | number)[];
+  /** Undefined removes. */
+  value: unknown;
+}
+
+/** The smallest replacements that turn one tree into another. */
+export function diff(before: unknown, after: unknown, path: Edit['path'] = []): Edit[] {
+  if (isTable(before) && isTable(after)) {
+    const keys = new Set([...Object.keys(after), ...Object.keys(before)]);
+    return [...keys].flatMap((key) => diff(own(before, key), own(after, key), [...path, key]));
+  }
+  if (Array.isArray(before) && Array.isArray(after) && before.length === after.length) {
+    return after.flatMap((item, index) => diff(before[index], item, [...path, index]));
+  }
+  return sameLeaf(before, after) ? [] : [{ path, value: after }];
+}
+
+function sameLeaf(one: unknown, other: unknown): boolean {
+  if (one instanceof Literal && other instanceof Literal) return one.text === other.text;
+  return Object.is(valueOf(one), valueOf(other));
+}
+
+export function same(one: unknown, other: unknown): boolean {
+  return diff(one, other).length === 0;
+}

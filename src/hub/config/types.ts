@@ -1,0 +1,56 @@
+/** One server, in the same shape for every dialect. Times are in ms. */
+export interface ServerEntry {
+  command?: string;
+  args?: string[];
+  env?: Record<string, string>;
+  cwd?: string;
+  url?: string;
+  /** Left out, the transport is detected. */
+  type?: 'stdio' | 'http' | 'sse';
+  headers?: Record<string, string>;
+  disabled?: boolean;
+  /** The server's own tool names; `*` matches any text. */
+  includeTools?: string[];
+  excludeTools?: string[];
+  requestTimeout?: number;
+  initializationTimeout?: number;
+  heartbeatInterval?: number;
+  protocolVersion?: string;
+  /** How many tool calls may run on this server at once. */
+  maxConcurrency?: number;
+  /** Why the entry could not be read. A hub shows such a server as failed, and saving leaves it as it was written. */
+  error?: string;
+}
+
+export interface ConfigProblem {
+  /** An `error` puts one server out of use. A `warning` says what was assumed or passed over. */
+  level: 'error' | 'warning';
+  /** Names the file, the server and the field. */
+  message: string;
+  server?: string;
+  field?: string;
+}
+
+export interface McpConfig {
+  mcpServers: Record<string, ServerEntry>;
+  problems: ConfigProblem[];
+}
+
+export type ConfigFormat = 'json' | 'yaml' | 'toml';
+
+export type ConfigDialect =
+  'claude' | 'cursor' | 'vscode' | 'windsurf' | 'gemini' | 'cline' | 'zed' | 'opencode' | 'codex' | 'spring';
+
+export interface ConfigOptions {
+  /** Where the text came from. It is named in messages, and hints at the format, dialect and workspace. */
+  file?: string;
+  format?: ConfigFormat;
+  /** The host that the file was written for, where its path and keys do not tell. */
+  dialect?: ConfigDialect;
+  /** The variables, in place of `process.env`. */
+  env?: Record<string, string | undefined>;
+  /** The values of `${input:id}`. */
+  inputs?: Record<string, string>;
+  /** The value of `${workspaceFolder}`, and the base of a relative `cwd` or `envFile`. */
+  workspaceFolder?: string;
+}

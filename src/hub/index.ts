@@ -1,0 +1,3 @@
+export { loadConfig, saveConfig } from './config/files.js';
+export { parseConfig } from './config/parse-config.js';
+export type { ConfigOptions, ConfigProblem, McpConfig, ServerEntry } from './config/types.js';
