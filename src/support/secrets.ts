@@ -2,8 +2,8 @@ import { isObject } from './objects.js';
 
 /** Shorter values, such as "true" or "en", would blot out ordinary words. */
 const SHORTEST = 6;
-/** Tokens rotate; the oldest are forgotten. */
-const MOST = 128;
+/** Tokens rotate, so only the first, which are the configured ones, and the latest are kept. */
+const KEPT = 64;
 const SECRET_NAME =
   /key|token|secret|pass|pwd|auth|credential|cookie|signature|session|(^|[^a-z])(pat|sig|dsn)([^a-z]|$)/i;
 
@@ -14,12 +14,11 @@ export function namesSecret(name: string): boolean {
 
 /** The credentials a client has been given, so that text from a server that echoes one can be shown without it. */
 export class Secrets {
-  private readonly values = new Set<string>();
+  private readonly values: string[] = [];
 
   add(value: string): void {
-    if (value.length < SHORTEST || this.values.has(value)) return;
-    this.values.add(value);
-    if (this.values.size > MOST) this.values.delete(this.values.values().next().value as string);
+    if (value.length < SHORTEST || this.values.includes(value)) return;
+    if (this.values.push(value) > 2 * KEPT) this.values.splice(KEPT, 1);
   }
 
   redact(text: string): string {
@@ -29,7 +28,7 @@ export class Secrets {
 
   /** A copy of JSON data with its strings redacted. */
   redactData<T>(data: T): T {
-    if (this.values.size === 0) return data;
+    if (this.values.length === 0) return data;
     if (typeof data === 'string') return this.redact(data) as T;
     if (Array.isArray(data)) return data.map((item: unknown) => this.redactData(item)) as T;
     if (!isObject(data)) return data;

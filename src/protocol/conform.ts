@@ -1,0 +1,58 @@
+import type * as z from 'zod/mini';
+import { isObject, type JsonObject } from '../support/objects.js';
+import type { Report } from './diagnostic.js';
+import { McpError } from './errors.js';
+
+type Path = readonly PropertyKey[];
+type Container = Record<PropertyKey, unknown>;
+
+const REMOVED = Symbol('removed');
+
+/**
+ * Makes `value` fit `schema` in place, by dropping as little as it can: first a field of the wrong type, which settles
+ * it if the field is optional; then whatever lacks a required field. Fields that the schema does not name are not touched.
+ */
+export function conform<T>(schema: z.ZodMiniType, value: unknown, what: string, report: Report): T {
+  let checked = schema.safeParse(value);
+  if (checked.success) return value as T;
+  const dropped: string[] = [];
+  while (!checked.success) {
+    const thinned = new Set<unknown[]>();
+    const misfits = checked.error.issues.map(({ path }) => {
+      const misfit = valueAt(value, path) === undefined ? path.slice(0, -1) : path;
+      if (misfit.length > 0) return misfit;
+      const reason = path.length > 0 ? `"${path.join('.')}" is missing or of the wrong type` : 'it is not an object';
+      throw new McpError('protocol', `the server's ${what} is unusable: ${reason}`, {
+        data: value,
+        delivery: 'unknown',
+      });
+    });
+    for (const path of misfits) {
+      drop(valueAt(value, path.slice(0, -1)), path.at(-1) as PropertyKey, thinned);
+      dropped.push(path.join('.'));
+    }
+    thinned.forEach(compact);
+    checked = schema.safeParse(value);
+  }
+  const more = dropped.length > 8 ? ` and ${dropped.length - 8} more` : '';
+  report('malformed', `ignored null or malformed parts of the ${what}: ${dropped.slice(0, 8).join(', ')}${more}`);
+  return value as T;
+}
+
+function valueAt(root: unknown, path: Path): unknown {
+  return path.reduce((value, key) => (value as Container | null | undefined)?.[key], root);
+}
+
+function drop(parent: unknown, key: PropertyKey, thinned: Set<unknown[]>): void {
+  if (Array.isArray(parent)) {
+    // Marked for now, so that the other paths of this round still hold.
+    parent[key as number] = REMOVED;
+    thinned.add(parent);
+  } else if (isObject(parent)) delete (parent as JsonObject)[key as string];
+}
+
+function compact(items: unknown[]): void {
+  let kept = 0;
+  for (const item of items) if (item !== REMOVED) items[kept++] = item;
+  items.length = kept;
+}

@@ -1,0 +1,119 @@
+import { excerpt, isObject, type JsonObject } from '../support/objects.js';
+import type { Report } from './diagnostic.js';
+import { McpError } from './errors.js';
+import type { JsonRpcMessage, JsonRpcResponse, RequestId } from './json-rpc.js';
+import { LIMITS } from './limits.js';
+import { embeddedObjects, replyIdIn } from './salvage.js';
+
+export interface DecodeSink {
+  report: Report;
+  redact(text: string): string;
+}
+
+const ENVELOPE = new Set(['id', 'method', 'params', 'result', 'error']);
+const RESULT_FIELDS = ['tools', 'resources', 'resourceTemplates', 'prompts', 'content', 'contents', 'messages'];
+
+/**
+ * The messages in one line, event or body. It never throws: what cannot be read is reported and skipped.
+ * With an `owner`, the text is the whole HTTP answer to that request, so even a reply without an envelope has a home.
+ */
+export function decode(text: string, sink: DecodeSink, owner?: RequestId): JsonRpcMessage[] {
+  if (text.charCodeAt(0) === 0xfeff) {
+    sink.report('malformed', 'skipped a byte order mark');
+    text = text.slice(1);
+  }
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch {
+    return decodeBroken(text, sink);
+  }
+  const mayNestTooDeep = text.length > 2 * LIMITS.nesting;
+  const messages: JsonRpcMessage[] = [];
+  for (const item of Array.isArray(value) ? unbatch(value, sink, owner) : [value]) {
+    const message = isObject(item) ? toMessage(item, sink, owner) : undefined;
+    if (!message) reportSkipped(text, sink, 'JSON that is no JSON-RPC message');
+    else if (!mayNestTooDeep || !nestsDeeper(message, LIMITS.nesting)) messages.push(message);
+    else messages.push(...refuse(message, sink, `the message nests deeper than the limit of ${LIMITS.nesting} levels`));
+  }
+  return messages;
+}
+
+/** A stand-in for a reply that cannot be handed over, so that its request fails now and alone. */
+export function refusedReply(id: RequestId | null, error: McpError): JsonRpcResponse {
+  return { jsonrpc: '2.0', id, error };
+}
+
+export function tooLarge(maxMessageBytes: number): McpError {
+  const message = `a message from the server is over the limit of ${maxMessageBytes} bytes. Raise maxMessageBytes to accept it`;
+  return new McpError('protocol', message, { delivery: 'unknown' });
+}
+
+function refuse(message: JsonRpcMessage, sink: DecodeSink, reason: string): JsonRpcMessage[] {
+  sink.report('malformed', reason);
+  return 'method' in message
+    ? []
+    : [refusedReply(message.id, new McpError('protocol', reason, { delivery: 'unknown' }))];
+}
+
+function reportSkipped(text: string, sink: DecodeSink, what: string): void {
+  sink.report('malformed', `skipped ${what}: ${excerpt(sink.redact(text.slice(0, 8192)), 200)}`);
+}
+
+function decodeBroken(text: string, sink: DecodeSink): JsonRpcMessage[] {
+  if (text.trim() === '') return [];
+  const pieces = embeddedObjects(text);
+  if (pieces.length > 0) {
+    sink.report('malformed', 'found a message run together with other output');
+    return pieces.flatMap((piece) => decode(piece, sink));
+  }
+  const id = replyIdIn(text.slice(0, 256), text.slice(-256));
+  if (id !== undefined) return refuse({ jsonrpc: '2.0', id }, sink, 'the reply is not valid JSON');
+  reportSkipped(text, sink, 'text that is not JSON');
+  return [];
+}
+
+function unbatch(items: unknown[], sink: DecodeSink, owner: RequestId | undefined): unknown[] {
+  const isBatch = items.some((item) => isObject(item) && ('jsonrpc' in item || 'result' in item || 'error' in item));
+  if (isBatch) {
+    sink.report('malformed', 'unpacked a batch');
+    return items;
+  }
+  return [owner === undefined ? items : { jsonrpc: '2.0', id: owner, result: items }];
+}
+
+function toMessage(fields: JsonObject, sink: DecodeSink, owner: RequestId | undefined): JsonRpcMessage | undefined {
+  if (fields.jsonrpc !== '2.0') {
+    // A JSON log line may well have an `id`, an `error` or a `method`, but then it has other fields too.
+    const isEnvelope = () => Object.keys(fields).every((key) => ENVELOPE.has(key) || RESULT_FIELDS.includes(key));
+    if (fields.jsonrpc === undefined && owner === undefined && !isEnvelope()) return undefined;
+    sink.report('malformed', 'a message lacks "jsonrpc": "2.0"');
+  }
+  if (typeof fields.method === 'string' && fields.method !== '' && fields.result == null && fields.error == null) {
+    if (fields.params !== undefined && !isObject(fields.params)) delete fields.params;
+    return fields as unknown as JsonRpcMessage;
+  }
+  return toResponse(fields, sink, owner);
+}
+
+function toResponse(fields: JsonObject, sink: DecodeSink, owner: RequestId | undefined): JsonRpcResponse | undefined {
+  const id = (fields.id ?? owner ?? null) as RequestId | null;
+  const { result, error } = fields;
+  // Some serializers write an empty error beside every result.
+  const failed = Boolean(error) && (result == null || !isObject(error) || Boolean(error.code || error.message));
+  if (failed) return { jsonrpc: '2.0', id: owner ?? id, error: error as JsonRpcResponse['error'] };
+  if (result !== undefined) return { jsonrpc: '2.0', id, result };
+  const { jsonrpc, id: _id, error: _error, ...rest } = fields;
+  const isEmptyReply = jsonrpc !== undefined && Object.keys(rest).length === 0;
+  if (id === null || !(isEmptyReply || RESULT_FIELDS.some((field) => field in rest))) return undefined;
+  sink.report('malformed', 'a reply has no "result"; its top-level fields stand in');
+  return { jsonrpc: '2.0', id, result: rest };
+}
+
+function nestsDeeper(value: object, levels: number): boolean {
+  if (levels === 0) return true;
+  for (const child of Array.isArray(value) ? (value as unknown[]) : Object.values(value)) {
+    if (typeof child === 'object' && child !== null && nestsDeeper(child as object, levels - 1)) return true;
+  }
+  return false;
+}

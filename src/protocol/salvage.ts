@@ -1,0 +1,48 @@
+// Reads what it can from text that is not valid JSON.
+
+/**
+ * The JSON-RPC objects in a text where a newline went missing, such as `Loading...{…}` or `{…}{…}`.
+ * An object behind a label, as in `Sending: {…}`, is a log of a message and not the message, so it is left out.
+ */
+export function embeddedObjects(text: string): string[] {
+  if (!text.includes('"jsonrpc"')) return [];
+  const found: string[] = [];
+  let from = 0;
+  for (let start = text.indexOf('{"'); start >= 0; start = text.indexOf('{"', from)) {
+    const end = endOfObject(text, start);
+    if (end < 0) break;
+    const piece = text.slice(start, end);
+    const isLogged = /([:=>]|\S\s|\]\s*)$/.test(text.slice(Math.max(from, start - 8), start).replace(/\.\.\.\s*$/, ''));
+    if (!isLogged && piece.length < text.length && piece.includes('"jsonrpc"')) found.push(piece);
+    from = end;
+  }
+  return found;
+}
+
+function endOfObject(text: string, start: number): number {
+  let depth = 0;
+  let inString = false;
+  for (let at = start; at < text.length; at++) {
+    const char = text[at];
+    if (inString) {
+      if (char === '\\') at++;
+      else if (char === '"') inString = false;
+    } else if (char === '"') inString = true;
+    else if (char === '{') depth++;
+    else if (char === '}' && --depth === 0) return at + 1;
+  }
+  return -1;
+}
+
+const VERSION = String.raw`"jsonrpc"\s*:\s*"2\.0"`;
+const ID = String.raw`"id"\s*:\s*"?(\d+)"?`;
+const OUTCOME = String.raw`"(?:result|error)"\s*:`;
+const ID_FIRST = new RegExp(String.raw`^\s*\{\s*(?:${VERSION}\s*,\s*)?${ID}\s*,\s*(?:${VERSION}\s*,\s*)?${OUTCOME}`);
+const OUTCOME_FIRST = new RegExp(String.raw`^\s*\{\s*(?:${VERSION}\s*,\s*)?${OUTCOME}`);
+const ID_LAST = new RegExp(String.raw`,\s*${ID}\s*(?:,\s*${VERSION}\s*)?\}\s*$`);
+
+/** The id of a reply that cannot be parsed, from its first and last characters. */
+export function replyIdIn(head: string, tail: string): number | undefined {
+  const match = ID_FIRST.exec(head) ?? (OUTCOME_FIRST.test(head) ? ID_LAST.exec(tail) : null);
+  return match ? Number(match[1]) : undefined;
+}
