@@ -1,0 +1,17 @@
+import { noop } from '../../support/objects.js';
+import type { FetchLike } from './fetch.js';
+
+export interface DefaultFetch {
+  fetch: FetchLike;
+  release(): void;
+}
+
+export const SEES_REDIRECTS: boolean = false;
+export const OPAQUE_FAILURE_ADVICE: string =
+  ". The server may be down, or CORS may be refusing the request: the server must allow this page's origin and the " +
+  'Mcp-* headers, and expose Mcp-Session-Id';
+
+/** In a browser cross-fetch is the built-in fetch, plus a fallback that cannot stream, so it is left out of bundles. */
+export function openDefaultFetch(_background: boolean): Promise<DefaultFetch> {
+  return Promise.resolve({ fetch: (url, init) => fetch(url, init), release: noop });
+}

@@ -1,0 +1,16 @@
+import type { FetchLike } from './fetch.js';
+
+export interface DefaultFetch {
+  fetch: FetchLike;
+  release(): void;
+}
+
+/** Whether a redirect can be looked at before it is followed. */
+export const SEES_REDIRECTS: boolean = true;
+/** What to add to a network failure that comes without a reason. */
+export const OPAQUE_FAILURE_ADVICE: string = '';
+
+/** cross-fetch, loaded when HTTP is first used. */
+export async function openDefaultFetch(background: boolean): Promise<DefaultFetch> {
+  return (await import('./node-fetch.js')).openNodeFetch(background);
+}

@@ -1,0 +1,144 @@
+import { McpError } from '../../protocol/errors.js';
+import { messageOf, noop } from '../../support/objects.js';
+import { setBackgroundTimeout } from '../../support/timers.js';
+import type { SendOptions, TransportContext } from '../transport.js';
+import type { Address } from './address.js';
+import { openDefaultFetch, type DefaultFetch } from './default-fetch.js';
+import { networkFailure } from './failures.js';
+import type { FetchLike, FetchResponse } from './fetch.js';
+import { prepareHeaders, type HeaderSource } from './headers.js';
+import { followingRedirects } from './redirects.js';
+
+export interface HttpTransportOptions {
+  headers?: HeaderSource;
+  /** Replaces cross-fetch, and the client's `fetch` option. */
+  fetch?: FetchLike;
+}
+
+export interface HttpRequest extends SendOptions {
+  method: 'GET' | 'POST' | 'DELETE';
+  url?: string;
+  body?: string;
+  /** The transport's own headers. */
+  fixedHeaders: Record<string, string>;
+}
+
+/** How long a request that nobody waits for any more may take to end by itself, which saves its connection. */
+const LINGER = 1000;
+
+/** One HTTP request, or a few in a row, that can be given up. */
+export class HttpCall {
+  private readonly controller = new AbortController();
+  readonly signal = this.controller.signal;
+  private stopLingering = noop;
+
+  constructor(private readonly open: Set<HttpCall>) {
+    open.add(this);
+  }
+
+  finish(): void {
+    this.open.delete(this);
+    this.stopLingering();
+  }
+
+  abort(): void {
+    if (!this.open.has(this)) return;
+    this.finish();
+    this.controller.abort();
+  }
+
+  linger(): void {
+    if (!this.open.has(this)) return;
+    const timer = setBackgroundTimeout(() => this.abort(), LINGER);
+    this.stopLingering = () => clearTimeout(timer);
+  }
+}
+
+/** The HTTP side of one connection: headers, authorization, redirects, and the requests under way. */
+export class HttpClient {
+  readonly credentialsVary: boolean;
+  private readonly calls = new Set<HttpCall>();
+  private readonly staticHeaders: Record<string, string>;
+  private readonly fetch: FetchLike;
+  private lifetime: AbortController | undefined;
+  private released = false;
+
+  static async open(address: Address, options: HttpTransportOptions, context: TransportContext): Promise<HttpClient> {
+    const custom = options.fetch ?? context.fetch;
+    const base = custom ? { fetch: custom, release: noop } : await openDefaultFetch(context.background);
+    try {
+      return new HttpClient(address, options.headers, base, context);
+    } catch (error) {
+      base.release();
+      throw error;
+    }
+  }
+
+  private constructor(
+    readonly address: Address,
+    private readonly headerSource: HeaderSource | undefined,
+    private readonly base: DefaultFetch,
+    readonly context: TransportContext,
+  ) {
+    const { auth, conceal, report, redact, awaitLogin } = context;
+    address.secrets.forEach(conceal);
+    const given = typeof headerSource === 'function' ? {} : (headerSource ?? {});
+    this.staticHeaders = {
+      ...prepareHeaders({ authorization: address.authorization }, conceal),
+      ...prepareHeaders(given, conceal),
+    };
+    this.credentialsVary = auth !== undefined || typeof headerSource === 'function';
+    const { fetch } = base;
+    this.fetch = followingRedirects(fetch);
+    if (!auth) return;
+    const { signal } = (this.lifetime = new AbortController());
+    this.fetch = auth.wrapFetch(this.fetch, {
+      serverUrl: address.url,
+      fetch,
+      signal,
+      conceal,
+      report,
+      redact,
+      awaitLogin,
+    });
+  }
+
+  startCall(): HttpCall {
+    return new HttpCall(this.calls);
+  }
+
+  /** Rejects with an `McpError` unless there is an HTTP answer. */
+  async request(request: HttpRequest, { signal }: HttpCall): Promise<FetchResponse> {
+    const { method, url = this.address.url, body } = request;
+    const headers = {
+      ...this.staticHeaders,
+      ...(typeof this.headerSource === 'function' ? await this.computeHeaders(this.headerSource) : undefined),
+      ...(request.headers && prepareHeaders(request.headers, this.context.conceal)),
+      ...request.protocolHeaders,
+      ...request.fixedHeaders,
+    };
+    if (this.released) throw new McpError('closed', 'the connection is closed', { delivery: 'not-sent' });
+    try {
+      return await this.fetch(url, { method, headers, body, signal });
+    } catch (error) {
+      throw networkFailure(error);
+    }
+  }
+
+  release(): void {
+    if (this.released) return;
+    this.released = true;
+    for (const call of this.calls) call.abort();
+    this.lifetime?.abort();
+    this.base.release();
+  }
+
+  private async computeHeaders(compute: Extract<HeaderSource, () => unknown>): Promise<Record<string, string>> {
+    try {
+      return prepareHeaders(await compute(), this.context.conceal);
+    } catch (cause) {
+      if (cause instanceof McpError) throw cause;
+      throw new McpError('config', `the headers function threw: ${messageOf(cause)}`, { cause, delivery: 'not-sent' });
+    }
+  }
+}

@@ -1,0 +1,96 @@
+import { Observable, Subject } from 'rxjs';
+import { decode } from '../../protocol/decode.js';
+import type { McpError } from '../../protocol/errors.js';
+import { isResponse, sameId, type JsonRpcMessage, type RequestId } from '../../protocol/json-rpc.js';
+import type { McpConnection, TransportContext } from '../transport.js';
+import type { Address } from './address.js';
+import { readText } from './body.js';
+import { httpFailure, parseObject } from './failures.js';
+import type { FetchResponse } from './fetch.js';
+import { HttpClient, type HttpCall, type HttpRequest, type HttpTransportOptions } from './http-client.js';
+
+export const POST_HEADERS = { 'content-type': 'application/json', accept: 'application/json, text/event-stream' };
+export const STREAM_HEADERS = { accept: 'text/event-stream' };
+
+const ERROR_BODY_BYTES = 2 ** 20;
+const ERROR_BODY_PATIENCE = 1000;
+
+export function succeeded({ status }: FetchResponse): boolean {
+  return status >= 200 && status < 300;
+}
+
+/** Opens an `HttpClient` for each subscription, and releases it when that ends. */
+export function withHttpClient(
+  address: Address,
+  options: HttpTransportOptions,
+  context: TransportContext,
+): Observable<HttpClient> {
+  return new Observable((subscriber) => {
+    HttpClient.open(address, options, context).then(
+      (http) => {
+        subscriber.add(() => http.release());
+        subscriber.next(http);
+      },
+      (error) => subscriber.error(error),
+    );
+  });
+}
+
+/** What the two HTTP transports share: telling a lost connection from one failed request. */
+export abstract class HttpConnection implements Partial<McpConnection> {
+  protected readonly incoming = new Subject<JsonRpcMessage>();
+  readonly incoming$ = this.incoming.asObservable();
+  readonly credentialsVary: boolean;
+  abstract readonly hasSession: boolean;
+  protected sessionGone = false;
+
+  constructor(protected readonly http: HttpClient) {
+    this.credentialsVary = http.credentialsVary;
+  }
+
+  /**
+   * Posts a message. Resolves to a successful response, or to a reply that came under another status.
+   * An unreachable server or an expired session also ends `incoming$`.
+   */
+  protected async post(
+    request: HttpRequest,
+    call: HttpCall,
+    id: RequestId | undefined,
+  ): Promise<FetchResponse | JsonRpcMessage> {
+    const inSession = this.hasSession;
+    let response: FetchResponse;
+    try {
+      response = await this.http.request(request, call);
+    } catch (thrown) {
+      const error = thrown as McpError;
+      if (error.kind === 'transport' && error.delivery === 'not-sent') this.incoming.error(error);
+      throw error;
+    }
+    if (succeeded(response)) return response;
+    const body = await readErrorBody(response);
+    const { context } = this.http;
+    if (id !== undefined && parseObject(body)?.result != null) {
+      const reply = decode(body, context).find((each) => isResponse(each) && sameId(each.id, id));
+      if (reply) return (context.report('malformed', `a result came with HTTP status ${response.status}`), reply);
+    }
+    const { error, sessionGone } = httpFailure(response, context.redact(body), { id, inSession });
+    // Some servers refuse every notification, so only a request's refusal is believed.
+    if (sessionGone && id !== undefined) {
+      this.sessionGone = true;
+      this.incoming.error(error);
+    }
+    throw error;
+  }
+}
+
+/** Why a GET did not open a stream. */
+export async function streamRefusal(response: FetchResponse, { redact }: TransportContext): Promise<McpError> {
+  return httpFailure(response, redact(await readErrorBody(response)), { inSession: false }).error;
+}
+
+function readErrorBody(response: FetchResponse): Promise<string> {
+  return readText(response, ERROR_BODY_BYTES, ERROR_BODY_PATIENCE).then(
+    ({ text }) => text,
+    () => '',
+  );
+}

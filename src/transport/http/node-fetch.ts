@@ -1,0 +1,63 @@
+import { Agent as HttpAgent, type ClientRequest, type IncomingMessage } from 'node:http';
+import { Agent as HttpsAgent } from 'node:https';
+import crossFetch from 'cross-fetch';
+import type { DefaultFetch } from './default-fetch.js';
+import type { FetchLike } from './fetch.js';
+import { isProxyConfigured, proxyAgentFor } from './proxy.js';
+
+/** Idle sockets go before the 5 s after which many servers drop theirs, since a request on a dying socket has no known fate. */
+const AGENT_OPTIONS = { keepAlive: true, keepAliveMsecs: 15_000, timeout: 4000 };
+
+/** The agents that all connections of this process share, by protocol or proxy. */
+const agents = new Map<string, HttpAgent>();
+let users = 0;
+
+const send = crossFetch as unknown as (url: string, init: object) => ReturnType<FetchLike>;
+
+export function openNodeFetch(background: boolean): DefaultFetch {
+  const mayProxy = isProxyConfigured();
+  const direct = { http: guarded(directAgent('http:'), background), https: guarded(directAgent('https:'), background) };
+  users++;
+  return {
+    fetch(url, init) {
+      const agent = url.startsWith('https:') ? direct.https : direct.http;
+      if (!mayProxy) return send(url, { ...init, agent });
+      return proxyAgentFor(url, agents, AGENT_OPTIONS).then((proxy) =>
+        send(url, { ...init, agent: proxy ? guarded(proxy, background) : agent }),
+      );
+    },
+    release() {
+      if (--users === 0) agents.forEach((agent) => agent.destroy());
+    },
+  };
+}
+
+function directAgent(protocol: 'http:' | 'https:'): HttpAgent {
+  if (!agents.has(protocol)) agents.set(protocol, new (protocol === 'http:' ? HttpAgent : HttpsAgent)(AGENT_OPTIONS));
+  return agents.get(protocol) as HttpAgent;
+}
+
+interface Dispatcher {
+  addRequest(request: ClientRequest, options: object): void;
+}
+
+const guards = [new WeakMap<HttpAgent, Dispatcher>(), new WeakMap<HttpAgent, Dispatcher>()] as const;
+
+/** A view of `agent` that sees each request, which node-fetch does not hand out. */
+function guarded(agent: HttpAgent, background: boolean): Dispatcher {
+  const known = guards[background ? 1 : 0];
+  const addRequest: Dispatcher['addRequest'] = (request, options) => {
+    request.once('response', failIfCutShort);
+    if (background && request.getHeader('accept')?.toString() === 'text/event-stream') {
+      request.once('socket', (socket) => socket.unref());
+    }
+    (agent as unknown as Dispatcher).addRequest(request, options);
+  };
+  if (!known.has(agent)) known.set(agent, Object.create(agent, { addRequest: { value: addRequest } }) as Dispatcher);
+  return known.get(agent) as Dispatcher;
+}
+
+/** node-fetch never ends a body whose socket closed before `Content-Length` was reached. */
+function failIfCutShort(this: ClientRequest, response: IncomingMessage): void {
+  response.once('error', (error) => this.emit('error', error));
+}

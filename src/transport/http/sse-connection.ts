@@ -1,0 +1,100 @@
+import { defer, EMPTY, Observable } from 'rxjs';
+import { McpError } from '../../protocol/errors.js';
+import { encode, isRequest, isResponse, type JsonRpcMessage } from '../../protocol/json-rpc.js';
+import type { McpConnection, SendOptions } from '../transport.js';
+import { labelOf } from './address.js';
+import { readText } from './body.js';
+import type { FetchResponse } from './fetch.js';
+import type { HttpClient } from './http-client.js';
+import { HttpConnection, POST_HEADERS } from './http-connection.js';
+import { readMessages } from './read-messages.js';
+
+/** HTTP+SSE: one stream from the server, and a POST for each message to it. */
+export class SseConnection extends HttpConnection implements McpConnection {
+  readonly kind = 'sse';
+  readonly hasSession = true;
+  private endpoint: string | undefined;
+
+  constructor(
+    http: HttpClient,
+    private readonly allowedOrigins: readonly string[],
+  ) {
+    super(http);
+  }
+
+  /** Reads the stream. Calls `onReady` once the server has said where to post, and rejects if it never does. */
+  async read(stream: FetchResponse, onReady: () => void): Promise<void> {
+    let error = new McpError('transport', 'the server ended the event stream', {
+      delivery: 'unknown',
+      transient: true,
+    });
+    await readMessages(stream, {
+      context: this.http.context,
+      cursor: {},
+      emit: (message) => this.incoming.next(message),
+      endpoint: (data) => {
+        const isFirst = this.endpoint === undefined;
+        this.endpoint = this.resolveEndpoint(data);
+        if (isFirst) onReady();
+      },
+    }).catch((thrown: McpError) => (error = thrown));
+    if (this.endpoint === undefined) throw error;
+    this.incoming.error(error);
+  }
+
+  send(message: JsonRpcMessage, options: SendOptions = {}): Observable<JsonRpcMessage> {
+    return new Observable((subscriber) => {
+      const request = {
+        ...options,
+        method: 'POST',
+        url: this.endpoint,
+        body: encode(message),
+        fixedHeaders: POST_HEADERS,
+      } as const;
+      const call = this.http.startCall();
+      const id = isRequest(message) ? message.id : undefined;
+      this.post(request, call, id)
+        .then((response) => ('jsonrpc' in response ? subscriber.next(response) : this.readAcknowledgement(response)))
+        .then(
+          () => (call.finish(), subscriber.complete()),
+          (error) => (call.abort(), subscriber.error(error)),
+        );
+      return () => call.linger();
+    });
+  }
+
+  close(): Observable<never> {
+    return defer(() => {
+      this.incoming.complete();
+      this.http.release();
+      return EMPTY;
+    });
+  }
+
+  /** A few servers put the reply in the answer to the POST. */
+  private async readAcknowledgement(response: FetchResponse): Promise<void> {
+    const emit = (message: JsonRpcMessage) =>
+      (isResponse(message) && message.id === null) || this.incoming.next(message);
+    const mayHoldReply =
+      response.status !== 202 && /json|event-stream/i.test(response.headers.get('content-type') ?? '');
+    const reading = mayHoldReply
+      ? readMessages(response, { context: this.http.context, cursor: {}, emit })
+      : readText(response, 65_536);
+    // The request was accepted, so its fate now rests with the stream.
+    await reading.catch(() => undefined);
+  }
+
+  private resolveEndpoint(data: string): string {
+    const { url } = this.http.address;
+    const reference = data.replace(/^"(.*)"$/, '$1');
+    if (!URL.canParse(reference, url))
+      throw new McpError('protocol', 'the endpoint event holds no URL', { delivery: 'not-sent' });
+    const endpoint = new URL(reference, url);
+    if (endpoint.origin !== new URL(url).origin && !this.allowedOrigins.includes(endpoint.origin)) {
+      const message = `the server wants messages posted to ${labelOf(endpoint)}, on another origin. If you trust it, set allowedOrigins: ['${endpoint.origin}']`;
+      throw new McpError('config', message, { delivery: 'not-sent' });
+    }
+    endpoint.searchParams.forEach((value) => this.http.context.conceal(value));
+    return endpoint.href;
+  }
+}

@@ -1,0 +1,67 @@
+import { mergeMap, Observable } from 'rxjs';
+import { McpError } from '../../protocol/errors.js';
+import { setBackgroundTimeout } from '../../support/timers.js';
+import { standaloneContext } from '../context.js';
+import type { McpConnection, McpTransport, TransportContext } from '../transport.js';
+import { parseAddress, type Address } from './address.js';
+import { discardBody } from './body.js';
+import type { HttpClient, HttpTransportOptions } from './http-client.js';
+import { STREAM_HEADERS, streamRefusal, succeeded, withHttpClient } from './http-connection.js';
+import { SseConnection } from './sse-connection.js';
+import { StreamableConnection } from './streamable-connection.js';
+
+export interface SseTransportOptions extends HttpTransportOptions {
+  /** Other origins that the server may name as its endpoint. They get the same headers. */
+  allowedOrigins?: readonly string[];
+}
+
+/** Servers send the endpoint at once, so a silent stream is of another protocol, or held back by a proxy. */
+const ENDPOINT_PATIENCE = 5000;
+
+/** HTTP+SSE of revision 2024-11-05. If the server answers the GET with JSON, it speaks plain JSON-RPC over POST instead. */
+export class SseClientTransport implements McpTransport {
+  readonly label: string;
+  readonly #address: Address;
+  readonly #options: HttpTransportOptions;
+  readonly #allowedOrigins: string[];
+
+  constructor(server: SseTransportOptions & { url: string | URL }) {
+    this.#address = parseAddress(server?.url);
+    this.#options = { ...server };
+    this.#allowedOrigins = (server.allowedOrigins ?? []).map((origin) => new URL(parseAddress(origin).url).origin);
+    this.label = this.#address.label;
+  }
+
+  connect(context: TransportContext = standaloneContext()): Observable<McpConnection> {
+    return withHttpClient(this.#address, this.#options, context).pipe(mergeMap((http) => this.#open(http)));
+  }
+
+  #open(http: HttpClient): Observable<McpConnection> {
+    return new Observable((subscriber) => {
+      const open = async () => {
+        const response = await http.request({ method: 'GET', fixedHeaders: STREAM_HEADERS }, http.startCall());
+        if (!succeeded(response)) throw await streamRefusal(response, http.context);
+        const type = response.headers.get('content-type') ?? '';
+        if (/json|html/i.test(type)) {
+          discardBody(response);
+          http.context.report(
+            'negotiation',
+            'GET was not answered with an event stream, so messages are posted to the same URL',
+          );
+          return subscriber.next(new StreamableConnection(http));
+        }
+        const timer = setBackgroundTimeout(() => subscriber.error(noEndpoint(response.status)), ENDPOINT_PATIENCE);
+        subscriber.add(() => clearTimeout(timer));
+        const connection = new SseConnection(http, this.#allowedOrigins);
+        await connection.read(response, () => (clearTimeout(timer), subscriber.next(connection)));
+      };
+      open().catch((error) => subscriber.error(error));
+    });
+  }
+}
+
+function noEndpoint(status: number): McpError {
+  const message =
+    'the event stream named no endpoint. The server may speak Streamable HTTP, or a proxy may be buffering the stream';
+  return new McpError('protocol', message, { status, delivery: 'not-sent' });
+}

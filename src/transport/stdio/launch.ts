@@ -1,0 +1,45 @@
+import { spawn, type ChildProcessWithoutNullStreams } from 'node:child_process';
+import { statSync } from 'node:fs';
+import { McpError } from '../../protocol/errors.js';
+import { childEnvironment } from './environment.js';
+import type { StdioServer } from './parameters.js';
+
+/** Starts a server in a process group of its own, so that its whole tree can be ended. */
+export async function launch(server: StdioServer): Promise<ChildProcessWithoutNullStreams> {
+  const onWindows = process.platform === 'win32';
+  // cross-spawn finds and quotes for `.cmd` shims, such as npx. Elsewhere it would only cost start-up time.
+  const start = onWindows ? ((await import('cross-spawn')).default as unknown as typeof spawn) : spawn;
+  try {
+    const options = { cwd: server.cwd, env: childEnvironment(server.env), detached: !onWindows, windowsHide: true };
+    const child = start(server.command, (server.args ?? []).map(String), options);
+    if (child.pid !== undefined) return child;
+    throw await new Promise((resolve) => child.on('error', resolve));
+  } catch (error) {
+    throw launchFailure(server, error);
+  }
+}
+
+/** The original error is not kept as the cause, because it lists the arguments, which may hold secrets. */
+export function launchFailure({ command, cwd }: StdioServer, error: unknown): McpError {
+  const { code = 'unknown error' } = error as { code?: string };
+  const failure = (reason: string) => new McpError('config', reason, { delivery: 'not-sent' });
+  if (cwd !== undefined && !isDirectory(cwd)) return failure(`the working directory "${cwd}" does not exist`);
+  if (code === 'EACCES') return failure(`the command "${command}" is not executable`);
+  if (code.startsWith('ERR_INVALID_ARG')) return failure('the command, an argument or a variable holds a null byte');
+  if (code === 'ENOENT') {
+    const advice = /\s/.test(command) ? 'Arguments belong in args' : 'Install it, or give its full path';
+    return failure(`the command "${command}" was not found. ${advice}`);
+  }
+  return new McpError('transport', `the command "${command}" could not be started (${code})`, {
+    delivery: 'not-sent',
+    transient: true,
+  });
+}
+
+function isDirectory(path: string): boolean {
+  try {
+    return statSync(path).isDirectory();
+  } catch {
+    return false;
+  }
+}
