@@ -1,0 +1,53 @@
+import { firstValueFrom } from 'rxjs';
+import { McpError } from '../protocol/errors.js';
+import { after } from '../support/timers.js';
+import type { Link } from './link.js';
+
+/** After the process was suspended or blocked, timers fire before waiting input is read. */
+const SECOND_LOOK = 50;
+
+/** Pings a server that has been quiet for a whole interval, and gives the connection up if it stays so. */
+export function startHeartbeat(link: Link): void {
+  const { heartbeatInterval } = link.scope.settings;
+  let checking: Promise<void> | undefined;
+  const verify = () => (checking ??= check(link).finally(() => (checking = undefined)));
+  link.verify = () => void verify();
+  if (heartbeatInterval === 0) return;
+
+  const beat = () => {
+    const heard = link.received;
+    link.lifetime.add(
+      after(heartbeatInterval).subscribe(() => (link.received === heard ? void verify().then(beat) : beat())),
+    );
+  };
+  beat();
+}
+
+async function check(link: Link): Promise<void> {
+  const heard = link.received;
+  const earlierWork = link.work;
+  let failure = await ping(link);
+  // One broken socket says little about the server.
+  if (failure?.kind === 'transport') failure = await ping(link);
+  if (!failure) return;
+  await firstValueFrom(after(SECOND_LOOK));
+  const isBusy = earlierWork.some(({ settled }) => !settled);
+  if (link.received !== heard || isBusy || !link.usable) return;
+  const reason = failure.kind === 'timeout' ? 'the server stopped answering, even to a ping' : failure.message;
+  link.abort(new McpError('transport', reason, { cause: failure, transient: true }));
+}
+
+/** Resolves to the failure if there was no sign of life. Any reply is one, even an error. */
+async function ping(link: Link): Promise<McpError | undefined> {
+  if (!link.usable) return undefined;
+  const { requestTimeout, heartbeatInterval } = link.scope.settings;
+  const patience = requestTimeout === Infinity ? heartbeatInterval || 30_000 : requestTimeout;
+  try {
+    await firstValueFrom(link.ask(link.dialect.frame({ method: 'ping' }), patience));
+    return undefined;
+  } catch (thrown) {
+    const error = thrown as McpError;
+    if (link.dialect.isOutdatedBy(error)) link.retire(error);
+    return error.kind === 'timeout' || (error.kind === 'transport' && error.status === undefined) ? error : undefined;
+  }
+}

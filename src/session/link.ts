@@ -1,0 +1,240 @@
+import { AsyncSubject, defer, Observable, Subscription } from 'rxjs';
+import { amend, McpError } from '../protocol/errors.js';
+import { isRequest, isResponse, remoteError } from '../protocol/json-rpc.js';
+import type { JsonRpcMessage, JsonRpcNotification, JsonRpcResponse, RequestId } from '../protocol/json-rpc.js';
+import { Meta } from '../protocol/versions.js';
+import { noop, type JsonObject } from '../support/objects.js';
+import { after } from '../support/timers.js';
+import type { McpConnection, SendOptions } from '../transport/transport.js';
+import { Deadline } from './clock.js';
+import type { Dialect, Framed } from './dialects/dialect.js';
+import { Exchange, type Waiter } from './exchange.js';
+import { asMcpError, timeoutError, type Scope } from './scope.js';
+import { ServerRequests } from './server-requests.js';
+import type { Traffic } from './status.js';
+
+/** On a shared channel that is lost, how long a write in progress has to tell whether the server took it. */
+const LAST_WRITES = 300;
+
+/** One connection in use: it correlates ids, routes what arrives, and settles every request when the connection goes. */
+export class Link {
+  /** Set once the revision is agreed. */
+  dialect!: Dialect;
+  /** Ends when the link is no longer usable. */
+  readonly lifetime = new Subscription();
+  /** Why no answer can come on the shared channel any more. */
+  lostBy: McpError | undefined;
+  /** Counts all that arrives, as a sign of life. */
+  received = 0;
+  /** Emits why the link stopped being usable, at once if it already has. */
+  readonly ended$ = new AsyncSubject<McpError>();
+  /** Asks for a check that the server is still there. */
+  verify: () => void = noop;
+  /** Resolves once the connection has been closed and released. */
+  readonly closed: Promise<void>;
+
+  private readonly pending = new Map<unknown, Exchange>();
+  /** Only for tokens that callers chose: the client's own is the request's id. */
+  private readonly byProgressToken = new Map<unknown, Exchange>();
+  private readonly serverRequests = new ServerRequests(this);
+  private closing = false;
+  private markClosed = noop;
+
+  /** Unsubscribing from `resources` releases the connection. */
+  constructor(
+    readonly scope: Scope,
+    readonly connection: McpConnection,
+    private readonly resources: Subscription,
+  ) {
+    this.closed = new Promise((resolve) => (this.markClosed = resolve));
+    resources.add(
+      connection.incoming$.subscribe({
+        next: (message) => this.receive(message),
+        error: (error) => this.lose(asMcpError(error)),
+        complete: () => this.lose(new McpError('transport', 'the server closed the connection', { transient: true })),
+      }),
+    );
+  }
+
+  /** Whether new requests may start here. */
+  get usable(): boolean {
+    return !this.lifetime.closed;
+  }
+
+  get canSend(): boolean {
+    return !this.closing && !this.lostBy;
+  }
+
+  /** The requests that a single-threaded server may be busy with. */
+  get work(): Exchange[] {
+    return [...this.pending.values()].filter(({ waiter }) => !waiter.longLived);
+  }
+
+  start(id: RequestId, framed: Framed, waiter: Waiter): Exchange {
+    const exchange = new Exchange(this, id, framed, waiter);
+    if (this.closing) {
+      exchange.fail(amend(this.lostBy as McpError, { delivery: 'not-sent' }));
+      return exchange;
+    }
+    const { method, params, options } = framed;
+    const token = progressTokenOf(params);
+    this.pending.set(id, exchange);
+    if (token !== undefined && token !== id) this.byProgressToken.set(token, exchange);
+    const message = params
+      ? ({ jsonrpc: '2.0', id, method, params } as const)
+      : ({ jsonrpc: '2.0', id, method } as const);
+    try {
+      exchange.sending = this.transmit(message, options).subscribe(exchange);
+    } catch (error) {
+      exchange.error(error);
+    }
+    if (exchange.settled) exchange.sending?.unsubscribe();
+    return exchange;
+  }
+
+  /** A request of the session's own: no queue, no retry. */
+  ask(framed: Framed, timeout = this.scope.settings.requestTimeout): Observable<unknown> {
+    return new Observable((subscriber) => {
+      const deadline = new Deadline(this.scope.clock, timeout, () => subscriber.error(timeoutError(timeout))).start();
+      const exchange = this.start(this.scope.nextId(), framed, {
+        resolve: (result) => (subscriber.next(result), subscriber.complete()),
+        reject: (error) => subscriber.error(error),
+      });
+      return () => (deadline.stop(), exchange.cancel());
+    });
+  }
+
+  /** Sends a notification or a response, and emits once it is written. */
+  tell(message: JsonRpcMessage, options?: SendOptions): Observable<void> {
+    return new Observable((subscriber) => {
+      const { requestTimeout } = this.scope.settings;
+      const deadline = new Deadline(this.scope.clock, requestTimeout, () =>
+        subscriber.error(timeoutError(requestTimeout)),
+      ).start();
+      subscriber.add(() => deadline.stop());
+      this.resources.add(subscriber);
+      return this.transmit(message, options).subscribe({
+        next: (reply) => this.receive(reply),
+        error: (error) => subscriber.error(asMcpError(error)),
+        complete: () => (subscriber.next(), subscriber.complete()),
+      });
+    });
+  }
+
+  receive(message: JsonRpcMessage, during?: Exchange): void {
+    this.received++;
+    this.record('received', message);
+    if (isResponse(message)) this.receiveResponse(message);
+    else if (isRequest(message)) this.serverRequests.answer(message, during);
+    else this.receiveNotification(message, during);
+  }
+
+  forget(exchange: Exchange): void {
+    this.pending.delete(exchange.id);
+    this.serverRequests.cancelAll(exchange);
+    if (this.byProgressToken.size === 0) return;
+    const token = progressTokenOf(exchange.framed.params);
+    if (this.byProgressToken.get(token) === exchange) this.byProgressToken.delete(token);
+  }
+
+  /** Takes no new requests, and closes once those under way are settled. */
+  retire(cause: McpError): void {
+    if (!this.usable) return;
+    this.lifetime.unsubscribe();
+    this.ended$.next(cause);
+    this.ended$.complete();
+    this.closeIfDrained();
+  }
+
+  /** Fails all that is under way, and closes. */
+  abort(cause: McpError): void {
+    this.lostBy ??= amend(cause, { delivery: 'unknown' });
+    this.retire(cause);
+    this.failAll(amend(cause, { delivery: 'unknown' }));
+    this.closeIfDrained();
+  }
+
+  closeIfDrained(): void {
+    if (this.usable || this.closing || this.pending.size > 0) return;
+    this.closing = true;
+    this.lostBy ??= new McpError('transport', 'the connection was replaced', { delivery: 'unknown', transient: true });
+    this.serverRequests.cancelAll();
+    const release = () => (this.resources.unsubscribe(), this.markClosed());
+    defer(() => this.connection.close(this.dialect?.sendOptions)).subscribe({ error: release, complete: release });
+  }
+
+  /** The connection is gone. A request that is still being sent learns its fate from the transport. */
+  lose(cause: McpError): void {
+    if (this.lostBy) return;
+    const lostBy = (this.lostBy = amend(cause, { delivery: 'unknown' }));
+    this.retire(cause);
+    for (const exchange of [...this.pending.values()]) if (exchange.written) exchange.fail(lostBy);
+    if (this.pending.size === 0 || this.connection.streamPerRequest) return;
+    this.resources.add(after(LAST_WRITES).subscribe(() => this.failAll(lostBy)));
+  }
+
+  private failAll(error: McpError): void {
+    for (const exchange of [...this.pending.values()]) exchange.fail(error);
+  }
+
+  private transmit(message: JsonRpcMessage, options?: SendOptions): Observable<JsonRpcMessage> {
+    this.record('sent', message);
+    return this.connection.send(message, options);
+  }
+
+  private record(direction: Traffic['direction'], message: JsonRpcMessage): void {
+    const { traffic, secrets } = this.scope;
+    if (traffic.observed) traffic.next({ direction, message: secrets.redactData(message) });
+  }
+
+  private find(id: unknown): Exchange | undefined {
+    return this.pending.get(typeof id === 'string' && String(Number(id)) === id ? Number(id) : id);
+  }
+
+  private receiveResponse({ id, result, error }: JsonRpcResponse): void {
+    const exchange = this.find(id) ?? this.refusedOpening(id, error);
+    if (!exchange) {
+      const what = error ? `an error (${remoteError(error).message})` : 'a result';
+      return this.scope.report('stray', `ignored ${what} for id ${JSON.stringify(id)}, which no request waits for`);
+    }
+    if (id !== exchange.id) this.scope.report('malformed', `the id ${exchange.id} came back as ${JSON.stringify(id)}`);
+    if (error) exchange.fail(remoteError(error));
+    else exchange.succeed(result);
+  }
+
+  /** Before a revision is agreed nothing but the opening request has been sent, so an error without an id is its own. */
+  private refusedOpening(id: unknown, error: unknown): Exchange | undefined {
+    return error && id == null && !this.dialect
+      ? (this.pending.values().next().value as Exchange | undefined)
+      : undefined;
+  }
+
+  private receiveNotification(notification: JsonRpcNotification, during?: Exchange): void {
+    const { method, params } = notification;
+    const subscriptionId = (params?._meta as JsonObject | undefined)?.[Meta.subscriptionId];
+    let owner = during;
+    if (method === 'notifications/progress')
+      owner = this.byProgressToken.get(params?.progressToken) ?? this.find(params?.progressToken);
+    else if (method === 'notifications/cancelled') return this.receiveCancellation(params?.requestId);
+    else if (subscriptionId != null) {
+      owner = this.find(subscriptionId) ?? during;
+      // Its subscription has been replaced, and the new one brings the same.
+      if (!owner || owner.settled) return;
+    }
+    if (owner && !owner.settled) owner.waiter.notify?.(notification);
+    if (method !== 'notifications/subscriptions/acknowledged') this.scope.notifications.next(notification);
+  }
+
+  private receiveCancellation(id: unknown): void {
+    if (this.serverRequests.cancel(id)) return;
+    const stream = this.find(id);
+    if (!stream?.waiter.longLived) return;
+    stream.fail(
+      new McpError('transport', 'the server ended the subscription', { delivery: 'unknown', transient: true }),
+    );
+  }
+}
+
+function progressTokenOf(params: JsonObject | undefined): unknown {
+  return (params?._meta as JsonObject | undefined)?.progressToken;
+}

@@ -1,0 +1,75 @@
+// What the answers to the opening requests say about a server. Pure: no I/O and no memory.
+import { ErrorCode, McpError } from '../../protocol/errors.js';
+import { HANDSHAKE_VERSIONS, PROTOCOL_VERSIONS, STATELESS_VERSION } from '../../protocol/versions.js';
+import { isObject, type JsonObject } from '../../support/objects.js';
+
+export type Outcome = { result: unknown; error?: undefined } | { error: McpError };
+
+export type Verdict =
+  | { is: 'stateless'; result: JsonObject }
+  | { is: 'handshake'; version?: string }
+  /** No evidence either way, but some old servers react so to a method that they do not know. */
+  | { is: 'doubtful'; error: McpError }
+  /** No use going on: the server is away, refuses the credentials, or shares no revision. */
+  | { is: 'failure'; error: McpError };
+
+/** Only positive evidence means stateless. */
+export function classifyProbe(outcome: Outcome): Verdict {
+  const { error } = outcome;
+  if (!error) {
+    const { result } = outcome;
+    if (!isObject(result) || !Array.isArray(result.supportedVersions)) return { is: 'handshake' };
+    return result.supportedVersions.includes(STATELESS_VERSION)
+      ? { is: 'stateless', result }
+      : olderOf(result.supportedVersions);
+  }
+  const supported = supportedIn(error);
+  if (error.code === ErrorCode.unsupportedVersion && supported) {
+    return supported.includes(STATELESS_VERSION) ? { is: 'doubtful', error } : olderOf(supported);
+  }
+  if (error.code === ErrorCode.headerMismatch || error.code === ErrorCode.missingClientCapability)
+    return { is: 'doubtful', error };
+  if (error.kind === 'remote' || error.kind === 'protocol') return { is: 'handshake' };
+  if (error.kind !== 'transport' || error.delivery === 'not-sent') return { is: 'failure', error };
+  if (!error.transient) return { is: 'handshake' };
+  return { is: (error.status ?? 500) === 500 || error.status === 200 ? 'doubtful' : 'failure', error };
+}
+
+/** The revision to offer after `initialize` with `offered` was refused, if the refusal was about that. */
+export function versionToOfferNext(error: McpError, offered: string): string | undefined {
+  if (!refusesVersion(error)) return undefined;
+  const supported = supportedIn(error);
+  return HANDSHAKE_VERSIONS.find((version) => version < offered && (supported?.includes(version) ?? true));
+}
+
+export function refusesVersion(error: McpError): boolean {
+  return (
+    error.kind === 'remote' && (error.code === ErrorCode.unsupportedVersion || /protocol.?version/i.test(error.message))
+  );
+}
+
+/** Whether a failure to open suggests that the URL speaks the other HTTP transport. */
+export function suggestsOtherTransport({ status, kind, code }: McpError): boolean {
+  if (status === undefined || kind === 'auth' || kind === 'config' || code === ErrorCode.unsupportedVersion)
+    return false;
+  return status < 300 || [400, 404, 405, 406, 415, 501].includes(status);
+}
+
+export function nothingShared(theirs: readonly unknown[] | undefined, pinned?: string): McpError {
+  const ours = pinned
+    ? `this client is pinned to ${pinned} by protocolVersion`
+    : `this client speaks ${PROTOCOL_VERSIONS.join(', ')}`;
+  const offer = theirs ? `speaks ${theirs.join(', ') || 'none'}` : 'refused each one';
+  return new McpError('unsupported', `no protocol version is shared: the server ${offer}, and ${ours}`, {
+    data: { supported: theirs },
+  });
+}
+
+export function supportedIn({ data }: McpError): unknown[] | undefined {
+  return isObject(data) && Array.isArray(data.supported) ? data.supported : undefined;
+}
+
+function olderOf(supported: unknown[]): Verdict {
+  const version = HANDSHAKE_VERSIONS.find((each) => supported.includes(each));
+  return version ? { is: 'handshake', version } : { is: 'failure', error: nothingShared(supported) };
+}

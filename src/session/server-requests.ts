@@ -1,0 +1,57 @@
+import { Subscription } from 'rxjs';
+import { ErrorCode, type McpError } from '../protocol/errors.js';
+import type { JsonRpcRequest, JsonRpcResponse } from '../protocol/json-rpc.js';
+import { LIMITS } from '../protocol/limits.js';
+import type { Exchange } from './exchange.js';
+import type { Link } from './link.js';
+
+/** Answers the requests that a server makes over one connection. */
+export class ServerRequests {
+  private readonly answering = new Map<unknown, { work: Subscription; during?: Exchange }>();
+
+  constructor(private readonly link: Link) {}
+
+  /** `during` is the client's request on whose stream this one came, where the transport can tell. */
+  answer({ id, method, params = {} }: JsonRpcRequest, during?: Exchange): void {
+    const { link, answering } = this;
+    const { inputs, clock, report, secrets } = link.scope;
+    const reply = (outcome: Pick<JsonRpcResponse, 'result' | 'error'>) =>
+      link.tell({ jsonrpc: '2.0', id, ...outcome }, during?.framed.options ?? link.dialect?.sendOptions).subscribe({
+        error(error: McpError) {
+          report('background', `the answer to ${method} could not be sent: ${error.message}`);
+          if (error.kind === 'config' && outcome.result) refuse(error);
+        },
+      });
+    const refuse = ({ code = ErrorCode.internal, message }: { code?: number; message: string }): unknown =>
+      reply({ error: { code, message: secrets.redact(message) } });
+
+    if (answering.has(id)) return report('stray', `the server sent request ${id} twice`);
+    if (answering.size >= LIMITS.concurrentServerRequests) {
+      return void refuse({ message: `over the limit of ${LIMITS.concurrentServerRequests} unanswered requests` });
+    }
+    const work = new Subscription(() => answering.delete(id));
+    answering.set(id, { work, during });
+    // On a shared channel any of the pending requests may be the one that waits, so all their clocks stop.
+    const answer$ = inputs.answer(method, params, during?.waiter.clock ?? clock);
+    work.add(
+      answer$.subscribe({
+        next: (result) => reply({ result }),
+        error: (error: McpError) => (work.unsubscribe(), refuse(error)),
+        complete: () => work.unsubscribe(),
+      }),
+    );
+  }
+
+  cancel(id: unknown): boolean {
+    const found = this.answering.get(id);
+    found?.work.unsubscribe();
+    return found !== undefined;
+  }
+
+  /** Stops the handlers that work for `exchange`, or all. */
+  cancelAll(exchange?: Exchange): void {
+    if (this.answering.size === 0) return;
+    for (const { work, during } of [...this.answering.values()])
+      if (!exchange || during === exchange) work.unsubscribe();
+  }
+}

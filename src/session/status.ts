@@ -1,0 +1,25 @@
+import type { McpError } from '../protocol/errors.js';
+import type { JsonRpcMessage } from '../protocol/json-rpc.js';
+
+export interface McpStatus {
+  /** `error` means that the client has given up. The next request tries again. */
+  state: 'disconnected' | 'connecting' | 'connected' | 'error';
+  /** While connecting: which try this is, from 1. */
+  attempt?: number;
+  /** While connecting: the pause before this try, in ms. */
+  delay?: number;
+  /** Why the connection was lost, or the last try failed. */
+  cause?: McpError;
+  /** Once connected: `stdio`, `sse`, `http`, or what another transport calls itself. */
+  transport?: string;
+  /** Once connected: the revision in use. */
+  protocolVersion?: string;
+  /** A person is being asked to log in. Timeouts stand still meanwhile. */
+  awaitingLogin?: boolean;
+}
+
+/** One message on the wire, with known credentials blotted out. */
+export interface Traffic {
+  direction: 'sent' | 'received';
+  message: JsonRpcMessage;
+}
