@@ -1,1 +1,32 @@
+export { McpClient } from './builder/mcp-client.js';
+export { McpAsyncClient } from './client/async-client.js';
+export { toAsyncIterable } from './client/to-async-iterable.js';
 export { McpError } from './protocol/errors.js';
+export { McpClientSession } from './session/session.js';
+export { SseClientTransport } from './transport/http/sse-transport.js';
+export { StreamableHttpClientTransport } from './transport/http/streamable-transport.js';
+export { StdioClientTransport } from './transport/stdio/stdio-transport.js';
+
+export type {
+  CallToolOptions,
+  Interceptor,
+  ListOptions,
+  McpClientOptions,
+  McpRequest,
+  ReadOptions,
+  RequestEvent,
+  ToolEvent,
+  TypedToolResult,
+} from './client/options.js';
+export type { Diagnostic } from './protocol/diagnostic.js';
+export type { Delivery, McpErrorKind } from './protocol/errors.js';
+export type { JsonRpcMessage } from './protocol/json-rpc.js';
+export type * from './protocol/types/index.js';
+export type { ProtocolVersion } from './protocol/versions.js';
+export type { HandlerContext, ReconnectPolicy, RequestOptions } from './session/options.js';
+export type { RetryPolicy } from './session/retry-policy.js';
+export type { McpStatus, Traffic } from './session/status.js';
+export type { FetchLike } from './transport/http/fetch.js';
+export type { HttpServer, McpServer } from './transport/server.js';
+export type { StdioServer } from './transport/stdio/parameters.js';
+export type { McpConnection, McpTransport, SendOptions, TransportContext } from './transport/transport.js';

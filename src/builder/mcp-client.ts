@@ -1,0 +1,11 @@
+import { McpAsyncClient } from '../client/async-client.js';
+import type { McpClientOptions } from '../client/options.js';
+import type { McpServer } from '../transport/server.js';
+import { ClientBuilder } from './client-builder.js';
+
+/** Builders in the style of the Java SDK. The constructors of the clients take the same options as one object. */
+export const McpClient = {
+  async(server: McpServer): ClientBuilder<McpAsyncClient, McpClientOptions> {
+    return new ClientBuilder((options) => new McpAsyncClient(server, options));
+  },
+};

@@ -1,0 +1,77 @@
+import type { Observable } from 'rxjs';
+import type * as T from '../protocol/types/index.js';
+import type { RequestOptions, SessionOptions } from '../session/options.js';
+import type { Awaitable } from '../support/awaitable.js';
+import type { StandardSchema } from './tools/standard-schema.js';
+
+/** A request on its way through the interceptors. */
+export interface McpRequest {
+  readonly method: string;
+  readonly params?: Record<string, unknown>;
+  /** Pass on a copy with other `headers`, `meta`, `timeout` or `retry` to change them. */
+  readonly options: RequestOptions;
+  /** The server's command or URL, without arguments or query. */
+  readonly server: string;
+}
+
+/** Runs around each request, outside its retries. It may change the request, the result, or answer by itself. */
+export type Interceptor = (
+  request: McpRequest,
+  next: (request: McpRequest) => Observable<unknown>,
+) => Awaitable<unknown>;
+
+export type Consumer<Value> = (value: Value) => unknown;
+type Consumers<Value> = Consumer<Value> | readonly Consumer<Value>[];
+
+/** Callbacks as in the Java SDK. The streams of the client offer the same and more. */
+export interface ConsumerOptions {
+  toolsChangeConsumer?: Consumers<T.Tool[]>;
+  resourcesChangeConsumer?: Consumers<T.Resource[]>;
+  promptsChangeConsumer?: Consumers<T.Prompt[]>;
+  /** Gets the new contents of a resource that `subscribeResource` was called for. */
+  resourcesUpdateConsumer?: Consumers<T.ResourceContents[]>;
+  loggingConsumer?: Consumers<T.LoggingMessageNotification>;
+  progressConsumer?: Consumers<T.ProgressNotification>;
+  elicitationCompleteConsumer?: Consumers<T.ElicitationCompleteNotification>;
+}
+
+export type JsonSchemaValidator = (schema: T.JsonSchema, value: unknown) => { valid: boolean; errorMessage?: string };
+
+export interface McpClientOptions extends SessionOptions, ConsumerOptions {
+  /** The first is the outermost. */
+  interceptors?: readonly Interceptor[];
+  /** Replaces the built-in check of `structuredContent`. */
+  jsonSchemaValidator?: JsonSchemaValidator;
+  /** Whether the first tool call lists the tools, to learn their schemas and annotations. Default true. */
+  enableCallToolSchemaCaching?: boolean;
+}
+
+export interface ReadOptions extends RequestOptions {
+  /** Ask the server even if its cache hint says that the last result still holds. */
+  fresh?: boolean;
+}
+
+export interface ListOptions extends ReadOptions {
+  /** Fetch one page only: the one at this cursor, or the first for `null`. */
+  cursor?: string | null;
+}
+
+export interface TaskOptions extends RequestOptions {
+  /** Leave a task running when the caller stops waiting, so that `watchTask` can pick it up. */
+  detach?: boolean;
+}
+
+export interface CallToolOptions<Output = unknown> extends TaskOptions {
+  /** A zod or other Standard Schema that parses and types `structuredContent`. */
+  outputSchema?: StandardSchema<Output>;
+}
+
+/** The result of a call with an `outputSchema`. */
+export type TypedToolResult<Output> = T.CallToolResult &
+  ({ isError: true } | { isError?: false; structuredContent: Output });
+
+export type ToolEvent<Result = T.CallToolResult> =
+  ({ type: 'progress' } & T.Progress) | { type: 'status'; task: T.Task } | { type: 'result'; result: Result };
+
+export type RequestEvent<Result = T.Result> =
+  ({ type: 'notification' } & T.McpNotification) | { type: 'result'; result: Result };

@@ -1,0 +1,63 @@
+import { Subject, takeUntil, type Observable } from 'rxjs';
+import { McpError } from '../protocol/errors.js';
+import { badOption } from '../session/options.js';
+
+export interface BufferOptions {
+  /** How many values may wait for the loop. Default 10,000. */
+  bufferSize?: number;
+  /** With a full buffer: end the loop with an error after the buffered values (the default), or drop the oldest. */
+  overflow?: 'error' | 'drop-oldest';
+}
+
+/** Makes any stream fit for `for await`. Each loop subscribes when it starts, and unsubscribes when it ends. */
+export function toAsyncIterable<T>(source: Observable<T>, options: BufferOptions = {}): AsyncIterable<T> {
+  const { bufferSize = 10_000, overflow = 'error' } = options;
+  if (!(bufferSize >= 1)) throw badOption('bufferSize', 'a number, 1 or more');
+  return { [Symbol.asyncIterator]: () => iterate(source, bufferSize, overflow) };
+}
+
+function iterate<T>(source: Observable<T>, bufferSize: number, overflow: BufferOptions['overflow']): AsyncIterator<T> {
+  const buffer: T[] = [];
+  const readers: { resolve(result: IteratorResult<T>): void; reject(error: unknown): void }[] = [];
+  const stop = new Subject<void>();
+  let ending: { error?: unknown } | undefined;
+
+  function serve(): void {
+    while (readers.length > 0 && (buffer.length > 0 || ending)) {
+      const reader = readers.shift() as (typeof readers)[number];
+      if (buffer.length > 0) reader.resolve({ done: false, value: buffer.shift() as T });
+      else if (ending && 'error' in ending) {
+        reader.reject(ending.error);
+        ending = {};
+      } else reader.resolve({ done: true, value: undefined });
+    }
+  }
+
+  function end(how: NonNullable<typeof ending>): void {
+    ending ??= how;
+    stop.next();
+    serve();
+  }
+
+  source.pipe(takeUntil(stop)).subscribe({
+    next(value) {
+      if (buffer.length >= bufferSize && overflow === 'error') {
+        const message = `the loop fell more than ${bufferSize} values behind. Raise bufferSize, or set overflow: 'drop-oldest'`;
+        return end({ error: new McpError('config', message) });
+      }
+      if (buffer.push(value) > bufferSize) buffer.shift();
+      serve();
+    },
+    error: (error: unknown) => end({ error }),
+    complete: () => end({}),
+  });
+
+  return {
+    next: () => new Promise((resolve, reject) => (readers.push({ resolve, reject }), serve())),
+    return() {
+      buffer.length = 0;
+      end((ending = {}));
+      return Promise.resolve({ done: true, value: undefined });
+    },
+  };
+}
