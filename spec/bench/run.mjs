@@ -1,0 +1,142 @@
+// npm run bench [-- --rounds N] [speed] [scale] [size] [WORKLOAD…]. docs/performance.md explains the method.
+import { execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { cpus } from 'node:os';
+import { fileURLToPath } from 'node:url';
+import { parseArgs } from 'node:util';
+import { bundle, ENTRIES } from './size.mjs';
+
+const PEERS = ['client 2.x', 'sdk 1.x', '@ai-sdk/mcp'];
+const WORKLOADS = [
+  'stdio-serial',
+  'stdio-parallel',
+  'stdio-flood',
+  'http-serial',
+  'http-parallel',
+  'sse-parallel',
+  'stdio-blob',
+  'sse-blob',
+  'stdio-cold',
+];
+/** Factors of the usual size. Ten times the usual blob would be over the message limit. */
+const GROWTH = {
+  'stdio-serial': 1,
+  'stdio-parallel': 1,
+  'stdio-flood': 1,
+  'http-serial': 1,
+  'http-parallel': 1,
+  'sse-parallel': 1,
+  'stdio-blob': 0.5,
+  'sse-blob': 0.5,
+};
+const TRIAL_LIMIT = 60_000;
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { rounds: { type: 'string', default: '5' } },
+});
+const wanted = (part) => positionals.length === 0 || positionals.includes(part);
+const script = (name) => fileURLToPath(new URL(name, import.meta.url));
+const median = (numbers) => numbers.toSorted((a, b) => a - b)[Math.floor(numbers.length / 2)];
+const row = (...cells) => console.log(`| ${cells.join(' | ')} |`);
+const table = (...titles) => (console.log(), row(...titles), row(...titles.map(() => '---')));
+
+const server = spawn(process.execPath, [script('server.mjs'), 'http'], { stdio: ['pipe', 'pipe', 'inherit'] });
+const port = String(await once(server.stdout, 'data')).trim();
+
+/** A wrong result or a crash ends the whole run. Only a peer may be too slow to finish. */
+function trial(file, ...args) {
+  try {
+    return JSON.parse(
+      execFileSync(process.execPath, ['--expose-gc', script(file), ...args], {
+        timeout: TRIAL_LIMIT,
+        encoding: 'utf8',
+      }),
+    );
+  } catch (error) {
+    if (error.code === 'ETIMEDOUT' && PEERS.includes(args[0])) return Infinity;
+    throw error;
+  }
+}
+
+/** The median for each of `trials`. They take turns, so that a noisy moment hits all alike. */
+function interleave(trials) {
+  const rounds = Array.from({ length: Number(values.rounds) }, () =>
+    trials.map((args) => trial('trial.mjs', args[0], args[1], port, String(args[2] ?? 1))),
+  );
+  return trials.map((_, column) => median(rounds.map((round) => round[column])));
+}
+
+function speed(workloads) {
+  const names = ['rx-mcp', ...PEERS, 'floor'];
+  table('Workload (ms)', ...names, 'Fastest peer ÷ rx-mcp', 'rx-mcp ÷ floor');
+  for (const workload of workloads) {
+    // @ai-sdk/mcp has no way to hear notifications.
+    const entrants = names.filter((name) => !(workload.endsWith('flood') && name === '@ai-sdk/mcp'));
+    const times = Object.fromEntries(
+      interleave(entrants.map((name) => [name, workload])).map((ms, at) => [entrants[at], ms]),
+    );
+    const fastestPeer = Math.min(...PEERS.map((name) => times[name] ?? Infinity));
+    const cells = names.map((name) =>
+      times[name] === Infinity ? `over ${TRIAL_LIMIT}` : (times[name]?.toFixed(0) ?? 'n/a'),
+    );
+    row(workload, ...cells, (fastestPeer / times['rx-mcp']).toFixed(2), (times['rx-mcp'] / times.floor).toFixed(2));
+  }
+}
+
+function sync() {
+  const [plain, blocking] = interleave([
+    ['rx-mcp', 'stdio-latency'],
+    ['rx-mcp sync', 'stdio-latency'],
+  ]);
+  table('Median call (ms)', 'McpAsyncClient', 'McpSyncClient', 'Overhead');
+  row('stdio', plain.toFixed(3), blocking.toFixed(3), (blocking - plain).toFixed(3));
+}
+
+function scale() {
+  const [ours, theirs, tenfold] = interleave([
+    ['rx-mcp', 'http-memory'],
+    ['client 2.x', 'http-memory'],
+    ['rx-mcp', 'http-memory', 10],
+  ]);
+  table('Memory per HTTP client (kB)', 'rx-mcp', 'client 2.x', 'rx-mcp with 10,000');
+  row('1,000 clients', ours.toFixed(1), theirs.toFixed(1), tenfold.toFixed(1));
+
+  table('Workload (ms)', 'Usual size', 'Ten times that', 'Ratio');
+  for (const [workload, factor] of Object.entries(GROWTH)) {
+    const [usual, large] = interleave([
+      ['rx-mcp', workload, factor],
+      ['rx-mcp', workload, factor * 10],
+    ]);
+    row(workload, usual.toFixed(0), large.toFixed(0), (large / usual).toFixed(1));
+  }
+}
+
+function hub() {
+  table('Hub, 100 tools a server', 'First catalogue (ms)', 'One change (ms)', 'Requests for it');
+  for (const servers of [10, 100, 1000]) {
+    const rounds = Array.from({ length: Number(values.rounds) }, () => trial('hub.mjs', String(servers)));
+    const middle = (field) => median(rounds.map((round) => round[field]));
+    row(`${servers} servers`, middle('connect').toFixed(0), middle('change').toFixed(1), middle('requests'));
+  }
+}
+
+async function size() {
+  const [ours, theirs] = await Promise.all(Object.values(ENTRIES).map(bundle));
+  table('Browser bundle (kB)', ...Object.keys(ENTRIES), 'Ratio');
+  row(
+    'minified and gzipped',
+    (ours.bytes / 1000).toFixed(1),
+    (theirs.bytes / 1000).toFixed(1),
+    (ours.bytes / theirs.bytes).toFixed(2),
+  );
+}
+
+try {
+  console.log(`Node ${process.version}, ${cpus().length} × ${cpus()[0].model}, median of ${values.rounds} rounds`);
+  const workloads = WORKLOADS.filter((name) => wanted('speed') || positionals.includes(name));
+  if (workloads.length > 0) speed(workloads);
+  for (const part of [sync, scale, hub, size]) if (wanted(part.name)) await part();
+} finally {
+  server.stdin.end();
+}
