@@ -27,7 +27,13 @@ export default {
   testTimeout: 30_000,
   maxWorkers: '100%',
   projects: [
-    { ...shared, displayName: 'unit', testMatch: ['**/*.spec.ts'], testPathIgnorePatterns: ['/spec/interop/'] },
+    {
+      ...shared,
+      displayName: 'unit',
+      testMatch: ['**/*.spec.ts'],
+      testPathIgnorePatterns: ['/spec/(interop|package)/'],
+    },
+    { ...shared, displayName: 'package', testMatch: ['**/spec/package/**/*.spec.ts'] },
     { ...shared, displayName: 'interop', testMatch: ['**/spec/interop/**/*.spec.ts'] },
   ],
 } satisfies Config;

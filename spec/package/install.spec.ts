@@ -1,0 +1,124 @@
+import { execFileSync } from 'node:child_process';
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { compile, OPTIONS, problemsIn } from './typescript.js';
+
+const manifest = JSON.parse(readFileSync('package.json', 'utf8'));
+const FRAMEWORK_ENTRIES = ['./ai-sdk', './langchain', './openai-agents', './otel'];
+const plainEntries = Object.keys(manifest.exports)
+  .filter((path) => path !== './package.json' && !FRAMEWORK_ENTRIES.includes(path))
+  .map((path) => path.replace('.', 'rx-mcp'));
+const server = JSON.stringify({
+  command: process.execPath,
+  args: [resolve('node_modules/@modelcontextprotocol/server-everything/dist/index.js')],
+});
+const root = mkdtempSync(join(tmpdir(), 'rx-mcp-package-'));
+
+/** Without what `npm run` and jest have put in the environment, as in a user's shell. */
+const env = Object.fromEntries(
+  Object.entries(process.env).filter(
+    ([name]) => !/^(npm_(package|lifecycle|config_local)|JEST|NODE_OPTIONS)/.test(name),
+  ),
+);
+const run = (cwd, command, ...args) => execFileSync(command, args, { cwd, env, encoding: 'utf8', stdio: 'pipe' });
+
+/** The tool has an output schema, so the lazily loaded validator is on the path too. */
+const CALL = `
+  const request = { name: 'get-structured-content', arguments: { location: 'Chicago' } };
+  const client = new McpAsyncClient(${server});
+  const viaAsync = await firstValueFrom(client.callTool(request));
+  await firstValueFrom(client.closeGracefully());
+  const blocking = new McpSyncClient(${server});
+  const viaSync = blocking.callTool(request);
+  blocking.close();
+  const kinds = [viaAsync, viaSync].map((result) => typeof result.structuredContent.temperature).join();`;
+const REQUIRE = `const { McpAsyncClient, McpSyncClient } = require('rx-mcp'); const { firstValueFrom } = require('rxjs');
+  ${plainEntries.map((name) => `require('${name}');`).join('')}`;
+
+let tarball;
+beforeAll(() => {
+  const [{ filename }] = Object.values(
+    JSON.parse(run('.', 'npm', 'pack', '--ignore-scripts', '--json', '--pack-destination', root)),
+  );
+  tarball = join(root, filename);
+});
+afterAll(() => rmSync(root, { recursive: true }));
+
+describe.each([
+  ['npm pack', () => tarball],
+  ['a git URL', () => `git+${pathToFileURL('.').href}#${run('.', 'git', 'rev-parse', 'HEAD').trim()}`],
+])('installed from %s', (name, source) => {
+  const project = join(root, name.replaceAll(' ', '-'));
+  const write = (file, text) => (writeFileSync(join(project, file), text), join(project, file));
+
+  beforeAll(() => {
+    mkdirSync(project);
+    write('package.json', '{}');
+    run(project, 'npm', 'install', '--prefer-offline', source());
+  });
+
+  test('it brings rxjs, and no optional framework', () => {
+    const installed = Object.keys(manifest.peerDependencies).filter((peer) =>
+      existsSync(join(project, 'node_modules', peer)),
+    );
+    expect(installed).toEqual(['rxjs']);
+  });
+
+  test('it calls a tool from ESM', () => {
+    const imports = plainEntries.map((entry) => `import '${entry}';`).join('');
+    write(
+      'call.mjs',
+      `import { McpAsyncClient, McpSyncClient } from 'rx-mcp'; import { firstValueFrom } from 'rxjs'; ${imports} ${CALL} console.log(kinds);`,
+    );
+    expect(run(project, process.execPath, 'call.mjs')).toBe('number,number\n');
+  });
+
+  test('it calls a tool from CommonJS', () => {
+    write('call.cjs', `${REQUIRE} (async () => { ${CALL} console.log(kinds); })();`);
+    expect(run(project, process.execPath, 'call.cjs')).toBe('number,number\n');
+  });
+
+  test('it calls a tool from a default jest set-up', () => {
+    write(
+      'call.test.js',
+      `${REQUIRE} test('call', async () => { ${CALL} expect(kinds).toBe('number,number'); }, 60000);`,
+    );
+    const report = JSON.parse(run(project, process.execPath, resolve('node_modules/jest/bin/jest.js'), '--json'));
+    expect(report).toMatchObject({ numPassedTests: 1, success: true });
+  });
+
+  test('an McpError of one build is an instance of the other', () => {
+    write(
+      'errors.mjs',
+      `import { McpError } from 'rx-mcp'; import { createRequire } from 'node:module';
+      const other = createRequire(import.meta.url)('rx-mcp').McpError;
+      console.log(other === McpError, new other('closed', '') instanceof McpError, new Error() instanceof McpError);`,
+    );
+    expect(run(project, process.execPath, 'errors.mjs')).toBe('false true false\n');
+  });
+
+  test.each([
+    ['node16', 'mts'],
+    ['node16', 'cts'],
+    ['bundler', 'ts'],
+  ])('its types resolve under %s from .%s, without @types/node', (resolution, extension) => {
+    const file = write(
+      `types.${extension}`,
+      `import { McpAsyncClient } from 'rx-mcp';
+      ${plainEntries.map((entry, index) => `export * as entry${index} from '${entry}';`).join('\n')}
+      // @ts-expect-error A tool's name is a string.
+      new McpAsyncClient({ url: 'https://example.com' }).callTool({ name: 1 });`,
+    );
+    expect(problemsIn(compile([file], { ...OPTIONS[resolution], skipLibCheck: false }))).toEqual([]);
+  });
+});
+
+test('publint has no complaint', () => {
+  expect(run('.', 'npx', 'publint', 'run', tarball, '--strict')).not.toMatch(/Errors:|Warnings:/);
+});
+
+test('the types are right for every way of resolving them', () => {
+  expect(run('.', 'npx', 'attw', tarball)).toContain('No problems found');
+});
