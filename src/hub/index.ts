@@ -1,3 +1,14 @@
 export { loadConfig, saveConfig } from './config/files.js';
 export { parseConfig } from './config/parse-config.js';
 export type { ConfigOptions, ConfigProblem, McpConfig, ServerEntry } from './config/types.js';
+export { McpHub } from './hub.js';
+export type {
+  FromServer,
+  HubConfig,
+  HubOptions,
+  HubPrompt,
+  HubServer,
+  HubStatus,
+  HubTool,
+  ServerStatus,
+} from './types.js';

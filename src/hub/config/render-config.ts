@@ -7,7 +7,7 @@ import { host } from './host.js';
 import { originsOf, type Source } from './origin.js';
 import { describeFault, readSource, surroundingsOf } from './parse-config.js';
 import { entriesOf, lookUp, sectionsOf, SPRING, SPRING_GROUPS, type Section } from './sections.js';
-import { isTable, Literal, mapLeaves, put, valueOf } from './tree.js';
+import { isPlain, isTable, Literal, mapLeaves, put, valueOf } from './tree.js';
 import type { ConfigFormat, ConfigOptions, McpConfig, ServerEntry } from './types.js';
 import { writeEntry } from './write-entry.js';
 
@@ -83,9 +83,7 @@ function assertSavable(name: string, entry: ServerEntry, hasOrigin: boolean, fil
 
 function isData(value: unknown): boolean {
   if (typeof value !== 'object' || value === null) return typeof value !== 'function';
-  const prototype: unknown = Object.getPrototypeOf(value);
-  const isPlain = Array.isArray(value) || prototype === null || Object.getPrototypeOf(prototype) === null;
-  return isPlain && Object.values(value).every(isData);
+  return (Array.isArray(value) || isPlain(value)) && Object.values(value).every(isData);
 }
 
 /** A literal from another format, such as YAML's `007` or `True`, becomes text unless every format reads it alike. */

@@ -24,6 +24,11 @@ export function isTable(value: unknown): value is JsonObject {
   return isObject(value) && !(value instanceof Literal);
 }
 
+/** An object of no class, from any realm. */
+export function isPlain(value: unknown): value is JsonObject {
+  return isObject(value) && Object.getPrototypeOf(Object.getPrototypeOf(value) ?? Object.prototype) === null;
+}
+
 export function valueOf(node: unknown): unknown {
   return node instanceof Literal ? node.value : node;
 }

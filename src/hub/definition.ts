@@ -1,0 +1,95 @@
+import type { McpClientOptions } from '../client/options.js';
+import { isObject, type JsonObject } from '../support/objects.js';
+import type { McpServer } from '../transport/server.js';
+import { FieldFault } from './config/fields.js';
+import { describeFault, readOrFail } from './config/parse-config.js';
+import { readSettings } from './config/read-entry.js';
+import { isPlain } from './config/tree.js';
+import type { ServerEntry } from './config/types.js';
+import { ValueReader } from './config/value-reader.js';
+import type { HubServer } from './types.js';
+
+/** What the hub needs to know of a server. It shares no data with the entry, which its owner may change later. */
+export interface Definition extends Pick<
+  ServerEntry,
+  'disabled' | 'includeTools' | 'excludeTools' | 'maxConcurrency' | 'error'
+> {
+  /** A change here takes a new client; a change elsewhere does not. */
+  client: { server: McpServer; options: McpClientOptions };
+  warnings: string[];
+}
+
+export function define(name: string, given: HubServer): Definition {
+  const raw: unknown = isTransport(given) ? { transport: given } : copyOf(given);
+  const warnings: string[] = [];
+  const values = new ValueReader((field, message) => warnings.push(describeFault(name, field, message)));
+  const entry = read(raw, values, (fault) => describeFault(name, fault.field, fault.message));
+
+  const written = isObject(raw) ? raw : {};
+  const { disabled, includeTools, excludeTools, maxConcurrency, error, ...rest } = { ...written, ...entry };
+  const { command, args, env, cwd, url, type, headers, transport, allowedOrigins, ...options } = rest as JsonObject;
+  for (const key of ['requestTimeout', 'initializationTimeout']) if (options[key] === 0) options[key] = Infinity;
+  // Only code can take a variable out, with undefined.
+  const unset = Object.entries(isObject(written.env) ? written.env : {}).filter(([, value]) => value === undefined);
+  const server = isTransport(transport)
+    ? transport
+    : entry.command
+      ? { command, args: entry.args, cwd: entry.cwd, env: { ...entry.env, ...Object.fromEntries(unset) } }
+      : { url, type: entry.type, headers: isPlain(written.headers) ? entry.headers : headers, allowedOrigins };
+  return {
+    client: { server: server as McpServer, options: Object.fromEntries(Object.entries(options).filter(isOption)) },
+    disabled: entry.disabled,
+    includeTools: entry.includeTools,
+    excludeTools: entry.excludeTools,
+    maxConcurrency: entry.maxConcurrency,
+    error: entry.error,
+    warnings,
+  };
+}
+
+function read(raw: unknown, values: ValueReader, explain: (fault: FieldFault) => string): ServerEntry {
+  if (!isObject(raw)) return readOrFail(raw, values, {}, explain);
+  if (typeof raw.error === 'string') return { error: raw.error, disabled: raw.disabled === true };
+  if (!isTransport(raw.transport)) {
+    // Headers that are computed for each request are the client's to check.
+    const isComputed = typeof raw.headers === 'function' || (isObject(raw.headers) && !isPlain(raw.headers));
+    return readOrFail(isComputed ? { ...raw, headers: undefined } : raw, values, {}, explain);
+  }
+  try {
+    return readSettings(raw, values);
+  } catch (fault) {
+    if (!(fault instanceof FieldFault)) throw fault;
+    return { error: explain(fault) };
+  }
+}
+
+/** Other spellings of `disabled` must not count as a change to the client. */
+function isOption([key, value]: [string, unknown]): boolean {
+  return value !== undefined && key !== 'enabled';
+}
+
+function isTransport(value: unknown): boolean {
+  return isObject(value) && typeof value.connect === 'function';
+}
+
+/** Data is copied. Code, such as a transport or a handler, is kept by identity. */
+function copyOf(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(copyOf);
+  if (!isData(value)) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, copyOf(item)]));
+}
+
+function isData(value: unknown): value is JsonObject {
+  return isPlain(value) && !isTransport(value) && typeof value.wrapFetch !== 'function';
+}
+
+export function isSameClient(one: unknown, other: unknown): boolean {
+  if (Array.isArray(one) && Array.isArray(other)) {
+    return one.length === other.length && one.every((item, index) => isSameClient(item, other[index]));
+  }
+  if (!isData(one) || !isData(other)) return Object.is(one, other);
+  const keys = Object.keys(one);
+  return (
+    keys.length === Object.keys(other).length && keys.every((key) => key in other && isSameClient(one[key], other[key]))
+  );
+}

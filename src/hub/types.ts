@@ -1,0 +1,63 @@
+import type { McpClientOptions } from '../client/options.js';
+import type { McpErrorKind } from '../protocol/errors.js';
+import type * as T from '../protocol/types/index.js';
+import type { HandlerContext } from '../session/options.js';
+import type { McpStatus } from '../session/status.js';
+import type { Awaitable } from '../support/awaitable.js';
+import type { HttpServer } from '../transport/server.js';
+import type { StdioServer } from '../transport/stdio/parameters.js';
+import type { McpTransport } from '../transport/transport.js';
+import type { ConfigProblem, ServerEntry } from './config/types.js';
+
+type Settings = Pick<ServerEntry, 'disabled' | 'includeTools' | 'excludeTools' | 'maxConcurrency'> & McpClientOptions;
+
+/** An entry of a config file, or a server as a client takes it together with that client's options. */
+export type HubServer =
+  ServerEntry | McpTransport | ((StdioServer | HttpServer | { transport: McpTransport }) & Settings);
+
+export interface HubConfig {
+  mcpServers: Record<string, HubServer>;
+  problems?: readonly ConfigProblem[];
+}
+
+/** The client options are the defaults of every server. Credentials are for one server, so `auth` is not among them. */
+export interface HubOptions extends Omit<McpClientOptions, 'auth'> {
+  /** More options for one server, over those of its entry. Called each time the hub makes a client for it. */
+  clientOptions?(server: string): McpClientOptions | undefined;
+  /** In these four lists, `*` matches any text. A tool is matched by its name in the hub, and by its own. */
+  includeServers?: readonly string[];
+  excludeServers?: readonly string[];
+  includeTools?: readonly string[];
+  excludeTools?: readonly string[];
+  serverFilter?(server: string): boolean;
+  toolFilter?(tool: HubTool): boolean;
+  /** Asked before each tool call, which goes ahead only on `true`. */
+  approve?(call: { tool: HubTool; arguments: Record<string, unknown> }, context: HandlerContext): Awaitable<boolean>;
+  /** How many tool calls may run at once on a server that sets no limit of its own. Default: no limit. */
+  maxConcurrency?: number;
+  /** How long a list waits for servers that are still starting, after the last one came up. Default 5,000 ms. */
+  startupWait?: number;
+}
+
+export type FromServer<Value> = Value & { server: string };
+
+/** `name` is the hub's; `originalName` is the server's. */
+export type HubTool = FromServer<T.Tool> & { originalName: string };
+export type HubPrompt = FromServer<T.Prompt> & { originalName: string };
+
+/** Plain data, without secrets. */
+export interface ServerStatus {
+  /** `connected` means that its tools are listed too. After `error` the hub goes on trying, where that can help. */
+  state: McpStatus['state'] | 'disabled';
+  transport?: string;
+  protocolVersion?: string;
+  toolCount: number;
+  /** The latest fault. It stays after the server has recovered. */
+  lastError?: { kind: McpErrorKind; message: string };
+  awaitingLogin?: boolean;
+  /** What was assumed when its entry was read. */
+  warnings?: string[];
+}
+
+/** By server name, in the order of the config. */
+export type HubStatus = Record<string, ServerStatus>;
