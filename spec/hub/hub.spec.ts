@@ -18,6 +18,7 @@ describe('connecting', () => {
       bare: new FakeServer(null),
       off: { transport: new FakeServer(), disabled: true },
       bad: { args: [] },
+      unexpanded: { command: 'a', env_vars: ['KEY'] },
       unfit: { transport: new FakeServer(), retry: 3 },
     });
     const { tools } = await firstValueFrom(hub.listTools());
@@ -34,6 +35,7 @@ describe('connecting', () => {
       bare: { ...connected, toolCount: 0 },
       off: { state: 'disabled', toolCount: 0 },
       bad: failed('config', 'server "bad": "command" is missing'),
+      unexpanded: failed('config', '"env_vars" works only through loadConfig'),
       unfit: failed('config', 'server "unfit": retry must be'),
     });
     expect(await firstValueFrom(hub.status$)).toEqual(hub.snapshot());
@@ -220,6 +222,15 @@ describe('changes at run time', () => {
     expect(() => hub.enableServer('a')).toThrow('no server "a"');
   });
 
+  it('starts no more servers when a caller closes it in the middle of a new config', async () => {
+    const [hub, next] = [hubOf({ a: new FakeServer() }), new FakeServer()];
+    hub.callTool({ name: 'a__echo', arguments: HOLD }).subscribe({ error: () => hub.close() });
+    await pass();
+    hub.applyConfig({ mcpServers: { next } });
+    await pass();
+    expect(next.connects).toBe(0);
+  });
+
   it('can be changed from inside a subscriber', async () => {
     const hub = hubOf({ a: new FakeServer(), b: inState('down') });
     hub.status$.subscribe(({ b }) => b?.state === 'error' && hub.removeServer('b'));
@@ -260,6 +271,11 @@ describe('selection and approval', () => {
     expect(hub.snapshot().a.lastError.message).toMatch(/toolFilter failed on a__read_d/);
     expect(() => hub.enableServer('b')).toThrow('exclude');
     expect(await namesOf(hubOf({ a }, { toolFilter: async () => false }))).toEqual([]);
+  });
+
+  it("does not match a tool pattern on the server's name", async () => {
+    const reader = { transport: new FakeServer(['read', 'write']), includeTools: ['read*'] };
+    expect(await namesOf(hubOf({ reader }))).toEqual(['reader__read']);
   });
 
   it('sends a call only on a clear yes', async () => {

@@ -7,7 +7,7 @@ import { Connection, type Kind } from './connection.js';
 import { isSameClient, type Definition } from './definition.js';
 import { Gate } from './gate.js';
 import { clientOptionsFor } from './options.js';
-import { passes } from './selection.js';
+import { passes, toolPasses } from './selection.js';
 import type { FromServer, HubOptions, HubPrompt, HubTool, ServerStatus } from './types.js';
 
 export interface HubLists {
@@ -79,7 +79,7 @@ export class Member {
 
   isSelected(): boolean {
     const { includeServers, excludeServers, serverFilter } = this.options;
-    return passes([this.name], includeServers, excludeServers) && (!serverFilter || Boolean(serverFilter(this.name)));
+    return passes(this.name, includeServers, excludeServers) && (!serverFilter || Boolean(serverFilter(this.name)));
   }
 
   /** Its share of the catalogue. The array stays the same until that changes. */
@@ -97,9 +97,8 @@ export class Member {
 
   permits(tool: HubTool): boolean {
     const { includeTools, excludeTools, toolFilter } = this.options;
-    const names = [tool.originalName, tool.name];
-    if (!passes(names, this.definition?.includeTools, this.definition?.excludeTools)) return false;
-    if (!passes(names, includeTools, excludeTools)) return false;
+    if (!toolPasses(tool, this.definition?.includeTools, this.definition?.excludeTools)) return false;
+    if (!toolPasses(tool, includeTools, excludeTools)) return false;
     try {
       const verdict: unknown = toolFilter ? toolFilter(tool) : true;
       // A promise is truthy, and would let every tool through.

@@ -6,7 +6,7 @@ import { isConnected, type Catalogue } from './catalogue.js';
 import type { Member } from './member.js';
 import { refusal, type Roster } from './roster.js';
 import { clientOf } from './router.js';
-import { passes } from './selection.js';
+import { matches } from './selection.js';
 import type { FromServer } from './types.js';
 
 /** The templates of the connected servers. One that has none, or fails, adds none. */
@@ -32,7 +32,7 @@ export function serverOfResource(
     if (typeof request?.uri !== 'string') throw badOption('the request', "an object such as { uri: 'file:///a.txt' }");
     const { uri, server } = request;
     if (server !== undefined) return of(roster.get(server));
-    const fits = ({ uriTemplate }: ResourceTemplate) => passes([uri], [uriTemplate.replace(/\{[^}]*\}/g, '*')]);
+    const fits = ({ uriTemplate }: ResourceTemplate) => matches(uriTemplate.replace(/\{[^}]*\}/g, '*'), uri);
     return resources.ready().pipe(
       map(() => resources.current().filter((resource) => resource.uri === uri)),
       concatMap((listed): Observable<{ server: string }[]> =>

@@ -47,17 +47,21 @@ export class Roster {
       throw refusal('A hub needs { mcpServers }, or what parseConfig or an awaited loadConfig returns.');
     }
     const entries = Object.entries(config.mcpServers).filter(([, server]) => server !== undefined);
-    const names = new Set(entries.map(([name]) => name));
+    const places = new Map(entries.map(([name], index) => [name, index]));
     const warnings = config.problems?.filter(({ level }) => level === 'warning') ?? [];
     this.batch(() => {
-      for (const member of this.members) if (!names.has(member.name)) this.remove(member);
-      this.members = entries.map(([name, server]) =>
+      for (const member of this.members) if (!places.has(member.name)) this.remove(member);
+      for (const [name, server] of entries) {
+        // A caller whose request fails on the way may close the hub.
+        if (this.isClosed) return;
         this.put(
           name,
           server,
           warnings.filter((each) => each.server === name).map(({ message }) => message),
-        ),
-      );
+        );
+      }
+      const placeOf = ({ name }: Member) => places.get(name) ?? places.size;
+      this.members = this.members.toSorted((one, other) => placeOf(one) - placeOf(other));
     });
   }
 

@@ -1,12 +1,27 @@
-/** Whether a thing with any of these names passes an include and an exclude list. An exclusion wins. */
-export function passes(names: string[], include?: readonly string[], exclude?: readonly string[]): boolean {
-  const isListed = (patterns: readonly string[]) =>
-    patterns.some((pattern) => names.some((name) => matches(pattern, name)));
-  return (!include || isListed(include)) && !(exclude && isListed(exclude));
+type Patterns = readonly string[] | undefined;
+
+/** Whether a name passes an include and an exclude list. An exclusion wins. */
+export function passes(name: string, include: Patterns, exclude: Patterns): boolean {
+  return decide((pattern) => matches(pattern, name), include, exclude);
+}
+
+/** Only a pattern with `__` is tried on the hub's name, or `read*` would take in every tool of a server "reader". */
+export function toolPasses(
+  tool: { name: string; originalName: string },
+  include: Patterns,
+  exclude: Patterns,
+): boolean {
+  const fits = (pattern: string) =>
+    matches(pattern, tool.originalName) || (pattern.includes('__') && matches(pattern, tool.name));
+  return decide(fits, include, exclude);
+}
+
+function decide(fits: (pattern: string) => boolean, include: Patterns, exclude: Patterns): boolean {
+  return (include?.some(fits) ?? true) && !exclude?.some(fits);
 }
 
 /** `*` stands for any text. Names come from servers, so this never backtracks. */
-function matches(pattern: string, name: string): boolean {
+export function matches(pattern: string, name: string): boolean {
   if (!pattern.includes('*')) return pattern === name;
   const [first = '', ...middle] = pattern.split('*');
   const last = middle.pop() as string;

@@ -24,7 +24,7 @@ export interface HubConfig {
 export interface HubOptions extends Omit<McpClientOptions, 'auth'> {
   /** More options for one server, over those of its entry. Called each time the hub makes a client for it. */
   clientOptions?(server: string): McpClientOptions | undefined;
-  /** In these four lists, `*` matches any text. A tool is matched by its name in the hub, and by its own. */
+  /** In these four lists, `*` matches any text. A tool is matched by its own name, or as `server__tool`. */
   includeServers?: readonly string[];
   excludeServers?: readonly string[];
   includeTools?: readonly string[];

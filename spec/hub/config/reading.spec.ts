@@ -62,6 +62,11 @@ describe('dialects', () => {
       { mcpServers: { a: { httpUrl: url, timeout: 600 } } },
       { url, type: 'http', requestTimeout: 600 },
     ],
+    [
+      'a server that Gemini CLI excludes',
+      { mcp: { excluded: ['a'] }, mcpServers: { a: { url } } },
+      { url, disabled: true },
+    ],
     ['Claude Code', { mcpServers: { a: { url, timeout: 600 } } }, { url, requestTimeout: 600 }, '.mcp.json'],
     [
       'Cline',

@@ -3,6 +3,7 @@ import type { EntryOrigin } from './origin.js';
 
 /** A shorter value, such as a port, turns up by chance in text that has nothing to do with its variable. */
 const SHORTEST = 6;
+const FOLDER = /^\$\{(workspace\w+|userHome|user\.\w+|cwd|(env:)?(HOME|USERPROFILE))\}$/;
 
 /**
  * Makes the function that puts references back into a text about to be saved. It knows what this entry and the others
@@ -22,11 +23,11 @@ export function concealer(
   learn(env, SHORTEST + 2);
   for (const other of origin ? [...others, origin] : others) {
     for (const [name, value] of Object.entries(other.variables.fileEnv)) {
-      if (value.length >= SHORTEST && namesSecret(name)) references.set(value, `\${${name}}`);
+      if (value.length >= (namesSecret(name) ? SHORTEST : 2 * SHORTEST)) references.set(value, `\${${name}}`);
     }
     for (const [value, reference] of other.variables.references) {
-      // A default is in the file already, and hides nothing.
-      if (reference.includes(value) && other !== origin) continue;
+      // A default is in the file already, and a folder is no secret.
+      if (other !== origin && (reference.includes(value) || FOLDER.test(reference))) continue;
       if (value.length >= SHORTEST || (other === origin && namesSecret(reference))) references.set(value, reference);
     }
   }

@@ -35,8 +35,9 @@ export function readSource(text: string, options: ConfigOptions): { config: McpC
   const servers = new Map<string, ServerEntry>();
 
   for (const section of sections) {
-    const around = surroundingsOf(section, options);
+    const shared = surroundingsOf(section, options);
     for (const [server, raw] of entriesOf(section)) {
+      const around = isRuledOut(document.tree, server) ? { ...shared, defaults: { disabled: true } } : shared;
       if (servers.has(server)) {
         warn(`the server "${server}" is listed in two places; the first is used.`);
         continue;
@@ -86,6 +87,14 @@ function isSwitchedOff(raw: unknown, values: ValueReader, around: Surroundings):
   } catch {
     return false;
   }
+}
+
+/** Gemini switches servers off by lists beside them. */
+function isRuledOut({ mcp }: JsonObject, server: string): boolean {
+  const { allowed, excluded } = isTable(mcp) ? mcp : ({} as JsonObject);
+  return (
+    (Array.isArray(allowed) && !allowed.includes(server)) || (Array.isArray(excluded) && excluded.includes(server))
+  );
 }
 
 function findSections(tree: JsonObject, label: string, warn: (message: string) => void): Section[] {

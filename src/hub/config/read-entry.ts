@@ -41,6 +41,9 @@ export function hoistCommand(raw: JsonObject): JsonObject {
 }
 
 function readConnection(raw: JsonObject, values: ValueReader, around: Surroundings): ServerEntry {
+  const indirect =
+    !values.variables && fieldIn(raw, [...KEYS.envFile, ...KEYS.envVars, ...KEYS.envHeaders, ...KEYS.bearerVariable]);
+  if (indirect) throw new FieldFault(indirect.key, 'works only through loadConfig or parseConfig');
   const typeField = fieldIn(raw, KEYS.type);
   const type = typeField ? own(TYPES, foldKey(values.text(typeField))) : around.type;
   if (typeField && !type) throw new FieldFault(typeField.key, 'must be "stdio", "http" or "sse"');
@@ -60,7 +63,6 @@ function readConnection(raw: JsonObject, values: ValueReader, around: Surroundin
 function readLocal(raw: JsonObject, commandField: Field, values: ValueReader): ServerEntry {
   const { variables } = values;
   const envFile = fieldIn(raw, KEYS.envFile);
-  if (envFile && !variables) throw new FieldFault(envFile.key, 'works only through loadConfig or parseConfig');
   if (envFile) for (const path of oneOrMore(envFile, values)) variables?.loadEnvFile(path, envFile.key);
 
   const argsField = fieldIn(raw, KEYS.args);
