@@ -32,15 +32,18 @@ const browserTwins = {
 
 async function buildNode() {
   // Node would load all of zod, every locale included, on each start. The few parts in use are inlined instead.
-  const external = dependencies.filter((name) => name !== 'zod');
+  // So is jsonc-parser, whose UMD entry breaks when an application is bundled for Node.
+  const external = dependencies.filter((name) => name !== 'zod' && name !== 'jsonc-parser');
   await build({
     ...common,
     entryPoints: present([...entryPoints, worker]),
     external,
+    mainFields: ['module', 'main'],
     platform: 'node',
     outdir: 'dist/esm',
   });
   cpSync(join(dirname(require.resolve('zod/package.json')), 'LICENSE'), 'dist/LICENSE.zod');
+  cpSync(require.resolve('jsonc-parser/LICENSE.md'), 'dist/LICENSE.jsonc-parser');
 }
 
 /** esbuild shares chunks in ESM only, so CommonJS is those same chunks, converted one by one. */
