@@ -1,21 +1,24 @@
-import { defer, firstValueFrom, map, Observable, of, tap } from 'rxjs';
+import { firstValueFrom, map, type Observable } from 'rxjs';
 import type { Diagnostic } from '../protocol/diagnostic.js';
 import * as methods from '../protocol/methods.js';
 import type * as T from '../protocol/types/index.js';
-import { badOption, type RequestOptions } from '../session/options.js';
+import type { RequestOptions } from '../session/options.js';
 import { McpClientSession } from '../session/session.js';
 import type { McpStatus, Traffic } from '../session/status.js';
 import type { McpServer } from '../transport/server.js';
 import { attachConsumers, type Lists } from './consumers.js';
+import { setLogLevel } from './log-level.js';
 import type * as O from './options.js';
+import { listOptions, type ListArguments } from './pages.js';
+import { eventsThenResult, requestEvents } from './request-events.js';
 import { Requester } from './requester.js';
-import { ResourceWatches } from './resource-watches.js';
+import { Resources } from './resources.js';
+import { announceRoots, changeRoots } from './roots.js';
 import { liveList, logs, notificationsOf, progress, shareLatest } from './streams.js';
 import { ToolCatalog } from './tools/catalog.js';
 import type { StandardSchema } from './tools/standard-schema.js';
 import { ToolCaller } from './tools/tool-caller.js';
 
-const LOGGING_LEVELS = ['debug', 'info', 'notice', 'warning', 'error', 'critical', 'alert', 'emergency'];
 const PING = methods.customMethod<T.Result>('ping');
 
 type Typed<Output> = O.CallToolOptions<Output> & { outputSchema: StandardSchema<Output> };
@@ -29,7 +32,7 @@ export class McpAsyncClient {
   readonly #requester: Requester;
   readonly #catalog: ToolCatalog;
   readonly #tools: ToolCaller;
-  readonly #resources: ResourceWatches;
+  readonly #resources: Resources;
 
   /** The server's tools: now, on each change, and after each reconnect. Subscribing connects. */
   readonly tools$: Observable<T.Tool[]>;
@@ -41,7 +44,7 @@ export class McpAsyncClient {
     const requester = (this.#requester = new Requester(session, options.interceptors));
     this.#catalog = new ToolCatalog(requester, options.enableCallToolSchemaCaching ?? true);
     this.#tools = new ToolCaller(requester, this.#catalog, options);
-    this.#resources = new ResourceWatches(requester);
+    this.#resources = new Resources(requester);
     const lists: Lists = {
       tools: () => this.listTools({ fresh: true }).pipe(map(({ tools }) => tools)),
       resources: () => this.listResources({ fresh: true }).pipe(map(({ resources }) => resources)),
@@ -142,16 +145,7 @@ export class McpAsyncClient {
 
   /** Also takes an entry of `listResources`. */
   readResource(request: T.ReadResourceRequest, options?: O.ReadOptions): Observable<T.ReadResourceResult> {
-    return defer(() => {
-      if (typeof request?.uri !== 'string')
-        throw badOption('the request', "an object such as { uri: 'file:///notes.txt' }");
-      const { uri, _meta } = request;
-      return this.#requester.request(
-        methods.READ_RESOURCE,
-        _meta && !('name' in request) ? { uri, _meta } : { uri },
-        options,
-      );
-    });
+    return this.#resources.read(request, options);
   }
 
   /** The resource now, on each update, and after each reconnect. Subscribing connects. */
@@ -184,42 +178,19 @@ export class McpAsyncClient {
 
   /** The level holds across reconnects. */
   setLoggingLevel(level: T.LoggingLevel, options: RequestOptions = {}): Observable<void> {
-    const session = this.#session;
-    const method = 'logging/setLevel';
-    const send = (request: O.McpRequest) => {
-      const wanted = request.params?.level as T.LoggingLevel;
-      const { headers, meta } = request.options;
-      return session
-        .perform({
-          method,
-          options: request.options,
-          capability: 'logging',
-          run: ({ dialect }) => dialect.setLogLevel(wanted, { headers, params: meta && { _meta: meta } }),
-        })
-        .pipe(tap(() => (session.scope.logLevel = wanted)));
-    };
-    return session.bound({ method, options }, () => {
-      if (!LOGGING_LEVELS.includes(level)) throw badOption('the level', `one of ${LOGGING_LEVELS.join(', ')}`);
-      return this.#requester.intercept(method, { level }, options, send).pipe(map(() => undefined));
-    });
+    return setLogLevel(this.#requester, level, options);
   }
 
   addRoot(root: T.Root): Observable<void> {
-    return defer(() => (this.#session.scope.inputs.addRoot(root), this.#rootsChanged()));
+    return changeRoots(this.#session, (roots) => roots.addRoot(root));
   }
 
   removeRoot(uri: string): Observable<void> {
-    return defer(() => (this.#session.scope.inputs.removeRoot(uri), this.#rootsChanged()));
+    return changeRoots(this.#session, (roots) => roots.removeRoot(uri));
   }
 
   rootsListChangedNotification(): Observable<void> {
-    return defer(() => {
-      this.#session.scope.inputs.requireRoots();
-      const plan = { method: 'notifications/roots/list_changed', options: {} };
-      return this.#session
-        .perform({ ...plan, run: ({ dialect }) => dialect.announceRoots() })
-        .pipe(map(() => undefined));
-    });
+    return announceRoots(this.#session);
   }
 
   /** Any method. Its result is handed over unchecked, and it is not repeated if it may have run. */
@@ -233,17 +204,7 @@ export class McpAsyncClient {
     params?: object,
     options: RequestOptions = {},
   ): Observable<O.RequestEvent<Result>> {
-    return eventsThenResult<O.RequestEvent<Result>, Result>((emit) =>
-      this.#session.bound({ method, params, options }, (clock) => {
-        const onNotification = (each: T.McpNotification) =>
-          emit({ type: 'notification', method: each.method, params: each.params });
-        return this.#requester.step(methods.customMethod<Result>(method), params, options, {
-          clock,
-          onNotification,
-          longLived: true,
-        });
-      }),
-    );
+    return requestEvents(this.#requester, method, params, options);
   }
 
   isInitialized(): boolean {
@@ -292,25 +253,4 @@ export class McpAsyncClient {
   [Symbol.asyncDispose](): Promise<void> {
     return firstValueFrom(this.closeGracefully());
   }
-
-  /** A server that is not connected asks for the roots when it is. */
-  #rootsChanged(): Observable<void> {
-    return this.isInitialized() ? this.rootsListChangedNotification() : of(undefined);
-  }
-}
-
-type ListArguments = [cursorOrOptions?: string | O.ListOptions, options?: O.ListOptions];
-
-function listOptions([first, second]: ListArguments): O.ListOptions {
-  return typeof first === 'string' ? { ...second, cursor: first } : (first ?? second ?? {});
-}
-
-function eventsThenResult<Event, Result>(
-  work: (emit: (event: Event) => void) => Observable<Result>,
-): Observable<Event | { type: 'result'; result: Result }> {
-  return new Observable((subscriber) =>
-    work((event) => subscriber.next(event))
-      .pipe(map((result) => ({ type: 'result', result }) as const))
-      .subscribe(subscriber),
-  );
 }

@@ -4,6 +4,14 @@ import { LIMITS } from '../protocol/limits.js';
 import type { ListMethod } from '../protocol/methods.js';
 import type { PaginatedResult } from '../protocol/types/common.js';
 import type { Scope } from '../session/scope.js';
+import type { ListOptions } from './options.js';
+
+/** A list method takes a cursor, options, or both. */
+export type ListArguments = [cursorOrOptions?: string | ListOptions, options?: ListOptions];
+
+export function listOptions([first, second]: ListArguments): ListOptions {
+  return typeof first === 'string' ? { ...second, cursor: first } : (first ?? second ?? {});
+}
 
 /** Follows a list's cursors to the end, and emits all its entries as one result. */
 export function allPages<Result extends PaginatedResult, Item>(

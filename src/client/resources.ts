@@ -4,17 +4,28 @@ import { READ_RESOURCE } from '../protocol/methods.js';
 import type { McpNotification, ReadResourceRequest, ReadResourceResult } from '../protocol/types/index.js';
 import { badOption, type RequestOptions } from '../session/options.js';
 import { live } from './live.js';
+import type { ReadOptions } from './options.js';
 import type { Requester } from './requester.js';
 import { shareLatest } from './streams.js';
 
 const NOT_FOUND: unknown[] = [-32002, ErrorCode.invalidParams];
 
-/** The resources that a client follows, by stream or by explicit subscription. Both kinds outlive a reconnect. */
-export class ResourceWatches {
+/** Reads resources, and follows them by stream or by explicit subscription. Both kinds outlive a reconnect. */
+export class Resources {
   private readonly streams = new Map<string, Observable<ReadResourceResult>>();
   private readonly held = new Map<string, Subscription>();
 
   constructor(private readonly requester: Requester) {}
+
+  read(request: ReadResourceRequest, options?: ReadOptions): Observable<ReadResourceResult> {
+    return defer(() => {
+      if (typeof request?.uri !== 'string')
+        throw badOption('the request', "an object such as { uri: 'file:///notes.txt' }");
+      const { uri, _meta } = request;
+      // The `_meta` of a list entry is the server's own, and is not sent back.
+      return this.requester.request(READ_RESOURCE, _meta && !('name' in request) ? { uri, _meta } : { uri }, options);
+    });
+  }
 
   watch(uri: string): Observable<ReadResourceResult> {
     return defer(() => {
