@@ -1,7 +1,9 @@
-import type { ConsumerOptions, Interceptor, McpClientOptions } from '../client/options.js';
+import type { ConsumerOptions, McpClientOptions } from '../client/options.js';
 import type { Root } from '../protocol/types/index.js';
 
-type Given<Options, Name extends keyof Options> = NonNullable<Options[Name]>;
+/** `never` for an option that this client does not take. */
+type Given<Options, Name extends keyof McpClientOptions> = NonNullable<Options[Name & keyof Options]>;
+type Item<List> = List extends readonly (infer Each)[] ? Each : never;
 /** The one function of an option that takes one or several. */
 type One<Options extends ConsumerOptions, Name extends keyof ConsumerOptions> = Exclude<
   Given<Options, Name>,
@@ -94,7 +96,7 @@ export class ClientBuilder<Client, Options extends McpClientOptions> {
     return this.#add('roots', roots.flat());
   }
 
-  interceptors(...interceptors: (Interceptor | readonly Interceptor[])[]): this {
+  interceptors(...interceptors: (Given<Options, 'interceptors'> | Item<Given<Options, 'interceptors'>>)[]): this {
     return this.#add('interceptors', interceptors.flat());
   }
 

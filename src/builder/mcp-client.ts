@@ -1,5 +1,7 @@
 import { McpAsyncClient } from '../client/async-client.js';
 import type { McpClientOptions } from '../client/options.js';
+import type { McpSyncClientOptions, McpSyncServer } from '../sync/options.js';
+import { McpSyncClient } from '../sync/sync-client.js';
 import type { McpServer } from '../transport/server.js';
 import { ClientBuilder } from './client-builder.js';
 
@@ -7,5 +9,9 @@ import { ClientBuilder } from './client-builder.js';
 export const McpClient = {
   async(server: McpServer): ClientBuilder<McpAsyncClient, McpClientOptions> {
     return new ClientBuilder((options) => new McpAsyncClient(server, options));
+  },
+
+  sync(server: McpSyncServer): ClientBuilder<McpSyncClient, McpSyncClientOptions> {
+    return new ClientBuilder((options) => new McpSyncClient(server, options));
   },
 };

@@ -1,0 +1,110 @@
+import { McpError } from '../protocol/errors.js';
+import { closedError } from '../session/scope.js';
+import { Callbacks } from './callbacks.js';
+import type { Outcome, Question, Setup, ToCaller, ToWorker } from './messages.js';
+import { unpackError } from './packing.js';
+import { cannotStart, Thread } from './thread.js';
+
+/** Only a thread that never gets to run takes this long: any other failure is announced at once. */
+const START_PATIENCE = 30_000;
+
+interface Reply {
+  outcome: Outcome;
+  /** The notices with a lower id came first, and are consumed before the call returns. */
+  before: number;
+}
+
+/** Puts questions to the worker, and runs the application's callbacks while it waits for the replies. */
+export class Bridge {
+  readonly callbacks = new Callbacks((id, outcome) => this.tell({ type: 'answer', id, outcome }));
+  /** Several questions are open at once when a callback calls the client. */
+  private readonly replies = new Map<number, Reply | undefined>();
+  private readonly thread: Thread;
+  private lastId = 0;
+  private lastInvocation = 0;
+  private started = false;
+  /** Once the worker is gone: makes the error for a question that was or was not put to it. */
+  private failure: ((delivery: 'not-sent' | 'unknown') => McpError) | undefined;
+
+  constructor(prepare: (callbacks: Callbacks) => Setup) {
+    const setup = prepare(this.callbacks);
+    this.thread = new Thread((message) => {
+      this.accept(message);
+      while (this.callbacks.consumeOne());
+    });
+    try {
+      this.ask({ type: 'start', setup }, this.nextId(), performance.now() + START_PATIENCE);
+    } catch (error) {
+      this.thread.kill();
+      throw error;
+    }
+    this.started = true;
+  }
+
+  get isOpen(): boolean {
+    return !this.failure;
+  }
+
+  /** False for a worker that died. */
+  get isClosed(): boolean {
+    return this.failure === closedError;
+  }
+
+  nextId(): number {
+    return ++this.lastId;
+  }
+
+  tell(message: ToWorker): void {
+    if (!this.failure) this.thread.post(message);
+  }
+
+  /** Blocks until the reply is in, and throws it if it is an error. */
+  ask(question: Question, id = this.nextId(), deadline = Infinity): Outcome {
+    if (this.failure) throw this.failure('not-sent');
+    this.thread.post({ ...question, id });
+    this.replies.set(id, undefined);
+    try {
+      const outcome = this.awaitReply(id, deadline);
+      if (!outcome.error) return outcome;
+      const error = unpackError(outcome.error);
+      throw error instanceof McpError ? error : new McpError('config', error.message, { cause: error });
+    } finally {
+      this.replies.delete(id);
+    }
+  }
+
+  /** For after the worker has closed its client. */
+  release(): void {
+    this.failure ??= closedError;
+    this.thread.release();
+  }
+
+  private awaitReply(id: number, deadline: number): Outcome {
+    for (;;) {
+      const reply = this.replies.get(id);
+      if (this.callbacks.consumeOne(reply?.before)) continue;
+      if (reply) return reply.outcome;
+      if (this.failure) throw this.failure('unknown');
+      const message = this.thread.receive(deadline);
+      if (message.type === 'interrupted') {
+        this.tell({ type: 'leave', id });
+        throw new McpError('closed', 'the call was interrupted by SIGINT', { delivery: 'unknown' });
+      }
+      if (message.type === 'ended') this.mourn(message.reason);
+      else this.accept(message);
+    }
+  }
+
+  private accept(message: ToCaller): void {
+    const { id } = message;
+    if (message.type === 'withdraw') return this.callbacks.withdraw(id);
+    if (message.type === 'invoke') return ((this.lastInvocation = id), this.callbacks.accept(message));
+    if (this.replies.has(id)) this.replies.set(id, { outcome: message.outcome, before: this.lastInvocation + 1 });
+  }
+
+  private mourn(reason: string): void {
+    const message = `the worker thread of McpSyncClient died (${reason}). Create a new client to go on`;
+    this.failure = (delivery) => (this.started ? new McpError('closed', message, { delivery }) : cannotStart(reason));
+    this.thread.kill();
+  }
+}

@@ -1,0 +1,71 @@
+import type { CallToolOptions } from '../client/options.js';
+import type { StandardSchema } from '../client/tools/standard-schema.js';
+import { amend, McpError } from '../protocol/errors.js';
+import type { CallToolResult } from '../protocol/types/index.js';
+import { badOption } from '../session/options.js';
+import { onAbort } from '../support/abort.js';
+import { noop } from '../support/objects.js';
+import type { Bridge } from './bridge.js';
+import { plainData, settled, synchronous } from './crossing.js';
+import type { Call, Outcome, Question } from './messages.js';
+import { pack } from './packing.js';
+
+/** One call of the async client in the worker, with the parts of its options that have to stay on this thread. */
+export class RemoteCall {
+  readonly id: number;
+  readonly call: Call;
+  private readonly signal: AbortSignal | undefined;
+  private readonly stopListening: () => void = noop;
+  private parsed: { structuredContent: unknown } | undefined;
+
+  constructor(
+    private readonly bridge: Bridge,
+    method: string,
+    args: unknown[],
+    options?: CallToolOptions,
+  ) {
+    const id = (this.id = bridge.nextId());
+    this.call = { method, args: args.map(pack) };
+    if (!options) return;
+    const { signal, outputSchema, ...rest } = options;
+    this.call.options = plainData(rest);
+    if (signal && typeof signal.addEventListener !== 'function') throw badOption('signal', 'an AbortSignal');
+    if (outputSchema) {
+      synchronous("outputSchema['~standard'].validate", outputSchema['~standard']?.validate);
+      this.call.validator = bridge.callbacks.register((value) => this.validate(outputSchema, value));
+    }
+    if (!signal) return;
+    this.signal = signal;
+    this.call.signal = signal.aborted ? 'aborted' : 'live';
+    this.stopListening = onAbort(signal, () => bridge.tell({ type: 'abort', id }));
+  }
+
+  ask(question: Question, id?: number): Outcome {
+    try {
+      return this.bridge.ask(question, id);
+    } catch (error) {
+      const wasAborted = this.signal?.aborted && error instanceof McpError && error.kind === 'closed';
+      throw wasAborted ? amend(error, { cause: this.signal.reason }) : error;
+    }
+  }
+
+  /** Puts in what `outputSchema` made of the result. That may be a Date or any instance, so it never left this thread. */
+  withParsed<Result>(result: Result): Result {
+    return this.parsed ? Object.assign(result as Result & CallToolResult, this.parsed) : result;
+  }
+
+  dispose(): void {
+    this.stopListening();
+    if (this.call.validator) this.bridge.callbacks.forget(this.call.validator);
+  }
+
+  private validate(schema: StandardSchema, value: unknown): object {
+    const checked = settled('outputSchema', schema['~standard'].validate(value));
+    if (!checked.issues) {
+      this.parsed = { structuredContent: checked.value };
+      return {};
+    }
+    const keyOf = (step: PropertyKey | { key: PropertyKey }) => String(typeof step === 'object' ? step.key : step);
+    return { issues: Array.from(checked.issues, ({ message, path }) => ({ message, path: path?.map(keyOf) })) };
+  }
+}
