@@ -1,0 +1,129 @@
+import { concat, filter, firstValueFrom, skip, type Observable } from 'rxjs';
+import { McpError } from '../protocol/errors.js';
+import { PROTOCOL_VERSIONS, STATELESS_VERSION } from '../protocol/versions.js';
+import { badOption } from '../session/options.js';
+import type { McpConnection, McpTransport, TransportContext } from '../transport/transport.js';
+import { Conversation } from './conversation.js';
+import { httpFront, type HttpFront } from './http-front.js';
+import { InMemoryTransport, type InMemoryPeer } from './in-memory-transport.js';
+import type { FakeServerOptions, Fault, Received } from './script.js';
+import { Stage } from './stage.js';
+
+/** A scriptable MCP server for tests. Give it to a client as its transport, or have it `listen` on a loopback port. */
+export class FakeServer implements McpTransport {
+  readonly label: string;
+  readonly #stage: Stage;
+  readonly #fronts: HttpFront[] = [];
+  #stopped = false;
+
+  constructor(options: FakeServerOptions = {}) {
+    this.#stage = new Stage(merged({}, options));
+    this.label = options.name ?? 'the fake server';
+  }
+
+  connect(context?: TransportContext): Observable<McpConnection> {
+    return new InMemoryTransport((peer) => this.#serve(peer)).connect(context);
+  }
+
+  /** Serves Streamable HTTP or HTTP+SSE on a free loopback port until `stop()`, and resolves to the URL. Node only. */
+  async listen(type: 'http' | 'sse' = 'http'): Promise<string> {
+    if (type !== 'http' && type !== 'sse') throw badOption('type', "'http' or 'sse'");
+    const front = httpFront(this.#stage, type);
+    this.#fronts.push(front);
+    await front.open();
+    return front.url;
+  }
+
+  /** The messages that have arrived, in order: all, or those of one method. */
+  received(method?: string): Received[] {
+    return this.#stage.received.filter((each) => method === undefined || each.method === method);
+  }
+
+  /** Resolves to the first message of a method, or to a later one, whether it has arrived already or not. */
+  waitFor(method: string, nth = 1): Promise<Received> {
+    const { received, arrivals } = this.#stage;
+    return firstValueFrom(
+      concat(received, arrivals).pipe(
+        filter((each) => each.method === method),
+        skip(nth - 1),
+      ),
+    );
+  }
+
+  /** Meets the next requests of a method, or of any for `'*'`, with a fault. Faults are used up in the order given. */
+  fail(method: string, fault: Fault, times = 1): void {
+    const isKnown =
+      typeof fault === 'string'
+        ? ['drop', 'drop-after-running', 'silence'].includes(fault)
+        : ['error', 'raw', 'status'].some((field) => field in (fault ?? {}));
+    if (!isKnown) throw badOption('fault', "'drop', 'drop-after-running', 'silence', { error }, { raw } or { status }");
+    this.#stage.faults.push({ method, fault, times });
+  }
+
+  /** Replaces the tools, resources, prompts or methods that are given, and tells the clients what changed. */
+  update(changes: Pick<FakeServerOptions, 'tools' | 'resources' | 'prompts' | 'methods'>): void {
+    const { resources: before = {} } = this.#stage.options;
+    const { resources: after = {} } = (this.#stage.options = merged(this.#stage.options, changes));
+    if (changes.tools) this.notify('notifications/tools/list_changed');
+    if (changes.prompts) this.notify('notifications/prompts/list_changed');
+    if (String(Object.keys(before)) !== String(Object.keys(after))) this.notify('notifications/resources/list_changed');
+    for (const uri of Object.keys(before))
+      if (before[uri] !== after[uri]) this.notify('notifications/resources/updated', { uri });
+  }
+
+  /** Sends a notification to each client that listens for it. */
+  notify(method: string, params?: object): void {
+    this.#stage.announcements.next({ method, params });
+  }
+
+  /** Cuts all connections, forgets all sessions and unused faults, and serves again at the same URLs, with `changes`. */
+  async restart(changes: FakeServerOptions = {}): Promise<void> {
+    const options = merged(this.#stage.options, changes);
+    this.#stage.outages.next();
+    this.#stage.options = options;
+    this.#stage.faults.length = 0;
+    this.#stopped = false;
+    await Promise.all(this.#fronts.map((front) => front.open()));
+  }
+
+  /** Cuts all connections, and refuses new ones until `restart()`. */
+  async stop(): Promise<void> {
+    this.#stopped = true;
+    const closed = Promise.all(this.#fronts.map((front) => front.close()));
+    this.#stage.outages.next();
+    await closed;
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.stop();
+  }
+
+  #serve({ incoming$, send, close }: InMemoryPeer): void {
+    if (this.#stopped) {
+      throw new McpError('transport', 'the server is stopped', { delivery: 'not-sent', transient: true });
+    }
+    const stage = this.#stage;
+    const conversation = new Conversation(stage, send);
+    const serving = incoming$.subscribe({
+      next(message) {
+        stage.record(message as Received);
+        conversation.receive(message, { write: send, reply: send, cut });
+      },
+      complete: cut,
+    });
+    serving.add(stage.outages.subscribe(cut));
+    function cut(): void {
+      serving.unsubscribe();
+      close();
+      conversation.end();
+    }
+  }
+}
+
+function merged(options: FakeServerOptions, changes: FakeServerOptions): FakeServerOptions {
+  const protocolVersion = changes.protocolVersion ?? options.protocolVersion ?? STATELESS_VERSION;
+  if (!PROTOCOL_VERSIONS.includes(protocolVersion))
+    throw badOption('protocolVersion', `one of ${PROTOCOL_VERSIONS.join(', ')}`);
+  if (changes.pageSize !== undefined && !(changes.pageSize >= 1)) throw badOption('pageSize', '1 or more');
+  return { ...options, ...changes, protocolVersion };
+}
