@@ -92,7 +92,8 @@ export class McpClientSession {
 
   /** @internal */
   get credentialsVary(): boolean {
-    return this.#supervisor.link?.connection.credentialsVary ?? true;
+    const { link } = this.#supervisor;
+    return !link || link.connection.credentialsVary === true;
   }
 
   /** @internal Emits whenever a new connection is in place, before any request uses it. */
