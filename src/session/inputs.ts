@@ -7,6 +7,8 @@ import { isObject, messageOf, type JsonObject } from '../support/objects.js';
 import type { Clock } from './clock.js';
 import { badOption, type Handler, type Settings } from './options.js';
 
+const NO_HANDLER = 'has no handler for it';
+
 /** Answers what a server asks of the client, whether as a request of its own or inside a result. */
 export class Inputs {
   readonly capabilities: ClientCapabilities;
@@ -62,15 +64,19 @@ export class Inputs {
     const run = <P, R extends object>(handler: Handler<P, R>) => this.run(method, handler, params as P, clock);
     if (method === 'ping') return of({});
     if (method === 'roots/list' && this.capabilities.roots) return of({ roots: this.listRoots() });
-    if (method === 'sampling/createMessage' && sampling) return run(sampling);
-    if (method === 'elicitation/create' && params.mode === 'url') {
-      const handler = urlElicitation ?? (this.capabilities.elicitation?.url && elicitation);
-      if (handler) return run(handler as Handler<unknown, ElicitResult>);
-    } else if (method === 'elicitation/create' && elicitation) {
+    if (method === 'sampling/createMessage' && sampling) {
+      const wantsTools = params.tools != null || params.toolChoice != null;
+      if (!wantsTools || this.capabilities.sampling?.tools) return run(sampling);
+      return refuse('sampling with tools', 'has not declared capabilities: { sampling: { tools: {} } }');
+    }
+    if (method === 'elicitation/create' && (elicitation ?? urlElicitation)) {
+      const mode = params.mode ?? 'form';
+      const urlHandler = urlElicitation ?? (this.capabilities.elicitation?.url && elicitation);
+      if (mode === 'url' && urlHandler) return run(urlHandler as Handler<unknown, ElicitResult>);
+      if (mode !== 'form' || !elicitation) return refuse(`elicitation in the mode ${JSON.stringify(mode)}`, NO_HANDLER);
       return run(elicitation).pipe(map((result) => (applyElicitationDefaults ? withDefaults(result, params) : result)));
     }
-    const message = `the server asked for ${method}, and this client has no handler for it`;
-    return throwError(() => new McpError('unsupported', message, { code: ErrorCode.methodNotFound }));
+    return refuse(method, NO_HANDLER, ErrorCode.methodNotFound);
   }
 
   /** The `inputResponses` to a server's `inputRequests`. */
@@ -112,8 +118,17 @@ export class Inputs {
   }
 }
 
+function refuse(what: string, why: string, code: number = ErrorCode.invalidParams): Observable<never> {
+  return throwError(
+    () => new McpError('unsupported', `the server asked for ${what}, and this client ${why}`, { code }),
+  );
+}
+
 function checked(root: Root): Root {
   if (typeof root?.uri !== 'string') throw badOption('a root', "an object such as { uri: 'file:///project' }");
+  // Servers refuse the whole list over one path, and tell nobody.
+  if (!/^[a-z][a-z\d+.-]+:/i.test(root.uri))
+    throw badOption(`the root ${root.uri}`, 'a URI. For a path, use pathToFileURL(path).href');
   return root;
 }
 
