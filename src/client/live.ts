@@ -1,7 +1,9 @@
 import { concatMap, defer, Observable, Subscription } from 'rxjs';
 import type { McpError } from '../protocol/errors.js';
 import type { McpNotification } from '../protocol/types/index.js';
+import { Deadline } from '../session/clock.js';
 import type { Topic } from '../session/dialects/dialect.js';
+import { timeoutError } from '../session/scope.js';
 import type { McpClientSession } from '../session/session.js';
 import { backoffDelay } from '../support/backoff.js';
 import { after } from '../support/timers.js';
@@ -38,6 +40,10 @@ export function live<T>(session: McpClientSession, value: LiveValue<T>): Observa
     let fetching = Subscription.EMPTY;
     const fail = (error: unknown) => subscriber.error(scope.explain(error, value.name));
 
+    const { requestTimeout } = scope.settings;
+    /** For a connected server to take up the first watch. Later ones are waited for without end. */
+    const patience = new Deadline(scope.clock, requestTimeout, () => fail(timeoutError(requestTimeout)));
+
     function fetchAfter(delay: number): void {
       const fetch$ = defer(() => ((stale = false), value.fetch()));
       const work = (fetching = new Subscription());
@@ -73,14 +79,19 @@ export function live<T>(session: McpClientSession, value: LiveValue<T>): Observa
     const coalescing = () => backoffDelay(COALESCE, unchanged + 1);
     const refresh = (delay: number) => (fetching.closed ? fetchAfter(delay) : (stale = true));
 
-    subscriber.add(() => fetching.unsubscribe());
+    subscriber.add(() => (fetching.unsubscribe(), patience.stop()));
     subscriber.add(
-      session.notifications$.subscribe((each) => flowing && value.isChange(each) && refresh(coalescing())),
+      session.notifications$.subscribe((each) => {
+        if (!value.isChange(each)) return;
+        if (flowing) refresh(coalescing());
+        else skipSync = false;
+      }),
     );
     subscriber.add(
       session.watch(value.topic).subscribe({
         next(isFlowing) {
           flowing = isFlowing;
+          patience.stop();
           if (!flowing) fetching.unsubscribe();
           else if (skipSync) skipSync = false;
           else refresh(0);
@@ -96,6 +107,13 @@ export function live<T>(session: McpClientSession, value: LiveValue<T>): Observa
         .initialize({ timeout: Infinity })
         .subscribe({ error: (error: McpError) => error.kind === 'closed' || started || fail(error) }),
     );
-    subscriber.add(session.status$.subscribe(({ state, cause }) => state === 'error' && !started && fail(cause)));
+    subscriber.add(
+      session.status$.subscribe(({ state, cause }) => {
+        if (started || subscriber.closed) return;
+        if (state === 'error') fail(cause);
+        // A list goes ahead without its notifications.
+        else if (state === 'connected' && !flowing && typeof value.topic !== 'string') patience.start();
+      }),
+    );
   });
 }

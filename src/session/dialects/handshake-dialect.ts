@@ -17,7 +17,7 @@ import {
 import { ErrorCode, type McpError } from '../../protocol/errors.js';
 import type { InitializeResult, LoggingLevel } from '../../protocol/types/index.js';
 import { backoffDelay } from '../../support/backoff.js';
-import { IGNORE } from '../../support/objects.js';
+import { IGNORE, isObject } from '../../support/objects.js';
 import { after } from '../../support/timers.js';
 import type { SendOptions } from '../../transport/transport.js';
 import type { Link } from '../link.js';
@@ -80,8 +80,9 @@ export class HandshakeDialect implements Dialect {
     return undefined;
   }
 
-  isOutdatedBy({ code }: McpError): boolean {
-    return code === ErrorCode.unsupportedVersion;
+  /** These revisions leave the code free for a tool's own errors, so it proves nothing by itself. */
+  isOutdatedBy({ code, data, status }: McpError): boolean {
+    return code === ErrorCode.unsupportedVersion && (status === 400 || (isObject(data) && 'supported' in data));
   }
 
   faultOf(): undefined {
@@ -102,7 +103,9 @@ export class HandshakeDialect implements Dialect {
   }
 
   setLogLevel(level: LoggingLevel, intent?: Partial<Intent>): Observable<unknown> {
-    return this.link.ask(this.frame({ ...intent, method: 'logging/setLevel', params: { ...intent?.params, level } }));
+    const framed = this.frame({ ...intent, method: 'logging/setLevel', params: { ...intent?.params, level } });
+    // Whoever asks has a deadline of their own.
+    return this.link.ask(framed, Infinity);
   }
 
   announceRoots(): Observable<unknown> {

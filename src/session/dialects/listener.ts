@@ -1,11 +1,12 @@
-import { finalize, merge, Observable, of, Subject, take, type Subscriber, type Subscription } from 'rxjs';
+import { finalize, merge, Observable, of, Subject, Subscription, take, type Subscriber } from 'rxjs';
 import { McpError } from '../../protocol/errors.js';
 import { isObject, type JsonObject } from '../../support/objects.js';
 import { after, setBackgroundTimeout } from '../../support/timers.js';
 import type { Link } from '../link.js';
-import { timeoutError } from '../scope.js';
 import type { Framed, Intent, ListKind } from './dialect.js';
 import { keepOpen, STREAM_PATIENCE } from './keep-open.js';
+
+export const LISTEN = 'subscriptions/listen';
 
 type Watched = ListKind | { uri: string };
 
@@ -26,6 +27,7 @@ type Filter = Partial<Record<`${ListKind}ListChanged`, true>> & { resourceSubscr
 export class Listener {
   private readonly watchers = new Set<Watcher>();
   private readonly adopted = new Subject<void>();
+  private readonly lifetime = new Subscription(() => this.closeStreams());
   private wanted = '{}';
   private newest: Subscription | undefined;
   private open: { stream: Subscription; granted: Filter; asked: Filter } | undefined;
@@ -34,18 +36,19 @@ export class Listener {
   constructor(
     private readonly link: Link,
     private readonly frame: (intent: Intent) => Framed,
+    /** Called once nothing is watched. The listener is not used after that. */
+    private readonly onIdle: () => void,
   ) {
-    link.lifetime.add(() => this.closeStreams());
+    link.lifetime.add(this.lifetime);
   }
 
   watch(subject: Watched): Observable<void> {
     return new Observable((subscriber) => {
       const watcher = { subject, subscriber, inStep: false, everEmitted: false };
-      const { requestTimeout } = this.link.scope.settings;
       const isList = typeof subject === 'string';
-      const lapse = () =>
-        watcher.everEmitted || (isList ? emit(watcher) : subscriber.error(timeoutError(requestTimeout)));
-      const timer = setBackgroundTimeout(lapse, isList ? STREAM_PATIENCE : requestTimeout);
+      const timer = isList
+        ? setBackgroundTimeout(() => watcher.everEmitted || emit(watcher), STREAM_PATIENCE)
+        : undefined;
       this.watchers.add(watcher);
       this.schedule();
       return () => {
@@ -58,25 +61,30 @@ export class Listener {
 
   /** Emits once the stream that is open asks for just what is watched, or after a short wait for that. */
   settled(): Observable<unknown> {
-    this.reconcile();
-    if (this.newest === this.open?.stream) return of(undefined);
+    this.flush();
+    if (this.newest === this.open?.stream || this.newest?.closed) return of(undefined);
     return merge(this.adopted, after(STREAM_PATIENCE)).pipe(take(1));
+  }
+
+  /** Asks now for what would be asked at the end of this tick. */
+  flush(): void {
+    if (this.scheduled) this.reconcile();
   }
 
   private schedule(): void {
     if (this.scheduled) return;
     this.scheduled = true;
-    void Promise.resolve().then(() => this.reconcile());
+    void Promise.resolve().then(() => this.flush());
   }
 
   private reconcile(): void {
     this.scheduled = false;
     if (!this.link.usable) return;
+    if (this.watchers.size === 0) return (this.lifetime.unsubscribe(), this.onIdle());
     const filter = filterFor([...this.watchers].map(({ subject }) => subject));
     const wanted = JSON.stringify(filter);
     if (wanted !== this.wanted) {
       this.wanted = wanted;
-      if (wanted === '{}') return this.closeStreams();
       this.replaceStream(filter);
     }
     this.bringInStep();
@@ -111,7 +119,7 @@ export class Listener {
     return new Observable((subscriber) => {
       const exchange = this.link.start(
         this.link.scope.nextId(),
-        this.frame({ method: 'subscriptions/listen', params: { notifications } }),
+        this.frame({ method: LISTEN, params: { notifications } }),
         {
           longLived: true,
           resolve: () => subscriber.complete(),

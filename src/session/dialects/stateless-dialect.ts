@@ -1,5 +1,6 @@
-import { map, Observable, of, throwError } from 'rxjs';
+import { defaultIfEmpty, defer, forkJoin, map, Observable, of, throwError } from 'rxjs';
 import { ErrorCode, McpError } from '../../protocol/errors.js';
+import { isRepeatable } from '../../protocol/methods.js';
 import { encodeHeaderValue, mirroringOf, paramHeaders, routingName } from '../../protocol/mirrored-headers.js';
 import type { InitializeResult, Tool } from '../../protocol/types/index.js';
 import { Meta, STATELESS_VERSION } from '../../protocol/versions.js';
@@ -8,7 +9,7 @@ import { after } from '../../support/timers.js';
 import type { Clock } from '../clock.js';
 import type { Link } from '../link.js';
 import type { Dialect, Framed, Intent, Topic } from './dialect.js';
-import { Listener } from './listener.js';
+import { LISTEN, Listener } from './listener.js';
 
 const TASKS_EXTENSION = 'io.modelcontextprotocol/tasks';
 /** A server that asks for no input, only to be asked again, is shedding load. */
@@ -51,7 +52,8 @@ export function frameStateless(
 export class StatelessDialect implements Dialect {
   readonly needsToolDefinitions: boolean;
   private readonly envelope: JsonObject;
-  private listener: Listener | undefined;
+  /** One, unless callers subscribe with headers of their own. */
+  private readonly listeners = new Map<string, Listener>();
   private logWatchers = 0;
 
   constructor(
@@ -63,6 +65,9 @@ export class StatelessDialect implements Dialect {
   }
 
   frame(intent: Intent): Framed {
+    // Whoever began to watch before this request expects to hear of what it changes.
+    if (this.listeners.size > 0 && intent.method !== LISTEN && !isRepeatable(intent.method))
+      for (const listener of this.listeners.values()) listener.flush();
     // Without a level the server sends no logs at all, where a server of the other era sends what it likes.
     const level =
       this.link.scope.logLevel ?? (this.logWatchers > 0 && this.server.capabilities.logging ? 'debug' : undefined);
@@ -104,7 +109,7 @@ export class StatelessDialect implements Dialect {
 
   watch(topic: Topic): Observable<void> {
     if (typeof topic !== 'string' || (topic !== 'logs' && this.server.capabilities[topic]?.listChanged)) {
-      return (this.listener ??= new Listener(this.link, (intent) => this.frame(intent))).watch(topic);
+      return defer(() => this.listenerFor(typeof topic === 'string' ? undefined : topic.headers).watch(topic));
     }
     return new Observable((subscriber) => {
       const weight = topic === 'logs' ? 1 : 0;
@@ -115,7 +120,7 @@ export class StatelessDialect implements Dialect {
   }
 
   unwatched(): Observable<unknown> {
-    return this.listener?.settled() ?? of(undefined);
+    return forkJoin([...this.listeners.values()].map((listener) => listener.settled())).pipe(defaultIfEmpty(undefined));
   }
 
   /** The level travels with each later request. */
@@ -126,5 +131,18 @@ export class StatelessDialect implements Dialect {
   /** The server asks for the roots whenever it needs them. */
   announceRoots(): Observable<unknown> {
     return of(undefined);
+  }
+
+  private listenerFor(headers: Intent['headers']): Listener {
+    const key = JSON.stringify((this.link.connection.streamPerRequest && headers) || {});
+    const listener =
+      this.listeners.get(key) ??
+      new Listener(
+        this.link,
+        (intent) => this.frame({ ...intent, headers }),
+        () => this.listeners.delete(key),
+      );
+    this.listeners.set(key, listener);
+    return listener;
   }
 }
