@@ -10,6 +10,7 @@ import { attachConsumers, type Lists } from './consumers.js';
 import { setLogLevel } from './log-level.js';
 import type * as O from './options.js';
 import { listOptions, type ListArguments } from './pages.js';
+import { ping } from './ping.js';
 import { eventsThenResult, requestEvents } from './request-events.js';
 import { Requester } from './requester.js';
 import { Resources } from './resources.js';
@@ -18,8 +19,6 @@ import { liveList, logs, notificationsOf, progress, shareLatest } from './stream
 import { ToolCatalog } from './tools/catalog.js';
 import type { StandardSchema } from './tools/standard-schema.js';
 import { ToolCaller } from './tools/tool-caller.js';
-
-const PING = methods.customMethod<T.Result>('ping');
 
 type Typed<Output> = O.CallToolOptions<Output> & { outputSchema: StandardSchema<Output> };
 
@@ -38,6 +37,19 @@ export class McpAsyncClient {
   readonly tools$: Observable<T.Tool[]>;
   readonly resources$: Observable<T.Resource[]>;
   readonly prompts$: Observable<T.Prompt[]>;
+  /** Every notification from the server. */
+  readonly notifications$: Observable<T.McpNotification>;
+  readonly logs$: Observable<T.LoggingMessageNotification>;
+  /** The progress of all requests. For one call's, see `callToolStream`. */
+  readonly progress$: Observable<T.ProgressNotification>;
+  /** The current status, then each change. */
+  readonly status$: Observable<McpStatus>;
+  /** Each oddity that the client coped with. */
+  readonly diagnostics$: Observable<Diagnostic>;
+  /** Each message sent or received. */
+  readonly traffic$: Observable<Traffic>;
+  /** The lines that a stdio server writes to stderr. */
+  readonly stderr$: Observable<string>;
 
   constructor(server: McpServer, options: O.McpClientOptions = {}) {
     const session = (this.#session = new McpClientSession(server, options));
@@ -53,41 +65,14 @@ export class McpAsyncClient {
     this.tools$ = liveList(session, 'tools', lists.tools).pipe(shareLatest());
     this.resources$ = liveList(session, 'resources', lists.resources).pipe(shareLatest());
     this.prompts$ = liveList(session, 'prompts', lists.prompts).pipe(shareLatest());
+    this.notifications$ = notificationsOf(session, ['tools', 'resources', 'prompts', 'logs'], (each) => each);
+    this.logs$ = logs(session);
+    this.progress$ = progress(session);
+    this.status$ = session.status$;
+    this.diagnostics$ = session.diagnostics$;
+    this.traffic$ = session.traffic$;
+    this.stderr$ = session.scope.stderr.stream$;
     attachConsumers(options, requester, lists);
-  }
-
-  /** Every notification from the server. */
-  get notifications$(): Observable<T.McpNotification> {
-    return notificationsOf(this.#session, ['tools', 'resources', 'prompts', 'logs'], (notification) => notification);
-  }
-
-  get logs$(): Observable<T.LoggingMessageNotification> {
-    return logs(this.#session);
-  }
-
-  /** The progress of all requests. For one call's, see `callToolStream`. */
-  get progress$(): Observable<T.ProgressNotification> {
-    return progress(this.#session);
-  }
-
-  /** The current status, then each change. */
-  get status$(): Observable<McpStatus> {
-    return this.#session.status$;
-  }
-
-  /** Each oddity that the client coped with. */
-  get diagnostics$(): Observable<Diagnostic> {
-    return this.#session.diagnostics$;
-  }
-
-  /** Each message sent or received. */
-  get traffic$(): Observable<Traffic> {
-    return this.#session.traffic$;
-  }
-
-  /** The lines that a stdio server writes to stderr. */
-  get stderr$(): Observable<string> {
-    return this.#session.scope.stderr.stream$;
   }
 
   /** Connects now rather than with the first request. */
@@ -96,7 +81,7 @@ export class McpAsyncClient {
   }
 
   ping(options?: RequestOptions): Observable<T.Result> {
-    return this.#requester.request(PING, undefined, options).pipe(map(() => ({})));
+    return ping(this.#requester, options);
   }
 
   listTools(cursor?: string, options?: O.ListOptions): Observable<T.ListToolsResult>;

@@ -35,14 +35,19 @@ export interface ConsumerOptions {
   elicitationCompleteConsumer?: Consumers<T.ElicitationCompleteNotification>;
 }
 
-export type JsonSchemaValidator = (schema: T.JsonSchema, value: unknown) => { valid: boolean; errorMessage?: string };
+export interface Validation {
+  valid: boolean;
+  errorMessage?: string;
+}
+
+export type JsonSchemaValidator = (schema: T.JsonSchema, value: unknown) => Validation | PromiseLike<Validation>;
 
 export interface McpClientOptions extends SessionOptions, ConsumerOptions {
   /** The first is the outermost. */
   interceptors?: readonly Interceptor[];
   /** Replaces the built-in check of `structuredContent`. */
   jsonSchemaValidator?: JsonSchemaValidator;
-  /** Whether the first tool call lists the tools, to learn their schemas and annotations. Default true. */
+  /** Whether a tool call lists the tools to learn their definitions, and checks its result against them. Default true. */
   enableCallToolSchemaCaching?: boolean;
 }
 

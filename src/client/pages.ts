@@ -6,6 +6,9 @@ import type { PaginatedResult } from '../protocol/types/common.js';
 import type { Scope } from '../session/scope.js';
 import type { ListOptions } from './options.js';
 
+/** Pages in a row that bring only known entries. A list that grows while it is read shifts some onto the next page. */
+const MOST_REPEATS = 3;
+
 /** A list method takes a cursor, options, or both. */
 export type ListArguments = [cursorOrOptions?: string | ListOptions, options?: ListOptions];
 
@@ -23,6 +26,7 @@ export function allPages<Result extends PaginatedResult, Item>(
   const seen = new Set<string>();
   const cursors = new Set<string>();
   let pages = 0;
+  let repeats = 0;
 
   function takeAndAdvance(page: Result): Observable<Result> {
     const entries = page[method.field] as Item[];
@@ -32,7 +36,8 @@ export function allPages<Result extends PaginatedResult, Item>(
     if (cursor === undefined) return EMPTY;
     for (const item of unseen) seen.add(method.identify(item));
     // A cursor may stay the same while the server moves on, so only a page with nothing new shows a loop.
-    if (unseen.length === 0 && (cursors.has(cursor) || entries.length > 0)) {
+    repeats = unseen.length > 0 ? 0 : repeats + Math.sign(entries.length);
+    if (unseen.length === 0 && (cursors.has(cursor) || repeats > MOST_REPEATS)) {
       scope.report('malformed', `the pages of ${method.name} go round in a loop, so the list ends here`);
       return EMPTY;
     }

@@ -1,13 +1,14 @@
-import { first, map, mergeMap, type Observable } from 'rxjs';
+import { catchError, map, type Observable } from 'rxjs';
+import type { McpError } from '../protocol/errors.js';
 import type { ListMethod, Method } from '../protocol/methods.js';
 import type { PaginatedResult } from '../protocol/types/common.js';
 import { describeCall } from '../session/call.js';
 import { badOption, type RequestOptions } from '../session/options.js';
 import type { McpClientSession } from '../session/session.js';
 import type { WirePlan } from '../session/wire-call.js';
-import { fromAwaitable } from '../support/awaitable.js';
-import type { JsonObject } from '../support/objects.js';
-import type { Interceptor, ListOptions, McpRequest, ReadOptions } from './options.js';
+import { isObject, type JsonObject } from '../support/objects.js';
+import { throughInterceptors, type Send } from './interceptors.js';
+import type { Interceptor, ListOptions, ReadOptions } from './options.js';
 import { allPages } from './pages.js';
 import { ResultCache } from './result-cache.js';
 
@@ -27,6 +28,10 @@ export class Requester {
     const cache = (this.cache = new ResultCache(() => session.credentialsVary));
     session.notifications$.subscribe({ next: ({ method }) => cache.notice(method), complete: () => cache.clear() });
     session.reconnected$.subscribe(() => cache.clear());
+  }
+
+  get intercepts(): boolean {
+    return this.interceptors.length > 0;
   }
 
   /** A caller's whole request, under its `signal` and `maxTotalTimeout`. */
@@ -73,25 +78,11 @@ export class Requester {
     }
   }
 
-  intercept(
-    method: string,
-    params: object | undefined,
-    options: RequestOptions,
-    send: (request: McpRequest) => Observable<unknown>,
-  ): Observable<unknown> {
+  intercept(method: string, params: object | undefined, options: RequestOptions, send: Send): Observable<unknown> {
+    if (typeof method !== 'string') throw badOption('the method', 'a string');
+    if (params != null && !isObject(params)) throw badOption(`the params of ${method}`, 'an object');
     const request = { method, params: params as JsonObject | undefined, options, server: this.session.scope.label };
-    if (this.interceptors.length === 0) return send(request);
-    const from =
-      (position: number) =>
-      (each: McpRequest): Observable<unknown> => {
-        const interceptor = this.interceptors[position];
-        if (!interceptor) return send(each);
-        // An async interceptor resolves to the Observable that it got from `next`.
-        return fromAwaitable(() => interceptor(each, from(position + 1))).pipe(
-          mergeMap((value) => fromAwaitable(() => value)),
-        );
-      };
-    return from(0)(request).pipe(first());
+    return this.intercepts ? throughInterceptors(this.session.scope, this.interceptors, request, send) : send(request);
   }
 
   /** Every page as one result, or the page at `cursor`. */
@@ -101,8 +92,18 @@ export class Requester {
   ): Observable<Result> {
     const { cursor } = options;
     if (cursor !== undefined) return this.request(method, cursor === null ? undefined : { cursor }, options);
-    return this.session.bound({ method: method.name, options }, (clock) =>
-      allPages(method, this.session.scope, (params) => this.step(method, params, options, { clock })),
-    );
+    return this.session.bound({ method: method.name, options }, (clock) => {
+      const whole = () =>
+        allPages(method, this.session.scope, (params) => this.step(method, params, options, { clock }));
+      if (options.fresh || !this.cache.holds(method.name)) return whole();
+      return whole().pipe(
+        catchError((error: McpError) => {
+          if (error?.kind !== 'remote') throw error;
+          // The cursor of a cached page may no longer be valid.
+          this.cache.drop([method.name]);
+          return whole();
+        }),
+      );
+    });
   }
 }

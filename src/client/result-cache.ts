@@ -47,6 +47,8 @@ export class ResultCache {
         this.entries.set(key, entry);
         return of(JSON.parse(entry.json) as unknown);
       }
+      // Even if the server refuses now, what it said before no longer holds.
+      this.remove(key);
       const { generation } = this;
       return fetch$.pipe(tap((result) => generation === this.generation && this.store(key, request.method, result)));
     });
@@ -54,7 +56,14 @@ export class ResultCache {
 
   notice(notificationMethod: string): void {
     const methods = INVALIDATES.get(notificationMethod);
-    if (!methods) return;
+    if (methods) this.drop(methods);
+  }
+
+  holds(method: string): boolean {
+    return [...this.entries.values()].some((entry) => entry.method === method);
+  }
+
+  drop(methods: string[]): void {
     this.generation++;
     for (const [key, { method }] of this.entries) if (methods.includes(method)) this.remove(key);
   }

@@ -13,6 +13,7 @@ export interface BufferOptions {
 export function toAsyncIterable<T>(source: Observable<T>, options: BufferOptions = {}): AsyncIterable<T> {
   const { bufferSize = 10_000, overflow = 'error' } = options;
   if (!(bufferSize >= 1)) throw badOption('bufferSize', 'a number, 1 or more');
+  if (overflow !== 'error' && overflow !== 'drop-oldest') throw badOption('overflow', "'error' or 'drop-oldest'");
   return { [Symbol.asyncIterator]: () => iterate(source, bufferSize, overflow) };
 }
 

@@ -1,19 +1,26 @@
-import { AsyncSubject, defer, map, of, type Observable } from 'rxjs';
+import { AsyncSubject, defer, map, of, race, type Observable } from 'rxjs';
 import type { McpError } from '../../protocol/errors.js';
 import { LIST_TOOLS } from '../../protocol/methods.js';
 import type { ListToolsResult, Tool } from '../../protocol/types/index.js';
+import type { RequestOptions } from '../../session/options.js';
+import { messageOf } from '../../support/objects.js';
+import { after } from '../../support/timers.js';
 import type { ListOptions } from '../options.js';
 import type { Requester } from '../requester.js';
 
 /** After a list has failed, calls go ahead without definitions for this long. */
 const RELIST_AFTER_FAILURE = 30_000;
+/** Most servers hint that a list is stale at once, and a list before each call would double the requests. */
+const SHORTEST_LIFE = 60_000;
 
 type Definitions = ReadonlyMap<string, Tool>;
+const NONE: Definitions = new Map();
 
 /** The server's tool definitions, as last listed. They decide what is safe to repeat, so doubtful ones are dropped. */
 export class ToolCatalog {
-  private definitions: Definitions | undefined;
-  private failedAt: number | undefined;
+  private definitions = NONE;
+  /** Until then a call has no reason to list. */
+  private goodUntil = -Infinity;
   private loading: Observable<Definitions> | undefined;
   private changes = 0;
 
@@ -22,20 +29,22 @@ export class ToolCatalog {
     private readonly listsByItself: boolean,
   ) {
     const { session } = requester;
-    session.reconnected$.subscribe(() => (this.definitions = this.failedAt = undefined));
-    session.notifications$.subscribe(
-      ({ method }) => method === 'notifications/tools/list_changed' && this.invalidate(),
-    );
+    session.reconnected$.subscribe(() => this.forget());
+    session.notifications$.subscribe(({ method }) => {
+      if (method !== 'notifications/tools/list_changed') return;
+      this.changes++;
+      this.loading = undefined;
+      this.forget();
+    });
   }
 
   /** Whether a call has no reason to list first. */
   get isCurrent(): boolean {
-    if (this.definitions || !this.listsByItself) return true;
-    return this.failedAt !== undefined && performance.now() - this.failedAt < RELIST_AFTER_FAILURE;
+    return this.goodUntil === Infinity || !this.listsByItself || performance.now() < this.goodUntil;
   }
 
   get(name: string): Tool | undefined {
-    return this.definitions?.get(name);
+    return this.definitions.get(name);
   }
 
   list(options: ListOptions): Observable<ListToolsResult> {
@@ -44,40 +53,54 @@ export class ToolCatalog {
       return this.requester.list(LIST_TOOLS, options).pipe(
         map((result) => {
           const tools = result.tools.filter((tool) => this.isUsable(tool));
-          if (options.cursor === undefined && changes === this.changes) this.definitions = byName(tools);
+          if (options.cursor === undefined && changes === this.changes) this.keep(tools, result.ttlMs);
           return { ...result, tools };
         }),
       );
     });
   }
 
-  /** Starts one shared list unless the definitions are current. Emits them, or none if they cannot be had. */
-  load(headers: ListOptions['headers'], again = false): Observable<Definitions> {
-    if (this.loading) return this.loading;
-    if (this.isCurrent && !again) return of(this.definitions ?? byName([]));
+  /**
+   * Starts one shared list unless the definitions are current. Emits them, or none if they cannot be had within the
+   * timeout of the call that wants them.
+   */
+  load({ headers, timeout }: RequestOptions, again = false): Observable<Definitions> {
+    if (!this.loading && this.isCurrent && !again) return of(this.definitions);
+    const patience = timeout ?? this.requester.session.scope.settings.requestTimeout;
+    return race(this.loading ?? this.startLoading(headers), after(patience).pipe(map(() => NONE)));
+  }
+
+  private startLoading(headers: RequestOptions['headers']): Observable<Definitions> {
     const loaded = (this.loading = new AsyncSubject<Definitions>());
-    const finish = (tools: Tool[]) => {
-      this.loading = undefined;
-      loaded.next(byName(tools));
+    const finish = (definitions: Definitions) => {
+      if (this.loading === loaded) this.loading = undefined;
+      loaded.next(definitions);
       loaded.complete();
     };
+    if (!this.isCurrent) this.forget();
     this.list({ headers, fresh: true }).subscribe({
-      next: ({ tools }) => finish(tools),
+      next: ({ tools }) => finish(byName(tools)),
       error: (error: McpError) => {
-        this.failedAt = performance.now();
-        this.requester.session.scope.report(
-          'background',
-          `tools are called without their definitions: ${error.message}`,
-        );
-        finish([]);
+        this.goodUntil = performance.now() + RELIST_AFTER_FAILURE;
+        const { report } = this.requester.session.scope;
+        // The call meets whatever kept the list from being sent, and reports that itself.
+        if (error?.delivery !== 'not-sent')
+          report('background', `tools are called without their definitions: ${messageOf(error)}`);
+        finish(NONE);
       },
     });
     return loaded;
   }
 
-  private invalidate(): void {
-    this.changes++;
-    this.definitions = this.failedAt = undefined;
+  /** A server that gives a cache hint reports no changes unasked, so its definitions age. */
+  private keep(tools: Tool[], ttlMs: unknown): void {
+    this.definitions = byName(tools);
+    this.goodUntil = typeof ttlMs === 'number' ? performance.now() + Math.max(ttlMs, SHORTEST_LIFE) : Infinity;
+  }
+
+  private forget(): void {
+    this.definitions = NONE;
+    this.goodUntil = -Infinity;
   }
 
   private isUsable(tool: Tool): boolean {

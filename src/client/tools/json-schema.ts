@@ -1,7 +1,7 @@
-import { dereference, validate, type Schema, type SchemaDraft } from '@cfworker/json-schema';
+import { dereference, validate, type OutputUnit, type Schema, type SchemaDraft } from '@cfworker/json-schema';
 import { LIMITS } from '../../protocol/limits.js';
 import type { JsonSchema } from '../../protocol/types/index.js';
-import type { JsonSchemaValidator } from '../options.js';
+import type { JsonSchemaValidator, Validation } from '../options.js';
 import { withTimeLimit } from './time-limit.js';
 
 const STEPS_PER_VALUE = 100;
@@ -14,7 +14,7 @@ const DRAFTS: [RegExp, SchemaDraft][] = [
   [/draft-04/, '4'],
 ];
 
-type Check = (value: unknown) => ReturnType<JsonSchemaValidator>;
+type Check = (value: unknown) => Validation;
 
 const compiled = new WeakMap<JsonSchema, Check>();
 
@@ -39,6 +39,8 @@ function compile(original: JsonSchema): Check {
   for (const part of parts) {
     // `format` is an annotation, and servers do not hold their own output to it.
     if (typeof part.format === 'string') delete part.format;
+    // OpenAPI's way to allow null, which servers made from such documents keep and their validators honour.
+    if (part.nullable === true && part.type) part.type = [...[part.type].flat(), 'null'];
     const { $recursiveAnchor } = part;
     // The validator reads this once for each subschema that it visits.
     Object.defineProperty(part, '$recursiveAnchor', {
@@ -54,9 +56,15 @@ function compile(original: JsonSchema): Check {
     stepsLeft = LIMITS.schemaSteps + STEPS_PER_VALUE * size;
     const run = () => validate(value, schema, draft, lookup);
     const { valid, errors } = needsTimeLimit ? withTimeLimit(TIME_LIMIT.base + TIME_LIMIT.perValue * size, run) : run();
-    const innermost = errors.findLast(({ keyword }) => keyword !== 'false');
+    const innermost = errors
+      .filter(({ keyword }) => keyword !== 'false')
+      .reduce<OutputUnit | undefined>((best, each) => (best && depthOf(best) > depthOf(each) ? best : each), undefined);
     return { valid, errorMessage: innermost && `at ${innermost.instanceLocation}: ${innermost.error}` };
   };
+}
+
+function depthOf({ instanceLocation }: OutputUnit): number {
+  return instanceLocation.split('/').length;
 }
 
 function countValues(value: unknown): number {

@@ -1,59 +1,74 @@
 import { firstValueFrom } from 'rxjs';
 import type { CallToolResult, Tool } from '../../protocol/types/index.js';
+import { badOption } from '../../session/options.js';
 import type { Scope } from '../../session/scope.js';
 import { excerpt, messageOf } from '../../support/objects.js';
-import type { CallToolOptions, JsonSchemaValidator } from '../options.js';
+import type { CallToolOptions, JsonSchemaValidator, McpClientOptions } from '../options.js';
 import type { ToolCatalog } from './catalog.js';
 import { misfit, parseOutput } from './standard-schema.js';
+
+const MOST_UNLISTED = 1000;
 
 /** Holds a tool's `structuredContent` to the tool's own schema, and to the caller's. */
 export class OutputCheck {
   private readonly unusable = new WeakSet<object>();
+  /** Tools that a new list did not hold either. */
+  private readonly unlisted = new Set<string>();
+  private readonly enabled: boolean;
+  private validator: JsonSchemaValidator | undefined;
 
   constructor(
     private readonly scope: Scope,
     private readonly catalog: ToolCatalog,
-    private validator: JsonSchemaValidator | undefined,
-  ) {}
+    { jsonSchemaValidator, enableCallToolSchemaCaching = true }: McpClientOptions,
+  ) {
+    if (jsonSchemaValidator !== undefined && typeof jsonSchemaValidator !== 'function')
+      throw badOption('jsonSchemaValidator', 'a function');
+    this.validator = jsonSchemaValidator;
+    this.enabled = enableCallToolSchemaCaching;
+  }
 
   /** False for most results, which can then be handed over at once. */
   applies(name: string | undefined, result: CallToolResult, options: CallToolOptions): boolean {
     if (result.isError) return false;
     if (options.outputSchema) return true;
-    if (name === undefined) return false;
-    const hasSchema = this.catalog.get(name)?.outputSchema !== undefined;
-    if (result.structuredContent !== undefined) return hasSchema || !this.catalog.isCurrent;
-    if (hasSchema)
+    if (name === undefined || !this.enabled) return false;
+    const tool = this.catalog.get(name);
+    if (result.structuredContent !== undefined)
+      return tool ? tool.outputSchema !== undefined : !this.catalog.isCurrent || !this.unlisted.has(name);
+    if (tool?.outputSchema)
       this.scope.report('schema', `the tool "${name}" has an outputSchema, but returned no structuredContent`);
     return false;
   }
 
-  async run(
-    name: string | undefined,
-    result: CallToolResult,
-    { headers, outputSchema }: CallToolOptions,
-  ): Promise<CallToolResult> {
-    if (name !== undefined && result.structuredContent !== undefined) {
-      const wasCurrent = this.catalog.isCurrent;
-      const faultBy = async (again: boolean) => {
-        const tool =
-          (again ? undefined : this.catalog.get(name)) ??
-          (await firstValueFrom(this.catalog.load(headers, again))).get(name);
-        return tool && { fault: await this.faultOf(tool, result.structuredContent) };
-      };
-      let checked = await faultBy(false);
+  async run(name: string | undefined, result: CallToolResult, options: CallToolOptions): Promise<CallToolResult> {
+    const value = result.structuredContent;
+    const known =
+      name !== undefined && this.enabled && value !== undefined ? await this.find(name, options) : undefined;
+    let fault = known && (await this.faultOf(known, value));
+    if (known && fault) {
       // The tool may have changed since it was listed.
-      if (checked?.fault && wasCurrent) checked = (await faultBy(true)) ?? checked;
-      if (checked?.fault) throw misfit("the tool's outputSchema", checked.fault, result);
+      const latest = (await firstValueFrom(this.catalog.load(options, true))).get(known.name);
+      if (latest) fault = await this.faultOf(latest, value);
     }
-    return outputSchema ? parseOutput(outputSchema, result) : result;
+    if (fault) throw misfit("the tool's outputSchema", fault, result);
+    return options.outputSchema ? parseOutput(options.outputSchema, result) : result;
+  }
+
+  /** A tool that answers but is not in the list has been added since, so the tools are listed once more. */
+  private async find(name: string, options: CallToolOptions): Promise<Tool | undefined> {
+    const tool =
+      this.catalog.get(name) ?? (await firstValueFrom(this.catalog.load(options, !this.unlisted.has(name)))).get(name);
+    if (this.unlisted.size >= MOST_UNLISTED) this.unlisted.clear();
+    if (!tool) this.unlisted.add(name);
+    return tool;
   }
 
   private async faultOf({ name, outputSchema }: Tool, value: unknown): Promise<string | undefined> {
     if (!outputSchema || this.unusable.has(outputSchema)) return undefined;
     this.validator ??= (await import('./json-schema.js')).validateJson;
     try {
-      const { valid, errorMessage = 'it is not valid' } = this.validator(outputSchema, value);
+      const { valid, errorMessage = 'it is not valid' } = await this.validator(outputSchema, value);
       return valid ? undefined : excerpt(errorMessage);
     } catch (error) {
       this.unusable.add(outputSchema);

@@ -1,5 +1,7 @@
 import { McpError } from '../../protocol/errors.js';
 import type { CallToolResult } from '../../protocol/types/index.js';
+import { badOption } from '../../session/options.js';
+import { messageOf } from '../../support/objects.js';
 
 type Issue = {
   readonly message: string;
@@ -12,8 +14,19 @@ export interface StandardSchema<Output = unknown> {
   readonly '~standard': { readonly validate: (value: unknown) => Checked<Output> | Promise<Checked<Output>> };
 }
 
+/** Before the tool runs, so that no result is lost to a mistake. */
+export function checkStandardSchema(schema: StandardSchema | undefined): void {
+  if (schema && typeof schema['~standard']?.validate !== 'function')
+    throw badOption('outputSchema', 'a zod or other Standard Schema');
+}
+
 export async function parseOutput(schema: StandardSchema, result: CallToolResult): Promise<CallToolResult> {
-  const checked = await schema['~standard'].validate(result.structuredContent);
+  let checked: Checked<unknown>;
+  try {
+    checked = await schema['~standard'].validate(result.structuredContent);
+  } catch (error) {
+    checked = { issues: [{ message: messageOf(error) }] };
+  }
   if (!checked.issues) return { ...result, structuredContent: checked.value };
   const describe = ({ path = [], message }: Issue) =>
     [path.map((step) => String(typeof step === 'object' ? step.key : step)).join('.'), message]
