@@ -43,6 +43,12 @@ export function unpackError({ name, message, kind, fields, cause: packed }: Pack
   return Object.assign(new Error(message, packed && { cause }), unpack<object>(fields), { name });
 }
 
+/** Starts the stack where `entry` was called. The frames below it would crowd out the application's own. */
+export function thrownFrom(entry: (...args: never[]) => unknown, error: unknown): unknown {
+  if (error instanceof McpError) Error.captureStackTrace(error, entry);
+  return error;
+}
+
 function packLeniently(value: unknown): Json {
   try {
     return JSON.stringify(value);

@@ -7,7 +7,7 @@ import { Bridge } from './bridge.js';
 import { setupFrom, synchronous } from './crossing.js';
 import type { FACTS, Json } from './messages.js';
 import type { IteratorOptions, McpSyncClientOptions, McpSyncServer } from './options.js';
-import { unpack } from './packing.js';
+import { thrownFrom, unpack } from './packing.js';
 import { RemoteCall } from './remote-call.js';
 import { checkIteratorOptions, RemoteStream } from './remote-stream.js';
 
@@ -24,11 +24,14 @@ export class RemoteClient {
   }
 
   call<Result>(method: Member, args: unknown[], options?: CallToolOptions): Result {
-    const remote = new RemoteCall(this.bridge, method, args, options);
+    let remote: RemoteCall | undefined;
     try {
+      remote = new RemoteCall(this.bridge, method, args, options);
       return remote.withParsed(unpack(remote.ask({ type: 'call', call: remote.call }, remote.id).value));
+    } catch (error) {
+      throw thrownFrom(this.call, error);
     } finally {
-      remote.dispose();
+      remote?.dispose();
     }
   }
 

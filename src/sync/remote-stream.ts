@@ -3,7 +3,7 @@ import type { BlockingIterator } from './blocking-iterator.js';
 import type { Bridge } from './bridge.js';
 import type { Outcome } from './messages.js';
 import type { IteratorOptions } from './options.js';
-import { unpack } from './packing.js';
+import { thrownFrom, unpack } from './packing.js';
 import type { RemoteCall } from './remote-call.js';
 
 export function checkIteratorOptions({ timeout = Infinity, bufferSize = 1000 }: IteratorOptions = {}) {
@@ -73,7 +73,7 @@ export class RemoteStream<Value> implements BlockingIterator<Value> {
       return work();
     } catch (error) {
       this.close();
-      throw error;
+      throw thrownFrom(this.#closingOnError, error);
     }
   }
 }

@@ -1,0 +1,32 @@
+import { execFileSync } from 'node:child_process';
+import { createRequire } from 'node:module';
+import { fileURLToPath } from 'node:url';
+
+/** The worker exists only in the build. Loaded this way it lives in jest's realm, as in a user's CommonJS test. */
+export const built = (entry = 'index') => createRequire(import.meta.url)(`../../dist/cjs/${entry}.js`);
+
+export const fixture = (...args: string[]) => ({
+  command: process.execPath,
+  args: [fileURLToPath(new URL('fixtures/server.mjs', import.meta.url)), ...args],
+});
+
+export function thrownBy(work: () => unknown) {
+  try {
+    work();
+  } catch (error) {
+    return error;
+  }
+  throw new Error('Nothing was thrown');
+}
+
+/** A process that has ended, but that nobody has collected yet, is not running. */
+export function isRunning(pid: number | string): boolean {
+  try {
+    return !execFileSync('ps', ['-o', 'stat=', '-p', String(pid)], { encoding: 'utf8' })
+      .trim()
+      .startsWith('Z');
+  } catch (error) {
+    if (error.status === 1) return false;
+    throw error;
+  }
+}
