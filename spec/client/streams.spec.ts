@@ -1,7 +1,9 @@
+import { jest } from '@jest/globals';
 import { ProtocolError } from '@modelcontextprotocol/server';
-import { toAsyncIterable } from 'rx-mcp';
+import { McpAsyncClient, toAsyncIterable } from 'rx-mcp';
+import { FakeServer } from 'rx-mcp/testing';
 import { echo, eventually, failure, get, hanging, names, progressOf, record, text } from './helpers.js';
-import { connect, HANDSHAKE, SETUPS, STATELESS } from './sdk-server.js';
+import { closedAfterwards, connect, HANDSHAKE, SETUPS, STATELESS } from './sdk-server.js';
 
 const KINDS = ['tools', 'resources', 'prompts'];
 
@@ -191,6 +193,25 @@ describe('streams', () => {
       { requestTimeout: 300 },
     );
     expect(await failure(client.watchResource('file:///a'))).toMatchObject({ kind: 'timeout' });
+  });
+
+  it('outlast a server that is slow to take up the subscription after a reconnect', async () => {
+    const server = new FakeServer({ resources: { 'file:///a': 'one' } });
+    const client = closedAfterwards(new McpAsyncClient(server));
+    jest.useFakeTimers();
+    try {
+      const watch = record(client.watchResource('file:///a'));
+      await jest.advanceTimersByTimeAsync(100);
+      void server.restart();
+      server.fail('subscriptions/listen', 'silence');
+      await jest.advanceTimersByTimeAsync(20_000);
+      expect([texts(watch), server.received('subscriptions/listen').length]).toEqual([['one'], 2]);
+      void server.restart({ resources: { 'file:///a': 'two' } });
+      await jest.advanceTimersByTimeAsync(1000);
+      expect([texts(watch), watch.error]).toEqual([['one', 'two'], undefined]);
+    } finally {
+      jest.useRealTimers();
+    }
   });
 
   it('tell a consumer that an elicitation is complete', async () => {

@@ -1,6 +1,7 @@
 import { jest } from '@jest/globals';
 import { McpServer, ProtocolError } from '@modelcontextprotocol/server';
 import { McpAsyncClient } from 'rx-mcp';
+import { FakeServer } from 'rx-mcp/testing';
 import { EMPTY, firstValueFrom, retry } from 'rxjs';
 import { z } from 'zod';
 import { echo, eventually, failure, get, hanging, names, record, text, textOf } from './helpers.js';
@@ -175,6 +176,18 @@ describe('tool definitions', () => {
     tools.tool = promising(NUMBER);
     skipTime(61_000);
     expect((await failure(give(client, 'tool', 'one'))).kind).toBe('protocol');
+  });
+
+  it('are listed before the call that follows a failed connection', async () => {
+    const server = new FakeServer({ tools: { add: () => 1 } });
+    const client = closedAfterwards(
+      new McpAsyncClient(server, { reconnect: false, interceptors: [(request, next) => next(request)] }),
+    );
+    await server.stop();
+    await failure(client.callTool({ name: 'add' }));
+    await server.restart();
+    await get(client.callTool({ name: 'add' }));
+    expect(server.received().map(({ method }) => method)).toEqual(['server/discover', 'tools/list', 'tools/call']);
   });
 
   it('are waited for no longer than the timeout of the call', async () => {

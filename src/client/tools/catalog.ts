@@ -81,11 +81,14 @@ export class ToolCatalog {
     this.list({ headers, fresh: true }).subscribe({
       next: ({ tools }) => finish(byName(tools)),
       error: (error: McpError) => {
-        this.goodUntil = performance.now() + RELIST_AFTER_FAILURE;
-        const { report } = this.requester.session.scope;
         // The call meets whatever kept the list from being sent, and reports that itself.
-        if (error?.delivery !== 'not-sent')
-          report('background', `tools are called without their definitions: ${messageOf(error)}`);
+        if (error?.delivery !== 'not-sent') {
+          this.goodUntil = performance.now() + RELIST_AFTER_FAILURE;
+          this.requester.session.scope.report(
+            'background',
+            `tools are called without their definitions: ${messageOf(error)}`,
+          );
+        }
         finish(NONE);
       },
     });
