@@ -167,9 +167,11 @@ export class Supervisor {
   }
 
   /** A first connection is tried again only for a server that is not listening yet, or says that it is busy. */
-  private mayStartYet({ kind, transient, retryAfter, data }: McpError): boolean {
+  private mayStartYet({ kind, transient, retryAfter, data, cause }: McpError): boolean {
     const processExited = (data as { exitCode?: unknown } | undefined)?.exitCode !== undefined;
     if (kind === 'timeout' || !transient || processExited) return false;
+    // A kept-alive socket may be closed just as it is reused, however long the opening has taken by then.
+    if (this.attempts === 1 && (cause as { code?: unknown } | undefined)?.code === 'ECONNRESET') return true;
     const elapsed = performance.now() - this.phaseBegan;
     if (retryAfter === undefined)
       return elapsed + backoffDelay(this.scope.settings.reconnect, this.attempts) / 2 < STARTING_PATIENCE;

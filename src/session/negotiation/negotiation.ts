@@ -5,7 +5,14 @@ import type { McpTransport, TransportContext } from '../../transport/transport.j
 import { Deadline } from '../clock.js';
 import { Link } from '../link.js';
 import { asMcpError, type Scope } from '../scope.js';
-import { classifyProbe, nothingShared, suggestsOtherTransport, type Outcome, type Verdict } from './classify.js';
+import {
+  classifyProbe,
+  nothingShared,
+  refusesVersion,
+  suggestsOtherTransport,
+  type Outcome,
+  type Verdict,
+} from './classify.js';
 import { adoptBare, adoptHandshake, adoptStateless, discover, initialize, refusal } from './opening.js';
 
 /** How long a server may ignore the probe before `initialize` is sent too. Over HTTP, silence is more often a cold start. */
@@ -98,7 +105,9 @@ export class Negotiation {
       const initializing = initialize(link);
       if (link.connection.streamPerRequest) verdict = await Promise.race([probing, initializing.then(() => undefined)]);
       if (verdict?.is !== 'stateless') outcome = await initializing;
-      if (outcome?.error) verdict = await Promise.race([probing, this.pause(silence)]);
+      // Over HTTP the probe is sure to be answered, and a server that refuses the handshake's revision is just slow.
+      if (outcome?.error && link.connection.streamPerRequest && refusesVersion(outcome.error)) verdict = await probing;
+      else if (outcome?.error) verdict = await Promise.race([probing, this.pause(silence)]);
       else if (outcome)
         this.scope.report('negotiation', `server/discover went unanswered for ${silence} ms, so the handshake is used`);
     }
