@@ -2,6 +2,7 @@ import { amend, McpError, type Delivery } from '../protocol/errors.js';
 import { excerpt, messageOf } from '../support/objects.js';
 import type { AuthContext } from '../transport/http/auth-provider.js';
 import { discardBody } from '../transport/http/body.js';
+import { parseObject } from '../transport/http/failures.js';
 import type { FetchInit, FetchLike, FetchResponse } from '../transport/http/fetch.js';
 import { parseChallenge, type Challenge } from './challenge.js';
 import { hasPassed, type Credentials, type Held, type Need } from './credentials.js';
@@ -11,6 +12,8 @@ import { label, requireSecure } from './urls.js';
 const MAX_STEP_UPS = 3;
 const MAX_NONCES = 2;
 const MAX_SENDS = 10;
+/** Heartbeats and cancellations, which are no reason to put a login page in front of anyone. */
+const HOUSEKEEPING = ['ping', 'server/discover', 'notifications/cancelled'];
 
 /** Sends the requests of one connection with tokens, and sends them again when a refusal can be dealt with. */
 export class AuthorizedFetch {
@@ -69,8 +72,9 @@ export class AuthorizedFetch {
     }
   }
 
-  private mayLogIn({ method }: FetchInit): boolean {
-    return method === 'POST' || !this.established;
+  private mayLogIn({ method, body }: FetchInit): boolean {
+    if (!this.established) return true;
+    return method === 'POST' && !HOUSEKEEPING.includes(parseObject(body ?? '')?.method as string);
   }
 
   private async renewEarly(held: Held, init: FetchInit): Promise<Held> {
@@ -85,13 +89,20 @@ export class AuthorizedFetch {
 
   /** The response stays readable only if it is going to be returned. */
   private async renewAfter(response: FetchResponse, need: Need, init: FetchInit): Promise<Held> {
-    if (need.mayLogIn) discardBody(response);
+    const { credentials, context } = this;
+    // The notification stream opens no login, but it waits for one, so that it is not lost to the connection.
+    const isStream = init.method === 'GET' && !init.headers['last-event-id'];
+    const mayReturn = !need.mayLogIn && !isStream;
+    if (!mayReturn) discardBody(response);
     let renewed: Held | undefined;
     try {
-      return (renewed = await this.credentials.renew(need, this.context, init.signal).catch(failAs('rejected')));
+      renewed = await credentials.renew(need, context, init.signal).catch(failAs('rejected'));
     } finally {
-      if (!need.mayLogIn && renewed !== need.held) discardBody(response);
+      if (mayReturn && renewed !== need.held) discardBody(response);
     }
+    if (renewed !== need.held || !isStream) return renewed;
+    context.report('auth', 'The notification stream waits until a request leads to a login.');
+    return credentials.successorOf(renewed, init.signal);
   }
 
   private async authorize(url: string, init: FetchInit, { tokens }: Held): Promise<FetchInit> {

@@ -1,4 +1,4 @@
-import { messageOf } from '../support/objects.js';
+import { messageOf, noop } from '../support/objects.js';
 import type { AuthContext } from '../transport/http/auth-provider.js';
 import type { FetchLike } from '../transport/http/fetch.js';
 import { covers, unite, type Challenge } from './challenge.js';
@@ -49,6 +49,7 @@ export const hasPassed = (time: number | undefined) => time !== undefined && tim
 export class Credentials {
   readonly prover = new Prover();
   private held: Held | undefined;
+  private readonly watchers = new Set<(held: Held) => void>();
   private loading: Promise<unknown> | undefined;
   private running: { job: Job; done: Promise<void> } | undefined;
   /** The tokens last seen in the store. It lags behind `held` after a failed write. */
@@ -88,6 +89,14 @@ export class Credentials {
     return this.held!;
   }
 
+  /** Waits until someone else has brought about other tokens. */
+  async successorOf(held: Held, signal: AbortSignal | undefined): Promise<Held> {
+    if (this.held !== held) return this.held!;
+    let watcher: (held: Held) => void = noop;
+    const change = new Promise<Held>((resolve) => this.watchers.add((watcher = resolve)));
+    return unlessAborted(change, signal).finally(() => this.watchers.delete(watcher));
+  }
+
   createJob(fetch: FetchLike): Job {
     const { server, options, override } = this.setup;
     const issuers = [options.issuer, override.issuer].filter((issuer) => issuer !== undefined);
@@ -103,7 +112,7 @@ export class Credentials {
     return this.setup.entry.exclusively(async () => {
       await this.setup.entry.remove();
       this.stored = undefined;
-      this.held = { source: 'store' };
+      this.hold({ source: 'store' });
     });
   }
 
@@ -216,12 +225,17 @@ export class Credentials {
     );
     if (this.held && (unchanged || this.held !== before)) return;
     this.stored = tokens;
-    this.held = { tokens, source: 'store' };
+    this.hold({ tokens, source: 'store' });
+  }
+
+  private hold(held: Held): void {
+    this.held = held;
+    for (const watcher of this.watchers) watcher(held);
   }
 
   private async save(tokens: Tokens, source: Held['source']): Promise<void> {
     if (source === 'grant') this.asked = tokens.scopes;
-    this.held = { tokens, source };
+    this.hold({ tokens, source });
     await this.setup.entry.write(tokens);
     this.stored = tokens;
   }

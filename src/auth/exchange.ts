@@ -1,7 +1,6 @@
 import { McpError } from '../protocol/errors.js';
 import { onAbort } from '../support/abort.js';
 import { excerpt, isObject, messageOf, type JsonObject } from '../support/objects.js';
-import { setBackgroundTimeout } from '../support/timers.js';
 import { readText } from '../transport/http/body.js';
 import type { FetchInit, FetchResponse } from '../transport/http/fetch.js';
 import type { Job } from './job.js';
@@ -16,19 +15,14 @@ export interface Answer extends Pick<FetchResponse, 'status' | 'headers'> {
   fields: JsonObject;
 }
 
-interface ExchangeInit extends Omit<FetchInit, 'signal'> {
-  /** How long the request may go on after the job is aborted, in ms. */
-  grace?: number;
-}
-
 /** One request to an authorization server, bounded in time and size. It follows no redirect unless told to. */
-export async function exchange(job: Job, url: string, { grace, ...init }: ExchangeInit): Promise<Answer> {
+export async function exchange(job: Job, url: string, init: FetchInit): Promise<Answer> {
   if (job.signal.aborted) throw abandoned();
   const controller = new AbortController();
   const { signal } = controller;
   const abort = () => controller.abort();
-  const timers = [setTimeout(abort, TIMEOUT)];
-  const stopListening = onAbort(job.signal, grace ? () => timers.push(setBackgroundTimeout(abort, grace)) : abort);
+  const timer = setTimeout(abort, TIMEOUT);
+  const stopListening = onAbort(job.signal, abort);
   try {
     const headers = { accept: 'application/json', ...init.headers };
     const { fetch } = job;
@@ -43,7 +37,7 @@ export async function exchange(job: Job, url: string, { grace, ...init }: Exchan
       transient: true,
     });
   } finally {
-    timers.forEach(clearTimeout);
+    clearTimeout(timer);
     stopListening();
   }
 }

@@ -1,9 +1,11 @@
 import { McpError } from '../protocol/errors.js';
+import { noop } from '../support/objects.js';
 import type { AuthProvider } from '../transport/http/auth-provider.js';
+import { openDefaultFetch } from '../transport/http/default-fetch.js';
 import type { FetchLike } from '../transport/http/fetch.js';
 import { checkOptions } from './check-options.js';
 import { Keyring } from './keyring.js';
-import { CodeFlow } from './login/code-flow.js';
+import { CodeFlow, type Redeemer } from './login/code-flow.js';
 import { defaultStore } from './login/platform.js';
 import type { OAuthOptions } from './options.js';
 import { withRecipe } from './portable.js';
@@ -27,14 +29,16 @@ export function oauth(options: OAuthOptions = {}): OAuthProvider {
   const keyring = new Keyring('oauth', flow, options, store);
   const provider: OAuthProvider = {
     wrapFetch: keyring.wrapFetch,
-    async finishLogin(callbackUrl, { fetch = globalThis.fetch } = {}) {
+    async finishLogin(callbackUrl, { fetch } = {}) {
       // The base lets a web server pass the path of its request.
       const params = parseUrl(String(callbackUrl), 'http://localhost')?.searchParams;
       if (!params?.has('state') || !(params.has('code') || params.has('error'))) return undefined;
-      return flow.finish(params, (serverUrl) => {
+      const http = fetch ? { fetch, release: noop } : await openDefaultFetch(false);
+      const redeemerFor = (serverUrl: string): Redeemer => {
         const credentials = keyring.of(serverUrl);
-        return { job: credentials.createJob(fetch), keep: (tokens) => credentials.keep(tokens) };
-      });
+        return { job: credentials.createJob(http.fetch), keep: (tokens) => credentials.keep(tokens) };
+      };
+      return flow.finish(params, redeemerFor).finally(http.release);
     },
     async logout(serverUrl) {
       if (!parseUrl(String(serverUrl))?.host) throw new McpError('config', 'logout() needs the URL of the server.');

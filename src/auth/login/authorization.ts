@@ -16,6 +16,8 @@ export function authorizationEndpoint({ job, target }: GrantRequest): URL {
   const { issuer, authorizationEndpoint: endpoint, supportsPkce } = target.authServer;
   const subject = `${label(job.server)} uses ${label(issuer)}`;
   if (!endpoint) throw new McpError('auth', `${subject}, which has no login page. It may take clientCredentials().`);
+  // A token endpoint that will be refused should not cost the person a login first.
+  checkUrl(target.authServer.tokenEndpoint, 'token endpoint', job.server, job.trusted);
   if (supportsPkce) return checkUrl(endpoint, 'authorization endpoint', job.server, job.trusted);
   throw new McpError(
     'auth',

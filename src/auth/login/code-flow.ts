@@ -20,7 +20,7 @@ const LOGIN_TIMEOUT = 300_000;
 /** How often a waiting login looks whether another process or tab has made it needless. */
 const POLL_INTERVAL = 1000;
 
-type Redeemer = Pick<LoginRequest, 'job' | 'keep'>;
+export type Redeemer = Pick<LoginRequest, 'job' | 'keep'>;
 
 /** The authorization code flow with PKCE. */
 export class CodeFlow implements InteractiveFlow {

@@ -10,8 +10,6 @@ import { proveClient, type Client } from './client-auth.js';
 import { createDpopKey, Prover, type DpopKey } from './dpop.js';
 
 const SECRET_FIELDS = ['code', 'code_verifier', 'refresh_token', 'assertion', 'subject_token', 'client_assertion'];
-/** The answer to a refresh holds the only valid refresh token. Dropping it at once on close would log the user out. */
-const REFRESH_GRACE = 1000;
 /** How long before it expires a token is renewed. */
 const MARGIN = 30_000;
 
@@ -35,8 +33,7 @@ export async function callTokenEndpoint(job: Job, request: TokenRequest) {
     const headers: Record<string, string> = { 'content-type': 'application/x-www-form-urlencoded' };
     if (basic) headers.authorization = `Basic ${basic}`;
     if (dpopKey) headers.dpop = await prover.prove(dpopKey, 'POST', href);
-    const grace = grant.refresh_token ? REFRESH_GRACE : 0;
-    return exchange(job, href, { method: 'POST', headers, body: encodeForm(form).toString(), grace });
+    return exchange(job, href, { method: 'POST', headers, body: encodeForm(form).toString() });
   };
 
   let answer = await send();

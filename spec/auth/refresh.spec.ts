@@ -1,0 +1,188 @@
+import { jest } from '@jest/globals';
+import { memoryStore } from 'rx-mcp/auth';
+import {
+  call,
+  connect,
+  failure,
+  gate,
+  identityProvider,
+  ISSUER_METADATA,
+  login,
+  RESOURCE_METADATA,
+  tokenOf,
+  until,
+  world,
+} from './world.js';
+
+afterEach(() => jest.restoreAllMocks());
+
+async function loggedIn(options?) {
+  const setting = await world();
+  const client = connect(setting.url, login(options));
+  await call(client);
+  return { ...setting, client };
+}
+
+const skipTime = (ms) => jest.spyOn(Date, 'now').mockReturnValue(Date.now() + ms);
+
+test('fifty concurrent 401s cause one refresh', async () => {
+  const { idp, client } = await loggedIn();
+  idp.accessTokens.clear();
+  expect(await Promise.all(Array.from({ length: 50 }, () => call(client)))).toEqual(Array(50).fill('echo'));
+  expect(idp.grants()).toEqual(['authorization_code', 'refresh_token']);
+});
+
+test('providers that share a store cause one refresh', async () => {
+  const store = memoryStore();
+  const { idp, url, client } = await loggedIn({ store });
+  const other = connect(url, login({ store }));
+  await call(other);
+  idp.accessTokens.clear();
+  await Promise.all([call(client), call(other)]);
+  expect(idp.grants()).toEqual(['authorization_code', 'refresh_token']);
+});
+
+test('the loser of a race on a store without a lock takes the tokens of the winner', async () => {
+  const shared = memoryStore();
+  const { idp, url, client } = await loggedIn({ store: { ...shared } });
+  const other = connect(url, login({ store: { ...shared } }));
+  await call(other);
+  const [bothAsked, won] = [gate(), gate()];
+  idp.on('/token', async () => void (await (idp.grants().length === 2 ? bothAsked : (bothAsked.open(), won))));
+  idp.accessTokens.clear();
+  await Promise.all([call(client).then(won.open), call(other).then(won.open)]);
+  expect(idp.grants()).toEqual(['authorization_code', 'refresh_token', 'refresh_token']);
+});
+
+test("one caller's abort leaves the refresh to the others", async () => {
+  const { idp, client } = await loggedIn();
+  const held = gate();
+  idp.on('/token', () => held);
+  idp.accessTokens.clear();
+  const controller = new AbortController();
+  const first = failure(call(client, 'echo', { signal: controller.signal }));
+  await until(() => idp.grants().length === 2);
+  const second = call(client);
+  controller.abort();
+  await first;
+  held.open();
+  expect(await second).toBe('echo');
+  expect(idp.grants()).toHaveLength(2);
+});
+
+test('a token is renewed before it expires, and used up if that fails', async () => {
+  const { idp, server, client } = await loggedIn();
+  const first = tokenOf(server.requests.at(-1));
+  let down = true;
+  idp.on('/token', () => (down ? { status: 503 } : undefined));
+  skipTime(3590_000);
+  await call(client);
+  expect(tokenOf(server.requests.at(-1))).toBe(first);
+  down = false;
+  await call(client);
+  expect(tokenOf(server.requests.at(-1))).not.toBe(first);
+});
+
+test('a refresh token that is not replaced is kept', async () => {
+  const { idp, client } = await loggedIn();
+  idp.on('/token', async (request, usual) => {
+    const { body } = await usual(request);
+    idp.refreshTokens.set(request.params.refresh_token, undefined);
+    return { body: { ...body, refresh_token: null } };
+  });
+  for (let round = 0; round < 2; round++) {
+    idp.accessTokens.clear();
+    await call(client);
+  }
+  expect(idp.grants()).toEqual(['authorization_code', 'refresh_token', 'refresh_token']);
+});
+
+test.each([
+  ['idp', '/token'],
+  ['idp', ISSUER_METADATA],
+  ['server', RESOURCE_METADATA],
+])('a passing fault of the %s at %s loses nothing', async (party, path) => {
+  const setting = await loggedIn();
+  const { idp, client } = setting;
+  let fault;
+  setting[party].on(path, (request) => fault?.(request));
+  idp.accessTokens.clear();
+  for (fault of [() => ({ status: 502, body: '<html>' }), ({ response }) => (response.destroy(), {})]) {
+    const error = await failure(call(client));
+    expect(error).toMatchObject({ kind: 'auth', transient: true, delivery: 'rejected' });
+    expect(error.status).toBeUndefined();
+  }
+  fault = undefined;
+  expect(await call(client)).toBe('echo');
+  expect(idp.logins()).toHaveLength(1);
+});
+
+test.each([
+  { status: 400, body: { error: 'invalid_grant' } },
+  { status: 200, body: 'error=bad_refresh_token' },
+  { status: 401, body: 'Unauthorized' },
+])('a refresh that is refused with %j leads to a login', async (answer) => {
+  const { idp, client } = await loggedIn();
+  idp.on('/token', ({ params }) => (params.refresh_token ? answer : undefined));
+  idp.accessTokens.clear();
+  expect(await call(client)).toBe('echo');
+  expect(idp.grants()).toEqual(['authorization_code', 'refresh_token', 'authorization_code']);
+});
+
+test('nothing of the old authorization server goes to a new one', async () => {
+  const { idp, server, client } = await loggedIn();
+  const next = await identityProvider();
+  server.metadata.authorization_servers = [next.origin];
+  idp.accessTokens.clear();
+  next.accessTokens = idp.accessTokens;
+  await call(client);
+  expect(next.grants()).toEqual(['authorization_code']);
+  expect(next.clients.has(next.logins()[0].client_id)).toBe(true);
+});
+
+test('tokens that could not be stored are still used', async () => {
+  const inner = memoryStore();
+  let full = false;
+  const store = {
+    ...inner,
+    set: (key, value) => (full ? Promise.reject(new Error('disk full')) : inner.set(key, value)),
+  };
+  const { idp, client } = await loggedIn({ store });
+  full = true;
+  idp.accessTokens.clear();
+  expect((await failure(call(client))).message).toMatch(/auth store failed: disk full/);
+  expect(await call(client)).toBe('echo');
+  full = false;
+  idp.accessTokens.clear();
+  expect(await call(client)).toBe('echo');
+  expect(idp.logins()).toHaveLength(1);
+});
+
+describe('the token endpoint may answer', () => {
+  test.each([
+    ['with a form', (body) => new URLSearchParams(body).toString()],
+    ['with expires_in as a string', (body) => ({ ...body, expires_in: '3600', token_type: 'bearer' })],
+    ['with null fields', (body) => ({ ...body, scope: null, token_type: null, id_token: null, error: null })],
+  ])('%s', async (_habit, bend) => {
+    const { idp, url } = await world();
+    idp.on('/token', async (request, usual) => ({ body: bend((await usual(request)).body) }));
+    const client = connect(url, login());
+    await call(client);
+    skipTime(3601_000);
+    await call(client);
+    expect(idp.grants()).toEqual(['authorization_code', 'refresh_token']);
+  });
+
+  test.each([
+    [{ body: { error: 'bad_code', error_description: 'Too old' } }, /bad_code, Too old/],
+    [{ body: { access_token: 'one\r\nx-two: three' } }, /^(?!.*three).*no usable access token/s],
+    [{ body: `{"padding":"${'x'.repeat(2 ** 21)}","access_token":"late"}` }, /no usable access token/],
+    [{ status: 307, headers: { location: '/elsewhere' } }, /HTTP 307/],
+  ])('with a fault, which is named (%#)', async (answer, message) => {
+    const { idp, url } = await world();
+    idp.on('/token', () => answer);
+    const error = await failure(call(connect(url, login())));
+    expect(error).toMatchObject({ kind: 'auth', transient: false, message: expect.stringMatching(message) });
+    expect(idp.at('/elsewhere')).toEqual([]);
+  });
+});
