@@ -58,6 +58,8 @@ export class McpError extends Error {
   }
 }
 
+// Bundlers rename the class, and Node prints an error under the name of its class.
+Object.defineProperty(McpError, 'name', { value: 'McpError' });
 Object.defineProperties(McpError.prototype, {
   name: { value: 'McpError', writable: true, configurable: true },
   [BRAND]: { value: true },
