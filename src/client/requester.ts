@@ -6,6 +6,7 @@ import { describeCall } from '../session/call.js';
 import { badOption, type RequestOptions } from '../session/options.js';
 import type { McpClientSession } from '../session/session.js';
 import type { WirePlan } from '../session/wire-call.js';
+import { inSubscriberContext } from '../support/async-context.js';
 import { isObject, type JsonObject } from '../support/objects.js';
 import { throughInterceptors, type Send } from './interceptors.js';
 import type { Interceptor, ListOptions, ReadOptions } from './options.js';
@@ -82,7 +83,8 @@ export class Requester {
     if (typeof method !== 'string') throw badOption('the method', 'a string');
     if (params != null && !isObject(params)) throw badOption(`the params of ${method}`, 'an object');
     const request = { method, params: params as JsonObject | undefined, options, server: this.session.scope.label };
-    return this.intercepts ? throughInterceptors(this.session.scope, this.interceptors, request, send) : send(request);
+    if (!this.intercepts) return send(request);
+    return inSubscriberContext(throughInterceptors(this.session.scope, this.interceptors, request, send));
   }
 
   /** Every page as one result, or the page at `cursor`. */

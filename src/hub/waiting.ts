@@ -2,6 +2,7 @@ import { Observable, Subscription } from 'rxjs';
 import { McpError } from '../protocol/errors.js';
 import { checkRequestOptions, type RequestOptions } from '../session/options.js';
 import { onAbort } from '../support/abort.js';
+import { inSubscriberContext } from '../support/async-context.js';
 import { LONGEST_DELAY } from '../support/timers.js';
 import { closedHub, type Roster } from './roster.js';
 
@@ -26,7 +27,7 @@ export function whenReady<Ready, Result, Options extends RequestOptions>(
     const guards = new Subscription();
     subscriber.add(guards);
     subscriber.add(
-      ready$.subscribe({
+      inSubscriberContext(ready$).subscribe({
         next(ready) {
           guards.unsubscribe();
           try {
