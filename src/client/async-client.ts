@@ -39,6 +39,8 @@ export class McpAsyncClient {
   readonly prompts$: Observable<T.Prompt[]>;
   /** Every notification from the server. */
   readonly notifications$: Observable<T.McpNotification>;
+  /** @internal The notifications that arrive anyway. Unlike `notifications$`, it asks the server for none. */
+  readonly overheard$: Observable<T.McpNotification>;
   readonly logs$: Observable<T.LoggingMessageNotification>;
   /** The progress of all requests. For one call's, see `callToolStream`. */
   readonly progress$: Observable<T.ProgressNotification>;
@@ -66,6 +68,7 @@ export class McpAsyncClient {
     this.resources$ = liveList(session, 'resources', lists.resources).pipe(shareLatest());
     this.prompts$ = liveList(session, 'prompts', lists.prompts).pipe(shareLatest());
     this.notifications$ = notificationsOf(session, ['tools', 'resources', 'prompts', 'logs'], (each) => each);
+    this.overheard$ = session.notifications$;
     this.logs$ = logs(session);
     this.progress$ = progress(session);
     this.status$ = session.status$;

@@ -15,11 +15,15 @@ export function definitionsOf(tools: readonly Tool[]): Definition[] {
   const names = namesOf(tools);
   // Providers refuse a whole request that has a name twice.
   const distinct = new Map(tools.map((tool) => [tool.name, tool]));
-  return [...distinct.values()].map((tool) => ({
+  return [...distinct.values()].map((tool) => definitionOf(tool, names));
+}
+
+export function definitionOf(tool: Tool, names: ToolNames): Definition {
+  return {
     name: names.safeName(tool.name),
     description: tool.description || tool.title || tool.annotations?.title || tool.name,
     schema: repairSchema(tool.inputSchema),
-  }));
+  };
 }
 
 /** The request for a model's call. `input` is an object, or one as JSON text. */

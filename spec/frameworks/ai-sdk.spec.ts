@@ -1,0 +1,87 @@
+import { generateText, jsonSchema, simulateReadableStream, stepCountIs, tool, ToolLoopAgent } from 'ai';
+import { MockLanguageModelV4 } from 'ai/test';
+import { mcpTools } from 'rx-mcp/ai-sdk';
+import { adapterContract, Player } from './contract.js';
+
+function resultIn(prompt) {
+  const output = prompt.findLast(({ role }) => role === 'tool')?.content[0].output;
+  if (!output) return undefined;
+  const { type, value } = output;
+  const parts = type === 'content' ? value : [{ text: type === 'json' ? JSON.stringify(value) : value }];
+  return {
+    isError: type === 'error-text',
+    text: parts.flatMap((part) => part.text ?? []).join('\n'),
+    media: parts.filter((part) => part.type === 'file').map((part) => [part.mediaType, part.data.data]),
+  };
+}
+
+function modelOf(player) {
+  async function doGenerate({ tools, prompt }) {
+    const schemas = Object.fromEntries(tools.map(({ name, inputSchema }) => [name, inputSchema]));
+    const call = await player.next({ tools: schemas, result: resultIn(prompt) });
+    return {
+      content: call
+        ? [{ type: 'tool-call', toolCallId: call.id, toolName: call.name, input: JSON.stringify(call.input) }]
+        : [],
+      finishReason: { unified: call ? 'tool-calls' : 'stop' },
+      usage: { inputTokens: {}, outputTokens: {} },
+      warnings: [],
+    };
+  }
+  async function doStream(request) {
+    const { content, finishReason, usage } = await doGenerate(request);
+    return { stream: simulateReadableStream({ chunks: [...content, { type: 'finish', finishReason, usage }] }) };
+  }
+  return new MockLanguageModelV4({ doGenerate, doStream });
+}
+
+const hub = adapterContract({
+  example: 'ai-sdk.mjs',
+  adapt: mcpTools,
+  async run(source, player, { signal, onProgress }) {
+    const agent = new ToolLoopAgent({ model: modelOf(player), tools: await mcpTools(source) });
+    const { fullStream } = await agent.stream({ prompt: 'Go.', abortSignal: signal });
+    for await (const part of fullStream) {
+      if (part.type === 'error') throw part.error;
+      if (part.preliminary && part.output.type === 'progress') onProgress?.(part.output);
+    }
+  },
+});
+
+async function generate(script, options?) {
+  const model = modelOf(new Player(script));
+  const tools = await mcpTools(hub(), options);
+  const { steps } = await generateText({ model, tools, prompt: 'Go.', stopWhen: stepCountIs(10) });
+  const outputs = model.doGenerateCalls.at(-1).prompt.filter(({ role }) => role === 'tool');
+  return { steps, outputs: outputs.map(({ content }) => content[0].output) };
+}
+
+test('the model gets structured content as JSON, and the application gets whole results', async () => {
+  const { steps, outputs } = await generate([
+    'lab__weather',
+    ['everything__get-structured-content', { location: 'Chicago' }],
+    'lab__fail',
+  ]);
+  expect(outputs).toMatchObject([{ type: 'json', value: { celsius: 21 } }, { type: 'json' }, { type: 'error-text' }]);
+  expect(steps[0].toolResults[0].output).toMatchObject({ structuredContent: { celsius: 21 } });
+  expect(steps[2].content.at(-1)).toMatchObject({ type: 'tool-error', error: { cause: { isError: true } } });
+});
+
+test("the application's own tools stay beside a changing list, and win a clash", async () => {
+  const own = tool({ inputSchema: jsonSchema({ type: 'object' }), execute: () => 'mine' });
+  const { outputs } = await generate(['lab__unlock', 'lab__lock', 'own', 'lab__pid'], {
+    tools: { own, lab__pid: own },
+  });
+  expect(outputs.map(({ value }) => value)).toEqual(['unlocked', 'locked', 'mine', 'mine']);
+});
+
+test('an entry that the application replaces or deletes stays so when the list changes', async () => {
+  const tools = await mcpTools(hub());
+  const guarded = (tools.lab__pid = { ...tools.lab__pid, needsApproval: true });
+  delete tools.lab__crash;
+  const model = modelOf(new Player(['lab__unlock', 'lab__lock']));
+  const { steps } = await generateText({ model, tools, prompt: 'Go.', stopWhen: stepCountIs(10) });
+  expect(steps[1].toolResults).toHaveLength(1);
+  expect(tools.lab__pid).toBe(guarded);
+  expect(tools).not.toHaveProperty('lab__crash');
+});

@@ -1,0 +1,167 @@
+import { execFile } from 'node:child_process';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
+import { firstValueFrom } from 'rxjs';
+import { McpAsyncClient } from 'rx-mcp';
+import { loadConfig, McpHub } from 'rx-mcp/hub';
+
+export const LAB = { command: process.execPath, args: ['spec/frameworks/fixtures/lab.mjs'] };
+
+/** The calls of a model, one a step: a tool's name, or a name and arguments. A function makes its call when it is due. */
+export type Script = (string | [string, object] | ((seen: Seen) => string | Promise<string>))[];
+
+/** What a model was given at one step. */
+export interface Seen {
+  tools: Record<string, { properties: object }>;
+  /** The latest tool result. */
+  result?: { text: string; isError: boolean; media: [mimeType: string, base64: string][] };
+}
+
+/** Plays a model's part in any framework, and keeps what it was given. */
+export class Player {
+  readonly seen: Seen[] = [];
+  constructor(private readonly script: Script) {}
+
+  async next(seen: Seen): Promise<{ id: string; name: string; input: object } | undefined> {
+    const step = this.script[this.seen.push(seen) - 1];
+    if (!step) return undefined;
+    const [name, input = {}] = [typeof step === 'function' ? await step(seen) : step].flat();
+    return { id: `call-${this.seen.length}`, name, input };
+  }
+}
+
+interface Framework {
+  /** Runs the framework's own agent loop. */
+  run(source, player: Player, options: { signal?: AbortSignal; onProgress?(progress): void }): Promise<unknown>;
+  adapt(source): Promise<unknown>;
+  example: string;
+}
+
+/** What every adapter promises. It returns the way to the hub, for the specs of one framework. */
+export function adapterContract({ run, adapt, example }: Framework): () => McpHub {
+  let hub: McpHub;
+  beforeAll(async () => {
+    const config = await loadConfig('spec/frameworks/fixtures/mcp.yaml', { env: { NODE: process.execPath } });
+    const approve = ({ arguments: input }) => input.slug !== 'forbidden';
+    hub = new McpHub(config, { approve, startupWait: Infinity, requestTimeout: 25_000 });
+  });
+  afterAll(() => firstValueFrom(hub.closeGracefully()));
+
+  async function play(script: Script, source: unknown = hub, options = {}) {
+    const player = new Player(script);
+    await run(source, player, options);
+    const offered = player.seen.map(({ tools }) => Object.keys(tools));
+    return { ...player.seen[0], offered, results: player.seen.slice(1).map(({ result }) => result) };
+  }
+  const offeredAs = (part: string) => (seen: Seen) => Object.keys(seen.tools).find((name) => name.includes(part));
+
+  async function untilWaits(expected: object) {
+    const ask = async () => (await firstValueFrom(hub.callTool({ name: 'lab__waits' }))).content[0].text;
+    while ((await ask()) !== JSON.stringify(expected)) await sleep(10);
+  }
+
+  test('an agent goes on with the same tools when a server is killed between two steps', async () => {
+    const kill = async ({ result }: Seen) => {
+      process.kill(Number(result.text), 'SIGKILL');
+      while (hub.snapshot().lab.lastError === undefined) await sleep(5);
+      return 'lab__pid';
+    };
+    const { results, offered } = await play(['lab__pid', kill, ['everything__echo', { message: 'hi' }]]);
+    expect(results.map(({ isError }) => isError)).toEqual([false, false, false]);
+    expect(results[1].text).toMatch(/^\d+$/);
+    expect(results[1].text).not.toBe(results[0].text);
+    expect(results[2].text).toBe('Echo: hi');
+    for (const names of offered) expect(names).toContain('lab__pid');
+  });
+
+  test('a server that dies in a call is an error for the model, which learns that the tool may have run', async () => {
+    const { results } = await play(['lab__crash', 'lab__pid']);
+    expect(results).toMatchObject([
+      { isError: true, text: expect.stringContaining('may have run') },
+      { isError: false, text: expect.stringMatching(/^\d+$/) },
+    ]);
+  });
+
+  test('isError and a refused approval reach the model as errors', async () => {
+    const { results } = await play(['lab__fail', ['lab__lookup', { slug: 'forbidden' }]]);
+    expect(results).toMatchObject([
+      { isError: true, text: 'Error: the disk is full' },
+      { isError: true, text: expect.stringContaining('not approved') },
+    ]);
+  });
+
+  test('images, documents and structured content arrive as such, and other media are named', async () => {
+    const { results } = await play([offeredAs('tiny'), 'lab__report', 'lab__weather']);
+    expect(results).toMatchObject([
+      { media: [['image/png', expect.stringMatching(/^iVBORw0KGgo/)]], text: expect.not.stringContaining('iVBOR') },
+      { media: [['application/pdf', 'JVBERi0=']], text: expect.stringContaining('audio/wav') },
+      { media: [], text: '{"celsius":21}', isError: false },
+    ]);
+  });
+
+  test('the step after a call that changes the list has the new list', async () => {
+    const { offered, results } = await play(['lab__unlock', 'lab__lock']);
+    expect(offered.map((names) => names.filter((name) => name.endsWith('lock')))).toEqual([
+      ['lab__unlock'],
+      ['lab__lock'],
+      ['lab__unlock'],
+    ]);
+    expect(results.map(({ text }) => text)).toEqual(['unlocked', 'locked']);
+  });
+
+  test('progress flows', async () => {
+    const events = [];
+    const { results } = await play(['lab__count'], hub, { onProgress: (event) => events.push(event) });
+    expect(events).toMatchObject([1, 2].map((progress) => ({ type: 'progress', progress, total: 2 })));
+    expect(results[0].text).toBe('counted');
+  });
+
+  test('aborting the run cancels the call on the server, and the model is not asked again', async () => {
+    const [controller, player] = [new AbortController(), new Player(['lab__wait'])];
+    const running = run(hub, player, { signal: controller.signal }).catch((error) => error);
+    await untilWaits({ started: 1, cancelled: 0 });
+    controller.abort();
+    await untilWaits({ started: 1, cancelled: 1 });
+    await running;
+    expect(player.seen).toHaveLength(1);
+  });
+
+  test('the model gets a repaired schema, and the server alone judges the arguments', async () => {
+    const input = { id: 'not a uuid', slug: 'a_b' };
+    const { tools, results } = await play([['lab__lookup', input]]);
+    expect(tools.lab__lookup).not.toHaveProperty('anyOf');
+    expect(Object.keys(tools.lab__lookup.properties)).toEqual(['id', 'slug']);
+    expect(results[0].text).toBe(JSON.stringify(input));
+  });
+
+  test('a single client works too, with names that are illegal or collide', async () => {
+    const client = new McpAsyncClient(LAB, { protocolVersion: '2025-11-25' });
+    try {
+      const { offered, results } = await play(['a_b', offeredAs('a_b_'), offeredAs('read'), 'unlock', 'lock'], client);
+      expect(results.map(({ text }) => text)).toEqual(['underscore', 'dash', 'dot', 'unlocked', 'locked']);
+      for (const name of offered[0]) expect(name).toMatch(/^[a-zA-Z_][a-zA-Z0-9_-]{0,63}$/);
+    } finally {
+      await firstValueFrom(client.closeGracefully());
+    }
+  });
+
+  test('a source that is none, is closed or cannot start is refused with the cause', async () => {
+    await expect(adapt({ mcpServers: {} })).rejects.toThrow('an McpAsyncClient or an McpHub');
+    const client = new McpAsyncClient({ command: 'no-such-program' });
+    await expect(adapt(client)).rejects.toThrow('no-such-program');
+    const empty = new McpHub();
+    for (const source of [client, empty]) {
+      source.close();
+      await expect(adapt(source)).rejects.toMatchObject({ kind: 'closed' });
+    }
+  });
+
+  test('the example runs, prints no warning, and ends by itself', async () => {
+    const output = await promisify(execFile)(process.execPath, [`docs/examples/${example}`], {
+      env: { PATH: process.env.PATH },
+    });
+    expect(output).toEqual({ stdout: expect.stringContaining('The sum of 19 and 23 is 42'), stderr: '' });
+  }, 60_000);
+
+  return () => hub;
+}
