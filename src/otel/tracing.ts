@@ -1,0 +1,70 @@
+import {
+  context,
+  isSpanContextValid,
+  propagation,
+  SpanKind,
+  SpanStatusCode,
+  trace,
+  type Attributes,
+  type Context,
+  type TracerProvider,
+} from '@opentelemetry/api';
+import { Observable, tap } from 'rxjs';
+import type { Interceptor } from '../client/options.js';
+import { badOption } from '../session/options.js';
+import { isObject, messageOf } from '../support/objects.js';
+import { describeFailure, describeRequest } from './attributes.js';
+
+export interface TracingOptions {
+  /** Default: the global one. */
+  tracerProvider?: TracerProvider;
+}
+
+/** The keys of `_meta` that MCP reserves for trace context. */
+const CONTEXT_KEYS = ['traceparent', 'tracestate', 'baggage'];
+
+/** An interceptor that records a span for each request, and passes its context to the server in `_meta`. */
+export function tracing(options: TracingOptions = {}): Interceptor {
+  if ('method' in options) throw badOption('interceptors', '[tracing()], not [tracing]');
+  const provider = options.tracerProvider ?? trace;
+
+  return (request, next) =>
+    new Observable((subscriber) => {
+      const { name, attributes } = describeRequest(request);
+      const { meta } = request.options;
+      // A caller that passes on a trace context by hand has named the parent.
+      const parent = propagation.extract(context.active(), { ...(request.params?._meta as object), ...meta });
+      const span = provider.getTracer('rx-mcp').startSpan(name, { kind: SpanKind.CLIENT, attributes }, parent);
+      const active = trace.setSpan(parent, span);
+
+      let ended = false;
+      function end(failure?: Attributes, message?: string): void {
+        if (ended) return;
+        ended = true;
+        if (failure) span.setAttributes(failure).setStatus({ code: SpanStatusCode.ERROR, message });
+        span.end();
+      }
+
+      const carried = carrierOf(active);
+      const traced = carried ? { ...request, options: { ...request.options, meta: { ...meta, ...carried } } } : request;
+      const outcome = tap({
+        next: (result) => end(isObject(result) && result.isError === true ? { 'error.type': 'tool_error' } : undefined),
+        error: (error: unknown) => end(describeFailure(error), messageOf(error)),
+        finalize: () => end({ 'error.type': 'cancelled' }),
+      });
+      return context.with(active, () => next(traced).pipe(outcome).subscribe(subscriber));
+    });
+}
+
+/** MCP wants the W3C format, whichever propagator the application has registered, if any. */
+function carrierOf(active: Context): Record<string, string> | undefined {
+  const carrier: Record<string, string> = {};
+  propagation.inject(active, carrier);
+  const span = trace.getSpanContext(active);
+  if (span && isSpanContextValid(span)) {
+    carrier.traceparent ??= `00-${span.traceId}-${span.spanId}-${span.traceFlags.toString(16).padStart(2, '0')}`;
+    carrier.tracestate ??= span.traceState?.serialize() ?? '';
+  }
+  const entries = Object.entries(carrier).filter(([key, value]) => value && CONTEXT_KEYS.includes(key));
+  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+}
