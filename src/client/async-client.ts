@@ -186,6 +186,15 @@ export class McpAsyncClient {
     return this.#requester.request(methods.customMethod<Result>(method), params, options);
   }
 
+  /** Like `request`, for a paged method: the entries in `field` of every page, as one result. */
+  requestList<Result extends T.Result = T.Result>(
+    method: string,
+    field: string,
+    options: O.ListOptions = {},
+  ): Observable<Result> {
+    return this.#requester.list(methods.customList<Result>(method, field), options);
+  }
+
   /** Like `request`, with the request's own notifications before the result. Each of them starts the timeout again. */
   requestStream<Result = T.Result>(
     method: string,

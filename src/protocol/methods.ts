@@ -1,6 +1,8 @@
 import type * as z from 'zod/mini';
+import { isObject } from '../support/objects.js';
 import { conform } from './conform.js';
 import type { Report } from './diagnostic.js';
+import { McpError } from './errors.js';
 import * as repairs from './repairs.js';
 import * as schemas from './schemas.js';
 import type * as T from './types/index.js';
@@ -95,6 +97,22 @@ export const COMPLETE = method<T.CompleteResult>(
 /** A method whose result is handed over as it came. */
 export function customMethod<Result>(name: string): Method<Result> {
   return { name, read: (raw) => raw as Result };
+}
+
+/** A paged method whose entries, in `field`, are handed over as they came. */
+export function customList<Result>(name: string, field: string): ListMethod<Result, unknown> {
+  return {
+    name,
+    field,
+    identify: (item) => JSON.stringify(item),
+    read(raw, report) {
+      const page = listOf(field)(raw, (oddity) => report('malformed', `repaired the ${name} result: ${oddity}`));
+      if (!isObject(page) || !Array.isArray(page[field]))
+        throw new McpError('protocol', `"${field}" in the result is no array`, { delivery: 'unknown' });
+      const { nextCursor, ...rest } = page;
+      return (typeof nextCursor === 'string' ? page : rest) as Result;
+    },
+  };
 }
 
 const READS = new Set([

@@ -64,6 +64,8 @@ export interface RequestOptions {
   meta?: Record<string, unknown>;
   /** Merged over the client's policy. */
   retry?: RetryPolicy | false;
+  /** For a method of an extension: the schema of `params.arguments`, whose `x-mcp-header` properties become headers. */
+  inputSchema?: T.JsonSchema;
 }
 
 export type Settings = ReturnType<typeof settingsFrom>;

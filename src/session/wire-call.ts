@@ -32,7 +32,8 @@ export class WireCall extends Call<WirePlan, unknown> implements Waiter {
   protected begin(link: Link): void {
     const { method, options } = this.plan;
     const id = this.scope.nextId();
-    const intent = { method, params: this.paramsFor(id), headers: options.headers, tool: this.plan.tool?.() };
+    const inputSchema = this.plan.tool?.()?.inputSchema ?? options.inputSchema;
+    const intent = { method, params: this.paramsFor(id), headers: options.headers, inputSchema };
     const exchange = link.start(id, link.dialect.frame(intent), this);
     // An in-process server may have answered by now, and the caller may have left.
     if (this.done) exchange.cancel();

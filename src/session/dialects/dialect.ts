@@ -1,7 +1,13 @@
 import type { Observable } from 'rxjs';
 import type { McpError } from '../../protocol/errors.js';
 import type { Capability } from '../../protocol/methods.js';
-import type { InitializeResult, LoggingLevel, ServerCapabilities, Tool } from '../../protocol/types/index.js';
+import type {
+  InitializeResult,
+  JsonSchema,
+  LoggingLevel,
+  ServerCapabilities,
+  Tool,
+} from '../../protocol/types/index.js';
 import type { JsonObject } from '../../support/objects.js';
 import type { SendOptions } from '../../transport/transport.js';
 import type { Clock } from '../clock.js';
@@ -11,8 +17,8 @@ export interface Intent {
   method: string;
   params?: JsonObject;
   headers?: Record<string, string>;
-  /** The definition of the tool being called, where it is known. */
-  tool?: Tool;
+  /** The schema of `params.arguments`, where it is known. */
+  inputSchema?: JsonSchema;
 }
 
 /** A request as it goes on the wire. */

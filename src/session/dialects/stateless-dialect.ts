@@ -33,7 +33,7 @@ export function envelopeFor({ scope }: Link): JsonObject {
 export function frameStateless(
   link: Link,
   envelope: JsonObject,
-  { method, params = {}, headers, tool }: Intent,
+  { method, params = {}, headers, inputSchema }: Intent,
 ): Framed {
   const enveloped = { ...params, _meta: { ...envelope, ...(params._meta as object | undefined) } };
   if (!link.connection.streamPerRequest)
@@ -43,7 +43,7 @@ export function frameStateless(
     'mcp-protocol-version': STATELESS_VERSION,
     'mcp-method': encodeHeaderValue(method),
     ...(typeof name === 'string' && { 'mcp-name': encodeHeaderValue(name) }),
-    ...(tool && paramHeaders(tool.inputSchema, params.arguments)),
+    ...(inputSchema && paramHeaders(inputSchema, params.arguments)),
   };
   return { method, params: enveloped, options: { headers, protocolHeaders }, announcesCancel: false };
 }
