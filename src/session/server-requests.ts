@@ -2,8 +2,12 @@ import { Subscription } from 'rxjs';
 import { ErrorCode, type McpError } from '../protocol/errors.js';
 import type { JsonRpcRequest, JsonRpcResponse } from '../protocol/json-rpc.js';
 import { LIMITS } from '../protocol/limits.js';
+import type { Extensible } from '../protocol/types/common.js';
+import type { JsonObject } from '../support/objects.js';
 import type { Exchange } from './exchange.js';
 import type { Link } from './link.js';
+
+const RELATED_TASK = 'io.modelcontextprotocol/related-task';
 
 /** Answers the requests that a server makes over one connection. */
 export class ServerRequests {
@@ -35,7 +39,7 @@ export class ServerRequests {
     const answer$ = inputs.answer(method, params, during?.waiter.clock ?? clock);
     work.add(
       answer$.subscribe({
-        next: (result) => reply({ result }),
+        next: (result) => reply({ result: withTaskOf(params, result) }),
         error: (error: McpError) => (work.unsubscribe(), refuse(error)),
         complete: () => work.unsubscribe(),
       }),
@@ -54,4 +58,10 @@ export class ServerRequests {
     for (const { work, during } of [...this.answering.values()])
       if (!exchange || during === exchange) work.unsubscribe();
   }
+}
+
+/** What is asked on behalf of a task is answered in that task's name. */
+function withTaskOf(params: JsonObject, result: Extensible): object {
+  const task = (params as Extensible)._meta?.[RELATED_TASK];
+  return task ? { ...result, _meta: { ...result._meta, [RELATED_TASK]: task } } : result;
 }

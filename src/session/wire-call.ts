@@ -3,6 +3,7 @@ import { LIMITS } from '../protocol/limits.js';
 import { isRepeatable } from '../protocol/methods.js';
 import type { McpNotification, Tool } from '../protocol/types/index.js';
 import { isObject, type JsonObject } from '../support/objects.js';
+import { after } from '../support/timers.js';
 import { Call, type CallPlan } from './call.js';
 import type { Exchange, Waiter } from './exchange.js';
 import type { Link } from './link.js';
@@ -15,6 +16,8 @@ export interface WirePlan extends CallPlan {
   onNotification?(notification: McpNotification): void;
   /** The request is a stream: any of its notifications starts the timeout again, not only progress. */
   longLived?: boolean;
+  /** The request starts work that outlives it. If the caller leaves, it runs on, and this gets its result. */
+  onLateResult?(result: unknown): void;
 }
 
 /** A JSON-RPC request, over as many tries and rounds of input as it takes. Each has an id of its own. */
@@ -41,7 +44,11 @@ export class WireCall extends Call<WirePlan, unknown> implements Waiter {
   }
 
   protected abandon(reason?: string): void {
-    this.exchange?.cancel(reason);
+    const { exchange } = this;
+    if (!exchange || exchange.settled) return;
+    if (this.done && this.plan.onLateResult)
+      after(this.scope.settings.requestTimeout).subscribe(() => exchange.cancel());
+    else exchange.cancel(reason);
   }
 
   protected isRepeatable(): boolean {
@@ -52,6 +59,7 @@ export class WireCall extends Call<WirePlan, unknown> implements Waiter {
   }
 
   resolve(result: unknown): void {
+    if (this.done) return this.plan.onLateResult?.(result);
     const input$ = this.link?.dialect.nextRound(result, this.clock);
     if (!input$) {
       // What depends on input is no answer to the request alone, and must not be cached as one.

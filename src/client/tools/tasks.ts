@@ -1,16 +1,16 @@
 // Tasks of 2025-11-25 and of the later extension. What a status holds decides the next step, not which era sent it.
-import { catchError, concatMap, Observable, retry, tap, timer, type Subscriber } from 'rxjs';
+import { catchError, concatMap, filter, Observable, retry, tap, timer, type Subscriber } from 'rxjs';
 import { conform } from '../../protocol/conform.js';
 import type { Report } from '../../protocol/diagnostic.js';
-import { amend, McpError } from '../../protocol/errors.js';
+import { amend, ErrorCode, McpError } from '../../protocol/errors.js';
 import { remoteError } from '../../protocol/json-rpc.js';
 import { customMethod } from '../../protocol/methods.js';
 import { task as taskSchema } from '../../protocol/schemas.js';
 import type { Task } from '../../protocol/types/index.js';
 import { Clock } from '../../session/clock.js';
 import { backoffDelay } from '../../support/backoff.js';
-import { IGNORE, isObject, type JsonObject } from '../../support/objects.js';
-import { LONGEST_DELAY } from '../../support/timers.js';
+import { isObject, type JsonObject } from '../../support/objects.js';
+import { after, LONGEST_DELAY } from '../../support/timers.js';
 import type { TaskOptions } from '../options.js';
 import type { Requester } from '../requester.js';
 
@@ -22,10 +22,24 @@ const OUTAGE = { initialDelay: 200, maxDelay: 10_000, tries: 30 };
 /** The task that a `tools/call` result stands for, if it is no result yet. */
 export function taskIn(result: unknown): JsonObject | undefined {
   if (!isObject(result)) return undefined;
-  if (result.resultType === 'task') return result;
+  if (result.resultType === 'task' && typeof result.taskId === 'string') return result;
   const { task, content } = result;
   const hasContent = Array.isArray(content) && content.length > 0;
   return isObject(task) && typeof task.taskId === 'string' && (!hasContent || 'createdAt' in task) ? task : undefined;
+}
+
+/** Whether a server may have refused a plain call because the tool runs only as a task. Some say so in a result. */
+export function asksForTask(outcome: unknown): boolean {
+  if (outcome instanceof McpError) return outcome.code === ErrorCode.methodNotFound;
+  return isObject(outcome) && outcome.isError === true && /-32601.*task/.test(JSON.stringify(outcome.content));
+}
+
+/** Stops a task without keeping the caller waiting. */
+export function abandonTask(requester: Requester, taskId: string, { headers, meta }: TaskOptions): void {
+  requester.step(customMethod('tasks/cancel'), { taskId }, { headers, meta }).subscribe({
+    error: (error: McpError) =>
+      requester.session.scope.report('background', `task ${taskId} could not be cancelled: ${error.message}`),
+  });
 }
 
 export interface TaskWatch {
@@ -45,7 +59,9 @@ export function followTask(requester: Requester, watch: TaskWatch): Observable<u
 class TaskFollower {
   private readonly answered = new Set<string>();
   private shown: string | undefined;
-  private awaitingResult = false;
+  /** The status at which `tasks/result` was last sent. */
+  private resultAskedAt: Task['status'] | undefined;
+  /** There is nothing to cancel, or no way to. */
   private over = false;
 
   constructor(
@@ -57,20 +73,18 @@ class TaskFollower {
   start(): void {
     const { requester, subscriber } = this;
     const { taskId, seed, options } = this.watch;
-    subscriber.add(
-      requester.session.scope.closing.stream$.subscribe((error) => ((this.over = true), this.fail(error))),
-    );
-    subscriber.add(() => {
-      if (this.over || options.detach) return;
-      requester.step(customMethod('tasks/cancel'), { taskId }, { headers: options.headers }).subscribe(IGNORE);
-    });
+    const { closing, keepAlive } = requester.session.scope;
+    keepAlive.hold();
+    subscriber.add(() => keepAlive.release());
+    subscriber.add(closing.stream$.subscribe((error) => this.fail(error)));
+    subscriber.add(() => this.over || options.detach || abandonTask(requester, taskId, options));
     if (seed) this.advance(seed, true);
     else this.poll(0);
   }
 
   private poll(delay: number): void {
     this.step(timer(delay).pipe(concatMap(() => this.ask('tasks/get'))), (status) =>
-      this.advance(status as JsonObject, false),
+      this.advance(isObject(status) ? status : {}, false),
     );
   }
 
@@ -109,9 +123,10 @@ class TaskFollower {
 
   /** `tasks/result` blocks until the task ends, and the server asks its questions on the way. */
   private awaitResult(task: Task): void {
-    if (this.awaitingResult) return;
-    this.awaitingResult = true;
-    const result$ = this.ask('tasks/result', {}, task.status === 'input_required' ? Infinity : undefined);
+    // The blocking one has no timeout and may have died unseen, so it is not relied on once the task has ended.
+    if (this.resultAskedAt === task.status) return;
+    this.resultAskedAt = task.status;
+    const result$ = this.ask('tasks/result', {}, task.status === 'input_required');
     const explained$ = result$.pipe(
       catchError((error: McpError) => {
         throw task.status === 'failed' && task.statusMessage && error.kind === 'remote'
@@ -122,19 +137,26 @@ class TaskFollower {
     this.step(explained$, (result) => this.finish(result));
   }
 
-  private ask(method: string, params?: JsonObject, timeout = this.watch.options.timeout): Observable<unknown> {
+  private ask(method: string, params?: JsonObject, longLived = false): Observable<unknown> {
     const { taskId, options, clock } = this.watch;
+    const { headers, meta } = options;
+    const sent = { headers, meta, retry: options.retry, timeout: longLived ? Infinity : options.timeout };
     return this.requester
-      .step(customMethod(method), { taskId, ...params }, { headers: options.headers, timeout }, { clock })
-      .pipe(
-        retry({
-          count: OUTAGE.tries,
-          delay: (error: McpError, attempt) => {
-            if (!error.transient || this.shown === undefined) throw error;
-            return timer(Math.max(error.retryAfter ?? 0, backoffDelay(OUTAGE, attempt)));
-          },
-        }),
-      );
+      .step(customMethod(method), { taskId, ...params }, sent, { clock, longLived })
+      .pipe(retry({ count: OUTAGE.tries, delay: (error: McpError, attempt) => this.sitOut(error, attempt) }));
+  }
+
+  /** Emits when a request that failed is due again. */
+  private sitOut(error: McpError, attempt: number): Observable<unknown> {
+    if (!error.transient || this.shown === undefined) throw error;
+    return after(Math.max(error.retryAfter ?? 0, backoffDelay(OUTAGE, attempt))).pipe(
+      // A waiting request would hurry the client through its attempts to reconnect.
+      concatMap(() => this.requester.session.status$),
+      filter(({ state }) => state === 'connected' || state === 'error'),
+      tap(({ state, cause }) => {
+        if (state === 'error') throw cause ?? error;
+      }),
+    );
   }
 
   private step(step$: Observable<unknown>, next?: (value: unknown) => void): void {
@@ -148,9 +170,15 @@ class TaskFollower {
   }
 
   private fail(error: McpError): void {
+    // A task that is only out of reach is left for `watchTask`.
+    this.over ||= error.transient || error.kind === 'closed';
+    const { taskId } = this.watch;
+    const { scope } = this.requester.session;
     // Whatever became of the last poll, the tool itself has started.
-    const outcome = error.delivery === undefined ? error : amend(error, { delivery: 'unknown' });
-    this.subscriber.error(this.requester.session.scope.explain(outcome, `Task ${this.watch.taskId}`));
+    const outcome = amend(error, { delivery: 'unknown', data: error.data ?? { taskId } });
+    const explained =
+      error.server === undefined ? outcome : amend(outcome, { message: `Task ${taskId}: ${error.message}` });
+    this.subscriber.error(scope.explain(explained, `Task ${taskId}`));
   }
 }
 

@@ -1,17 +1,18 @@
-import { catchError, concatMap, from, Observable, of, type Subscriber } from 'rxjs';
+import { catchError, concatAll, concatMap, from, map, Observable, of, throwError, using, type Subscriber } from 'rxjs';
 import { ErrorCode, McpError } from '../../protocol/errors.js';
 import { CALL_TOOL } from '../../protocol/methods.js';
 import type { CallToolRequest, CallToolResult, McpNotification, Task, Tool } from '../../protocol/types/index.js';
 import { describeCall } from '../../session/call.js';
 import type { Clock } from '../../session/clock.js';
 import { badOption } from '../../session/options.js';
+import type { WirePlan } from '../../session/wire-call.js';
 import type { CallToolOptions, McpClientOptions, McpRequest, ToolEvent } from '../options.js';
 import type { Requester } from '../requester.js';
-import { progressIn } from '../streams.js';
+import { notificationsOf, progressIn } from '../streams.js';
 import type { ToolCatalog } from './catalog.js';
 import { OutputCheck } from './output-check.js';
 import { checkStandardSchema } from './standard-schema.js';
-import { followTask, taskIn } from './tasks.js';
+import { abandonTask, asksForTask, followTask, taskIn } from './tasks.js';
 
 type Interim = (event: Exclude<ToolEvent, { type: 'result' }>) => void;
 
@@ -23,6 +24,8 @@ interface ToolCall {
   options: CallToolOptions;
   clock?: Clock;
   onInterim?: Interim;
+  /** Names the progress of the task that the call was sent as. */
+  progressToken?: unknown;
 }
 
 /** A tool call from end to end: its definition, the request, the task it may become, and the check of its output. */
@@ -94,20 +97,20 @@ export class ToolCaller {
         if (step) onInterim({ type: 'progress', ...step });
       });
     const support = definition?.execution?.taskSupport;
-    const asTask =
-      (support === 'required' || (support === 'optional' && options.detach)) &&
-      session.server?.capabilities.tasks?.requests?.tools?.call;
-    const raw$ = session.send({
+    const plan: WirePlan = {
       method: sent.method,
-      params: asTask ? { task: {}, ...sent.params } : sent.params,
+      params: sent.params,
       options: sent.options,
       capability: CALL_TOOL.capability,
       clock,
       onNotification,
       tool: () => this.catalog.get(String(sent.params?.name)) ?? definition,
-    });
+    };
+    const wantsTask = support === 'required' || (support === 'optional' && options.detach);
+    if (wantsTask && session.server?.capabilities.tasks?.requests?.tools?.call) return this.sendAsTask(call, plan);
+    const raw$ = session.send(plan);
     if (!mayRelist || session.dialect?.needsToolDefinitions === false) return raw$;
-    return raw$.pipe(
+    return (definition ? raw$ : this.orAsTask(call, sent, raw$)).pipe(
       catchError((error: McpError) => {
         // The server refused the headers without running the tool, so its definition must have changed.
         if (error.code !== ErrorCode.headerMismatch || error.delivery !== 'rejected') throw error;
@@ -116,13 +119,52 @@ export class ToolCaller {
     );
   }
 
+  private sendAsTask(call: ToolCall, plan: WirePlan): Observable<unknown> {
+    const { session } = this.requester;
+    const onLateResult = (raw: unknown) => {
+      const task = taskIn(raw);
+      if (task && !call.options.detach) abandonTask(this.requester, String(task.taskId), call.options);
+    };
+    // The token is in use for as long as the task runs, so it cannot be the request's id.
+    const given = plan.params?._meta as object | undefined;
+    const _meta = { progressToken: `task-${session.scope.nextId()}`, ...given, ...plan.options.meta };
+    call.progressToken = _meta.progressToken;
+    return session.send({ ...plan, params: { task: {}, ...plan.params, _meta }, onLateResult });
+  }
+
+  /** A tool that requires a task does not run without one, so a call that was sent blind may be sent again. */
+  private orAsTask(call: ToolCall, sent: McpRequest, raw$: Observable<unknown>): Observable<unknown> {
+    const reconsider = (outcome: unknown, otherwise$: Observable<unknown> = throwError(() => outcome)) => {
+      if (!this.requester.session.server?.capabilities.tasks || !asksForTask(outcome)) return otherwise$;
+      return this.catalog.load(sent.options, true).pipe(
+        map((tools) => tools.get(String(sent.params?.name))),
+        concatMap((tool) =>
+          tool?.execution?.taskSupport === 'required' ? this.send(call, sent, tool, false) : otherwise$,
+        ),
+      );
+    };
+    return raw$.pipe(
+      map((raw) => reconsider(raw, of(raw))),
+      catchError((error: unknown) => of(reconsider(error))),
+      concatAll(),
+    );
+  }
+
   private follow(
-    { options, clock, onInterim }: ToolCall,
+    { options, clock, onInterim, progressToken }: ToolCall,
     taskId: string,
     seed?: Record<string, unknown>,
   ): Observable<unknown> {
     const onStatus = onInterim && ((task: Task) => onInterim({ type: 'status', task }));
-    return followTask(this.requester, { taskId, seed, options, clock, onStatus });
+    const result$ = followTask(this.requester, { taskId, seed, options, clock, onStatus });
+    if (!onInterim || progressToken === undefined) return result$;
+    const progress$ = notificationsOf(this.requester.session, ['tools'], (notification) =>
+      notification.params?.progressToken === progressToken ? progressIn(notification) : undefined,
+    );
+    return using(
+      () => progress$.subscribe((step) => onInterim({ type: 'progress', ...step })),
+      () => result$,
+    );
   }
 
   /** Written out rather than piped, because every tool call passes here. */
