@@ -1,0 +1,106 @@
+import { concatMap, defer, map, of, type Observable } from 'rxjs';
+import { McpError, type ListOptions, type McpAsyncClient, type RequestOptions } from '../index.js';
+import { faultOf, isRecord } from './entry.js';
+import { folderOf, MANIFEST, pathsMeantBy, pathWithin, uriOf } from './paths.js';
+import type { ListSkillsResult, LoadedSkill, Skill, SkillFile, SkillResource } from './types.js';
+import { verifiedBody, verifiedFile } from './verify.js';
+
+const EXTENSION = 'io.modelcontextprotocol/skills';
+
+/** The server's skills, from every page. No file is fetched. */
+export function listSkills(client: McpAsyncClient, options: ListOptions = {}): Observable<ListSkillsResult> {
+  return offered(client, options).pipe(
+    concatMap(() =>
+      client.requestList<{ skills: unknown[]; nextCursor?: string }>('skills/list', 'skills', asRead(options)),
+    ),
+    map(({ skills, nextCursor }) => ({ ...sortOut(skills), ...(nextCursor !== undefined && { nextCursor }) })),
+  );
+}
+
+/** The entry of one skill, listed or not, by the URI of its `SKILL.md`. No file is fetched. */
+export function getSkill(client: McpAsyncClient, uri: string, options: RequestOptions = {}): Observable<Skill> {
+  return defer(() => {
+    if (typeof uri !== 'string') throw misuse(`uri must be a string such as 'skill://name/${MANIFEST}'`);
+    return offered(client, options);
+  }).pipe(
+    concatMap(() => client.request<{ skill: Skill } | null>('skills/get', { uri }, asRead(options))),
+    map((result) => {
+      const skill = result?.skill as Skill;
+      const fault = faultOf(skill) ?? (skill.uri === uri ? undefined : `it is that of ${skill.uri}`);
+      if (fault) throw new McpError('protocol', `the server's entry for ${uri} is unusable: ${fault}`);
+      return skill;
+    }),
+  );
+}
+
+/** Fetches a skill's `SKILL.md`, and emits it only if its size, digest and frontmatter are those of the entry. */
+export function loadSkill(
+  client: McpAsyncClient,
+  skill: Skill | string,
+  options: RequestOptions = {},
+): Observable<LoadedSkill> {
+  const entry$ = defer(() => {
+    if (typeof skill === 'string') return getSkill(client, skill, options);
+    const fault = faultOf(skill);
+    if (fault) throw misuse(`skill must be a URI or an entry from listSkills, but ${fault}`);
+    return of(skill);
+  });
+  return entry$.pipe(concatMap((entry) => load(client, entry, options)));
+}
+
+function load(client: McpAsyncClient, skill: Skill, loadOptions: RequestOptions): Observable<LoadedSkill> {
+  const { uri, frontmatter, resources } = skill;
+  const folder = folderOf(uri);
+  const verified = resources !== 'dynamic';
+  const listed = new Map<string, SkillResource>(
+    verified ? resources.map((file) => [pathWithin(folder, file.uri) as string, { ...file }]) : [],
+  );
+
+  const readFile = (reference: string, options?: RequestOptions): Observable<SkillFile> =>
+    defer(() => {
+      const paths = typeof reference === 'string' ? pathsMeantBy(folder, reference) : [];
+      const path = verified ? paths.find((each) => listed.has(each)) : paths.at(-1);
+      if (path === undefined) throw misuse(`${String(reference)} is no file of the skill ${uri}`);
+      const expected = listed.get(path);
+      const fileUri = expected?.uri ?? uriOf(folder, path);
+      // A cached copy may be older than the entry.
+      return client
+        .readResource({ uri: fileUri }, { headers: loadOptions.headers, ...options, fresh: true })
+        .pipe(concatMap(({ contents }) => verifiedFile(fileUri, contents, expected)));
+    });
+
+  const files = [...listed.keys()].filter((path) => path !== MANIFEST);
+  return readFile(MANIFEST, loadOptions).pipe(
+    concatMap(({ text }) => verifiedBody(skill, text)),
+    map((body) => ({ uri, frontmatter, body, files, verified, readFile })),
+  );
+}
+
+function sortOut(entries: unknown[]): ListSkillsResult {
+  const skills = new Map<string, Skill>();
+  const invalid: ListSkillsResult['invalid'] = [];
+  for (const entry of entries) {
+    const uri = isRecord(entry) && typeof entry.uri === 'string' ? entry.uri : undefined;
+    const reason = faultOf(entry) ?? (skills.has(uri as string) ? 'it is listed twice' : undefined);
+    if (reason) invalid.push({ uri, reason });
+    else skills.set(uri as string, entry as Skill);
+  }
+  return { skills: [...skills.values()], invalid };
+}
+
+function offered(client: McpAsyncClient, options: RequestOptions): Observable<void> {
+  return client.initialize(options).pipe(
+    map(({ capabilities, serverInfo }) => {
+      if (capabilities.extensions?.[EXTENSION]) return;
+      throw new McpError('unsupported', `${serverInfo.name} does not offer skills`, { delivery: 'not-sent' });
+    }),
+  );
+}
+
+function asRead<Options extends RequestOptions>(options: Options): Options {
+  return { ...options, retry: options.retry !== false && { repeatUnsafe: true, ...options.retry } };
+}
+
+function misuse(message: string): McpError {
+  return new McpError('config', message, { delivery: 'not-sent' });
+}
