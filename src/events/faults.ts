@@ -1,0 +1,26 @@
+import type { McpError } from '../index.js';
+
+const METHOD_NOT_FOUND = -32601;
+const INTERNAL = -32603;
+const HEADER_MISMATCH = -32020;
+const EXHAUSTED = -32025;
+const UNSUPPORTED = -32026;
+
+/**
+ * - `refused`: the server does not deliver in this way
+ * - `changed`: the event type is no longer as it was listed
+ * - `passing`: trying again may help
+ */
+export type Fault = 'refused' | 'changed' | 'passing' | 'final';
+
+export function faultOf({ code, data, transient }: McpError): Fault {
+  const { feature, reason } = (data ?? {}) as Record<string, unknown>;
+  if (code === METHOD_NOT_FOUND || (code === UNSUPPORTED && feature === 'deliveryMode')) return 'refused';
+  if (code === HEADER_MISMATCH || (code === UNSUPPORTED && reason === 'schema_changed')) return 'changed';
+  // A server may count a cut stream against its quota until it notices the cut.
+  return transient || code === INTERNAL || code === EXHAUSTED ? 'passing' : 'final';
+}
+
+export function refusesCursor({ code }: McpError): boolean {
+  return code === UNSUPPORTED;
+}
