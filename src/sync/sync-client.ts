@@ -130,6 +130,11 @@ export class McpSyncClient {
     return this.#remote.call('request', [method, params], options);
   }
 
+  /** Like `request`, for a paged method: the entries in `field` of every page, as one result. */
+  requestList<Result extends T.Result = T.Result>(method: string, field: string, options: O.ListOptions = {}): Result {
+    return this.#remote.call('requestList', [method, field], options);
+  }
+
   /** Like `request`, with the request's own notifications before the result. */
   requestStream<Result = T.Result>(
     method: string,
