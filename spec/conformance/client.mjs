@@ -3,6 +3,7 @@
 import { firstValueFrom } from 'rxjs';
 import { McpAsyncClient } from 'rx-mcp';
 import { clientCredentials, enterpriseManaged, jwtBearer, oauth } from 'rx-mcp/auth';
+import { SKILL_STEPS } from './skills.mjs';
 
 const scenario = process.env.MCP_CONFORMANCE_SCENARIO ?? '';
 const given = JSON.parse(process.env.MCP_CONFORMANCE_CONTEXT ?? '{}');
@@ -52,6 +53,7 @@ async function useEverything(client) {
 }
 
 const STEPS = {
+  ...SKILL_STEPS,
   // Its server has no handler for calls.
   'json-schema-ref-no-deref': (client) => firstValueFrom(client.listTools()),
   async 'json-schema-2020-12-preservation'(client) {
