@@ -2,8 +2,8 @@ import { EventsError, EventsExtension } from '@modelcontextprotocol/server/ext/e
 import { firstValueFrom } from 'rxjs';
 import { listEventTypes, watchEvents } from 'rx-mcp/events';
 import * as z from 'zod';
-import { record, until } from '../support/cuttable-server.js';
 import { connect, reply, serveExtensions } from '../support/extension-server.js';
+import { collect, until } from '../support/harness.js';
 
 const TICK = { name: 'tick' };
 const payloadSchema = z.object({ n: z.number() });
@@ -19,9 +19,9 @@ async function start(definition = {}, options = {}) {
 }
 
 async function watching(client, options, request = TICK) {
-  const seen = record(watchEvents(client, request, options));
-  const of = (type) => seen.values.filter((update) => update.type === type);
-  const story = () => seen.values.flatMap(({ type, data }) => (type === 'gap' ? 'gap' : (data?.n ?? [])));
+  const seen = collect(watchEvents(client, request, options));
+  const of = (type) => seen.filter((update) => update.type === type);
+  const story = () => seen.flatMap(({ type, data }) => (type === 'gap' ? 'gap' : (data?.n ?? [])));
   await until(() => of('checkpoint').length > 0 || seen.error);
   return Object.assign(seen, { of, story, reaches: (n) => until(() => story().includes(n) || seen.error) });
 }
@@ -61,7 +61,7 @@ describe.each(['push', 'poll'])('by %s', (delivery) => {
     await emit(1, 2, 3);
     await seen.reaches(3);
     await emit(4);
-    for (const { cursor, data } of seen.values.slice(0, 4)) {
+    for (const { cursor, data } of seen.slice(0, 4)) {
       const resumed = await watching(connect(server), { delivery, cursor });
       await resumed.reaches(4);
       const rest = [1, 2, 3, 4].slice(data?.n ?? 0);

@@ -27,22 +27,3 @@ export async function cuttableServer(handle) {
   };
   return line;
 }
-
-export async function until(condition) {
-  const deadline = Date.now() + 20_000;
-  while (!(await condition())) {
-    if (Date.now() > deadline) throw new Error(`never came true: ${condition}`);
-    await new Promise((resolve) => setTimeout(resolve, 5));
-  }
-}
-
-/** Subscribes, and keeps all that happens. */
-export function record(stream$) {
-  const seen = { values: [], error: undefined, completed: false, stop: () => subscription.unsubscribe() };
-  const subscription = stream$.subscribe({
-    next: (value) => seen.values.push(value),
-    error: (error) => (seen.error = error),
-    complete: () => (seen.completed = true),
-  });
-  return seen;
-}

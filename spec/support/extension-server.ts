@@ -1,12 +1,7 @@
 import { toNodeHandler } from '@modelcontextprotocol/node';
 import { createMcpHandler, McpServer } from '@modelcontextprotocol/server';
-import { McpAsyncClient } from 'rx-mcp';
 import { cuttableServer } from './cuttable-server.js';
-
-const cleanUps = [];
-afterEach(async () => {
-  for (const cleanUp of cleanUps.splice(0).reverse()) await cleanUp();
-});
+import { cleanUp, connect as connectTo, sendJson } from './harness.js';
 
 /** An official server of revision 2026-07-28, which ends with the test. */
 export async function serveExtensions(extensions, setUp = () => {}) {
@@ -20,23 +15,17 @@ export async function serveExtensions(extensions, setUp = () => {}) {
 
 export async function serve(handle, close) {
   const line = await cuttableServer(handle);
-  cleanUps.push(close, () => line.cut());
+  cleanUp(close);
+  cleanUp(() => line.cut());
   return line;
 }
 
-/** A client that ends with the test. */
+/** A client that is quick to reconnect. */
 export function connect({ url }, options = {}) {
-  const client = new McpAsyncClient(
-    { url },
-    { reconnect: { initialDelay: 10, maxDelay: 50, maxAttempts: 1000 }, ...options },
-  );
-  cleanUps.push(() => client.close());
-  return client;
+  return connectTo({ url }, { reconnect: { initialDelay: 10, maxDelay: 50, maxAttempts: 1000 }, ...options });
 }
 
 /** Answers a request in the server's place. */
 export function reply(response, { id }, outcome) {
-  response.writeHead(200, { 'content-type': 'application/json' });
-  response.end(JSON.stringify({ jsonrpc: '2.0', id, ...outcome }));
-  return true;
+  return sendJson(response, { jsonrpc: '2.0', id, ...outcome });
 }

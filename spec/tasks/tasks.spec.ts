@@ -13,9 +13,9 @@ import { InMemoryTaskStore, TasksExtension } from '@modelcontextprotocol/server/
 import { firstValueFrom, lastValueFrom } from 'rxjs';
 import { McpAsyncClient } from 'rx-mcp';
 import { McpHub } from 'rx-mcp/hub';
-import { record, until } from '../support/cuttable-server.js';
 import { everythingOverStdio } from '../support/everything.js';
 import { connect, reply, serve, serveExtensions } from '../support/extension-server.js';
+import { collect, until } from '../support/harness.js';
 
 const CALL = { name: 'work' };
 const DONE = { content: [{ type: 'text', text: 'done' }] };
@@ -103,8 +103,8 @@ async function started(server) {
   return server.tasks[0];
 }
 
-const summary = ({ values }) =>
-  values.map((event) => (event.task ? (event.task.statusMessage ?? event.task.status) : event.type));
+const summary = (events) =>
+  events.map((event) => (event.task ? (event.task.statusMessage ?? event.task.status) : event.type));
 
 describe.each([
   ['the tasks extension', extensionServer],
@@ -121,19 +121,19 @@ describe.each([
   test('a stream carries on through a cut connection, with nothing lost or doubled', async () => {
     const server = await start();
     const client = connect(server);
-    const diagnostics = record(client.diagnostics$);
-    const call = record(client.callToolStream(CALL));
+    const diagnostics = collect(client.diagnostics$);
+    const call = collect(client.callToolStream(CALL));
     const task = await started(server);
     await task.status('before');
     await until(() => summary(call).includes('before'));
     await server.cut();
     await task.status('during');
-    await until(() => diagnostics.values.some(({ kind }) => kind === 'retry'));
+    await until(() => diagnostics.some(({ kind }) => kind === 'retry') || !client.isInitialized());
     await server.restore();
     await until(() => summary(call).includes('during'));
     await task.complete(DONE);
     await until(() => call.completed || call.error);
-    expect(call.values.map((event) => event.task?.status ?? event.result.content)).toEqual([
+    expect(call.map((event) => event.task?.status ?? event.result.content)).toEqual([
       ...['working', 'working', 'working', 'completed'],
       DONE.content,
     ]);
@@ -154,7 +154,7 @@ describe.each([
 
   test('polls are no more frequent than the server asks', async () => {
     const server = await start(120);
-    record(connect(server).callTool(CALL));
+    collect(connect(server).callTool(CALL));
     await until(() => server.received('tasks/get').length >= 3);
     const [first, second, third] = server.received('tasks/get').map(({ at }) => at);
     expect(Math.min(second - first, third - second)).toBeGreaterThan(100);
@@ -184,17 +184,17 @@ describe.each([
   ])('%s cancels the task', async (_how, cancel) => {
     const server = await start();
     const [client, controller] = [connect(server), new AbortController()];
-    const call = record(client.callTool(CALL, { signal: controller.signal }));
+    const call = collect(client.callTool(CALL, { signal: controller.signal }));
     const task = await started(server);
     await cancel({ call, client, controller, task });
     await until(async () => (await task.state()) === 'cancelled');
     expect(server.received('tasks/cancel').map(({ params }) => params.taskId)).toEqual([task.taskId]);
-    expect(call.values).toEqual([]);
+    expect(call).toEqual([]);
   });
 
   test('a failed task is an error that says why', async () => {
     const server = await start();
-    const call = record(connect(server).callTool(CALL));
+    const call = collect(connect(server).callTool(CALL));
     await (await started(server)).fail({ code: -32603, message: 'disk full' });
     await until(() => call.error);
     expect(call.error).toMatchObject({
@@ -241,7 +241,7 @@ describe.each([
   test('closing the client fails the call with the id of the task', async () => {
     const server = await start();
     const client = connect(server);
-    const call = record(client.callTool(CALL));
+    const call = collect(client.callTool(CALL));
     const { taskId } = await started(server);
     client.close();
     expect(call.error).toMatchObject({ kind: 'closed', data: { taskId } });
@@ -273,12 +273,24 @@ describe('only in 2025-11-25', () => {
   test('a task is cancelled even if the caller left before its id came', async () => {
     let release;
     const server = await coreServer(10, { beforeCreating: () => new Promise((resolve) => (release = resolve)) });
-    const call = record(connect(server).callTool(CALL));
+    const call = collect(connect(server).callTool(CALL));
     await until(() => release);
     call.stop();
     release();
     await until(async () => (await server.tasks[0]?.state()) === 'cancelled');
     expect(server.received('notifications/cancelled')).toEqual([]);
+  });
+
+  test('a task is left running if the client gives up reconnecting', async () => {
+    const server = await coreServer();
+    const call = collect(connect(server, { reconnect: { initialDelay: 1, maxAttempts: 1 } }).callTool(CALL));
+    const { taskId, complete } = await started(server);
+    await server.cut();
+    await until(() => call.error);
+    expect(call.error).toMatchObject({ kind: 'transport', delivery: 'unknown', data: { taskId } });
+    await server.restore();
+    await complete(DONE);
+    expect(await lastValueFrom(connect(server).watchTask(taskId))).toMatchObject({ result: DONE });
   });
 
   test('a client that does not list by itself still gets the result', async () => {
@@ -297,15 +309,15 @@ describe('only in 2025-11-25', () => {
 
   test('progress goes on after the task is created', async () => {
     const server = await coreServer();
-    const call = record(connect(server).callToolStream(CALL));
+    const call = collect(connect(server).callToolStream(CALL));
     const task = await started(server);
-    await until(async () => (await task.progress(3), call.values.length > 1));
-    expect(call.values[1]).toEqual({ type: 'progress', progress: 3 });
+    await until(async () => (await task.progress(3), call.length > 1));
+    expect(call[1]).toEqual({ type: 'progress', progress: 3 });
   });
 
   test('an answer names the task that asked', async () => {
     const server = await coreServer();
-    record(connect(server, { elicitation: () => ANSWER }).callTool(CALL));
+    collect(connect(server, { elicitation: () => ANSWER }).callTool(CALL));
     const task = await started(server);
     expect((await task.ask())._meta).toEqual({ 'io.modelcontextprotocol/related-task': { taskId: task.taskId } });
   });
