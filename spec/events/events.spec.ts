@@ -1,9 +1,10 @@
+import { fileURLToPath } from 'node:url';
 import { EventsError, EventsExtension } from '@modelcontextprotocol/server/ext/events';
 import { firstValueFrom } from 'rxjs';
 import { listEventTypes, watchEvents } from 'rx-mcp/events';
 import * as z from 'zod';
 import { connect, reply, serveExtensions } from '../support/extension-server.js';
-import { collect, until } from '../support/harness.js';
+import { collect, connect as connectTo, until } from '../support/harness.js';
 
 const TICK = { name: 'tick' };
 const payloadSchema = z.object({ n: z.number() });
@@ -144,6 +145,14 @@ describe.each(['push', 'poll'])('by %s', (delivery) => {
     client.close();
     expect([seen.completed, seen.error]).toEqual([true, undefined]);
   });
+});
+
+test('a stream carries on when a stdio server crashes', async () => {
+  const args = [fileURLToPath(new URL('crashing-server.mjs', import.meta.url))];
+  const seen = await watching(connectTo({ command: process.execPath, args }, { protocolVersion: '2026-07-28' }));
+  await seen.reaches(5);
+  expect(seen.story().slice(0, 5)).toEqual([1, 2, 3, 4, 5]);
+  expect(seen.of('interruption')[0].error.kind).toBe('transport');
 });
 
 test('unsubscribing ends the subscription on the server', async () => {
