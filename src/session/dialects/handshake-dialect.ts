@@ -41,7 +41,8 @@ export class HandshakeDialect implements Dialect {
     readonly server: InitializeResult,
   ) {
     const version = server.protocolVersion;
-    const protocolHeaders = version === '2024-11-05' ? undefined : { 'mcp-protocol-version': version };
+    // Earlier revisions have no such header, so the CORS settings of their servers do not allow it.
+    const protocolHeaders = version < '2025-06-18' ? undefined : { 'mcp-protocol-version': version };
     this.sendOptions = { protocolHeaders, resumable: true };
     this.needsToolDefinitions = server.capabilities.tasks?.requests?.tools?.call !== undefined;
     this.stream$ = defer(() => this.openStream()).pipe(replayed());
