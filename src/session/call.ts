@@ -3,6 +3,7 @@ import { amend, ErrorCode, McpError } from '../protocol/errors.js';
 import type { Capability } from '../protocol/methods.js';
 import { messageOf } from '../support/objects.js';
 import { after } from '../support/timers.js';
+import { isOpaque } from '../transport/http/failures.js';
 import { Clock, Deadline } from './clock.js';
 import { lacks } from './dialects/dialect.js';
 import type { Link } from './link.js';
@@ -83,6 +84,8 @@ export abstract class Call<Plan extends CallPlan, Value> implements Applicant {
     const { link, plan, scope } = this;
     const error = this.interpret(failure);
     if (this.done) return;
+    // A browser does not say that a connection was refused, which elsewhere starts the reconnect.
+    if (isOpaque(error)) link?.verify();
     const repeatable = this.isRepeatable();
     this.deadline.stop();
     this.link = undefined;

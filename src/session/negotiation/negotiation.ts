@@ -1,6 +1,7 @@
 import { Subscription } from 'rxjs';
 import { amend, ErrorCode, McpError } from '../../protocol/errors.js';
 import { STATELESS_VERSION } from '../../protocol/versions.js';
+import { isOpaque } from '../../transport/http/failures.js';
 import type { McpTransport, TransportContext } from '../../transport/transport.js';
 import { Deadline } from '../clock.js';
 import { Link } from '../link.js';
@@ -74,9 +75,10 @@ export class Negotiation {
         return link;
       } catch (thrown) {
         const error = asMcpError(thrown);
-        if (!suggestsOtherTransport(error)) throw error;
+        // Servers seldom put CORS headers on the 404 or 405 that would point to the other transport.
+        if (!suggestsOtherTransport(error) && !isOpaque(error)) throw error;
         this.link?.abort(error);
-        first ??= error;
+        if (!first || isOpaque(error)) first = error;
       }
     }
     throw first as McpError;

@@ -9,6 +9,7 @@ export interface DefaultFetch {
 export const SEES_REDIRECTS: boolean = true;
 /** What to add to a network failure that comes without a reason. */
 export const OPAQUE_FAILURE_ADVICE: string = '';
+export const NO_SESSION_ADVICE: string = '';
 
 /** cross-fetch, loaded when HTTP is first used. */
 export async function openDefaultFetch(background: boolean): Promise<DefaultFetch> {

@@ -2,7 +2,7 @@
 import { McpError } from '../../protocol/errors.js';
 import { remoteError, sameId, type RequestId } from '../../protocol/json-rpc.js';
 import { excerpt, isObject, messageOf, type JsonObject } from '../../support/objects.js';
-import { OPAQUE_FAILURE_ADVICE } from './default-fetch.js';
+import { NO_SESSION_ADVICE, OPAQUE_FAILURE_ADVICE } from './default-fetch.js';
 import type { FetchResponse } from './fetch.js';
 
 const BEFORE_CONNECTING =
@@ -12,7 +12,7 @@ const SESSION_GONE =
   /(no valid|invalid|unknown|expired|missing|no such|no transport found for)[\s\w-]{0,16}session|session.{0,80}(not found|invalid|expired|unknown|terminated|closed|required|not exist|no longer)|not initialized/i;
 
 /** A request that got no HTTP answer. The original error is not kept, because its message has the whole URL. */
-export function networkFailure(thrown: unknown): McpError {
+export function networkFailure(thrown: unknown, advice = OPAQUE_FAILURE_ADVICE): McpError {
   if (thrown instanceof McpError) return thrown;
   const origin = isObject(thrown) && isObject(thrown.cause) ? thrown.cause : thrown;
   const code = isObject(origin) && typeof origin.code === 'string' ? origin.code : undefined;
@@ -29,8 +29,13 @@ export function networkFailure(thrown: unknown): McpError {
     const message = `the server cannot be reached: ${reason}. Check that it is running, and the URL`;
     return new McpError('transport', message, { cause, delivery: 'not-sent', transient: true });
   }
-  const message = `the connection failed: ${reason}${code ? '' : OPAQUE_FAILURE_ADVICE}`;
+  const message = `the connection failed: ${reason}${code ? '' : advice}`;
   return new McpError('transport', message, { cause, delivery: 'unknown', transient: true });
+}
+
+/** Whether a browser withheld what went wrong. The server may be away, or have answered without CORS headers. */
+export function isOpaque({ message }: McpError): boolean {
+  return OPAQUE_FAILURE_ADVICE !== '' && message.includes(OPAQUE_FAILURE_ADVICE);
 }
 
 interface Refusal {
@@ -50,7 +55,9 @@ export function httpFailure(
   const rpcError = isObject(reply?.error) && reply.error.code != null ? reply.error : undefined;
   // An error with the request's own id comes from its handler, which may have run, whatever the status says.
   const answered = rpcError !== undefined && sent.id !== undefined && sameId(reply?.id, sent.id);
-  const summary = `HTTP ${status}${body.trim() && `: ${excerpt(body)}`}`;
+  const namesSession = SESSION_GONE.test(body.slice(0, 2000));
+  const advice = namesSession && !sent.inSession ? NO_SESSION_ADVICE : '';
+  const summary = `HTTP ${status}${body.trim() && `: ${excerpt(body)}`}${advice}`;
   const details = {
     status,
     code: rpcError && Number(rpcError.code),
@@ -58,7 +65,6 @@ export function httpFailure(
     retryAfter: retryAfter(response),
   };
 
-  const namesSession = SESSION_GONE.test(body.slice(0, 2000));
   const fromHandler = answered && (!namesSession || details.code === -32602 || details.code === -32603);
   const sessionGone =
     sent.inSession &&

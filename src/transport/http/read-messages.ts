@@ -74,7 +74,7 @@ function startsEvents(chunk: Uint8Array, response: FetchResponse, { report }: Tr
 
 /** The server had the request by now, whatever the reason says. */
 function brokenBody(error: unknown): McpError {
-  const { message, cause } = networkFailure(error);
+  const { message, cause } = networkFailure(error, '');
   return new McpError('transport', message, { cause, delivery: 'unknown', transient: true });
 }
 
