@@ -1,8 +1,7 @@
 import { amend, McpError, type Delivery } from '../protocol/errors.js';
-import { excerpt, messageOf } from '../support/objects.js';
+import { excerpt, messageOf, parseObject } from '../support/objects.js';
 import type { AuthContext } from '../transport/http/auth-provider.js';
 import { discardBody } from '../transport/http/body.js';
-import { parseObject } from '../transport/http/failures.js';
 import type { FetchInit, FetchLike, FetchResponse } from '../transport/http/fetch.js';
 import { parseChallenge, type Challenge } from './challenge.js';
 import { hasPassed, type Credentials, type Held, type Need } from './credentials.js';

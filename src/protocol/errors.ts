@@ -71,6 +71,14 @@ export function amend(error: McpError, changes: McpErrorDetails & { kind?: McpEr
   return new McpError(kind, message, { ...error, cause: error.cause, ...changes });
 }
 
+const SESSION_GONE =
+  /(no valid|invalid|unknown|expired|missing|no such|no transport found for|not find)[\s\w-]{0,16}session|session.{0,80}(not found|invalid|expired|unknown|terminated|closed|required|not exist|no longer)|not initialized/i;
+
+/** Whether a server's words say that it does not know the client's session. */
+export function namesLostSession(text: string): boolean {
+  return SESSION_GONE.test(text.slice(0, 2000));
+}
+
 export const ErrorCode = {
   methodNotFound: -32601,
   invalidParams: -32602,

@@ -47,13 +47,19 @@ export function encode(message: JsonRpcMessage): string {
   }
 }
 
+/** An error code, which some servers write as a string. */
+export function codeOf(given: unknown): number | undefined {
+  const code = typeof given === 'number' || typeof given === 'string' ? Number(given) : NaN;
+  return Number.isNaN(code) ? undefined : code;
+}
+
 const REFUSALS: unknown[] = [ErrorCode.headerMismatch, ErrorCode.missingClientCapability, ErrorCode.unsupportedVersion];
 
 /** The `error` member of a response as an `McpError`, whatever shape the server gave it. */
 export function remoteError(error: unknown, details?: McpErrorDetails): McpError {
   if (error instanceof McpError) return error;
   const fields = isObject(error) ? error : { message: error };
-  const code = fields.code == null || Number.isNaN(Number(fields.code)) ? undefined : Number(fields.code);
+  const code = codeOf(fields.code);
   const text = typeof fields.message === 'string' ? fields.message : JSON.stringify(error);
   const labels = [code === undefined ? '' : `code ${code}`, details?.status ? `HTTP ${details.status}` : ''].filter(
     Boolean,

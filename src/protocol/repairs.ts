@@ -65,7 +65,7 @@ export const toolResult: Repair = (value, note) => {
   if (result.structuredContent === null) delete result.structuredContent;
   if (result.isError != null && typeof result.isError !== 'boolean') {
     note('"isError" is not a boolean');
-    result.isError = Boolean(result.isError) && !/^(false|0)$/i.test(String(result.isError));
+    result.isError = typeof result.isError === 'string' ? !/^(false|0|)$/i.test(result.isError) : result.isError !== 0;
   }
   return result;
 };

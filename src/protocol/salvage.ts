@@ -12,7 +12,9 @@ export function embeddedObjects(text: string): string[] {
     const end = endOfObject(text, start);
     if (end < 0) break;
     const piece = text.slice(start, end);
-    const isLogged = /([:=>]|\S\s|\]\s*)$/.test(text.slice(Math.max(from, start - 8), start).replace(/\.\.\.\s*$/, ''));
+    const isLogged = /([:=>]|\S[ \t]|\][ \t]*)$/.test(
+      text.slice(Math.max(from, start - 8), start).replace(/\.\.\.\s*$/, ''),
+    );
     if (!isLogged && piece.length < text.length && piece.includes('"jsonrpc"')) found.push(piece);
     from = end;
   }

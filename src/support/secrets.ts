@@ -15,14 +15,18 @@ export function namesSecret(name: string): boolean {
 /** The credentials a client has been given, so that text from a server that echoes one can be shown without it. */
 export class Secrets {
   private readonly values: string[] = [];
+  /** Longest first, or a secret that holds another would be blotted out only in part. */
+  private ordered: string[] | undefined;
 
   add(value: string): void {
     if (value.length < SHORTEST || this.values.includes(value)) return;
     if (this.values.push(value) > 2 * KEPT) this.values.splice(KEPT, 1);
+    this.ordered = undefined;
   }
 
   redact(text: string): string {
-    for (const value of this.values) text = text.replaceAll(value, '[redacted]');
+    this.ordered ??= [...this.values].sort((one, other) => other.length - one.length);
+    for (const value of this.ordered) text = text.replaceAll(value, '[redacted]');
     return text;
   }
 

@@ -11,6 +11,9 @@ export interface Address {
   secrets: string[];
 }
 
+/** Some hosted servers put the key in the path: a long run of letters and digits. */
+const KEY_IN_PATH = /(?<=\/)(?=[^/]*\d)(?=[^/]*[a-z\d]{12})[\w%=+~.-]{24,}(?=\/|$)/gi;
+
 export function parseAddress(given: string | URL): Address {
   const base = (globalThis as { location?: { href: string } }).location?.href;
   const url = URL.canParse(given, base) ? new URL(given, base) : undefined;
@@ -22,16 +25,18 @@ export function parseAddress(given: string | URL): Address {
   }
   const encoded = url.search.split('&').map((pair) => pair.slice(pair.indexOf('=') + 1));
   const address: Address = { url: '', label: labelOf(url), secrets: [...url.searchParams.values(), ...encoded] };
+  address.secrets.push(...(url.pathname.match(KEY_IN_PATH) ?? []));
   if (url.username || url.password) {
     const bytes = (text: string) =>
       text.replace(/%([\da-f]{2})/gi, (_, hex: string) => String.fromCharCode(parseInt(hex, 16)));
     address.authorization = `Basic ${btoa(bytes(`${url.username}:${url.password}`))}`;
-    address.secrets.push(url.password, bytes(url.password));
+    const secret = url.password || url.username;
+    address.secrets.push(secret, bytes(secret));
   }
   url.username = url.password = url.hash = '';
   return { ...address, url: url.href };
 }
 
 export function labelOf(url: URL): string {
-  return url.origin + url.pathname;
+  return url.origin + url.pathname.replace(KEY_IN_PATH, (key) => `${key.slice(0, 4)}…`);
 }

@@ -1,5 +1,6 @@
 import { createParser, type EventSourceParser } from 'eventsource-parser';
 import { tooLarge } from '../../protocol/decode.js';
+import { parseObject } from '../../support/objects.js';
 
 /** Where a stream stands, so that it can be resumed. */
 export interface StreamCursor {
@@ -20,9 +21,19 @@ export class EventStreamReader {
   private readonly decoder = new TextDecoder();
   private readonly parser: EventSourceParser;
   private atLineStart = true;
+  /** The start of a line that may turn out to be an id. */
+  private held = '';
+  /** The text since the piece in which the last event ended. */
+  private recent: string[] = [];
   private ending = false;
+  /** About how much has arrived of an event that is still open. */
+  openSize = 0;
 
-  constructor(maxBytes: number, cursor: StreamCursor, onEvent: (event: ServerEvent) => void) {
+  constructor(
+    private readonly maxBytes: number,
+    cursor: StreamCursor,
+    onEvent: (event: ServerEvent) => void,
+  ) {
     this.parser = createParser({
       // A little more, for the field names; the exact check is on the whole event.
       maxBufferSize: maxBytes + 64,
@@ -31,6 +42,7 @@ export class EventStreamReader {
         if (error.type === 'max-buffer-size-exceeded') throw tooLarge(maxBytes);
       },
       onEvent: ({ id, event, data }) => {
+        this.forgetRecent();
         if (data.length * 3 > maxBytes && new TextEncoder().encode(data).length > maxBytes + 1)
           throw tooLarge(maxBytes);
         if (id !== undefined && !this.ending) cursor.lastEventId = id;
@@ -40,16 +52,43 @@ export class EventStreamReader {
   }
 
   push(chunk: Uint8Array): void {
-    const text = this.decoder.decode(chunk, { stream: true });
+    let text = this.held + this.decoder.decode(chunk, { stream: true });
+    this.held = /[\r\n](id?)$/.exec((this.atLineStart && text.length < 3 ? '\n' : '') + text.slice(-3))?.[1] ?? '';
+    if (this.held) text = text.slice(0, -this.held.length);
     if (text === '') return;
     // The parser drops the id of an event without data, so each id gets an empty data line, which JSON ignores.
     const opening = this.atLineStart && text.startsWith('id:') ? 'data:\n' : '';
-    this.atLineStart = text.endsWith('\n');
+    this.atLineStart = text.endsWith('\n') || text.endsWith('\r');
     this.parser.feed(opening + text.replaceAll('\nid:', '\ndata:\nid:'));
+    if (text.endsWith('\n\n') || text.endsWith('\n\r\n')) return this.forgetRecent();
+    // Keep-alive comments must not pile up.
+    if (this.openSize === 0 && !text.includes('data:') && this.atLineStart) return;
+    this.recent.push(text);
+    this.openSize += text.length;
+    if (this.openSize > 2 * this.maxBytes) this.forgetRecent();
+  }
+
+  /** Closes an open event whose data is a whole JSON object already. Returns whether there was one. */
+  closeIfWhole(): boolean {
+    const lines = this.recent.join('').split(/\r\n|\r|\n/);
+    while (lines.at(-1) === '') lines.pop();
+    const data = lines.slice(lines.lastIndexOf('') + 1).filter((line) => line.startsWith('data:'));
+    if (data.length === 0 && this.atLineStart) this.forgetRecent();
+    // An id that is cut short would resume the stream at the wrong place.
+    if (!this.atLineStart && !lines.at(-1)?.startsWith('data:')) return false;
+    if (!parseObject(data.map((line) => line.slice('data:'.length)).join('\n'))) return false;
+    this.atLineStart = true;
+    this.parser.feed('\n\n');
+    return true;
   }
 
   end(): void {
     this.ending = true;
     this.parser.feed('\n\n');
+  }
+
+  private forgetRecent(): void {
+    if (this.openSize > 0) this.recent = [];
+    this.openSize = 0;
   }
 }

@@ -1,15 +1,13 @@
 // What an HTTP failure says about the fate of a request. When in doubt, it is `unknown`.
-import { McpError } from '../../protocol/errors.js';
-import { remoteError, sameId, type RequestId } from '../../protocol/json-rpc.js';
-import { excerpt, isObject, messageOf, type JsonObject } from '../../support/objects.js';
+import { McpError, namesLostSession } from '../../protocol/errors.js';
+import { codeOf, remoteError, sameId, type RequestId } from '../../protocol/json-rpc.js';
+import { excerpt, isObject, messageOf, parseObject } from '../../support/objects.js';
 import { NO_SESSION_ADVICE, OPAQUE_FAILURE_ADVICE } from './default-fetch.js';
 import type { FetchResponse } from './fetch.js';
 
 const BEFORE_CONNECTING =
   /\b(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|connect E[A-Z]+)\b|before secure TLS/;
 const UNTRUSTED = /CERT|UNABLE_TO_(GET|VERIFY)|WRONG_VERSION_NUMBER|wrong version number/;
-const SESSION_GONE =
-  /(no valid|invalid|unknown|expired|missing|no such|no transport found for)[\s\w-]{0,16}session|session.{0,80}(not found|invalid|expired|unknown|terminated|closed|required|not exist|no longer)|not initialized/i;
 
 /** A request that got no HTTP answer. The original error is not kept, because its message has the whole URL. */
 export function networkFailure(thrown: unknown, advice = OPAQUE_FAILURE_ADVICE): McpError {
@@ -55,12 +53,12 @@ export function httpFailure(
   const rpcError = isObject(reply?.error) && reply.error.code != null ? reply.error : undefined;
   // An error with the request's own id comes from its handler, which may have run, whatever the status says.
   const answered = rpcError !== undefined && sent.id !== undefined && sameId(reply?.id, sent.id);
-  const namesSession = SESSION_GONE.test(body.slice(0, 2000));
+  const namesSession = namesLostSession(body);
   const advice = namesSession && !sent.inSession ? NO_SESSION_ADVICE : '';
   const summary = `HTTP ${status}${body.trim() && `: ${excerpt(body)}`}${advice}`;
   const details = {
     status,
-    code: rpcError && Number(rpcError.code),
+    code: codeOf(rpcError?.code),
     data: rpcError?.data ?? undefined,
     retryAfter: retryAfter(response),
   };
@@ -91,15 +89,6 @@ export function httpFailure(
   const kind = rpcError && refused && !busy ? 'remote' : 'transport';
   const transient = busy || (status >= 500 && status !== 501);
   return refusal(new McpError(kind, summary, { ...details, delivery: refused ? 'rejected' : 'unknown', transient }));
-}
-
-export function parseObject(json: string): JsonObject | undefined {
-  try {
-    const value: unknown = JSON.parse(json);
-    return isObject(value) ? value : undefined;
-  } catch {
-    return undefined;
-  }
 }
 
 function retryAfter(response: FetchResponse): number | undefined {

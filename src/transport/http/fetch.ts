@@ -12,6 +12,7 @@ export interface FetchInit {
 
 export interface FetchResponse {
   readonly status: number;
+  readonly url?: string;
   readonly headers: { get(name: string): string | null };
   /** A web stream or a Node stream. Where there is none, `text()` is read. */
   readonly body?: unknown;

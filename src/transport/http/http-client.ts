@@ -3,7 +3,7 @@ import { messageOf, noop } from '../../support/objects.js';
 import { setBackgroundTimeout } from '../../support/timers.js';
 import type { SendOptions, TransportContext } from '../transport.js';
 import type { Address } from './address.js';
-import { openDefaultFetch, type DefaultFetch } from './default-fetch.js';
+import { DEFAULT_HEADERS, openDefaultFetch, type DefaultFetch } from './default-fetch.js';
 import { networkFailure } from './failures.js';
 import type { FetchLike, FetchResponse } from './fetch.js';
 import { prepareHeaders, type HeaderSource } from './headers.js';
@@ -84,6 +84,7 @@ export class HttpClient {
     address.secrets.forEach(conceal);
     const given = typeof headerSource === 'function' ? {} : (headerSource ?? {});
     this.staticHeaders = {
+      ...DEFAULT_HEADERS,
       ...prepareHeaders({ authorization: address.authorization }, conceal),
       ...prepareHeaders(given, conceal),
     };

@@ -2,10 +2,11 @@ import { Observable, Subject } from 'rxjs';
 import { decode } from '../../protocol/decode.js';
 import type { McpError } from '../../protocol/errors.js';
 import { isResponse, sameId, type JsonRpcMessage, type RequestId } from '../../protocol/json-rpc.js';
+import { parseObject } from '../../support/objects.js';
 import type { McpConnection, TransportContext } from '../transport.js';
 import type { Address } from './address.js';
 import { readText } from './body.js';
-import { httpFailure, parseObject } from './failures.js';
+import { httpFailure } from './failures.js';
 import type { FetchResponse } from './fetch.js';
 import { HttpClient, type HttpCall, type HttpRequest, type HttpTransportOptions } from './http-client.js';
 

@@ -2,11 +2,14 @@ import { decode, tooLarge } from '../../protocol/decode.js';
 import { McpError } from '../../protocol/errors.js';
 import { isResponse, sameId, type JsonRpcMessage, type RequestId } from '../../protocol/json-rpc.js';
 import { excerpt } from '../../support/objects.js';
+import { StallWatch } from '../../support/stall.js';
 import type { TransportContext } from '../transport.js';
 import { bodyChunks, decodeChunks } from './body.js';
 import { EventStreamReader, type ServerEvent, type StreamCursor } from './event-stream.js';
 import { networkFailure } from './failures.js';
 import type { FetchResponse } from './fetch.js';
+
+const SNIFFED_BYTES = 16;
 
 export interface MessageSink {
   context: TransportContext;
@@ -31,15 +34,17 @@ export function readMessages(response: FetchResponse, sink: MessageSink): Promis
   const chunks: Uint8Array[] = [];
   let size = 0;
   let events: EventStreamReader | undefined;
+  let isEvents: boolean | undefined;
 
   function take(chunk: Uint8Array): void {
-    if (size === 0 && startsEvents(chunk, response, sink.context)) {
-      events = new EventStreamReader(maxMessageBytes, sink.cursor, (event) => deliverEvent(event, sink));
-    }
-    size += chunk.length;
     if (events) return events.push(chunk);
-    if (size > maxMessageBytes) throw tooLarge(maxMessageBytes);
     chunks.push(chunk);
+    size += chunk.length;
+    isEvents ??= startsEvents(chunks, response, sink.context);
+    if (!isEvents && size > maxMessageBytes) throw tooLarge(maxMessageBytes);
+    if (!isEvents) return;
+    events = new EventStreamReader(maxMessageBytes, sink.cursor, (event) => deliverEvent(event, sink));
+    chunks.splice(0).forEach(take);
   }
 
   return new Promise((resolve, reject) => {
@@ -51,23 +56,41 @@ export function readMessages(response: FetchResponse, sink: MessageSink): Promis
         reject(error as McpError);
       }
     };
+    const stall = new StallWatch(() =>
+      guarded(
+        () => events?.closeIfWhole() && sink.context.report('malformed', 'an event lacks its closing blank line'),
+      ),
+    );
     const reading = bodyChunks(response).subscribe({
-      next: (chunk) => guarded(() => take(chunk)),
+      next(chunk) {
+        guarded(() => take(chunk));
+        if (events?.openSize && !reading.closed) stall.start(events.openSize);
+        else stall.stop();
+      },
       error: (error) => reject(brokenBody(error)),
       complete: () =>
         guarded(() => {
           if (events) events.end();
-          else if (size > 0) deliverBody(decodeChunks(chunks.splice(0), size), response, sink);
+          else if (size > 0 && (isEvents === false || !isEventStream(response)))
+            deliverBody(decodeChunks(chunks.splice(0), size), response, sink);
           resolve(size === 0);
         }),
     });
+    reading.add(() => stall.stop());
   });
 }
 
-function startsEvents(chunk: Uint8Array, response: FetchResponse, { report }: TransportContext): boolean {
+/** `undefined` while too little has arrived to tell. */
+function startsEvents(
+  chunks: Uint8Array[],
+  response: FetchResponse,
+  { report }: TransportContext,
+): boolean | undefined {
   const labelled = isEventStream(response);
-  const head = String.fromCharCode(...chunk.subarray(0, 8));
-  const mislabelled = labelled ? /^\s*[{[]/.test(head) : /^\s*(data|event|id|retry)?:/.test(head);
+  const start = chunks.map((chunk) => String.fromCharCode(...chunk.subarray(0, SNIFFED_BYTES))).join('');
+  const head = start.replace(/^[\s\xef\xbb\xbf]+/, '');
+  if (start.length < SNIFFED_BYTES && (labelled ? head === '' : /^[a-z]{0,5}$/.test(head))) return undefined;
+  const mislabelled = labelled ? /^[{[]/.test(head) : /^(data|event|id|retry)?:/.test(head);
   if (mislabelled) report('malformed', 'a body is not what its Content-Type says');
   return labelled !== mislabelled;
 }

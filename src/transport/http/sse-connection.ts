@@ -34,7 +34,7 @@ export class SseConnection extends HttpConnection implements McpConnection {
       emit: (message) => this.incoming.next(message),
       endpoint: (data) => {
         const isFirst = this.endpoint === undefined;
-        this.endpoint = this.resolveEndpoint(data);
+        this.endpoint = this.resolveEndpoint(data, stream);
         if (isFirst) onReady();
       },
     }).catch((thrown: McpError) => (error = thrown));
@@ -84,8 +84,10 @@ export class SseConnection extends HttpConnection implements McpConnection {
     await reading.catch(() => undefined);
   }
 
-  private resolveEndpoint(data: string): string {
-    const { url } = this.http.address;
+  private resolveEndpoint(data: string, stream: FetchResponse): string {
+    // A relative endpoint counts from where the stream is, after redirects.
+    const given = this.http.address.url;
+    const url = stream.url?.startsWith(`${new URL(given).origin}/`) ? stream.url : given;
     const reference = data.replace(/^"(.*)"$/, '$1');
     if (!URL.canParse(reference, url))
       throw new McpError('protocol', 'the endpoint event holds no URL', { delivery: 'not-sent' });

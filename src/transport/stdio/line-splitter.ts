@@ -34,6 +34,15 @@ export class LineSplitter {
     }
   }
 
+  /** How much has arrived of a line that is still open, and within the limit. */
+  get openSize(): number {
+    return this.tail ? 0 : this.size;
+  }
+
+  get openLine(): string {
+    return Buffer.concat(this.pieces).toString();
+  }
+
   /** Hands over a last line that has no newline. */
   flush(): void {
     if (this.size > 0) this.endLine();

@@ -51,8 +51,8 @@ export class StdioConnection implements McpConnection {
     const hear = (line: string) => this.hearStderr(line);
     this.stderrLines = new LineSplitter(STDERR_LINE_BYTES, { line: hear, overflow: (head) => hear(`${head}…`) });
 
-    child.stdout.on('data', (chunk: Buffer) => this.cause ?? stdout.lines.push(chunk)).on('error', this.expectEnd);
-    child.stdout.on('end', () => (stdout.lines.flush(), this.expectEnd()));
+    child.stdout.on('data', (chunk: Buffer) => this.cause ?? stdout.push(chunk)).on('error', this.expectEnd);
+    child.stdout.on('end', () => (stdout.end(), this.expectEnd()));
     child.stderr.on('data', (chunk: Buffer) => this.stderrLines.push(chunk)).on('error', this.expectEnd);
     child.on('exit', this.expectEnd).on('close', () => this.fail(this.obituary()));
     child.on('error', (error) => this.fail(launchFailure(server, error)));
