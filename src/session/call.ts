@@ -1,4 +1,4 @@
-import { Subscription, type Subscriber } from 'rxjs';
+import { from, Subscription, type Subscriber } from 'rxjs';
 import { amend, ErrorCode, McpError } from '../protocol/errors.js';
 import type { Capability } from '../protocol/methods.js';
 import { messageOf } from '../support/objects.js';
@@ -7,6 +7,7 @@ import { isOpaque } from '../transport/http/failures.js';
 import { Clock, Deadline } from './clock.js';
 import { lacks } from './dialects/dialect.js';
 import type { Link } from './link.js';
+import { checkSession, hintsAtLostSession, isWorthChecking } from './lost-session.js';
 import type { RequestOptions } from './options.js';
 import { mergePolicies, retryDelay } from './retry-policy.js';
 import { closedError, timeoutError, type Scope } from './scope.js';
@@ -68,7 +69,13 @@ export abstract class Call<Plan extends CallPlan, Value> implements Applicant {
     if (capability && lacks(link.dialect.server, capability)) return this.refuse(missing(capability));
     this.link = link;
     this.deadline.start();
-    this.begin(link);
+    try {
+      this.begin(link);
+    } catch (cause) {
+      // One request that cannot be written must not strand those that wait behind it.
+      const message = `the request cannot be written: ${messageOf(cause)}`;
+      this.refuse(cause instanceof McpError ? cause : new McpError('config', message, { cause, delivery: 'not-sent' }));
+    }
   }
 
   refuse(error: McpError): void {
@@ -80,7 +87,16 @@ export abstract class Call<Plan extends CallPlan, Value> implements Applicant {
 
   /** The try under way has failed. */
   reject(failure: McpError): void {
+    const { link } = this;
     if (this.done) return;
+    if (!link || !hintsAtLostSession(failure) || !isWorthChecking(link) || link.dialect.isOutdatedBy(failure))
+      return this.retryOrRefuse(failure);
+    this.deadline.stop();
+    const checked$ = from(checkSession(link, failure));
+    this.waitFor(checked$.subscribe((verdict) => this.retryOrRefuse(verdict ? amend(failure, verdict) : failure)));
+  }
+
+  private retryOrRefuse(failure: McpError): void {
     const { link, plan, scope } = this;
     const error = this.interpret(failure);
     if (this.done) return;
@@ -144,7 +160,7 @@ export abstract class Call<Plan extends CallPlan, Value> implements Applicant {
   protected waitFor(work: Subscription): void {
     if (work.closed) return;
     if (this.done) return work.unsubscribe();
-    if (this.supervisor.phase === 'closed') return (work.unsubscribe(), this.refuse(closedError('not-sent')));
+    if (this.supervisor.phase === 'closed') return (work.unsubscribe(), this.refuse(closedError('unknown')));
     (this.interlude ??= new Subscription()).add(work);
     work.add(this.scope.closing.stream$.subscribe((error) => this.refuse(error)));
   }

@@ -27,6 +27,8 @@ export class Clock {
 
 /** How often a deadline that is almost due looks whether its clock runs again. */
 const SHORTEST_RECHECK = 5;
+/** After the process was suspended or blocked, timers fire before waiting input is read. */
+export const SECOND_LOOK = 50;
 
 /** A timeout on a `Clock`. Its timer only checks and re-arms, so pausing and extending cost nothing. */
 export class Deadline {
@@ -52,8 +54,12 @@ export class Deadline {
     this.timer = undefined;
   }
 
-  private check(): void {
+  private check(mayLookAgain = true): void {
     const remaining = this.due - this.clock.now();
+    if (remaining < -SECOND_LOOK && mayLookAgain) {
+      this.timer = setBackgroundTimeout(() => this.check(false), SECOND_LOOK);
+      return;
+    }
     this.timer =
       remaining > 0 ? setBackgroundTimeout(() => this.check(), Math.max(remaining, SHORTEST_RECHECK)) : undefined;
     if (remaining <= 0) this.onExpiry();

@@ -14,6 +14,8 @@ export interface Waiter {
   readonly clock?: Clock;
   /** It stays open by design, so it is no sign of a busy server. */
   readonly longLived?: boolean;
+  /** It belongs to the negotiation. */
+  readonly opening?: boolean;
   resolve(result: unknown): void;
   reject(error: McpError): void;
   /** A notification that belongs to the request. */

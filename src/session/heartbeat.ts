@@ -1,10 +1,9 @@
 import { firstValueFrom } from 'rxjs';
 import { McpError } from '../protocol/errors.js';
 import { after } from '../support/timers.js';
+import { SECOND_LOOK } from './clock.js';
 import type { Link } from './link.js';
-
-/** After the process was suspended or blocked, timers fire before waiting input is read. */
-const SECOND_LOOK = 50;
+import { hintsAtLostSession } from './lost-session.js';
 
 /** Pings a server that has been quiet for a whole interval, and gives the connection up if it stays so. */
 export function startHeartbeat(link: Link): void {
@@ -47,7 +46,7 @@ async function ping(link: Link): Promise<McpError | undefined> {
     return undefined;
   } catch (thrown) {
     const error = thrown as McpError;
-    if (link.dialect.isOutdatedBy(error)) link.retire(error);
+    if (link.dialect.isOutdatedBy(error) || hintsAtLostSession(error)) link.retire(error);
     return error.kind === 'timeout' || (error.kind === 'transport' && error.status === undefined) ? error : undefined;
   }
 }

@@ -137,6 +137,11 @@ export class Link {
     if (this.byProgressToken.get(token) === exchange) this.byProgressToken.delete(token);
   }
 
+  /** Gives up on opening requests that went unanswered. They would hold a socket, and keep a retired link from closing. */
+  endOpening(): void {
+    for (const exchange of [...this.pending.values()]) if (exchange.waiter.opening) exchange.cancel();
+  }
+
   /** Takes no new requests, and closes once those under way are settled. */
   retire(cause: McpError): void {
     if (!this.usable) return;

@@ -46,11 +46,19 @@ export class Scope {
   explain(thrown: unknown, what: string): McpError {
     const error = asMcpError(thrown);
     if (error.server !== undefined) return error;
-    const message = this.secrets.redact(`${what} failed on ${this.label}: ${error.message}`);
+    return this.redacted(error, `${what} failed on ${this.label}: ${error.message}`, this.secrets.redact(this.label));
+  }
+
+  private redacted(error: McpError, message = error.message, server = error.server): McpError {
+    const { cause } = error;
     return amend(error, {
-      message,
-      server: this.secrets.redact(this.label),
+      message: this.secrets.redact(message),
+      server,
       data: this.secrets.redactData(error.data),
+      cause:
+        cause instanceof McpError && cause.server === undefined && cause.kind === 'remote'
+          ? this.redacted(cause)
+          : cause,
     });
   }
 

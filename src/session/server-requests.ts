@@ -29,7 +29,7 @@ export class ServerRequests {
     const refuse = ({ code = ErrorCode.internal, message }: { code?: number; message: string }): unknown =>
       reply({ error: { code, message: secrets.redact(message) } });
 
-    if (answering.has(id)) return report('stray', `the server sent request ${id} twice`);
+    if (answering.has(id)) return report('stray', `the server sent request ${JSON.stringify(id)} twice`);
     if (answering.size >= LIMITS.concurrentServerRequests) {
       return void refuse({ message: `over the limit of ${LIMITS.concurrentServerRequests} unanswered requests` });
     }

@@ -11,6 +11,7 @@ import {
   nothingShared,
   refusesVersion,
   suggestsOtherTransport,
+  supportedIn,
   type Outcome,
   type Verdict,
 } from './classify.js';
@@ -54,7 +55,7 @@ export class Negotiation {
         this.fail(new McpError('timeout', message, { transient: true })),
       );
       this.tryTransports().then(
-        (link) => (this.underWay.unsubscribe(), resolve(link)),
+        (link) => (this.underWay.unsubscribe(), link.endOpening(), resolve(link)),
         (error) => this.fail(asMcpError(error)),
       );
     });
@@ -120,14 +121,27 @@ export class Negotiation {
         'the server went away on server/discover, so it is started again for the handshake',
       );
       const second = await this.open(transport);
-      return this.shakeHands(second, await initialize(second));
+      return this.settleOn(second, await initialize(second), true);
     }
     if (verdict?.is === 'failure' && (!outcome || outcome.error)) throw verdict.error;
     outcome ??= await initialize(link, verdict?.is === 'handshake' ? verdict.version : undefined);
     if (verdict?.is === 'doubtful' && outcome.error?.code === ErrorCode.unsupportedVersion) throw verdict.error;
-    await this.shakeHands(link, outcome);
+    await this.settleOn(link, outcome);
     this.findings.handshake &&= verdict?.is === 'handshake' || verdict === undefined;
     return link;
+  }
+
+  /** A server that refuses the handshake may be a stateless one that missed the probe, so it is asked again. */
+  private async settleOn(link: Link, outcome: Outcome, respawned = false): Promise<Link> {
+    const { error } = outcome;
+    const namesStateless = error && supportedIn(error)?.includes(STATELESS_VERSION);
+    if (namesStateless || (respawned && error?.kind === 'remote')) {
+      const probing = this.probe(link);
+      const verdict = await (namesStateless ? probing : Promise.race([probing, this.pause(SILENCE.pipe)]));
+      if (verdict?.is === 'stateless') return (adoptStateless(link, verdict.result), link);
+      if (namesStateless && verdict && verdict.is !== 'handshake') throw verdict.error;
+    }
+    return this.shakeHands(link, outcome);
   }
 
   /** A doubtful answer may be a passing fault, so it has to come twice. */

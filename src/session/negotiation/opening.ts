@@ -5,7 +5,7 @@ import type { McpError } from '../../protocol/errors.js';
 import { initializeResult } from '../../protocol/schemas.js';
 import type { InitializeResult } from '../../protocol/types/index.js';
 import { HANDSHAKE_VERSIONS, Meta, STATELESS_VERSION } from '../../protocol/versions.js';
-import { isObject, type JsonObject } from '../../support/objects.js';
+import { isObject, textOf, type JsonObject } from '../../support/objects.js';
 import type { Framed } from '../dialects/dialect.js';
 import { HandshakeDialect } from '../dialects/handshake-dialect.js';
 import { envelopeFor, frameStateless, StatelessDialect } from '../dialects/stateless-dialect.js';
@@ -51,7 +51,7 @@ export async function adoptHandshake(link: Link, result: unknown): Promise<void>
   const { settings, report } = link.scope;
   const fields = isObject(result) ? result : {};
   if (fields.protocolVersion == null) report('malformed', 'the initialize result names no protocolVersion');
-  const protocolVersion = String(fields.protocolVersion ?? settings.protocolVersion ?? OLDEST);
+  const protocolVersion = textOf(fields.protocolVersion ?? settings.protocolVersion ?? OLDEST);
   const acceptable: readonly string[] = settings.protocolVersion ? [settings.protocolVersion] : HANDSHAKE_VERSIONS;
   if (!acceptable.includes(protocolVersion)) throw nothingShared([protocolVersion], settings.protocolVersion);
   const dialect = (link.dialect = new HandshakeDialect(link, describe(link, { ...fields, protocolVersion })));
@@ -84,9 +84,8 @@ function describe({ scope }: Link, fields: JsonObject): InitializeResult {
 /** Waits without a timeout of its own: the start-up deadline covers it. */
 function outcomeOf(link: Link, framed: Framed): Promise<Outcome> {
   return new Promise((resolve) => {
-    // An unanswered probe may stay pending for good, and must not pass for work.
     link.start(link.scope.nextId(), framed, {
-      longLived: true,
+      opening: true,
       resolve: (result) => resolve({ result }),
       reject: (error) => resolve({ error }),
     });
