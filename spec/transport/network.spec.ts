@@ -1,0 +1,67 @@
+// Proxies, certificates and a process's life depend on its environment, so the client runs in a host of its own.
+import { once } from 'node:events';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:https';
+import { connect as dial } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { cleanUp, fake, HANDSHAKE, serve, STATELESS } from '../support/harness.js';
+import { selfSigned } from './certificate.js';
+import { runHost } from './host.js';
+import { scripted } from './scripted.js';
+
+const callEach = (urls, env) =>
+  runHost(
+    `for (const url of ${JSON.stringify(urls)})
+      console.log(await call(new McpAsyncClient({ url }, { reconnect: false }), 't').catch((error) => error.message));`,
+    env,
+  ).then((printed) => printed.split('\n'));
+
+async function overTls(script?) {
+  const identity = selfSigned();
+  const folder = mkdtempSync(join(tmpdir(), 'rx-mcp-'));
+  writeFileSync(join(folder, 'ca.pem'), identity.cert);
+  const plain = await scripted(script);
+  const server = createServer(identity, (request, response) => plain.server.emit('request', request, response));
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  cleanUp(() => (server.close(), server.closeAllConnections(), rmSync(folder, { recursive: true })));
+  const { port } = server.address();
+  return { port, origin: `https://127.0.0.1:${port}`, trust: { NODE_EXTRA_CA_CERTS: join(folder, 'ca.pem') } };
+}
+
+test('a private authority is refused with advice, and trusted through NODE_EXTRA_CA_CERTS', async () => {
+  const insecure = await scripted();
+  const { origin, trust } = await overTls(
+    ({ request, response }) => request.url === '/down' && response.writeHead(307, { location: insecure.url }).end(),
+  );
+  expect(await callEach([origin])).toEqual([expect.stringMatching(/TLS failed.*NODE_EXTRA_CA_CERTS/)]);
+  expect(await callEach([origin, `${origin}/down`], trust)).toEqual([
+    'ok',
+    expect.stringMatching(/which is not https/),
+  ]);
+  expect(insecure.requests).toEqual([]);
+});
+
+test('HTTPS_PROXY is tunnelled through with its credentials, except for NO_PROXY and plain loopback', async () => {
+  const [{ port, origin, trust }, plain] = [await overTls(), await scripted()];
+  const proxy = await serve((_, response) => response.writeHead(502).end());
+  const tunnels = new Set();
+  proxy.server.on('connect', ({ url, headers }, socket) => {
+    tunnels.add(`${url} ${headers['proxy-authorization']}`);
+    const onward = dial(port, '127.0.0.1', () => socket.write('HTTP/1.1 200 OK\r\n\r\n'));
+    socket.pipe(onward).pipe(socket);
+    socket.on('error', () => onward.destroy());
+    onward.on('error', () => socket.destroy());
+  });
+  const address = proxy.origin.replace('//', '//me:word@');
+  const env = { ...trust, HTTPS_PROXY: address, HTTP_PROXY: address, NO_PROXY: '127.0.0.1' };
+  expect(await callEach([`https://localhost:${port}`, origin], env)).toEqual(['ok', 'ok']);
+  expect(await callEach([plain.url], { HTTP_PROXY: address })).toEqual(['ok']);
+  expect([[...tunnels], proxy.requests]).toEqual([[`localhost:${port} Basic ${btoa('me:word')}`], []]);
+});
+
+test('clients that are idle and unclosed let the process exit', async () => {
+  const listen = (protocolVersion, type?) => fake({ protocolVersion, tools: { t: () => 'ok' } }).listen(type);
+  const urls = await Promise.all([listen(STATELESS), listen(HANDSHAKE), listen(HANDSHAKE, 'sse')]);
+  expect(await callEach(urls)).toEqual(['ok', 'ok', 'ok']);
+});
