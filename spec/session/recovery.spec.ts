@@ -186,6 +186,16 @@ describe.each(ERAS)('in %s', (protocolVersion) => {
     });
   });
 
+  test('an open question stops only the timeouts of requests that may be waiting for it', async () => {
+    const confirm = (_, { ask }) => ask('elicitation/create', { message: '?' });
+    const { client } = await start({ tools: { confirm, wait: () => NEVER } }, { elicitation: () => NEVER });
+    const asking = collect(client.callTool({ name: 'confirm' }));
+    await pass(1000);
+    const unrelated = collect(client.callTool({ name: 'wait' }));
+    await pass(100_000);
+    expect([asking.error, unrelated.error?.kind]).toEqual([undefined, 'timeout']);
+  });
+
   describe('retry', () => {
     const error = { error: { code: -32603, message: 'broke' } };
     test.each([

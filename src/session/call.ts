@@ -7,7 +7,7 @@ import { isOpaque } from '../transport/http/failures.js';
 import { Clock, Deadline } from './clock.js';
 import { lacks } from './dialects/dialect.js';
 import type { Link } from './link.js';
-import { checkSession, hintsAtLostSession, isWorthChecking } from './lost-session.js';
+import { checkSession, isWorthChecking } from './lost-session.js';
 import type { RequestOptions } from './options.js';
 import { mergePolicies, retryDelay } from './retry-policy.js';
 import { closedError, timeoutError, type Scope } from './scope.js';
@@ -89,8 +89,7 @@ export abstract class Call<Plan extends CallPlan, Value> implements Applicant {
   reject(failure: McpError): void {
     const { link } = this;
     if (this.done) return;
-    if (!link || !hintsAtLostSession(failure) || !isWorthChecking(link) || link.dialect.isOutdatedBy(failure))
-      return this.retryOrRefuse(failure);
+    if (!link || !isWorthChecking(link, failure)) return this.retryOrRefuse(failure);
     this.deadline.stop();
     const checked$ = from(checkSession(link, failure));
     this.waitFor(checked$.subscribe((verdict) => this.retryOrRefuse(verdict ? amend(failure, verdict) : failure)));

@@ -30,7 +30,7 @@ async function check(link: Link): Promise<void> {
   if (failure?.kind === 'transport') failure = await ping(link);
   if (!failure) return;
   await firstValueFrom(after(SECOND_LOOK));
-  const isBusy = earlierWork.some(({ settled }) => !settled);
+  const isBusy = earlierWork.some(({ settled }) => !settled) || link.serverRequests.areOpen;
   if (link.received !== heard || isBusy || !link.usable) return;
   const reason = failure.kind === 'timeout' ? 'the server stopped answering, even to a ping' : failure.message;
   link.abort(new McpError('transport', reason, { cause: failure, transient: true }));

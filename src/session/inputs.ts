@@ -9,6 +9,8 @@ import { badOption, type Handler, type Settings } from './options.js';
 
 const NO_HANDLER = 'has no handler for it';
 
+type Pausable = Pick<Clock, 'pause'>;
+
 /** Answers what a server asks of the client, whether as a request of its own or inside a result. */
 export class Inputs {
   readonly capabilities: ClientCapabilities;
@@ -59,7 +61,7 @@ export class Inputs {
   }
 
   /** Emits the result, or fails with an `McpError` that has a JSON-RPC code. `clock` stands still while a handler runs. */
-  answer(method: string, params: JsonObject, clock: Clock): Observable<object> {
+  answer(method: string, params: JsonObject, clock: Pausable): Observable<object> {
     const { sampling, elicitation, urlElicitation, applyElicitationDefaults = true } = this.settings;
     const run = <P, R extends object>(handler: Handler<P, R>) => this.run(method, handler, params as P, clock);
     if (method === 'ping') return of({});
@@ -90,7 +92,7 @@ export class Inputs {
     return forkJoin(answers).pipe(defaultIfEmpty([]), map(Object.fromEntries));
   }
 
-  private run<P, R extends object>(method: string, handler: Handler<P, R>, params: P, clock: Clock): Observable<R> {
+  private run<P, R extends object>(method: string, handler: Handler<P, R>, params: P, clock: Pausable): Observable<R> {
     return new Observable<R>((subscriber) => {
       const controller = new AbortController();
       let settled = false;

@@ -6,7 +6,7 @@ import { Meta } from '../protocol/versions.js';
 import { noop, type JsonObject } from '../support/objects.js';
 import { after } from '../support/timers.js';
 import type { McpConnection, SendOptions } from '../transport/transport.js';
-import { Deadline } from './clock.js';
+import { Clock, Deadline } from './clock.js';
 import type { Dialect, Framed } from './dialects/dialect.js';
 import { Exchange, type Waiter } from './exchange.js';
 import { asMcpError, timeoutError, type Scope } from './scope.js';
@@ -36,7 +36,7 @@ export class Link {
   private readonly pending = new Map<unknown, Exchange>();
   /** Only for tokens that callers chose: the client's own is the request's id. */
   private readonly byProgressToken = new Map<unknown, Exchange>();
-  private readonly serverRequests = new ServerRequests(this);
+  readonly serverRequests = new ServerRequests(this);
   private closing = false;
   private markClosed = noop;
 
@@ -70,6 +70,10 @@ export class Link {
     return [...this.pending.values()].filter(({ waiter }) => !waiter.longLived);
   }
 
+  get clocks(): Clock[] {
+    return [...this.pending.values()].flatMap(({ waiter }) => waiter.clock ?? []);
+  }
+
   start(id: RequestId, framed: Framed, waiter: Waiter): Exchange {
     const exchange = new Exchange(this, id, framed, waiter);
     if (this.closing) {
@@ -95,8 +99,10 @@ export class Link {
   /** A request of the session's own: no queue, no retry. */
   ask(framed: Framed, timeout = this.scope.settings.requestTimeout): Observable<unknown> {
     return new Observable((subscriber) => {
-      const deadline = new Deadline(this.scope.clock, timeout, () => subscriber.error(timeoutError(timeout))).start();
+      const clock = new Clock(this.scope.clock);
+      const deadline = new Deadline(clock, timeout, () => subscriber.error(timeoutError(timeout))).start();
       const exchange = this.start(this.scope.nextId(), framed, {
+        clock,
         resolve: (result) => (subscriber.next(result), subscriber.complete()),
         reject: (error) => subscriber.error(error),
       });

@@ -13,8 +13,14 @@ export function hintsAtLostSession({ kind, message }: McpError): boolean {
   return (kind === 'remote' || kind === 'transport' || kind === 'auth') && namesLostSession(message);
 }
 
-export function isWorthChecking(link: Link): boolean {
-  return link.usable || inquiries.has(link);
+export function isWorthChecking(link: Link, error: McpError): boolean {
+  return (link.usable || inquiries.has(link)) && isSuspect(link, error) && !link.dialect.isOutdatedBy(error);
+}
+
+/** Some servers refuse a session that they have lost with a 400 that gives no reason. */
+function isSuspect({ connection }: Link, error: McpError): boolean {
+  const isBareRefusal = error.status === 400 && error.delivery === 'rejected' && connection.hasSession === true;
+  return isBareRefusal || hintsAtLostSession(error);
 }
 
 /**
@@ -31,7 +37,7 @@ export async function checkSession(link: Link, error: McpError): Promise<Partial
 async function inquire(link: Link): Promise<McpError | undefined> {
   const refusal = await firstValueFrom(link.ask(link.dialect.frame({ method: 'ping' }))).then(
     () => undefined,
-    (error: McpError) => (hintsAtLostSession(error) ? error : undefined),
+    (error: McpError) => (isSuspect(link, error) ? error : undefined),
   );
   if (refusal) link.retire(amend(refusal, { delivery: 'rejected' }));
   else inquiries.delete(link);

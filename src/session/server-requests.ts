@@ -18,7 +18,7 @@ export class ServerRequests {
   /** `during` is the client's request on whose stream this one came, where the transport can tell. */
   answer({ id, method, params = {} }: JsonRpcRequest, during?: Exchange): void {
     const { link, answering } = this;
-    const { inputs, clock, report, secrets } = link.scope;
+    const { inputs, report, secrets } = link.scope;
     const reply = (outcome: Pick<JsonRpcResponse, 'result' | 'error'>) =>
       link.tell({ jsonrpc: '2.0', id, ...outcome }, during?.framed.options ?? link.dialect?.sendOptions).subscribe({
         error(error: McpError) {
@@ -35,8 +35,7 @@ export class ServerRequests {
     }
     const work = new Subscription(() => answering.delete(id));
     answering.set(id, { work, during });
-    // On a shared channel any of the pending requests may be the one that waits, so all their clocks stop.
-    const answer$ = inputs.answer(method, params, during?.waiter.clock ?? clock);
+    const answer$ = inputs.answer(method, params, during?.waiter.clock ?? { pause: () => this.pauseWaiting() });
     work.add(
       answer$.subscribe({
         next: (result) => reply({ result: withTaskOf(params, result) }),
@@ -44,6 +43,11 @@ export class ServerRequests {
         complete: () => work.unsubscribe(),
       }),
     );
+  }
+
+  /** Whether the server waits for an answer, which may keep it from giving any itself. */
+  get areOpen(): boolean {
+    return this.answering.size > 0;
   }
 
   cancel(id: unknown): boolean {
@@ -57,6 +61,13 @@ export class ServerRequests {
     if (this.answering.size === 0) return;
     for (const { work, during } of [...this.answering.values()])
       if (!exchange || during === exchange) work.unsubscribe();
+  }
+
+  /** On a shared channel any pending request may be the one that waits, so all their clocks stop. Later ones run. */
+  private pauseWaiting(): () => void {
+    const { link } = this;
+    const resumes = (link.dialect ? link.clocks : [link.scope.clock]).map((clock) => clock.pause());
+    return () => resumes.forEach((resume) => resume());
   }
 }
 
