@@ -95,7 +95,7 @@ describe('the endpoint of HTTP+SSE', () => {
     const other = await serve(post);
     const own = await serve((request, response) => {
       if (request.url === '/moved') return response.writeHead(307, { location: '/v1/sse' }).end();
-      if (request.message) return post(request, response);
+      if (request.message && request.url !== '/any-method') return post(request, response);
       (stream = startEvents(response)).write(
         `event: endpoint\r\ndata: ${endpointFor(own.origin, other.origin)}\r\n\r\n`,
       );
@@ -112,6 +112,13 @@ describe('the endpoint of HTTP+SSE', () => {
     const { own } = await sseServer(endpointFor);
     await get(connect({ url: own.origin + path, type: 'sse' }).ping());
     expect(own.requests.at(-1).url).toBe(posted);
+  });
+
+  test('gives a server away that opens its stream for a POST too', async () => {
+    const { own } = await sseServer(() => '/message');
+    const client = connect({ url: `${own.origin}/any-method` });
+    await get(client.ping());
+    expect((await get(client.status$)).transport).toBe('sse');
   });
 
   test('on another origin is refused unless it is allowed', async () => {

@@ -104,6 +104,7 @@ describe.each([
       /HTTP 502: Bad gateway.{0,300}$/,
     ],
     ['303', (response) => response.writeHead(303, { location: '/mcp' }).end(), 'unknown', 1, /HTTP 303/],
+    ['400', (response) => response.writeHead(400).end('Too odd'), 'rejected', 1, /HTTP 400: Too odd/],
     ['401', (response) => response.writeHead(401).end('Who?'), 'rejected', 1, /refused access \(HTTP 401: Who\?/],
     ['429', (response) => response.writeHead(429).end(), 'rejected', 4, /HTTP 429/],
     [
@@ -163,6 +164,7 @@ describe.each([
     ['404', (response) => response.writeHead(404).end()],
     ['400', (response) => sendJson(response, rpcError(null, -32000, 'Bad Request: No valid session ID provided'), 400)],
     ['401', (response) => response.writeHead(401).end('Unauthorized: Session not found')],
+    ['a 400 without a reason', (response) => response.writeHead(400).end()],
     ['503', (response) => sendJson(response, rpcError(null, -32001, 'Unknown session'), 503)],
     ['a JSON-RPC error', (response, id) => sendJson(response, rpcError(id, -32603, 'Invalid session ID'))],
     ['an event', (response) => startEvents(response).end(event('{"error":"Session not found"}'))],
@@ -191,6 +193,29 @@ describe.each([
     });
     expect(textOf(await call(client, 't'))).toBe('ok');
     expect([seen('tools/call').length, pause > 150]).toEqual([1, true]);
+  });
+
+  test('waits for the reply to a 202 on a notification stream that is still opening', async () => {
+    const parts = {};
+    const { client } = await start(({ what, id, response }) => {
+      if (what === 'tools/call') response.writeHead(202).end();
+      else if (what !== 'GET') return false;
+      parts[what] = id ?? response;
+      if (parts.GET && parts['tools/call'])
+        setTimeout(() => startEvents(parts.GET).write(event(ok(parts['tools/call']))), 50);
+      return true;
+    });
+    expect(textOf(await call(client, 't'))).toBe('ok');
+  });
+
+  test('takes a session id that came doubled', async () => {
+    const headers = { 'mcp-session-id': ['twice', 'twice'] };
+    const { client, seen } = await start(
+      ({ what, id, response }) =>
+        what === 'initialize' && sendJson(response, reply(id, { protocolVersion: '2025-11-25' }), 200, headers),
+    );
+    await get(client.ping());
+    expect(seen('ping')[0].headers['mcp-session-id']).toBe('twice');
   });
 
   test('a reply that cannot be resumed may have run', async () => {

@@ -11,7 +11,7 @@ import {
 import { onAbort } from '../../support/abort.js';
 import { backoffDelay } from '../../support/backoff.js';
 import { noop } from '../../support/objects.js';
-import { setBackgroundTimeout } from '../../support/timers.js';
+import { after, setBackgroundTimeout } from '../../support/timers.js';
 import type { McpConnection, SendOptions } from '../transport.js';
 import { discardBody, readText } from './body.js';
 import type { StreamCursor } from './event-stream.js';
@@ -23,6 +23,8 @@ const SESSION = 'mcp-session-id';
 const RESUME_BACKOFF = { initialDelay: 100, maxDelay: 2000 };
 const RESUME_FAILURES = 3;
 const DELETE_PATIENCE = 1500;
+/** How long a first reply may still take after an `endpoint` event, which belongs to the other HTTP transport. */
+const AFTER_ENDPOINT = 500;
 
 /** Streamable HTTP, with or without a session. Plain JSON-RPC over POST is the same with less in it. */
 export class StreamableConnection extends HttpConnection implements McpConnection {
@@ -30,7 +32,9 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
   readonly streamPerRequest = true;
   private sessionId: string | undefined;
   private readonly listenCursor: StreamCursor = {};
-  private listening = false;
+  /** Whether the listening stream is open, once that is known. */
+  private listening = Promise.resolve(false);
+  private everAnswered = false;
   private closing: Promise<void> | undefined;
 
   get hasSession(): boolean {
@@ -47,9 +51,13 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
         context: this.http.context,
         cursor: {},
         owner: request?.id,
-        emit(each) {
+        emit: (each) => {
           answered ||= isResponse(each) && sameId(each.id, (request as JsonRpcRequest).id);
+          this.everAnswered ||= answered;
           subscriber.next(each);
+        },
+        endpoint: () => {
+          if (!this.everAnswered) subscriber.add(after(AFTER_ENDPOINT).subscribe(() => subscriber.error(speaksSse())));
         },
       };
       this.exchange(body, request, options, call, sink, () => answered).then(
@@ -65,9 +73,12 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
       const call = this.http.startCall();
       const cursor = this.listenCursor;
       const sink: MessageSink = { context: this.http.context, cursor, emit: (each) => this.incoming.next(each) };
-      const opened = () => ((this.listening = true), subscriber.next());
+      let tell: (isOpen: boolean) => void = noop;
+      const listening = (this.listening = new Promise((resolve) => (tell = resolve)));
+      const opened = () => (tell(true), subscriber.next());
+      const ended = () => (tell(false), this.listening === listening && (this.listening = Promise.resolve(false)));
       this.follow(options, call, sink, opened)
-        .finally(() => ((this.listening = false), pause(cursor.retry ?? 0, call.signal)))
+        .finally(() => (ended(), pause(cursor.retry ?? 0, call.signal)))
         .then(
           () => subscriber.complete(),
           (error: McpError) => {
@@ -115,7 +126,7 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
     }
     if (canResume()) await this.resume(options, call, sink, canResume);
     if (isAnswered()) return false;
-    if (response.status === 202 && this.listening) return true;
+    if (response.status === 202 && (await this.listening)) return true;
     const { status } = response;
     const reason = isEventStream(response)
       ? 'the response stream ended without a reply'
@@ -170,8 +181,9 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
 
   private adoptSession(id: string | null): void {
     if (!id) return;
-    this.sessionId = id;
-    this.http.context.conceal(id);
+    // A header that both a server and its proxy set arrives doubled.
+    this.sessionId = id.replace(/^(\S+), \1$/, '$1');
+    this.http.context.conceal(this.sessionId);
   }
 
   private withSession(headers: Record<string, string>): Record<string, string> {
@@ -191,6 +203,11 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
     }
     this.http.release();
   }
+}
+
+function speaksSse(): McpError {
+  const message = "the server names an endpoint in place of a reply, so it speaks HTTP+SSE. Give type: 'sse'";
+  return new McpError('protocol', message, { status: 200, delivery: 'unknown' });
 }
 
 /** Resolves after `delay`, or as soon as `signal` aborts. */
