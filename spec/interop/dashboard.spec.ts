@@ -227,8 +227,8 @@ describe('CORS', () => {
   });
 
   test('a session id that is not exposed is named as the likely cause', async () => {
-    await add('fake', (await fake({ protocolVersion: '2025-11-25' }, 'http', { exposeHeaders: '' })).url, 'error');
-    expect(await page.innerText('.fault')).toMatch(/CORS.*Mcp-Session-Id/);
+    await add('fake', (await fake({ protocolVersion: '2025-11-25' }, 'http', { exposeHeaders: '' })).url, 'connecting');
+    await shown('.fault', /CORS.*Mcp-Session-Id/);
   });
 
   test('a stateless server that refuses the headers of its revision is not taken for an old one', async () => {
