@@ -2,6 +2,8 @@ import { defer, EMPTY, filter, firstValueFrom, Observable, Subject } from 'rxjs'
 import { McpError } from 'rx-mcp';
 import { McpHub } from 'rx-mcp/hub';
 
+export const loginDown = () => new McpError('auth', 'the identity provider answered 503', { transient: true });
+
 /** A transport with a server inside. A call with `{ hold: true }` is answered only by `release()`. */
 export class FakeServer {
   state = 'up';
@@ -20,6 +22,7 @@ export class FakeServer {
     return new Observable((subscriber) => {
       this.connects++;
       if (this.state === 'silent') return;
+      if (this.state === 'login-down') throw loginDown();
       if (this.state !== 'up')
         throw new McpError(this.state === 'locked' ? 'auth' : 'transport', `it is ${this.state}`);
       const incoming$ = new Subject<object>();

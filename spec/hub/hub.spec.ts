@@ -1,7 +1,7 @@
 import { jest } from '@jest/globals';
-import { firstValueFrom, NEVER } from 'rxjs';
+import { firstValueFrom, NEVER, throwError } from 'rxjs';
 import { McpHub } from 'rx-mcp/hub';
-import { call, failure, FakeServer, hubOf, namesOf, record, until } from './fake-server.js';
+import { call, failure, FakeServer, hubOf, loginDown, namesOf, record, until } from './fake-server.js';
 
 const pass = (ms = 0) => jest.advanceTimersByTimeAsync(ms);
 const inState = (state) => Object.assign(new FakeServer(), { state });
@@ -76,6 +76,20 @@ describe('connecting', () => {
     });
     await pass(120_000);
     expect([once.connects, thrice.connects, locked.connects]).toEqual([1, 3, 1]);
+  });
+
+  it('outlasts an identity provider that is down at the start, at a reconnect or at a list', async () => {
+    const [start, later, list] = [inState('login-down'), new FakeServer(), new FakeServer()];
+    let isDown = true;
+    const interceptors = [(request, next) => (isDown ? throwError(loginDown) : next(request))];
+    const hub = hubOf({ start, later, list: { transport: list, interceptors } });
+    expect(await Promise.all([namesOf(hub), pass(10_000)])).toEqual([['later__echo'], undefined]);
+    later.crash('login-down');
+    await pass(120_000);
+    expect(await namesOf(hub)).toEqual([]);
+    [start.state, later.state, isDown] = ['up', 'up', false];
+    await pass(30_000);
+    expect(await namesOf(hub)).toEqual(['start__echo', 'later__echo', 'list__echo']);
   });
 
   it('lists again after a list has failed', async () => {

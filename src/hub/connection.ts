@@ -19,7 +19,7 @@ export type Kind = keyof Lists;
 
 /** A restart that is over within this time does not show in the lists. */
 const OUTAGE_GRACE = 5000;
-/** Trying again would not help with these, and with `auth` it would ask a person to log in over and over. */
+/** Unless transient, these come back on each try, and `auth` would ask a person to log in over and over. */
 const HOPELESS = ['auth', 'config', 'unsupported'];
 
 /** One client, kept connected for as long as the hub wants it, and its lists. */
@@ -103,7 +103,7 @@ export class Connection {
   /** The client gives up on a server that stays away; the hub only when `reconnect` tells it to. */
   private rejoinLater(cause: McpError | undefined): void {
     const { reconnect = {} } = this.options;
-    if (!reconnect || HOPELESS.includes(cause?.kind ?? '')) return;
+    if (!reconnect || (cause && HOPELESS.includes(cause.kind) && !cause.transient)) return;
     const { initialDelay = 500, maxDelay = 30_000, maxAttempts = Infinity } = reconnect;
     const hasUsedItsAttempts = maxAttempts < Infinity && this.client.getServerCapabilities() !== undefined;
     if (hasUsedItsAttempts || ++this.rejoins > maxAttempts) return;

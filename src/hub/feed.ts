@@ -1,6 +1,7 @@
 import { catchError, defaultIfEmpty, EMPTY, map, ReplaySubject, Subscription, timer, type Observable } from 'rxjs';
 import { ErrorCode, type McpError } from '../protocol/errors.js';
 import { backoffDelay } from '../support/backoff.js';
+import { LONGEST_DELAY } from '../support/timers.js';
 
 const REFETCH = { initialDelay: 500, maxDelay: 30_000 };
 
@@ -78,8 +79,10 @@ export class Feed<Item> {
 
   private failed(error: McpError): void {
     if (error.kind === 'unsupported' || error.code === ErrorCode.methodNotFound) return this.take([]);
-    if (error.kind !== 'auth')
-      this.retry = timer(backoffDelay(REFETCH, ++this.failures)).subscribe(() => this.follow());
+    if (error.kind !== 'auth' || error.transient) {
+      const delay = Math.max(error.retryAfter ?? 0, backoffDelay(REFETCH, ++this.failures));
+      this.retry = timer(Math.min(delay, LONGEST_DELAY)).subscribe(() => this.follow());
+    }
     this.pending = false;
     this.source.changed(error);
     this.settle();
