@@ -287,6 +287,13 @@ describe('selection and approval', () => {
     expect(await namesOf(hubOf({ a }, { toolFilter: async () => false }))).toEqual([]);
   });
 
+  it('matches server__tool also where the name that it hands out has a digest', async () => {
+    const servers = { my_db: new FakeServer(['query', 'drop']), fs: new FakeServer(['files.read', 'files.rm']) };
+    const options = { includeTools: ['my_db__*', 'fs__files.*'], excludeTools: ['my_db__drop', 'fs__files.rm'] };
+    const { tools } = await firstValueFrom(hubOf(servers, options).listTools());
+    expect(tools.map(({ originalName }) => originalName)).toEqual(['query', 'files.read']);
+  });
+
   it("does not match a tool pattern on the server's name", async () => {
     const reader = { transport: new FakeServer(['read', 'write']), includeTools: ['read*'] };
     expect(await namesOf(hubOf({ reader }))).toEqual(['reader__read']);

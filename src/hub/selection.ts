@@ -5,14 +5,18 @@ export function passes(name: string, include: Patterns, exclude: Patterns): bool
   return decide((pattern) => matches(pattern, name), include, exclude);
 }
 
-/** Only a pattern with `__` is tried on the hub's name, or `read*` would take in every tool of a server "reader". */
+/**
+ * Only a pattern with `__` is tried on the full name, or `read*` would take in every tool of a server "reader".
+ * That name counts with and without the digests that the hub may have added.
+ */
 export function toolPasses(
-  tool: { name: string; originalName: string },
+  tool: { name: string; server: string; originalName: string },
   include: Patterns,
   exclude: Patterns,
 ): boolean {
+  const fullNames = [tool.name, `${tool.server}__${tool.originalName}`];
   const fits = (pattern: string) =>
-    matches(pattern, tool.originalName) || (pattern.includes('__') && matches(pattern, tool.name));
+    matches(pattern, tool.originalName) || (pattern.includes('__') && fullNames.some((name) => matches(pattern, name)));
   return decide(fits, include, exclude);
 }
 
