@@ -3,9 +3,6 @@ import { firstValueFrom } from 'rxjs';
 import { McpAsyncClient } from 'rx-mcp';
 import { toAnthropicTools, toGeminiTools, toOpenAIChatTools, toOpenAIResponsesTools } from 'rx-mcp/providers';
 
-const OPENAPI_KEYWORDS =
-  /^(type|format|title|description|nullable|default|enum|items|properties|required|anyOf|pattern|(min|max)(imum|Length|Items|Properties))$/;
-
 function* subschemas(schema) {
   yield schema;
   const named = [schema.properties, schema.$defs].flatMap((table) => Object.values(table ?? {}));
@@ -59,15 +56,5 @@ describe.each([
       sizeShare * size(tools.map((tool) => tool.inputSchema)),
     );
     expect(JSON.stringify(tools)).toBe(untouched);
-  });
-
-  it("are fit for Gemini's OpenAPI subset", () => {
-    const [{ functionDeclarations }] = toGeminiTools(tools, { schema: 'openapi' });
-    const all = functionDeclarations.flatMap(({ parameters }) => (parameters ? [...subschemas(parameters)] : []));
-    expect(all.length).toBeGreaterThan(tools.length);
-    expect(all.flatMap(Object.keys).filter((keyword) => !OPENAPI_KEYWORDS.test(keyword))).toEqual([]);
-    expect(
-      all.filter(({ type, anyOf }) => !anyOf && !/^(string|number|integer|boolean|array|object)$/.test(type)),
-    ).toEqual([]);
   });
 });

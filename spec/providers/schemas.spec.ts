@@ -1,9 +1,7 @@
 import { Validator } from '@cfworker/json-schema';
-import { toAnthropicTools, toGeminiTools, toOpenAIChatTools } from 'rx-mcp/providers';
+import { toAnthropicTools, toOpenAIChatTools } from 'rx-mcp/providers';
 
 const repair = (inputSchema) => toOpenAIChatTools([{ name: 't', inputSchema }])[0].function.parameters;
-const openApi = (inputSchema) =>
-  toGeminiTools([{ name: 't', inputSchema }], { schema: 'openapi' })[0].functionDeclarations[0].parameters;
 const admits = (schema, value) => new Validator(structuredClone(schema), '2020-12').validate(value).valid;
 const [string, number] = [{ type: 'string' }, { type: 'number' }];
 
@@ -87,36 +85,5 @@ describe('schema repair', () => {
       t: { type: 'array', prefixItems: [string], items: {} },
       n: { minimum: 1, exclusiveMinimum: 1 },
     });
-  });
-});
-
-describe("Gemini's OpenAPI subset", () => {
-  it('says the same with the keywords that it has', () => {
-    const properties = {
-      c: { const: 'x' },
-      n: { type: ['integer', 'null'], enum: [1, 2] },
-      u: { oneOf: [{ ...string, format: 'uuid' }, number] },
-      a: { description: 'A', allOf: [{ $ref: '#/$defs/node' }] },
-    };
-    const $defs = {
-      node: { type: 'object', properties: { next: { $ref: '#/$defs/node' } }, additionalProperties: false },
-    };
-    expect(openApi({ properties, required: ['c', 'absent'], $defs })).toEqual({
-      type: 'object',
-      required: ['c'],
-      properties: {
-        c: { type: 'string', enum: ['x'] },
-        n: { type: 'integer', nullable: true, description: 'One of: [1,2].' },
-        u: { anyOf: [string, number] },
-        a: { description: 'A', type: 'object', properties: { next: { type: 'object' } } },
-      },
-    });
-    expect(openApi({ type: 'object' })).toBeUndefined();
-  });
-
-  it('bounds references that fan out', () => {
-    const level = (next) => ({ properties: { a: { $ref: `#/$defs/${next}` }, b: { $ref: `#/$defs/${next}` } } });
-    const $defs = Object.fromEntries(Array.from({ length: 40 }, (_, index) => [index, level(index + 1)]));
-    expect(JSON.stringify(openApi({ ...level(0), $defs })).length).toBeLessThan(100_000);
   });
 });

@@ -1,15 +1,13 @@
 import type { CallToolRequest, CallToolResult, JsonSchema, Tool } from '../protocol/types/index.js';
 import { definitionsOf, requestOf } from './definitions.js';
 import { compactJson, partsOf, PDF, textOf } from './result-parts.js';
-import { toOpenApiSchema } from './schema-openapi.js';
 
 const MEDIA_TYPES = ['image/png', 'image/jpeg', 'image/webp', PDF];
 
 interface FunctionDeclaration {
   name: string;
   description: string;
-  parametersJsonSchema?: JsonSchema;
-  parameters?: JsonSchema;
+  parametersJsonSchema: JsonSchema;
 }
 
 interface FunctionResponse {
@@ -19,19 +17,12 @@ interface FunctionResponse {
   parts?: { inlineData: { mimeType: string; data: string } }[];
 }
 
-/**
- * The `tools` of a generateContent request. Schemas go into `parametersJsonSchema`; with `schema: 'openapi'` they are
- * cut down to what the older `parameters` takes.
- */
-export function toGeminiTools(
-  tools: readonly Tool[],
-  options: { schema?: 'json-schema' | 'openapi' } = {},
-): { functionDeclarations: FunctionDeclaration[] }[] {
-  const functionDeclarations = definitionsOf(tools).map(({ schema, ...named }): FunctionDeclaration => {
-    if (options.schema !== 'openapi') return { ...named, parametersJsonSchema: schema };
-    // An object without properties is refused there.
-    return Object.keys(schema.properties).length > 0 ? { ...named, parameters: toOpenApiSchema(schema) } : named;
-  });
+/** The `tools` of a generateContent request. */
+export function toGeminiTools(tools: readonly Tool[]): { functionDeclarations: FunctionDeclaration[] }[] {
+  const functionDeclarations = definitionsOf(tools).map(({ schema, ...named }) => ({
+    ...named,
+    parametersJsonSchema: schema,
+  }));
   return functionDeclarations.length > 0 ? [{ functionDeclarations }] : [];
 }
 
