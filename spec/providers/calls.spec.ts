@@ -103,6 +103,21 @@ describe('results', () => {
     expect(gemini.parts).toEqual([{ inlineData: { mimeType: 'image/png', data: 'AAAA' } }]);
   });
 
+  it('gives Anthropic only text in an error', () => {
+    const content = [text('no'), { type: 'image', mimeType: 'image/png', data: 'AAAA' }];
+    expect(convert({ content, isError: true }).anthropic.content).toEqual([
+      text('no'),
+      text('[image (image/png) cannot be shown here]'),
+    ]);
+  });
+
+  it('gives Gemini structured content that has a $ref as text', () => {
+    const structuredContent = { items: [{ $ref: '#/$defs/a' }] };
+    expect(convert({ content: [], structuredContent }).gemini.response).toEqual({
+      output: JSON.stringify(structuredContent),
+    });
+  });
+
   it('gives structured content exactly once', () => {
     const structuredContent = { sum: 3 };
     expect(convert({ content: [], structuredContent }).chat.content).toBe('{"sum":3}');

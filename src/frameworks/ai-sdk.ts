@@ -3,7 +3,7 @@ import type { Subscription } from 'rxjs';
 import { toAsyncIterable } from '../client/to-async-iterable.js';
 import type { CallToolResult } from '../protocol/types/index.js';
 import type { Definition } from '../providers/definitions.js';
-import { compactJson, textOf } from '../providers/result-parts.js';
+import { goesAsValue, textOf } from '../providers/result-parts.js';
 import { modelParts, throwIfFailed } from './results.js';
 import { openToolbox, type Toolbox, type ToolSource } from './toolbox.js';
 
@@ -73,7 +73,7 @@ function toModelOutput(result: CallToolResult): ToolResultPart['output'] {
     return { type: 'content', value };
   }
   const text = textOf(parts);
-  const { structuredContent } = result;
-  const saysNoMore = structuredContent !== undefined && compactJson(text) === JSON.stringify(structuredContent);
-  return saysNoMore ? { type: 'json', value: structuredContent as JSONValue } : { type: 'text', value: text };
+  return goesAsValue(text, result)
+    ? { type: 'json', value: result.structuredContent as JSONValue }
+    : { type: 'text', value: text };
 }

@@ -39,7 +39,8 @@ export function toAnthropicResult(
   call: { id: string },
   result: CallToolResult,
 ): { type: 'tool_result'; tool_use_id: string; content: Block[]; is_error?: true } {
-  const content = partsOf(result, [...IMAGE_TYPES, PDF]).map(toBlock);
+  // Anthropic refuses a whole request over an error that holds anything but text.
+  const content = partsOf(result, result.isError ? [] : [...IMAGE_TYPES, PDF]).map(toBlock);
   return { type: 'tool_result', tool_use_id: call.id, content, ...(result.isError && { is_error: true }) };
 }
 

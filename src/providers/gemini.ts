@@ -1,6 +1,6 @@
 import type { CallToolRequest, CallToolResult, JsonSchema, Tool } from '../protocol/types/index.js';
 import { definitionsOf, requestOf } from './definitions.js';
-import { compactJson, partsOf, PDF, textOf } from './result-parts.js';
+import { goesAsValue, partsOf, PDF, textOf } from './result-parts.js';
 
 const MEDIA_TYPES = ['image/png', 'image/jpeg', 'image/webp', PDF];
 
@@ -38,7 +38,7 @@ export function toGeminiResult(
 ): { functionResponse: FunctionResponse } {
   const all = partsOf(result, MEDIA_TYPES);
   const text = textOf(all);
-  const value = isJustStructured(text, result) ? result.structuredContent : text;
+  const value = goesAsValue(text, result) ? result.structuredContent : text;
   const parts = all.flatMap((part) =>
     part.type === 'media' ? [{ inlineData: { mimeType: part.mimeType, data: part.data } }] : [],
   );
@@ -50,8 +50,4 @@ export function toGeminiResult(
       ...(parts.length > 0 && { parts }),
     },
   };
-}
-
-function isJustStructured(text: string, { structuredContent }: CallToolResult): boolean {
-  return structuredContent !== undefined && compactJson(text) === JSON.stringify(structuredContent);
 }

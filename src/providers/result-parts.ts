@@ -55,8 +55,17 @@ function text(value: string): ResultPart {
   return { type: 'text', text: value };
 }
 
+/**
+ * Whether the structured content can stand in for `text`, which says no more. Gemini takes a `$ref` key in it for the
+ * name of an attachment and refuses the whole request, so such content stays text.
+ */
+export function goesAsValue(text: string, { structuredContent }: CallToolResult): boolean {
+  const json: string | undefined = JSON.stringify(structuredContent);
+  return json !== undefined && compactJson(text) === json && !json.includes('"$ref":');
+}
+
 /** Servers are asked to repeat structured content as text, and the model needs it only once. */
-export function compactJson(json: string): string | undefined {
+function compactJson(json: string): string | undefined {
   try {
     return JSON.stringify(JSON.parse(json));
   } catch {
