@@ -172,6 +172,18 @@ describe('values', () => {
     expect(config).toEqual({ mcpServers: { a: { command: 'a', args: [expected] } }, problems: [] });
   });
 
+  it("leaves a variable in args that only the entry's own env sets for the server to expand", () => {
+    const a = { command: 'npx', args: ['mcp-remote', '--header', 'Authorization:${AUTH}'], env: { AUTH: 'Bearer x' } };
+    expect(one(a)).toMatchObject({ mcpServers: { a }, problems: [{ level: 'warning', field: 'args[2]' }] });
+    for (const AUTH of ['${AUTH}', null]) {
+      expect(one({ ...a, env: { AUTH } }).mcpServers.a.error).toContain('needs the variable AUTH');
+    }
+  });
+
+  it('does not take the name of a workspace folder for a default', () => {
+    expect(one({ command: 'a', cwd: '${workspaceFolder:api}' }).mcpServers.a.error).toContain('only the editor');
+  });
+
   it('runs no command', () => {
     const args = [`$(touch ${folder.path('ran')})`, `\`touch ${folder.path('ran')}\``];
     expect(one({ command: 'touch', args }).mcpServers.a.args).toEqual(args);

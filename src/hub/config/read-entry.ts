@@ -65,6 +65,9 @@ function readLocal(raw: JsonObject, commandField: Field, values: ValueReader): S
   const envFile = fieldIn(raw, KEYS.envFile);
   if (envFile) for (const path of oneOrMore(envFile, values)) variables?.loadEnvFile(path, envFile.key);
 
+  const env = optional(raw, KEYS.env, (field) => values.table(field));
+  if (variables) variables.serverEnv = Object.keys(merged(env) ?? {});
+
   const argsField = fieldIn(raw, KEYS.args);
   const [command = '', ...args] =
     argsField || !variables ? oneOrMore(commandField, values) : commandLine(commandField, values);
@@ -76,11 +79,7 @@ function readLocal(raw: JsonObject, commandField: Field, values: ValueReader): S
   return mapLeaves({
     command: variables ? withHome(command.trim()) : command,
     args: argsField || args.length > 0 ? args : undefined,
-    env: merged(
-      variables?.fileEnv,
-      Object.fromEntries(passed.map((name) => [name, variables?.optional(name)])),
-      optional(raw, KEYS.env, (field) => values.table(field)),
-    ),
+    env: merged(variables?.fileEnv, Object.fromEntries(passed.map((name) => [name, variables?.optional(name)])), env),
     cwd: cwd && (variables?.path(cwd.trim()) ?? cwd),
   });
 }

@@ -27,6 +27,8 @@ export class Variables {
   readonly references = new Map<string, string>();
   /** What the entry's `envFile` set. */
   fileEnv: Record<string, string> = {};
+  /** The names in the entry's own `env`. */
+  serverEnv: string[] = [];
 
   constructor(
     private readonly scope: Scope,
@@ -84,7 +86,7 @@ export class Variables {
   private resolve(body: string, field: string): string | undefined {
     const known = this.predefined(body.trim());
     if (known !== undefined) return known;
-    const [, source, rest = ''] = /^(input|file|command|config):(.*)$/s.exec(body) ?? [];
+    const [, source, rest = ''] = /^(input|file|command|config|workspaceFolder):(.*)$/s.exec(body) ?? [];
     if (source === 'file') return readOrExplain(host.readText, this.path(rest, this.scope.folder), field).trim();
     if (source === 'input') {
       const input = own(this.scope.inputs, rest);
@@ -99,6 +101,11 @@ export class Variables {
     const value =
       this.optional(name) ?? (/[.-]/.test(name) ? this.optional(name.replace(/[.-]/g, '_').toUpperCase()) : undefined);
     if (operator === ':-' ? !value : operator && value === undefined) return this.expand(fallback, field);
+    // As in `--header "Authorization: ${AUTH}"` for mcp-remote, or a script for `sh -c`.
+    if (value === undefined && body === name && field.startsWith('args[') && this.serverEnv.includes(name)) {
+      this.warn(field, `has \${${name}}, which only the entry's own env sets, so it was left for the server to expand`);
+      return undefined;
+    }
     return value ?? this.required(name, field);
   }
 
