@@ -157,11 +157,37 @@ it('writes no secret from an envFile, an input or a file', async () => {
   }
 });
 
-it('writes no secret from a deep copy of a config', async () => {
+it.each([
+  ['structuredClone', (config) => structuredClone(config)],
+  ['JSON', ({ mcpServers }) => JSON.parse(JSON.stringify({ mcpServers }))],
+])('writes no expanded value from a deep copy of a config, by %s', async (_how, copyOf) => {
+  folder.write('.env', 'BROKER=amqp://me:hidden-1@mq');
+  folder.write('word', 'hidden-2');
+  const db = { command: 'a', envFile: '.env', args: ['${DATABASE_URL}', '--word=${file:word}', '${input:pin}'] };
+  const path = folder.write('a.json', JSON.stringify({ mcpServers: { db } }));
+  const options = { env: { DATABASE_URL: 'postgres://me:hidden-3@db' }, inputs: { pin: '4711' } };
+  const copy = copyOf(await loadConfig(path, options));
+  copy.mcpServers.other = { command: 'b', args: [`${copy.mcpServers.db.args[0]}/logs`] };
+  await saveConfig(folder.path('b.json'), copy);
+  expect(JSON.parse(folder.read('b.json')).mcpServers).toEqual({
+    db: { command: 'a', args: db.args, env: { BROKER: '${BROKER}' } },
+    other: { command: 'b', args: ['${DATABASE_URL}/logs'] },
+  });
+});
+
+it('leaves alone a plain word that another config happened to expand', async () => {
+  parseConfig('mcpServers: {web: {command: a, args: ["${HOST}", "${PORT}"]}}', {
+    env: { HOST: 'localhost', PORT: '80' },
+  });
+  const mcpServers = { api: { url: 'http://localhost/mcp' }, web: { command: 'a', args: ['80'] } };
+  await saveConfig(folder.path('a.json'), { mcpServers });
+  expect(JSON.parse(folder.read('a.json'))).toEqual({ mcpServers });
+});
+
+it('writes no value of a variable with a secret name, though no config expanded it here', async () => {
   process.env.RX_MCP_SPEC_TOKEN = 'tok-1234567890';
   try {
-    const config = parseConfig('mcpServers: {a: {url: "https://a.example/?t=${RX_MCP_SPEC_TOKEN}"}}');
-    await saveConfig(folder.path('a.json'), structuredClone(config));
+    await saveConfig(folder.path('a.json'), { mcpServers: { a: { url: 'https://a.example/?t=tok-1234567890' } } });
     expect(JSON.parse(folder.read('a.json')).mcpServers.a.url).toBe('https://a.example/?t=${RX_MCP_SPEC_TOKEN}');
   } finally {
     delete process.env.RX_MCP_SPEC_TOKEN;
@@ -199,6 +225,7 @@ it.each([
   ['a file that it cannot read', '{"half": ', { command: 'a' }, /not valid JSON/],
   ['code', '{}', { command: 'a', sampling: () => {} }, /server "a": "sampling" is code/],
   ['an entry without a server', '{}', {}, /neither "command" nor "url"/],
+  ['a copy of a bad entry', '{}', { error: 'bad' }, /could not be read/],
 ])('refuses %s, and leaves the file', async (_what, text, a, message) => {
   await expect(saveConfig(folder.write('a.json', text), { mcpServers: { a } })).rejects.toThrow(message);
   expect(folder.read('a.json')).toBe(text);

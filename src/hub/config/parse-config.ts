@@ -1,5 +1,6 @@
 import { McpError } from '../../protocol/errors.js';
 import type { JsonObject } from '../../support/objects.js';
+import { remember } from './conceal.js';
 import { dialectOfEntry, dialectOfFile, DIALECTS } from './dialects.js';
 import { formatOfFile, readDocument } from './document.js';
 import { FieldFault } from './fields.js';
@@ -17,7 +18,9 @@ import { Variables, type Scope } from './variables.js';
  * text as a whole is unusable: a bad entry gets an `error`, and is listed in `problems`.
  */
 export function parseConfig(text: string, options: ConfigOptions = {}): McpConfig {
-  return readSource(text, options).config;
+  const { config, source } = readSource(text, options);
+  for (const [server, { variables }] of source.entries) remember(server, variables);
+  return config;
 }
 
 export function readSource(text: string, options: ConfigOptions): { config: McpConfig; source: Source } {

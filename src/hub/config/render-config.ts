@@ -46,13 +46,13 @@ export function renderConfig(config: SavableConfig, file: string, present: strin
     const origin = originsOf(entry)[0]?.entry ?? source?.entries.get(name) ?? target.entries.get(name);
     assertSavable(name, entry, origin !== undefined, file);
     const section = sectionFor(tree, name, entry, options, target.document.format);
-    const raw = writeEntry(entry, origin, surroundingsOf(section, options), concealer(origin, everyOrigin, env));
+    const raw = writeEntry(entry, origin, surroundingsOf(section, options), concealer(name, origin, everyOrigin, env));
     const isOwn = origin && (inherited || isSameFile || origin === target.entries.get(name));
     place(section, name, isOwn && source?.document.format === format ? raw : adopt(raw));
   }
 
   const { mcpServers, problems, ...added } = config;
-  const conceal = concealer(undefined, everyOrigin, env);
+  const conceal = concealer(undefined, undefined, everyOrigin, env);
   const carried = source && !inherited && !isSameFile ? otherSettings(source) : [];
   for (const [key, value] of carried) if (!Object.hasOwn(tree, key)) put(tree, key, adopt(value));
   for (const [key, value] of Object.entries(added)) {
@@ -73,7 +73,9 @@ export function renderConfig(config: SavableConfig, file: string, present: strin
 function assertSavable(name: string, entry: ServerEntry, hasOrigin: boolean, file: string): void {
   const refuse = (field: string, message: string) =>
     new McpError('config', `${file} was not saved: ${describeFault(name, field, message)}`);
-  if (!isObject(entry) || (!entry.command && !entry.url && !(entry.error && hasOrigin)))
+  if (entry?.error && !entry.command && !entry.url && !hasOrigin)
+    throw refuse('', 'could not be read, and this copy does not have its text: mend it or leave it out');
+  if (!isObject(entry) || (!entry.command && !entry.url && !entry.error))
     throw refuse('', 'has neither "command" nor "url"');
   for (const [field, value] of Object.entries(entry)) {
     if (!isData(value) && !(field === 'url' && value instanceof URL))
