@@ -45,7 +45,7 @@ describe('the file', () => {
     expect([readFileSync(file, 'utf8'), idp.requests]).toEqual([content, []]);
   });
 
-  test('of format version 1 is read, and a damaged entry in it is named', async () => {
+  test('may have a damaged entry, which is named', async () => {
     const { idp, url } = await world();
     idp.accessTokens.set('stored-token', []);
     const file = tempFile();

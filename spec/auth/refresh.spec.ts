@@ -1,4 +1,5 @@
 import { jest } from '@jest/globals';
+import { firstValueFrom } from 'rxjs';
 import { memoryStore } from 'rx-mcp/auth';
 import {
   call,
@@ -68,6 +69,45 @@ test("one caller's abort leaves the refresh to the others", async () => {
   held.open();
   expect(await second).toBe('echo');
   expect(idp.grants()).toHaveLength(2);
+});
+
+describe('when the last client closes', () => {
+  /** The authorization server has spent the credential, and holds back its answer until `answer` opens. */
+  async function closeDuring(grantType) {
+    const { idp, url } = await world();
+    const store = memoryStore();
+    const client = connect(url, login({ store }));
+    if (grantType === 'refresh_token') await call(client);
+    const [spent, answer] = [gate(), gate()];
+    idp.on('/token', async (request, usual) => {
+      const tokens = await usual(request);
+      spent.open();
+      return answer.then(() => tokens);
+    });
+    idp.accessTokens.clear();
+    const calling = failure(call(client));
+    await spent;
+    await firstValueFrom(client.closeGracefully());
+    expect((await calling).kind).toBe('closed');
+    return { idp, url, store, answer };
+  }
+
+  test.each(['refresh_token', 'authorization_code'])('the answer to a %s is still stored', async (grantType) => {
+    const { idp, url, store, answer } = await closeDuring(grantType);
+    answer.open();
+    expect(await call(connect(url, login({ store })))).toBe('echo');
+    expect([idp.logins().length, idp.grants().at(-1)]).toEqual([1, grantType]);
+  });
+
+  test('a refresh that gets no answer is given up after 10 s', async () => {
+    const timers = jest.spyOn(globalThis, 'setTimeout');
+    const { idp } = await closeDuring('refresh_token');
+    const { response } = idp.at('/token').at(-1);
+    expect(response.destroyed).toBe(false);
+    const [giveUp] = timers.mock.calls.findLast(([, delay]) => delay === 10_000);
+    giveUp();
+    await until(() => response.destroyed);
+  });
 });
 
 test('a token is renewed before it expires, and used up if that fails', async () => {

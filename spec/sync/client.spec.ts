@@ -75,10 +75,6 @@ describe('on the calling thread', () => {
     expect(Number(textOf('cancelled'))).toBe(before + 1);
   }
 
-  it('a result of 50 MB comes through', () => {
-    expect(call('blob', { size: 50e6 }, { timeout: 25_000 }).content[0].text.length).toBe(50e6);
-  });
-
   it('an argument that is no JSON is refused', () => {
     expect(thrownBy(() => call('echo', { big: 1n }))).toMatchObject({ kind: 'config', delivery: 'not-sent' });
   });

@@ -1,5 +1,6 @@
+// These mostly wait for other processes, so they run side by side.
 import { once } from 'node:events';
-import { readFileSync, renameSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -8,111 +9,130 @@ import { createConsumer } from '../support/consumer.js';
 import { everythingOverStdio, startEverything } from '../support/everything.js';
 import { fixture, isRunning } from './support.js';
 
+const FORMATS = ['mjs', 'cjs'];
+const IMPORTS = {
+  mjs: `import * as mcp from 'rx-mcp'; import fs from 'node:fs'; import exercise from './everything.cjs';`,
+  cjs: `const mcp = require('rx-mcp'), fs = require('node:fs'), exercise = require('./everything.cjs');`,
+};
+
 let consumer;
-beforeAll(() => (consumer = createConsumer()));
-afterAll(() => consumer.remove());
+let scripts = 0;
+const children = [];
+const copy = (path, to = consumer) =>
+  to.write(path.split('/').at(-1), readFileSync(new URL(path, import.meta.url), 'utf8'));
 
-const copy = (path) => consumer.write(path.split('/').at(-1), readFileSync(new URL(path, import.meta.url), 'utf8'));
+beforeAll(() => {
+  consumer = createConsumer();
+  copy('fixtures/everything.cjs');
+});
+afterAll(() => {
+  for (const child of children) child.kill('SIGKILL');
+  consumer.remove();
+});
 
-/** A script whose server would run for ever. Its first line of output is the server's process id. */
-const script = (body, declaration = 'const') => `
-  const { McpSyncClient } = require('rx-mcp');
-  const say = (line) => require('node:fs').writeSync(1, line + '\\n');
-  ${declaration} client = new McpSyncClient(${JSON.stringify(fixture('stubborn'))}, { requestTimeout: Infinity });
-  say(client.callTool({ name: 'pid' }).content[0].text);
-  ${body}`;
+/** server-everything, with its process id and whatever `code` adds in the environment that its tool get-env returns. */
+function everything(code) {
+  const preload = `data:text/javascript,${encodeURIComponent(`process.env.PID = process.pid; ${code}`)}`;
+  return JSON.stringify({ ...everythingOverStdio, args: ['--import', preload, ...everythingOverStdio.args] });
+}
+
+/** The start of a script whose server would run for ever. Its first line of output is the server's process id. */
+const STUBBORN = `
+  const client = new mcp.McpSyncClient(${everything('setInterval(() => {}, 1000)')}, { requestTimeout: Infinity });
+  say(JSON.parse(client.callTool({ name: 'get-env' }).content[0].text).PID);`;
+
+function write(format, body, project = consumer) {
+  const source = `${IMPORTS[format]} const say = (line) => fs.writeSync(1, line + '\\n'); ${body}`;
+  // Node 20 has no `using` of its own.
+  return project.write(`script-${++scripts}.${format}`, transformSync(source, { target: 'node20' }).code);
+}
+
+function start(format, body, env?) {
+  const child = consumer.start([write(format, body)], env);
+  children.push(child);
+  const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
+  return { child, exit: once(child, 'exit'), line: async () => (await lines.next()).value };
+}
 
 async function expectToEnd(pid) {
   expect(pid).toMatch(/^\d+$/);
   while (isRunning(pid)) await sleep(100);
 }
 
-function start(text, env?) {
-  const child = consumer.start([consumer.write('script.cjs', text)], env);
-  const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
-  return { child, exit: once(child, 'exit'), line: async () => (await lines.next()).value };
-}
-
-it.each([
-  ['mjs', 'stdio', `import * as mcp from 'rx-mcp'; import exercise from './everything.cjs';`],
-  ['cjs', 'http', `const mcp = require('rx-mcp'); const exercise = require('./everything.cjs');`],
-  ['mjs', 'sse', `import * as mcp from 'rx-mcp'; import exercise from './everything.cjs';`],
-])('a .%s script uses server-everything over %s', async (extension, transport, imports) => {
-  const running = transport === 'stdio' ? undefined : await startEverything(transport);
-  const server = running ? `{ url: new URL('${running.url}') }` : JSON.stringify(everythingOverStdio);
-  copy('fixtures/everything.cjs');
-  const file = consumer.write(`use.${extension}`, `${imports} exercise(mcp, ${server}, { withTask: ${!running} });`);
-  expect(await consumer.run([file]).finally(running?.stop)).toEqual({ stdout: 'all done\n', stderr: '' });
+it.concurrent.each(FORMATS)('a .%s script uses a stdio server, reads 50 MB, and ends it by `using`', async (format) => {
+  const server = everything(`process.env.LARGE = 'x'.repeat(50e6)`);
+  const body = `let env;
+    {
+      using client = exercise(mcp, ${server}, { withTask: ${format === 'mjs'} });
+      env = JSON.parse(client.callTool({ name: 'get-env' }, { timeout: 25_000 }).content[0].text);
+    }
+    say(env.LARGE.length);
+    try { process.kill(env.PID, 0); } catch ({ code }) { say(code); }`;
+  expect(await consumer.run([write(format, body)])).toEqual({ stdout: '50000000\nESRCH\n', stderr: '' });
 });
 
-it('credentials and headers reach an HTTP server', async () => {
-  const server = consumer.start([copy('fixtures/guarded-server.mjs')]);
-  const [port] = await once(server.stdout, 'data');
-  const code = `import { McpSyncClient } from 'rx-mcp'; import { bearer } from 'rx-mcp/auth';
-    const server = { url: 'http://127.0.0.1:${Number(port)}', type: 'http', headers: new Headers({ 'x-team': 'blue' }) };
-    try { new McpSyncClient(server, { auth: bearer('open-sesame') }).ping(); } catch (error) { console.log(error.message); }`;
-  const { stdout } = await consumer.run(['--input-type=module', '-e', code]).finally(() => server.kill());
-  expect(stdout).toMatch(/\bknown caller/);
+it.concurrent.each([
+  ['cjs', 'http'],
+  ['mjs', 'sse'],
+])('a .%s script uses a server over %s', async (format, transport) => {
+  const { url, stop } = await startEverything(transport);
+  const file = write(format, `exercise(mcp, { url: new URL('${url}') }).closeGracefully(); say('all done');`);
+  expect(await consumer.run([file]).finally(stop)).toEqual({ stdout: 'all done\n', stderr: '' });
 });
 
-it('a script that forgets close() exits, and its server ends', async () => {
-  const { exit, line } = start(script('client.notifications();'));
+it.concurrent.each(FORMATS)('a .%s script that forgets close() exits, and its server ends', async (format) => {
+  const { exit, line } = start(format, `${STUBBORN} client.notifications();`);
   const pid = await line();
   expect(await exit).toEqual([0, null]);
   await expectToEnd(pid);
 });
 
-it('`using` closes the client', async () => {
-  const source = `let kept; { ${script('kept = client;', 'using')} } console.log(kept.isInitialized() ? 'open' : 'closed');`;
-  const { exit, line } = start(transformSync(source, { target: 'node20' }).code);
-  const pid = await line();
-  expect(await line()).toBe('closed');
-  expect(isRunning(pid)).toBe(false);
-  await exit;
-});
-
-it('Ctrl-C ends a blocked script and its server', async () => {
+it.concurrent.each(FORMATS)('Ctrl-C ends a blocked .%s script and its server', async (format) => {
+  const request = `{ name: 'trigger-long-running-operation', arguments: { duration: 3600, steps: 1 } }`;
   const { child, exit, line } = start(
-    script(`client.callTool({ name: 'hang' }, { onProgress: () => say('waiting') });`),
+    format,
+    `${STUBBORN} const events = client.callToolStream(${request}); client.ping(); say('waiting'); events.next();`,
   );
   const pid = await line();
-  await line();
+  expect(await line()).toBe('waiting');
   child.kill('SIGINT');
   expect(await exit).toEqual([null, 'SIGINT']);
   await expectToEnd(pid);
 });
 
-it('Ctrl-C reaches the listener of a blocked script, and cancels the call', async () => {
+it.concurrent('Ctrl-C reaches the listener of a blocked script, and cancels the call', async () => {
   const { child, exit, line } = start(
-    script(`process.on('SIGINT', () => say('heard'));
-      try { client.callTool({ name: 'hang' }, { onProgress: () => say('waiting') }); } catch (error) { say(error.message); }
-      say(client.callTool({ name: 'cancelled' }).content[0].text);`),
+    'cjs',
+    `const client = new mcp.McpSyncClient(${JSON.stringify(fixture())}, { requestTimeout: Infinity });
+    process.on('SIGINT', () => say('heard'));
+    try { client.callTool({ name: 'hang' }, { onProgress: () => say('waiting') }); } catch (error) { say(error.message); }
+    say(client.callTool({ name: 'cancelled' }).content[0].text);`,
   );
-  const pid = await line();
   await line();
   // A signal in the first moments of a wait is left to the event loop, so this presses again, as a person would.
   const pressing = setInterval(() => child.kill('SIGINT'), 700);
   expect(await line().finally(() => clearInterval(pressing))).toBe('heard');
   expect([await line(), await line()]).toEqual(['the call was interrupted by SIGINT', '1']);
   await exit;
-  await expectToEnd(pid);
 });
 
-it.each([
-  ['throws', `throw new Error('Boom')`, /Boom/],
-  ['runs out of memory', 'for (const all = []; ; ) all.push(new Array(1e5).fill(0.5))', /memory/],
-])('a worker that %s gives an error, and its server ends', async (_, fault, reason) => {
+it.concurrent.each([
+  ['throws', 'mjs', `throw new Error('Boom')`, /Boom/],
+  ['runs out of memory', 'cjs', 'for (const all = []; ; ) all.push(new Array(1e5).fill(0.5))', /memory/],
+])('a worker that %s gives a .%s script an error, and its server ends', async (_, format, fault, reason) => {
   const preload = consumer.write(
-    'preload.cjs',
+    `preload-${format}.cjs`,
     `const { workerData } = require('node:worker_threads');
     if (workerData?.port && !workerData.url)
       workerData.port.on('message', ({ call }) => { if (call?.method === 'ping') { ${fault} } });`,
   );
   const { child, exit, line } = start(
-    script(`for (const name of ['ping', 'listTools'])
-        try { client[name](); } catch ({ kind, delivery, message }) { say([kind, delivery, message].join(' ')); }
-      client.close();
-      process.stdin.resume();`),
+    format,
+    `${STUBBORN}
+    for (const name of ['ping', 'listTools'])
+      try { client[name](); } catch ({ kind, delivery, message }) { say([kind, delivery, message].join(' ')); }
+    client.close();
+    process.stdin.resume();`,
     { NODE_OPTIONS: `--max-old-space-size=64 --require ${JSON.stringify(preload)}` },
   );
   const pid = await line();
@@ -123,14 +143,21 @@ it.each([
   expect(await exit).toEqual([0, null]);
 });
 
-it('a worker that cannot start gives an error', async () => {
-  const worker = join(consumer.installed, 'dist/cjs/sync-worker.js');
-  renameSync(worker, `${worker}.away`);
-  const run = consumer.run(['-e', script('')]).finally(() => renameSync(`${worker}.away`, worker));
-  await expect(run).rejects.toMatchObject({ stderr: expect.stringMatching(/could not start \(Cannot find module/) });
+it.concurrent('a worker that cannot start gives an error', async () => {
+  const broken = createConsumer();
+  try {
+    copy('fixtures/everything.cjs', broken);
+    for (const build of ['esm', 'cjs']) rmSync(join(broken.installed, 'dist', build, 'sync-worker.js'));
+    const stderr = expect.stringMatching(/could not start \(Cannot find module/);
+    for (const format of FORMATS) {
+      await expect(broken.run([write(format, STUBBORN, broken)])).rejects.toMatchObject({ stderr });
+    }
+  } finally {
+    broken.remove();
+  }
 });
 
-it('the example saves the resources of a server', async () => {
+it.concurrent('the example saves the resources of a server', async () => {
   const { command, args } = everythingOverStdio;
   const { stdout } = await consumer.run([copy('../../docs/examples/snapshot.mjs'), 'saved', command, ...args]);
   expect(stdout).toMatch(/Saved \d+ tools, \d+ prompts and [1-9]\d* resources/);

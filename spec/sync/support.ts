@@ -5,9 +5,9 @@ import { fileURLToPath } from 'node:url';
 /** The worker exists only in the build. Loaded this way it lives in jest's realm, as in a user's CommonJS test. */
 export const built = (entry = 'index') => createRequire(import.meta.url)(`../../dist/cjs/${entry}.js`);
 
-export const fixture = (...args: string[]) => ({
+export const fixture = () => ({
   command: process.execPath,
-  args: [fileURLToPath(new URL('fixtures/server.mjs', import.meta.url)), ...args],
+  args: [fileURLToPath(new URL('fixtures/server.mjs', import.meta.url))],
 });
 
 export function thrownBy(work: () => unknown) {

@@ -40,6 +40,13 @@ interface Setup {
   checkIssuer(issuer: string, previous: string | undefined): void;
 }
 
+const underWay = new Set<Promise<void>>();
+
+/** For a thread that is about to end: a renewal may outlast its client, to store what it has been given. */
+export function renewalsEnded(): Promise<unknown> {
+  return Promise.allSettled(underWay);
+}
+
 export const hasPassed = (time: number | undefined) => time !== undefined && time <= Date.now();
 
 /**
@@ -120,8 +127,10 @@ export class Credentials {
     const job = this.createJob(context.fetch);
     const done = this.obtain(need, job).finally(() => {
       job.end();
+      underWay.delete(done);
       if (this.running?.job === job) this.running = undefined;
     });
+    underWay.add(done);
     return (this.running = { job, done });
   }
 
@@ -181,9 +190,10 @@ export class Credentials {
     const { flow, options } = this.setup;
     const { client, dpopKey, refreshToken, scopes } = tokens;
     const grant = { grant_type: 'refresh_token', refresh_token: refreshToken };
+    const request = { target, client: client ?? options, grant, dpopKey };
     let renewed: Tokens;
     try {
-      renewed = await requestTokens(job, { target, client: client ?? options, grant, dpopKey }, scopes);
+      renewed = await job.seeThrough(() => requestTokens(job, request, scopes));
     } catch (error) {
       if (!isDenial(error)) throw error;
       if (isUnknownClient(error) && 'login' in flow) await flow.dropClient(tokens.issuer, client);

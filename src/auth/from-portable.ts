@@ -6,6 +6,8 @@ import type { Portable } from './portable.js';
 import { fileStore } from './store/file-store.js';
 import { memoryStore } from './store/memory-store.js';
 
+export { renewalsEnded } from './credentials.js';
+
 const FACTORIES = { bearer, oauth, clientCredentials, jwtBearer, enterpriseManaged, fileStore, memoryStore };
 
 /** Makes the provider that `toPortable` described. */

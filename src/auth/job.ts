@@ -1,8 +1,13 @@
 import { onAbort } from '../support/abort.js';
 import { noop } from '../support/objects.js';
 import { Secrets } from '../support/secrets.js';
+import type { Timer } from '../support/timers.js';
 import type { AuthContext } from '../transport/http/auth-provider.js';
+import { openDefaultFetch } from '../transport/http/default-fetch.js';
 import type { FetchLike } from '../transport/http/fetch.js';
+
+/** How long `seeThrough` goes on once nobody waits for it. */
+const GRACE = 10_000;
 
 /**
  * One renewal of a server's tokens, on behalf of every connection that waits for it.
@@ -13,6 +18,8 @@ export class Job {
   private readonly controller = new AbortController();
   private readonly secrets = new Secrets();
   private login: Promise<unknown> | undefined;
+  private committed = false;
+  private grace: Timer | undefined;
 
   readonly signal = this.controller.signal;
 
@@ -28,9 +35,13 @@ export class Job {
     const leave = () => {
       this.members.get(context)?.();
       this.members.delete(context);
-      if (this.members.size === 0) this.controller.abort();
+      if (this.members.size > 0) return;
+      if (this.committed) this.grace ??= setTimeout(() => this.controller.abort(), GRACE);
+      else this.controller.abort();
     };
     if (context.signal.aborted) return leave();
+    clearTimeout(this.grace);
+    this.grace = undefined;
     this.members.set(context, onAbort(context.signal, leave));
     if (this.login) context.awaitLogin(this.login).catch(noop);
   }
@@ -38,6 +49,24 @@ export class Job {
   end(): void {
     for (const stopListening of this.members.values()) stopListening();
     this.members.clear();
+  }
+
+  /**
+   * For a request that spends a refresh token or a code. Dropping its answer would log the user out, so it outlasts
+   * the connections that asked for it.
+   */
+  async seeThrough<T>(request: () => Promise<T>): Promise<T> {
+    // The shared sockets are destroyed when their last user lets go.
+    const sockets = await openDefaultFetch(false);
+    this.committed = true;
+    try {
+      return await request();
+    } finally {
+      this.committed = false;
+      sockets.release();
+      clearTimeout(this.grace);
+      if (this.grace !== undefined) this.controller.abort();
+    }
   }
 
   async awaitLogin<T>(login: Promise<T>): Promise<T> {

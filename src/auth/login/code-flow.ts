@@ -146,7 +146,8 @@ export class CodeFlow implements InteractiveFlow {
         code_verifier: login.verifier,
         redirect_uri: login.redirectUri,
       };
-      await keep({ ...(await requestTokens(job, { target, client: client ?? this.options, grant }, scopes)), client });
+      const request = { target, client: client ?? this.options, grant };
+      await keep({ ...(await job.seeThrough(() => requestTokens(job, request, scopes))), client });
     } catch (error) {
       if (isUnknownClient(error)) await this.dropClient(target.authServer.issuer, client);
       throw error;

@@ -18,6 +18,7 @@ export class Host {
   private readonly controllers = new Map<number, AbortController>();
   private readonly buffers = new Map<number, StreamBuffer>();
   private client!: McpAsyncClient;
+  private renewalsEnded: (() => Promise<unknown>) | undefined;
 
   constructor(private readonly post: (message: ToCaller) => void) {
     this.invoker = new Invoker(post);
@@ -49,12 +50,17 @@ export class Host {
 
   private async start({ server, options, auth, callbacks }: Setup): Promise<void> {
     const all: McpClientOptions = { ...options, ...this.invoker.standIns(callbacks) };
-    if (auth) all.auth = (await import('../../auth/from-portable.js')).fromPortable(auth);
+    if (auth) {
+      const { fromPortable, renewalsEnded } = await import('../../auth/from-portable.js');
+      all.auth = fromPortable(auth);
+      this.renewalsEnded = renewalsEnded;
+    }
     this.client = new McpAsyncClient(server as McpServer, all);
   }
 
   private async close(): Promise<object> {
     await firstValueFrom(this.client.closeGracefully());
+    await this.renewalsEnded?.();
     return Object.fromEntries(FACTS.map((name) => [name, this.client[name]()]));
   }
 

@@ -1,0 +1,84 @@
+import { chmodSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { McpSyncClient } from 'rx-mcp';
+import { bearer, fileStore, oauth } from 'rx-mcp/auth';
+import { createConsumer } from '../support/consumer.js';
+import { call, connect, gate, login, tempFile, tokenOf, world } from './world.js';
+
+let consumer;
+beforeAll(() => (consumer = createConsumer()));
+afterAll(() => consumer.remove());
+
+test('providers that are plain data work across the worker, from either build of the package', async () => {
+  const { idp, server, url } = await world();
+  const file = tempFile();
+  idp.accessTokens.set('open-sesame', []);
+  const BROWSER = consumer.write('browser', `#!/bin/sh\nexec "${process.execPath}" -e 'fetch(process.argv[1])' "$1"`);
+  chmodSync(BROWSER, 0o700);
+  const script = consumer.write(
+    'flows.mjs',
+    `import { createRequire } from 'node:module';
+    import { McpSyncClient } from 'rx-mcp';
+    import { bearer, clientCredentials, fileStore, oauth } from 'rx-mcp/auth';
+    const commonJs = createRequire(import.meta.url)('rx-mcp/auth');
+    const [url, file] = process.argv.slice(2);
+    for (const auth of [
+      bearer('open-sesame'),
+      clientCredentials({ clientId: 'robot', clientSecret: 'a-secret', store: fileStore(file) }),
+      commonJs.jwtBearer({ assertion: 'a.b.c', store: commonJs.memoryStore() }),
+      oauth({ store: fileStore(file) }),
+    ]) {
+      const client = new McpSyncClient({ url, headers: new Headers({ 'x-team': 'blue' }) }, { auth });
+      console.log(client.callTool({ name: 'echo' }).content[0].text);
+      client.close();
+    }`,
+  );
+  expect(await consumer.run([script, url, file], { BROWSER })).toEqual({ stdout: 'echo\n'.repeat(4), stderr: '' });
+  expect(server.requests[0].headers['x-team']).toBe('blue');
+  expect(tokenOf(server.requests[0])).toBe('open-sesame');
+  expect(await call(connect(url, login({ store: fileStore(file) })))).toBe('echo');
+  expect(idp.grants()).toEqual(['client_credentials', expect.stringMatching(/jwt-bearer$/), 'authorization_code']);
+});
+
+test('close() waits until a refresh that has been sent is stored', async () => {
+  const { idp, server, url } = await world();
+  const file = tempFile();
+  await call(connect(url, login({ store: fileStore(file) })));
+  const [spent, deleted] = [gate(), gate()];
+  server.on('/mcp', ({ method, params }) => {
+    if (params.method === 'tools/call' && idp.grants().length === 1) idp.accessTokens.clear();
+    if (method === 'DELETE') deleted.open();
+  });
+  idp.on('/token', async (request, usual) => {
+    const tokens = await usual(request);
+    spent.open();
+    // Late enough for a script that does not wait to be gone.
+    return deleted.then(() => sleep(200, tokens));
+  });
+  const script = consumer.write(
+    'close.cjs',
+    `const { McpSyncClient } = require('rx-mcp');
+    const { fileStore, oauth } = require('rx-mcp/auth');
+    const [url, file] = process.argv.slice(2);
+    const client = new McpSyncClient({ url }, { auth: oauth({ store: fileStore(file) }) });
+    client.callToolStream({ name: 'echo' });
+    process.stdin.resume().on('end', () => (client.close(), process.exit()));`,
+  );
+  const running = consumer.run([script, url, file]);
+  await Promise.race([spent, running]);
+  running.child.stdin.end();
+  await running;
+  expect(await call(connect(url, login({ store: fileStore(file) })))).toBe('echo');
+  expect(idp.grants()).toEqual(['authorization_code', 'refresh_token']);
+});
+
+test.each([
+  [bearer(() => 'x'), '"token" is a function'],
+  [oauth({ openUrl() {} }), '"openUrl" is a function'],
+  [oauth({ store: new Map() }), '"store"'],
+  [{ wrapFetch: (next) => next }, 'custom provider'],
+])('what cannot cross is named (%#)', (auth, name) => {
+  expect(() => new McpSyncClient({ url: 'http://127.0.0.1/' }, { auth })).toThrow(
+    expect.objectContaining({ kind: 'config', message: expect.stringContaining(name) }),
+  );
+});
