@@ -10,7 +10,13 @@ const shared = {
       'ts-jest',
       {
         useESM: true,
-        tsconfig: { module: 'esnext', moduleResolution: 'bundler', verbatimModuleSyntax: false, rootDir: '.' },
+        tsconfig: {
+          module: 'esnext',
+          moduleResolution: 'bundler',
+          verbatimModuleSyntax: false,
+          esModuleInterop: true,
+          rootDir: '.',
+        },
       },
     ],
   },

@@ -122,9 +122,14 @@ it.concurrent.each([
 ])('a worker that %s gives a .%s script an error, and its server ends', async (_, format, fault, reason) => {
   const preload = consumer.write(
     `preload-${format}.cjs`,
-    `const { workerData } = require('node:worker_threads');
-    if (workerData?.port && !workerData.url)
-      workerData.port.on('message', ({ call }) => { if (call?.method === 'ping') { ${fault} } });`,
+    // A listener added before the worker's own would take its first message away.
+    `const { port, url } = require('node:worker_threads').workerData ?? {};
+    const listen = port?.on.bind(port);
+    if (port && !url)
+      port.on = (event, listener) => listen(event, (message) => {
+        if (message?.call?.method === 'ping') { ${fault} }
+        listener(message);
+      });`,
   );
   const { child, exit, line } = start(
     format,
