@@ -58,7 +58,7 @@ test.each([
   ['size', { properties: Object.fromEntries([...Array(10_001).keys()].map((n) => [n, {}])) }],
   ['cost', { $defs: branching, $ref: '#/$defs/39' }],
 ])('schema %s: the result goes unchecked', async (_, schema) => {
-  const outputSchema = { type: 'object', required: ['absent'], ...schema };
+  const outputSchema = { type: 'object', additionalProperties: false, ...schema };
   const client = connect(fake({ tools: { t: { outputSchema, run: () => ({ a: 1 }) } } }));
   const diagnostics = collect(client.diagnostics$);
   expect((await call(client, 't')).structuredContent).toEqual({ a: 1 });

@@ -1,12 +1,10 @@
 // Revision 2026-07-28 mirrors parts of a request into HTTP headers, so that gateways can route without parsing it.
 import { isObject, type JsonObject } from '../support/objects.js';
+import { eachSubschema } from './subschemas.js';
 import type { JsonSchema } from './types/index.js';
 
 const ANNOTATION = 'x-mcp-header';
 export const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
-/** Keywords whose values are data, not schemas. */
-const DATA_KEYWORDS = new Set(['const', 'default', 'enum', 'examples']);
-const SCHEMA_MAPS = new Set(['properties', 'patternProperties', 'dependentSchemas', '$defs', 'definitions']);
 
 export function encodeHeaderValue(value: string): string {
   const isPlain = /^[\x20-\x7e]*$/.test(value) && value === value.trim() && !/^=\?base64\?.*\?=$/.test(value);
@@ -50,16 +48,11 @@ export function paramHeaders(inputSchema: JsonSchema, args: unknown): Record<str
 }
 
 /** `path` is undefined once the walk has passed through anything but `properties`. */
-function scan(schema: unknown, path: string[] | undefined, mirroring: Mirroring): void {
-  if (Array.isArray(schema)) return schema.forEach((item) => scan(item, undefined, mirroring));
-  if (!isObject(schema)) return;
-  for (const [keyword, value] of Object.entries(schema)) {
-    if (keyword === ANNOTATION) mirroring.fault ??= record(value, schema.type, path, mirroring.paths);
-    else if (SCHEMA_MAPS.has(keyword) && isObject(value)) {
-      const reachable = keyword === 'properties' ? path : undefined;
-      for (const [key, child] of Object.entries(value)) scan(child, reachable && [...reachable, key], mirroring);
-    } else if (!DATA_KEYWORDS.has(keyword)) scan(value, undefined, mirroring);
-  }
+function scan(schema: JsonObject, path: string[] | undefined, mirroring: Mirroring): void {
+  if (ANNOTATION in schema) mirroring.fault ??= record(schema[ANNOTATION], schema.type, path, mirroring.paths);
+  eachSubschema(schema, (child, name) =>
+    scan(child, path && name !== undefined ? [...path, name] : undefined, mirroring),
+  );
 }
 
 function record(

@@ -66,7 +66,7 @@ export class OutputCheck {
 
   private async faultOf({ name, outputSchema }: Tool, value: unknown): Promise<string | undefined> {
     if (!outputSchema || this.unusable.has(outputSchema)) return undefined;
-    this.validator ??= (await import('./json-schema.js')).validateJson;
+    this.validator ??= (await import('./json-schema/index.js')).validateJson;
     try {
       const { valid, errorMessage = 'it is not valid' } = await this.validator(outputSchema, value);
       return valid ? undefined : excerpt(errorMessage);

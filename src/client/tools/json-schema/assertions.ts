@@ -1,0 +1,92 @@
+// The keywords that look at one value and hold no subschema. One whose own value is of the wrong type is ignored.
+import { isObject, textOf, type JsonObject } from '../../../support/objects.js';
+
+const TYPES = ['null', 'boolean', 'object', 'array', 'number', 'integer', 'string'];
+
+/** Why `value` breaks one of these keywords, if it does. `format` is an annotation, which servers do not keep to. */
+export function assertionFault(schema: JsonObject, value: unknown): string | undefined {
+  const { const: constant, enum: choices } = schema;
+  return (
+    typeFault(schema, value) ??
+    (constant !== undefined && !isSame(constant, value) ? `it must be ${JSON.stringify(constant)}` : undefined) ??
+    (Array.isArray(choices) && !choices.some((each) => isSame(each, value)) ? 'it is not in the enum' : undefined) ??
+    (typeof value === 'number' ? numberFault(schema, value) : undefined) ??
+    (typeof value === 'string' ? stringFault(schema, value) : undefined) ??
+    (Array.isArray(value) ? arrayFault(schema, value) : undefined) ??
+    (isObject(value) ? (lackFault(schema.required, value) ?? sizeFault(schema, 'Properties', value)) : undefined)
+  );
+}
+
+export function lackFault(required: unknown, value: JsonObject): string | undefined {
+  const lacking = Array.isArray(required)
+    ? required.map(textOf).find((name) => !Object.hasOwn(value, name))
+    : undefined;
+  return lacking === undefined ? undefined : `the property "${lacking}" is missing`;
+}
+
+export function matches(pattern: string, text: string): boolean {
+  try {
+    return new RegExp(pattern, 'u').test(text);
+  } catch {
+    // Other languages allow escapes, such as \_, that Unicode mode refuses.
+    return new RegExp(pattern).test(text);
+  }
+}
+
+function typeFault({ type, nullable }: JsonObject, value: unknown): string | undefined {
+  // `nullable` is OpenAPI's, which servers made from such documents keep and their validators honour.
+  if (type == null || (value === null && nullable === true)) return undefined;
+  const actual = value === null ? 'null' : Array.isArray(value) ? 'array' : typeof value;
+  if (type === actual) return undefined;
+  const wanted = [type].flat().map(textOf);
+  if (wanted.includes(actual) || (wanted.includes('integer') && Number.isInteger(value))) return undefined;
+  if (!wanted.every((each) => TYPES.includes(each))) throw new Error(`the type ${wanted.join(', ')} is unknown`);
+  return `it must be of type ${wanted.join(' or ')}, not ${actual}`;
+}
+
+function numberFault(schema: JsonObject, value: number): string | undefined {
+  const { minimum, maximum, exclusiveMinimum, exclusiveMaximum } = schema;
+  // In draft 4 and OpenAPI, the exclusive ones are flags on the others.
+  const above = limit(exclusiveMinimum === true ? minimum : exclusiveMinimum);
+  const below = limit(exclusiveMaximum === true ? maximum : exclusiveMaximum);
+  if (value < limit(minimum) || value <= above) return `${value} is too small`;
+  if (value > limit(maximum) || value >= below) return `${value} is too large`;
+  const times = value / limit(schema.multipleOf);
+  const isOff = Math.abs(times - Math.round(times)) > 4 * Number.EPSILON * Math.abs(times);
+  return isOff ? `${value} is no multiple of ${limit(schema.multipleOf)}` : undefined;
+}
+
+function stringFault(schema: JsonObject, value: string): string | undefined {
+  const { pattern } = schema;
+  if (typeof pattern === 'string' && !matches(pattern, value)) return `it does not match ${pattern}`;
+  return sizeFault(schema, 'Length', value);
+}
+
+function arrayFault(schema: JsonObject, value: unknown[]): string | undefined {
+  const hasTwins = schema.uniqueItems === true && new Set(value.map(canonical)).size < value.length;
+  return hasTwins ? 'its items must be unique' : sizeFault(schema, 'Items', value);
+}
+
+function sizeFault(schema: JsonObject, of: string, value: string | object): string | undefined {
+  const [least, most] = [limit(schema[`min${of}`]), limit(schema[`max${of}`])];
+  if (!(least >= 0 || most >= 0)) return undefined;
+  // A length counts code points.
+  const size = (typeof value === 'string' ? value.replace(/[\u{10000}-\u{10ffff}]/gu, ' ') : Object.keys(value)).length;
+  if (size < least) return `it is under its min${of} of ${least}`;
+  return size > most ? `it is over its max${of} of ${most}` : undefined;
+}
+
+/** NaN, which no value breaks, stands in for a limit that is not there. */
+export function limit(given: unknown): number {
+  return typeof given === 'number' ? given : NaN;
+}
+
+function isSame(one: unknown, other: unknown): boolean {
+  return one === other || (typeof one === 'object' && typeof other === 'object' && canonical(one) === canonical(other));
+}
+
+function canonical(value: unknown): string {
+  return JSON.stringify(value, (_key, each: unknown) =>
+    isObject(each) ? Object.fromEntries(Object.entries(each).sort(([a], [b]) => (a < b ? -1 : 1))) : each,
+  );
+}

@@ -1,0 +1,74 @@
+import { eachSubschema } from '../../../protocol/subschemas.js';
+import { isObject, textOf, type JsonObject } from '../../../support/objects.js';
+
+/** Only a base for relative ids. Nothing is ever fetched. */
+const ROOT = 'https://schema.invalid/';
+const REFERENCES = { $ref: undefined, $dynamicRef: '$dynamicAnchor', $recursiveRef: '$recursiveAnchor' };
+
+/** A schema with its ids and anchors, so that references within it can be followed. It is never changed. */
+export class SchemaDocument {
+  /** Drafts 4 to 7, in which a `$ref` hides the keywords beside it. */
+  readonly isDraft: boolean;
+  hasPatterns = false;
+  private readonly named = new Map<string, JsonObject>();
+  private readonly bases = new Map<JsonObject, string>();
+  private readonly targets = new Map<string, unknown>();
+
+  constructor(root: JsonObject) {
+    const dialect = textOf(root.$schema ?? '2020-12');
+    this.isDraft = /draft-0[467]/.test(dialect);
+    if (!this.isDraft && !/2020-12|2019-09|json-schema\.org\/schema/.test(dialect))
+      throw new Error(`the dialect ${dialect} is not supported`);
+    this.named.set(ROOT, root);
+    this.index(root, ROOT);
+  }
+
+  baseOf(schema: JsonObject): string {
+    return this.bases.get(schema) ?? ROOT;
+  }
+
+  /** What the references of `schema` lead to. `entered` has the bases passed on the way here, the outermost first. */
+  referencedBy(schema: JsonObject, entered: string[]): unknown[] {
+    return Object.entries(REFERENCES).flatMap(([keyword, anchor]) => {
+      const reference = schema[keyword];
+      if (typeof reference !== 'string') return [];
+      const target = this.resolve(reference, this.baseOf(schema));
+      const mark = anchor && isObject(target) && target[anchor];
+      if (!mark) return [target];
+      const fragment = /#.+/.exec(reference)?.[0] ?? '';
+      const candidates = entered.map((base) => this.named.get(base + fragment));
+      return [candidates.find((each) => each?.[anchor] === mark) ?? target];
+    });
+  }
+
+  private index(schema: JsonObject, base: string): void {
+    const id = this.isDraft && schema.$ref ? undefined : schema.$id;
+    if (typeof id === 'string') {
+      const { href } = new URL(id, base);
+      this.named.set(href.replace(/#$/, ''), schema);
+      base = href.replace(/#.*/, '');
+    }
+    for (const anchor of [schema.$anchor, schema.$dynamicAnchor])
+      if (typeof anchor === 'string') this.named.set(`${base}#${anchor}`, schema);
+    this.bases.set(schema, base);
+    this.hasPatterns ||= 'pattern' in schema || 'patternProperties' in schema;
+    eachSubschema(schema, (child) => this.index(child, base));
+  }
+
+  private resolve(reference: string, base: string): unknown {
+    const key = `${base} ${reference}`;
+    const target = this.targets.get(key) ?? this.find(new URL(reference, base).href);
+    if (target === undefined) throw new Error(`the $ref ${reference} is not within the schema`);
+    this.targets.set(key, target);
+    return target;
+  }
+
+  private find(href: string): unknown {
+    const [name, pointer] = href.replace(/#$/, '').split(/#(?=\/)/) as [string, string?];
+    const steps = pointer ? decodeURIComponent(pointer).split('/').slice(1) : [];
+    return steps.reduce<unknown>(
+      (node, step) => (node as JsonObject | undefined)?.[step.replaceAll('~1', '/').replaceAll('~0', '~')],
+      this.named.get(name),
+    );
+  }
+}

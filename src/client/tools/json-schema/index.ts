@@ -1,0 +1,29 @@
+// Written here rather than taken from a library: none that works without `eval` fits the browser bundle's budget.
+import { LIMITS } from '../../../protocol/limits.js';
+import type { JsonSchema } from '../../../protocol/types/index.js';
+import type { JsonSchemaValidator } from '../../options.js';
+import { SchemaDocument } from './document.js';
+import { Evaluation, weigh } from './evaluation.js';
+import { withTimeLimit } from './time-limit.js';
+
+const STEPS_PER_VALUE = 100;
+/** For patterns, whose cost the count of steps does not see. */
+const TIME_LIMIT = { base: 500, perValue: 0.05 };
+
+const documents = new WeakMap<JsonSchema, SchemaDocument>();
+
+/** Throws if the schema cannot be applied: an unknown dialect, a remote `$ref`, or too high a cost. */
+export const validateJson: JsonSchemaValidator = (schema, value) => {
+  const document = documents.get(schema) ?? open(schema);
+  const size = weigh(value);
+  const run = () => new Evaluation(document, LIMITS.schemaSteps + STEPS_PER_VALUE * size).check(schema, value, '#');
+  const fault = document.hasPatterns ? withTimeLimit(TIME_LIMIT.base + TIME_LIMIT.perValue * size, run) : run();
+  return { valid: !fault, errorMessage: fault && `at ${fault.at}: ${fault.reason}` };
+};
+
+function open(schema: JsonSchema): SchemaDocument {
+  if (weigh(schema) > LIMITS.schemaNodes) throw new Error(`it is over the limit of ${LIMITS.schemaNodes} nodes`);
+  const document = new SchemaDocument(schema);
+  documents.set(schema, document);
+  return document;
+}
