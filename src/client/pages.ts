@@ -1,4 +1,4 @@
-import { catchError, concatMap, defer, EMPTY, expand, last, map, type Observable } from 'rxjs';
+import { catchError, concatMap, defer, EMPTY, expand, map, reduce, type Observable } from 'rxjs';
 import { McpError } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { ListMethod } from '../protocol/methods.js';
@@ -53,7 +53,7 @@ export function allPages<Result extends PaginatedResult, Item>(
 
   return fetchPage().pipe(
     expand(takeAndAdvance),
-    last(),
+    reduce((_earlier, page) => page),
     map(({ nextCursor, ...rest }) => ({ ...rest, [method.field]: items }) as Result),
   );
 }

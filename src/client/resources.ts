@@ -1,12 +1,12 @@
-import { defer, filter, finalize, map, of, Subscription, tap, type Observable } from 'rxjs';
+import { defer, filter, finalize, map, Subscription, tap, type Observable } from 'rxjs';
 import { ErrorCode, type McpError } from '../protocol/errors.js';
 import { READ_RESOURCE } from '../protocol/methods.js';
 import type { McpNotification, ReadResourceRequest, ReadResourceResult } from '../protocol/types/index.js';
 import { badOption, type RequestOptions } from '../session/options.js';
+import { of, shareLatest } from '../support/operators.js';
 import { live } from './live.js';
 import type { ReadOptions } from './options.js';
 import type { Requester } from './requester.js';
-import { shareLatest } from './streams.js';
 
 const NOT_FOUND: unknown[] = [-32002, ErrorCode.invalidParams];
 

@@ -1,5 +1,6 @@
-import { defer, of, tap, type Observable } from 'rxjs';
+import { defer, tap, type Observable } from 'rxjs';
 import { isObject, type JsonObject } from '../support/objects.js';
+import { of } from '../support/operators.js';
 import type { McpRequest } from './options.js';
 
 const MOST_ENTRIES = 256;

@@ -1,6 +1,7 @@
-import { defer, map, of, type Observable } from 'rxjs';
+import { defer, map, type Observable } from 'rxjs';
 import type { Inputs } from '../session/inputs.js';
 import type { McpClientSession } from '../session/session.js';
+import { of } from '../support/operators.js';
 
 /** Makes the change, and tells the server. One that is not connected asks for the roots when it is. */
 export function changeRoots(session: McpClientSession, change: (roots: Inputs) => void): Observable<void> {

@@ -1,14 +1,9 @@
-import { defer, finalize, Observable, ReplaySubject, share } from 'rxjs';
+import { defer, finalize, Observable } from 'rxjs';
 import type * as T from '../protocol/types/index.js';
 import type { ListKind, Topic } from '../session/dialects/dialect.js';
 import type { McpClientSession } from '../session/session.js';
 import { IGNORE, type JsonObject } from '../support/objects.js';
 import { live, type LiveValue } from './live.js';
-
-/** One subscription upstream while there are any downstream; latecomers get the last value. */
-export function shareLatest<Value>() {
-  return share<Value>({ connector: () => new ReplaySubject(1) });
-}
 
 export function liveList<Item>(
   session: McpClientSession,

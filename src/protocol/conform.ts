@@ -1,4 +1,4 @@
-import type * as z from 'zod/mini';
+import { safeParse, type $ZodType } from 'zod/v4/core';
 import { isObject, type JsonObject } from '../support/objects.js';
 import type { Report } from './diagnostic.js';
 import { McpError } from './errors.js';
@@ -12,8 +12,8 @@ const REMOVED = Symbol('removed');
  * Makes `value` fit `schema` in place, by dropping as little as it can: first a field of the wrong type, which settles
  * it if the field is optional; then whatever lacks a required field. Fields that the schema does not name are not touched.
  */
-export function conform<T>(schema: z.ZodMiniType, value: unknown, what: string, report: Report): T {
-  let checked = schema.safeParse(value);
+export function conform<T>(schema: $ZodType, value: unknown, what: string, report: Report): T {
+  let checked = safeParse(schema, value);
   if (checked.success) return value as T;
   const dropped: string[] = [];
   while (!checked.success) {
@@ -32,7 +32,7 @@ export function conform<T>(schema: z.ZodMiniType, value: unknown, what: string, 
       dropped.push(path.join('.'));
     }
     thinned.forEach(compact);
-    checked = schema.safeParse(value);
+    checked = safeParse(schema, value);
   }
   const more = dropped.length > 8 ? ` and ${dropped.length - 8} more` : '';
   report('malformed', `ignored null or malformed parts of the ${what}: ${dropped.slice(0, 8).join(', ')}${more}`);

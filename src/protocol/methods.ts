@@ -1,4 +1,4 @@
-import type * as z from 'zod/mini';
+import type { $ZodType } from 'zod/v4/core';
 import { isObject } from '../support/objects.js';
 import { conform } from './conform.js';
 import type { Report } from './diagnostic.js';
@@ -27,7 +27,7 @@ export interface ListMethod<Result, Item> extends Method<Result> {
 function method<Result>(
   name: string,
   capability: Capability,
-  schema: z.ZodMiniType,
+  schema: $ZodType,
   repair: repairs.Repair,
 ): Method<Result> {
   const what = `${name} result`;

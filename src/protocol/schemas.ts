@@ -1,25 +1,31 @@
 // The envelope of each message. Payloads (text, arguments, JSON Schemas, structured content) are never looked into.
-import * as z from 'zod/mini';
+import * as core from 'zod/v4/core';
 
-const text = z.optional(z.string());
-const flag = z.optional(z.boolean());
-const number = z.optional(z.number());
-const anyObject = z.object({});
-const opaque = z.optional(anyObject);
+// zod's own constructors, without the methods for parsing that `zod/mini` would add to a browser bundle.
+const string = new core.$ZodString({ type: 'string' });
+const object = (shape: core.$ZodShape) => new core.$ZodObject({ type: 'object', shape });
+const array = (element: core.$ZodType) => new core.$ZodArray({ type: 'array', element });
+const optional = (innerType: core.$ZodType) => new core.$ZodOptional({ type: 'optional', innerType });
+
+const text = optional(string);
+const flag = optional(new core.$ZodBoolean({ type: 'boolean' }));
+const number = optional(new core.$ZodNumber({ type: 'number' }));
+const anyObject = object({});
+const opaque = optional(anyObject);
 const extensible = { _meta: opaque };
-const icons = z.optional(z.array(z.object({ src: z.string() })));
-const described = { ...extensible, name: z.string(), title: text, description: text, icons };
+const icons = optional(array(object({ src: string })));
+const described = { ...extensible, name: string, title: text, description: text, icons };
 const page = { ...extensible, nextCursor: text };
 
-const contentBlock = z.object({ ...extensible, type: z.string(), annotations: opaque, mimeType: text });
-const listChanged = z.optional(z.object({ listChanged: flag, subscribe: flag }));
+const contentBlock = object({ ...extensible, type: string, annotations: opaque, mimeType: text });
+const listChanged = optional(object({ listChanged: flag, subscribe: flag }));
 
-export const initializeResult = z.object({
-  protocolVersion: z.string(),
+export const initializeResult = object({
+  protocolVersion: string,
   instructions: text,
-  serverInfo: z.optional(z.object({ ...described, version: text })),
-  capabilities: z.optional(
-    z.object({
+  serverInfo: optional(object({ ...described, version: text })),
+  capabilities: optional(
+    object({
       tools: listChanged,
       resources: listChanged,
       prompts: listChanged,
@@ -32,7 +38,7 @@ export const initializeResult = z.object({
   ),
 });
 
-const toolAnnotations = z.object({
+const toolAnnotations = object({
   title: text,
   readOnlyHint: flag,
   destructiveHint: flag,
@@ -40,59 +46,59 @@ const toolAnnotations = z.object({
   openWorldHint: flag,
 });
 
-export const listToolsResult = z.object({
+export const listToolsResult = object({
   ...page,
-  tools: z.array(
-    z.object({
+  tools: array(
+    object({
       ...described,
       inputSchema: anyObject,
       outputSchema: opaque,
-      annotations: z.optional(toolAnnotations),
+      annotations: optional(toolAnnotations),
       execution: opaque,
     }),
   ),
 });
 
-export const callToolResult = z.object({ ...extensible, content: z.array(contentBlock), isError: flag });
+export const callToolResult = object({ ...extensible, content: array(contentBlock), isError: flag });
 
 const resource = { ...described, mimeType: text, annotations: opaque };
 
-export const listResourcesResult = z.object({
+export const listResourcesResult = object({
   ...page,
-  resources: z.array(z.object({ ...resource, uri: z.string(), size: number })),
+  resources: array(object({ ...resource, uri: string, size: number })),
 });
 
-export const listResourceTemplatesResult = z.object({
+export const listResourceTemplatesResult = object({
   ...page,
-  resourceTemplates: z.array(z.object({ ...resource, uriTemplate: z.string() })),
+  resourceTemplates: array(object({ ...resource, uriTemplate: string })),
 });
 
-export const readResourceResult = z.object({
+export const readResourceResult = object({
   ...extensible,
-  contents: z.array(z.object({ ...extensible, uri: text, mimeType: text })),
+  contents: array(object({ ...extensible, uri: text, mimeType: text })),
 });
 
-const promptArgument = z.object({ name: z.string(), title: text, description: text, required: flag });
+const promptArgument = object({ name: string, title: text, description: text, required: flag });
 
-export const listPromptsResult = z.object({
+export const listPromptsResult = object({
   ...page,
-  prompts: z.array(z.object({ ...described, arguments: z.optional(z.array(promptArgument)) })),
+  prompts: array(object({ ...described, arguments: optional(array(promptArgument)) })),
 });
 
-export const getPromptResult = z.object({
+export const getPromptResult = object({
   ...extensible,
   description: text,
-  messages: z.array(z.object({ role: z.string(), content: contentBlock })),
+  messages: array(object({ role: string, content: contentBlock })),
 });
 
-export const completeResult = z.object({
+export const completeResult = object({
   ...extensible,
-  completion: z.object({ values: z.array(z.string()), total: number, hasMore: flag }),
+  completion: object({ values: array(string), total: number, hasMore: flag }),
 });
 
-export const task = z.object({
-  taskId: z.string(),
-  status: z.string(),
+export const task = object({
+  taskId: string,
+  status: string,
   statusMessage: text,
   createdAt: text,
   lastUpdatedAt: text,

@@ -1,4 +1,4 @@
-import { from, Subscription, type Subscriber } from 'rxjs';
+import { defer, Subscription, type Subscriber } from 'rxjs';
 import { amend, ErrorCode, McpError } from '../protocol/errors.js';
 import type { Capability } from '../protocol/methods.js';
 import { messageOf } from '../support/objects.js';
@@ -91,7 +91,7 @@ export abstract class Call<Plan extends CallPlan, Value> implements Applicant {
     if (this.done) return;
     if (!link || !isWorthChecking(link, failure)) return this.retryOrRefuse(failure);
     this.deadline.stop();
-    const checked$ = from(checkSession(link, failure));
+    const checked$ = defer(() => checkSession(link, failure));
     this.waitFor(checked$.subscribe((verdict) => this.retryOrRefuse(verdict ? amend(failure, verdict) : failure)));
   }
 

@@ -1,9 +1,10 @@
-import { catchError, defaultIfEmpty, forkJoin, map, Observable, of, take, throwError } from 'rxjs';
+import { catchError, defaultIfEmpty, map, Observable, take, throwError, toArray } from 'rxjs';
 import type { Report } from '../protocol/diagnostic.js';
 import { ErrorCode, McpError } from '../protocol/errors.js';
 import type { ClientCapabilities, ElicitFormRequest, ElicitResult, Root } from '../protocol/types/index.js';
 import { fromAwaitable } from '../support/awaitable.js';
 import { isObject, messageOf, type JsonObject } from '../support/objects.js';
+import { merge, of } from '../support/operators.js';
 import type { Clock } from './clock.js';
 import { badOption, type Handler, type Settings } from './options.js';
 
@@ -89,7 +90,7 @@ export class Inputs {
         map((result) => [key, result] as const),
       );
     });
-    return forkJoin(answers).pipe(defaultIfEmpty([]), map(Object.fromEntries));
+    return merge(answers).pipe(toArray(), map(Object.fromEntries));
   }
 
   private run<P, R extends object>(method: string, handler: Handler<P, R>, params: P, clock: Pausable): Observable<R> {

@@ -1,8 +1,9 @@
-import { defer, endWith, filter, ignoreElements, Observable, of } from 'rxjs';
+import { defer, filter, map, Observable } from 'rxjs';
 import type { Diagnostic } from '../protocol/diagnostic.js';
 import { McpError } from '../protocol/errors.js';
 import type { InitializeResult, McpNotification, Result } from '../protocol/types/index.js';
 import { onAbort } from '../support/abort.js';
+import { of } from '../support/operators.js';
 import { transportsFor, type McpServer } from '../transport/server.js';
 import { describeCall, type CallPlan } from './call.js';
 import { Clock, Deadline } from './clock.js';
@@ -77,7 +78,7 @@ export class McpClientSession {
 
   /** Like `close()`, and emits once the server process has ended or the HTTP session is deleted. */
   closeGracefully(): Observable<void> {
-    return defer(() => this.#supervisor.close()).pipe(ignoreElements(), endWith(undefined));
+    return defer(() => this.#supervisor.close()).pipe(map(() => undefined));
   }
 
   /** @internal What the server last said of itself. */

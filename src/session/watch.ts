@@ -1,4 +1,5 @@
-import { catchError, distinctUntilChanged, EMPTY, map, merge, Observable, of, switchMap, takeUntil } from 'rxjs';
+import { catchError, distinctUntilChanged, EMPTY, map, Observable, switchMap, takeUntil } from 'rxjs';
+import { merge, of } from '../support/operators.js';
 import { missing } from './call.js';
 import { lacks, type Topic } from './dialects/dialect.js';
 import type { Link } from './link.js';
@@ -19,7 +20,7 @@ export function watchAcrossLinks(scope: Scope, supervisor: Supervisor, topic: To
   const flowing$ = supervisor.links.latest$.pipe(
     switchMap((link) => (link && supervisor.link ? watchOn(link, topic) : of(false))),
   );
-  return merge(holdWhileThereIsHope$, flowing$).pipe(takeUntil(scope.closing.stream$));
+  return merge([holdWhileThereIsHope$, flowing$]).pipe(takeUntil(scope.closing.stream$));
 }
 
 function watchOn(link: Link, topic: Topic): Observable<boolean> {

@@ -2,7 +2,7 @@ import { McpError } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import { isRepeatable } from '../protocol/methods.js';
 import type { McpNotification, Tool } from '../protocol/types/index.js';
-import { isObject, type JsonObject } from '../support/objects.js';
+import { extended, isObject, type JsonObject } from '../support/objects.js';
 import { after } from '../support/timers.js';
 import { Call, type CallPlan } from './call.js';
 import type { Exchange, Waiter } from './exchange.js';
@@ -90,9 +90,8 @@ export class WireCall extends Call<WirePlan, unknown> implements Waiter {
     const wantsProgress = method === 'tools/call' || onNotification !== undefined || this.scope.progressWatchers > 0;
     if (!wantsProgress && !options.meta && !this.input) return params;
     const given = params?._meta as JsonObject | undefined;
-    const meta = wantsProgress
-      ? { progressToken: id, ...given, ...options.meta }
-      : (given ?? options.meta) && { ...given, ...options.meta };
-    return { ...params, ...this.input, _meta: meta };
+    const chosen = (given ?? options.meta) && { ...given, ...options.meta };
+    const _meta = wantsProgress ? { progressToken: id, ...chosen } : chosen;
+    return extended(this.input ? { ...params, ...this.input } : params, { _meta });
   }
 }

@@ -1,4 +1,5 @@
-import { defer, from, isObservable, of, type Observable } from 'rxjs';
+import { defer, isObservable, type Observable } from 'rxjs';
+import { of } from './operators.js';
 
 /** What a user's handler may return. */
 export type Awaitable<T> = T | PromiseLike<T> | Observable<T>;
@@ -9,6 +10,6 @@ export function fromAwaitable<T>(produce: () => Awaitable<T>): Observable<T> {
     const value = produce();
     if (isObservable(value)) return value as Observable<T>;
     const isPromise = typeof (value as PromiseLike<T> | undefined)?.then === 'function';
-    return isPromise ? from(value as PromiseLike<T>) : of(value as T);
+    return isPromise ? (value as PromiseLike<T>) : of(value as T);
   });
 }

@@ -1,9 +1,10 @@
-import { AsyncSubject, defer, map, of, race, type Observable } from 'rxjs';
+import { AsyncSubject, defer, map, take, type Observable } from 'rxjs';
 import type { McpError } from '../../protocol/errors.js';
 import { LIST_TOOLS } from '../../protocol/methods.js';
 import type { ListToolsResult, Tool } from '../../protocol/types/index.js';
 import type { RequestOptions } from '../../session/options.js';
 import { messageOf } from '../../support/objects.js';
+import { merge, of } from '../../support/operators.js';
 import { after } from '../../support/timers.js';
 import type { ListOptions } from '../options.js';
 import type { Requester } from '../requester.js';
@@ -67,7 +68,7 @@ export class ToolCatalog {
   load({ headers, timeout }: RequestOptions, again = false): Observable<Definitions> {
     if (!this.loading && this.isCurrent && !again) return of(this.definitions);
     const patience = timeout ?? this.requester.session.scope.settings.requestTimeout;
-    return race(this.loading ?? this.startLoading(headers), after(patience).pipe(map(() => NONE)));
+    return merge([this.loading ?? this.startLoading(headers), after(patience).pipe(map(() => NONE))]).pipe(take(1));
   }
 
   private startLoading(headers: RequestOptions['headers']): Observable<Definitions> {

@@ -1,5 +1,5 @@
 // Tasks of 2025-11-25 and of the later extension. What a status holds decides the next step, not which era sent it.
-import { catchError, concatMap, filter, Observable, retry, tap, timer, type Subscriber } from 'rxjs';
+import { catchError, concatMap, filter, Observable, tap, type Subscriber } from 'rxjs';
 import { conform } from '../../protocol/conform.js';
 import type { Report } from '../../protocol/diagnostic.js';
 import { amend, ErrorCode, McpError } from '../../protocol/errors.js';
@@ -10,6 +10,7 @@ import type { Task } from '../../protocol/types/index.js';
 import { Clock } from '../../session/clock.js';
 import { backoffDelay } from '../../support/backoff.js';
 import { isObject, type JsonObject } from '../../support/objects.js';
+import { retry } from '../../support/operators.js';
 import { after, LONGEST_DELAY } from '../../support/timers.js';
 import type { TaskOptions } from '../options.js';
 import type { Requester } from '../requester.js';
@@ -83,7 +84,7 @@ class TaskFollower {
   }
 
   private poll(delay: number): void {
-    this.step(timer(delay).pipe(concatMap(() => this.ask('tasks/get'))), (status) =>
+    this.step(after(delay).pipe(concatMap(() => this.ask('tasks/get'))), (status) =>
       this.advance(isObject(status) ? status : {}, false),
     );
   }
@@ -143,12 +144,12 @@ class TaskFollower {
     const sent = { headers, meta, retry: options.retry, timeout: longLived ? Infinity : options.timeout };
     return this.requester
       .step(customMethod(method), { taskId, ...params }, sent, { clock, longLived })
-      .pipe(retry({ count: OUTAGE.tries, delay: (error: McpError, attempt) => this.sitOut(error, attempt) }));
+      .pipe(retry((error: McpError, attempt) => this.sitOut(error, attempt)));
   }
 
   /** Emits when a request that failed is due again. */
   private sitOut(error: McpError, attempt: number): Observable<unknown> {
-    if (!error.transient || this.shown === undefined) throw error;
+    if (!error.transient || this.shown === undefined || attempt > OUTAGE.tries) throw error;
     return after(Math.max(error.retryAfter ?? 0, backoffDelay(OUTAGE, attempt))).pipe(
       // A waiting request would hurry the client through its attempts to reconnect.
       concatMap(() => this.requester.session.status$),

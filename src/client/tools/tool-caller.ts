@@ -1,4 +1,4 @@
-import { catchError, concatAll, concatMap, from, map, Observable, of, throwError, using, type Subscriber } from 'rxjs';
+import { catchError, concatMap, defer, finalize, map, Observable, throwError, type Subscriber } from 'rxjs';
 import { ErrorCode, McpError } from '../../protocol/errors.js';
 import { CALL_TOOL } from '../../protocol/methods.js';
 import type { CallToolRequest, CallToolResult, McpNotification, Task, Tool } from '../../protocol/types/index.js';
@@ -6,6 +6,7 @@ import { describeCall } from '../../session/call.js';
 import type { Clock } from '../../session/clock.js';
 import { badOption } from '../../session/options.js';
 import type { WirePlan } from '../../session/wire-call.js';
+import { of } from '../../support/operators.js';
 import type { CallToolOptions, McpClientOptions, McpRequest, ToolEvent } from '../options.js';
 import type { Requester } from '../requester.js';
 import { notificationsOf, progressIn } from '../streams.js';
@@ -146,7 +147,7 @@ export class ToolCaller {
     return raw$.pipe(
       map((raw) => reconsider(raw, of(raw))),
       catchError((error: unknown) => of(reconsider(error))),
-      concatAll(),
+      concatMap((outcome$) => outcome$),
     );
   }
 
@@ -161,10 +162,10 @@ export class ToolCaller {
     const progress$ = notificationsOf(this.requester.session, ['tools'], (notification) =>
       notification.params?.progressToken === progressToken ? progressIn(notification) : undefined,
     );
-    return using(
-      () => progress$.subscribe((step) => onInterim({ type: 'progress', ...step })),
-      () => result$,
-    );
+    return defer(() => {
+      const watching = progress$.subscribe((step) => onInterim({ type: 'progress', ...step }));
+      return result$.pipe(finalize(() => watching.unsubscribe()));
+    });
   }
 
   /** Written out rather than piped, because every tool call passes here. */
@@ -197,6 +198,6 @@ export class ToolCaller {
       const what = describeCall({ method: CALL_TOOL.name, params: request });
       throw error instanceof McpError ? this.requester.session.scope.explain(error, what) : error;
     });
-    from(checked).subscribe(subscriber);
+    defer(() => checked).subscribe(subscriber);
   }
 }

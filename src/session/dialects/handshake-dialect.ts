@@ -1,30 +1,15 @@
-import {
-  catchError,
-  concatMap,
-  defer,
-  finalize,
-  merge,
-  NEVER,
-  type Observable,
-  of,
-  ReplaySubject,
-  retry,
-  share,
-  take,
-  takeUntil,
-  tap,
-} from 'rxjs';
+import { catchError, concatMap, defer, finalize, NEVER, share, take, takeUntil, tap, type Observable } from 'rxjs';
 import { ErrorCode, type McpError } from '../../protocol/errors.js';
 import type { InitializeResult, LoggingLevel } from '../../protocol/types/index.js';
 import { backoffDelay } from '../../support/backoff.js';
 import { IGNORE, isObject } from '../../support/objects.js';
+import { merge, of, retry, shareLatest } from '../../support/operators.js';
 import { after } from '../../support/timers.js';
 import type { SendOptions } from '../../transport/transport.js';
 import type { Link } from '../link.js';
 import { lacks, type Dialect, type Framed, type Intent, type Topic } from './dialect.js';
 import { keepOpen, STREAM_PATIENCE } from './keep-open.js';
 
-const replayed = <T>() => share<T>({ connector: () => new ReplaySubject(1) });
 /** How long the start waits for a step whose failure it can live with. */
 const COURTESY = 2000;
 
@@ -45,7 +30,7 @@ export class HandshakeDialect implements Dialect {
     const protocolHeaders = version < '2025-06-18' ? undefined : { 'mcp-protocol-version': version };
     this.sendOptions = { protocolHeaders, resumable: true };
     this.needsToolDefinitions = server.capabilities.tasks?.requests?.tools?.call !== undefined;
-    this.stream$ = defer(() => this.openStream()).pipe(replayed());
+    this.stream$ = defer(() => this.openStream()).pipe(shareLatest());
   }
 
   /** Ends the handshake, and restores what an earlier connection had set. */
@@ -53,7 +38,7 @@ export class HandshakeDialect implements Dialect {
     const { link } = this;
     const { logLevel, inputs, report } = link.scope;
     const courteously = (what: string, step: Observable<unknown>) =>
-      merge(step, after(COURTESY)).pipe(
+      merge([step, after(COURTESY)]).pipe(
         catchError((error: McpError) => of(report('background', `${what} failed: ${error.message}`))),
         take(1),
       );
@@ -121,7 +106,7 @@ export class HandshakeDialect implements Dialect {
 
   private openStream(): Observable<void> {
     const { connection, scope } = this.link;
-    const ready$ = merge(of(undefined), NEVER);
+    const ready$ = merge([of(undefined), NEVER]);
     if (!connection.listen) return ready$;
     const opened$ = keepOpen(this.link, () => connection.listen?.(this.sendOptions) ?? NEVER).pipe(
       catchError((error: McpError) => {
@@ -130,7 +115,7 @@ export class HandshakeDialect implements Dialect {
       }),
       share(),
     );
-    return merge(after(STREAM_PATIENCE).pipe(takeUntil(opened$)), opened$);
+    return merge([after(STREAM_PATIENCE).pipe(takeUntil(opened$)), opened$]);
   }
 
   private subscription(uri: string, headers: Intent['headers']): Observable<void> {
@@ -138,12 +123,10 @@ export class HandshakeDialect implements Dialect {
     const ask = (method: string) => link.ask(this.frame({ method, params: { uri }, headers }));
     let refused = false;
     const subscribed$ = ask('resources/subscribe').pipe(
-      retry({
-        delay(error: McpError, attempt) {
-          refused = !error.transient;
-          if (refused) throw error;
-          return after(Math.max(error.retryAfter ?? 0, backoffDelay(link.scope.settings.reconnect, attempt)));
-        },
+      retry((error: McpError, attempt) => {
+        refused = !error.transient;
+        if (refused) throw error;
+        return after(Math.max(error.retryAfter ?? 0, backoffDelay(link.scope.settings.reconnect, attempt)));
       }),
     );
     // Over HTTP a new subscribe could overtake the last unsubscribe.
@@ -161,7 +144,7 @@ export class HandshakeDialect implements Dialect {
         this.unsubscribing.set(uri, done$);
         done$.subscribe();
       }),
-      replayed(),
+      shareLatest(),
     );
   }
 }

@@ -1,6 +1,7 @@
-import { finalize, merge, Observable, of, Subject, Subscription, take, type Subscriber } from 'rxjs';
+import { finalize, Observable, Subject, Subscription, take, type Subscriber } from 'rxjs';
 import { McpError } from '../../protocol/errors.js';
 import { isObject, type JsonObject } from '../../support/objects.js';
+import { merge, of } from '../../support/operators.js';
 import { after, setBackgroundTimeout } from '../../support/timers.js';
 import type { Link } from '../link.js';
 import type { Framed, Intent, ListKind } from './dialect.js';
@@ -63,7 +64,7 @@ export class Listener {
   settled(): Observable<unknown> {
     this.flush();
     if (this.newest === this.open?.stream || this.newest?.closed) return of(undefined);
-    return merge(this.adopted, after(STREAM_PATIENCE)).pipe(take(1));
+    return merge([this.adopted, after(STREAM_PATIENCE)]).pipe(take(1));
   }
 
   /** Asks now for what would be asked at the end of this tick. */

@@ -1,10 +1,11 @@
-import { defaultIfEmpty, defer, forkJoin, map, Observable, of, throwError } from 'rxjs';
+import { defer, map, Observable, throwError, toArray } from 'rxjs';
 import { ErrorCode, McpError } from '../../protocol/errors.js';
 import { isRepeatable } from '../../protocol/methods.js';
 import { encodeHeaderValue, mirroringOf, paramHeaders, routingName } from '../../protocol/mirrored-headers.js';
 import type { InitializeResult, Tool } from '../../protocol/types/index.js';
 import { Meta, STATELESS_VERSION } from '../../protocol/versions.js';
-import { isObject, type JsonObject } from '../../support/objects.js';
+import { extended, isObject, type JsonObject } from '../../support/objects.js';
+import { merge, of } from '../../support/operators.js';
 import { after } from '../../support/timers.js';
 import type { Clock } from '../clock.js';
 import type { Link } from '../link.js';
@@ -35,7 +36,7 @@ export function frameStateless(
   envelope: JsonObject,
   { method, params = {}, headers, inputSchema }: Intent,
 ): Framed {
-  const enveloped = { ...params, _meta: { ...envelope, ...(params._meta as object | undefined) } };
+  const enveloped = extended(params, { _meta: extended(envelope, params._meta ?? {}) });
   if (!link.connection.streamPerRequest)
     return { method, params: enveloped, options: { headers }, announcesCancel: true };
   const name = routingName(method, params);
@@ -120,7 +121,7 @@ export class StatelessDialect implements Dialect {
   }
 
   unwatched(): Observable<unknown> {
-    return forkJoin([...this.listeners.values()].map((listener) => listener.settled())).pipe(defaultIfEmpty(undefined));
+    return merge([...this.listeners.values()].map((listener) => listener.settled())).pipe(toArray());
   }
 
   /** The level travels with each later request. */

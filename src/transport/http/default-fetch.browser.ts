@@ -7,7 +7,6 @@ export interface DefaultFetch {
 }
 
 export const DEFAULT_HEADERS: Record<string, string> = {};
-export const SEES_REDIRECTS: boolean = false;
 export const OPAQUE_FAILURE_ADVICE: string =
   ". The server may be down, or CORS may be refusing the request: the server must allow this page's origin and the " +
   'Mcp-* headers, and expose Mcp-Session-Id';

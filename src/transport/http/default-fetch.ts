@@ -5,8 +5,6 @@ export interface DefaultFetch {
   release(): void;
 }
 
-/** Whether a redirect can be looked at before it is followed. */
-export const SEES_REDIRECTS: boolean = true;
 /** What to add to a network failure that comes without a reason. */
 export const OPAQUE_FAILURE_ADVICE: string = '';
 export const NO_SESSION_ADVICE: string = '';

@@ -15,10 +15,11 @@ export interface HttpTransportOptions {
   fetch?: FetchLike;
 }
 
-export interface HttpRequest extends SendOptions {
+export interface HttpRequest {
   method: 'GET' | 'POST' | 'DELETE';
   url?: string;
   body?: string;
+  options?: SendOptions;
   /** The transport's own headers. */
   fixedHeaders: Record<string, string>;
 }
@@ -110,17 +111,18 @@ export class HttpClient {
 
   /** Rejects with an `McpError` unless there is an HTTP answer. */
   async request(request: HttpRequest, { signal }: HttpCall): Promise<FetchResponse> {
-    const { method, url = this.address.url, body } = request;
-    const headers = {
-      ...this.staticHeaders,
-      ...(typeof this.headerSource === 'function' ? await this.computeHeaders(this.headerSource) : undefined),
-      ...(request.headers && prepareHeaders(request.headers, this.context.conceal)),
-      ...request.protocolHeaders,
-      ...request.fixedHeaders,
-    };
+    const { method, url = this.address.url, body, options = {} } = request;
+    const headers = Object.assign(
+      {},
+      this.staticHeaders,
+      typeof this.headerSource === 'function' ? await this.computeHeaders(this.headerSource) : undefined,
+      options.headers && prepareHeaders(options.headers, this.context.conceal),
+      options.protocolHeaders,
+      request.fixedHeaders,
+    ) as Record<string, string>;
     if (this.released) throw new McpError('closed', 'the connection is closed', { delivery: 'not-sent' });
     try {
-      return await this.fetch(url, { method, headers, body, signal });
+      return await this.fetch(url, { method, headers, body, signal, redirect: 'manual' });
     } catch (error) {
       throw networkFailure(error);
     }

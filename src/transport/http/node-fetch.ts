@@ -1,6 +1,7 @@
 import { Agent as HttpAgent, type ClientRequest, type IncomingMessage } from 'node:http';
 import { Agent as HttpsAgent } from 'node:https';
 import crossFetch from 'cross-fetch';
+import { extended } from '../../support/objects.js';
 import type { DefaultFetch } from './default-fetch.js';
 import type { FetchLike } from './fetch.js';
 import { isProxyConfigured, proxyAgentFor } from './proxy.js';
@@ -21,9 +22,9 @@ export function openNodeFetch(background: boolean): DefaultFetch {
   return {
     fetch(url, init) {
       const agent = url.startsWith('https:') ? direct.https : direct.http;
-      if (!mayProxy) return send(url, { ...init, agent });
+      if (!mayProxy) return send(url, extended(init, { agent }));
       return proxyAgentFor(url, agents, AGENT_OPTIONS).then((proxy) =>
-        send(url, { ...init, agent: proxy ? guarded(proxy, background) : agent }),
+        send(url, extended(init, { agent: proxy ? guarded(proxy, background) : agent })),
       );
     },
     release() {

@@ -1,8 +1,7 @@
 import { McpError } from '../../protocol/errors.js';
 import { labelOf } from './address.js';
 import { discardBody } from './body.js';
-import { SEES_REDIRECTS } from './default-fetch.js';
-import type { FetchInit, FetchLike, FetchResponse } from './fetch.js';
+import type { FetchLike } from './fetch.js';
 import { isPublicHeader } from './headers.js';
 
 const MOST_HOPS = 5;
@@ -10,12 +9,11 @@ const SESSION = 'mcp-session-id';
 
 /** Follows redirects with method and body, but never takes a credential to another origin, nor anything down to http. */
 export function followingRedirects(fetch: FetchLike): FetchLike {
-  if (!SEES_REDIRECTS) return (url, init) => fetchInBrowser(fetch, url, init);
   /** Where the session id came from, if that was behind a redirect. */
   let sessionIssuer: string | undefined;
 
   return async (url, init) => {
-    init = { ...init, redirect: 'manual' };
+    if (init.redirect !== 'manual') init = { ...init, redirect: 'manual' };
     for (let hops = 0; ; hops++) {
       const response = await fetch(url, init);
       const location = isRedirect(response.status, init.method) ? response.headers.get('location') : null;
@@ -29,7 +27,11 @@ export function followingRedirects(fetch: FetchLike): FetchLike {
       // A server behind a TLS proxy believes that it is on http, and says so when it adds a slash.
       if (from.protocol === 'https:' && to.protocol === 'http:' && to.host === from.host) to.protocol = 'https:';
       const staysPut = (name: string) => !isPublicHeader(name) && !(name === SESSION && sessionIssuer === to.origin);
-      const refuse = (reason: string) => refusal(`the server redirects to ${labelOf(to)}, ${reason}`, response.status);
+      const refuse = (reason: string) =>
+        new McpError('config', `the server redirects to ${labelOf(to)}, ${reason}`, {
+          status: response.status,
+          delivery: 'rejected',
+        });
       if (hops === MOST_HOPS) throw refuse(`after ${MOST_HOPS} redirects already`);
       if (to.protocol !== 'https:' && to.protocol !== from.protocol) throw refuse('which is not https');
       if (to.origin !== from.origin && Object.keys(init.headers).some(staysPut)) {
@@ -44,18 +46,4 @@ export function followingRedirects(fetch: FetchLike): FetchLike {
 /** A 303 says that the request was carried out, so posting it again could run a tool twice. */
 function isRedirect(status: number, method: string): boolean {
   return status === 307 || status === 308 || status === 301 || status === 302 || (status === 303 && method === 'GET');
-}
-
-/** A browser hides where a redirect leads. It drops `Authorization` itself, but would take other headers along. */
-async function fetchInBrowser(fetch: FetchLike, url: string, init: FetchInit): Promise<FetchResponse> {
-  const mayFollow = Object.keys(init.headers).every(
-    (name) => isPublicHeader(name) || name === 'authorization' || name === SESSION,
-  );
-  const response = await fetch(url, { ...init, redirect: mayFollow ? 'follow' : 'manual' });
-  if ((response as Partial<Response>).type !== 'opaqueredirect') return response;
-  throw refusal('the server redirects, and custom headers do not follow a redirect in a browser. Use the final URL');
-}
-
-function refusal(message: string, status?: number): McpError {
-  return new McpError('config', message, { status, delivery: 'rejected' });
 }

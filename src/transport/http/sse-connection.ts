@@ -45,7 +45,7 @@ export class SseConnection extends HttpConnection implements McpConnection {
   send(message: JsonRpcMessage, options: SendOptions = {}): Observable<JsonRpcMessage> {
     return new Observable((subscriber) => {
       const request = {
-        ...options,
+        options,
         method: 'POST',
         url: this.endpoint,
         body: encode(message),

@@ -10,7 +10,7 @@ import {
 } from '../../protocol/json-rpc.js';
 import { onAbort } from '../../support/abort.js';
 import { backoffDelay } from '../../support/backoff.js';
-import { noop } from '../../support/objects.js';
+import { extended, noop } from '../../support/objects.js';
 import { after, setBackgroundTimeout } from '../../support/timers.js';
 import type { McpConnection, SendOptions } from '../transport.js';
 import { discardBody, readText } from './body.js';
@@ -106,7 +106,7 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
     isAnswered: () => boolean,
   ): Promise<boolean> {
     const response = await this.post(
-      { ...options, method: 'POST', body, fixedHeaders: this.withSession(POST_HEADERS) },
+      { options, method: 'POST', body, fixedHeaders: this.withSession(POST_HEADERS) },
       call,
       request?.id,
     );
@@ -167,7 +167,7 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
     const { lastEventId } = sink.cursor;
     const position = lastEventId && /^[\x20-\x7e]+$/.test(lastEventId) ? { 'last-event-id': lastEventId } : undefined;
     const response = await this.http.request(
-      { ...options, method: 'GET', fixedHeaders: this.withSession({ ...STREAM_HEADERS, ...position }) },
+      { options, method: 'GET', fixedHeaders: this.withSession({ ...STREAM_HEADERS, ...position }) },
       call,
     );
     if (!succeeded(response)) throw await streamRefusal(response, sink.context);
@@ -187,14 +187,14 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
   }
 
   private withSession(headers: Record<string, string>): Record<string, string> {
-    return this.sessionId === undefined ? headers : { ...headers, [SESSION]: this.sessionId };
+    return this.sessionId === undefined ? headers : extended(headers, { [SESSION]: this.sessionId });
   }
 
   private async endSession(options: SendOptions): Promise<void> {
     this.incoming.complete();
     if (this.hasSession && !this.sessionGone) {
       const deleted = this.http
-        .request({ ...options, method: 'DELETE', fixedHeaders: this.withSession({}) }, this.http.startCall())
+        .request({ options, method: 'DELETE', fixedHeaders: this.withSession({}) }, this.http.startCall())
         .then((response) => readText(response, 65_536));
       await new Promise<void>((resolve) => {
         const timer = setTimeout(resolve, DELETE_PATIENCE);

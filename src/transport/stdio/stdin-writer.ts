@@ -5,8 +5,8 @@ import { noop } from '../../support/objects.js';
 
 /** A pipe takes this much whole or not at all. */
 const ATOMIC_BYTES = 512;
-/** Many small writes cost a system call each, while one huge write leaves the server idle until it is built. */
-const BATCH_CHARS = 16_384;
+/** Many small writes cost a system call each, while one large write leaves the server idle until it is built. */
+const BATCH = { lines: 24, chars: 16_384 };
 
 interface Batch {
   text: string;
@@ -16,7 +16,7 @@ interface Batch {
 /** Writes the lines of one tick together, and tells each sender whether its line can have reached the server. */
 export class StdinWriter {
   private readonly batches: Batch[] = [];
-  private busy = false;
+  private writing = false;
   private ending = false;
 
   /** `explain` tells why the pipe broke, which is known only once the process has exited. */
@@ -28,34 +28,31 @@ export class StdinWriter {
   }
 
   write(line: string, sender: Subscriber<never>): void {
-    const last = this.batches.at(-1);
-    if (last && last.text.length < BATCH_CHARS) {
-      last.text += `${line}\n`;
-      last.senders.push(sender);
-    } else this.batches.push({ text: `${line}\n`, senders: [sender] });
-    if (this.busy) return;
-    this.busy = true;
-    process.nextTick(this.flush);
+    let batch = this.batches.at(-1);
+    if (!batch || isFull(batch)) this.batches.push((batch = { text: '', senders: [] }));
+    batch.text += `${line}\n`;
+    batch.senders.push(sender);
+    if (isFull(batch)) this.flush();
+    else if (batch.senders.length === 1) process.nextTick(this.flush);
   }
 
   /** Closes stdin behind what is already queued. */
   end(): void {
     this.ending = true;
-    if (!this.busy) this.stdin.end();
+    this.flush();
   }
 
   /** One write at a time: Node fails queued writes together, even those that partly went through. */
   private readonly flush = (): void => {
+    if (this.writing) return;
     const batch = this.batches.shift();
-    if (!batch) {
-      this.busy = false;
-      if (this.ending) this.stdin.end();
-      return;
-    }
+    if (!batch) return void (this.ending && this.stdin.end());
     const wasOpen = this.stdin.writable;
+    this.writing = true;
     this.stdin.write(batch.text, (error) => {
       if (error) this.fail(batch, wasOpen);
       else for (const sender of batch.senders) sender.complete();
+      this.writing = false;
       this.flush();
     });
   };
@@ -67,4 +64,8 @@ export class StdinWriter {
       for (const sender of senders) sender.error(new McpError(cause.kind, cause.message, details));
     });
   }
+}
+
+function isFull({ text, senders }: Batch): boolean {
+  return senders.length >= BATCH.lines || text.length >= BATCH.chars;
 }
