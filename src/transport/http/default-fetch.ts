@@ -1,9 +1,4 @@
-import type { FetchLike } from './fetch.js';
-
-export interface DefaultFetch {
-  fetch: FetchLike;
-  release(): void;
-}
+import type { HeldFetch } from './fetch.js';
 
 /** What to add to a network failure that comes without a reason. */
 export const OPAQUE_FAILURE_ADVICE: string = '';
@@ -13,6 +8,6 @@ export const NO_SESSION_ADVICE: string = '';
 export const DEFAULT_HEADERS: Record<string, string> = { 'accept-encoding': 'identity', 'user-agent': 'rx-mcp' };
 
 /** cross-fetch, loaded when HTTP is first used. */
-export async function openDefaultFetch(background: boolean): Promise<DefaultFetch> {
+export async function openDefaultFetch(background: boolean): Promise<HeldFetch> {
   return (await import('./node-fetch.js')).openNodeFetch(background);
 }

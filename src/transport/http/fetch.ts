@@ -1,6 +1,14 @@
 /** The part of `fetch` that the transports use. The built-in one, undici's and node-fetch all fit. */
 export type FetchLike = (url: string, init: FetchInit) => Promise<FetchResponse>;
 
+/** A `fetch` that a connection holds, and gives back. */
+export interface HeldFetch {
+  fetch: FetchLike;
+  release(): void;
+  /** A cheaper kind, whose signals only this `fetch` understands. */
+  AbortController?: new () => AbortController;
+}
+
 export interface FetchInit {
   method: string;
   /** Names are in lower case. */

@@ -1,11 +1,11 @@
 import { McpError } from '../../protocol/errors.js';
 import { messageOf, noop } from '../../support/objects.js';
-import { setBackgroundTimeout } from '../../support/timers.js';
+import { setBackgroundTimeout, type Timer } from '../../support/timers.js';
 import type { SendOptions, TransportContext } from '../transport.js';
 import type { Address } from './address.js';
-import { DEFAULT_HEADERS, openDefaultFetch, type DefaultFetch } from './default-fetch.js';
+import { DEFAULT_HEADERS, openDefaultFetch } from './default-fetch.js';
 import { networkFailure } from './failures.js';
-import type { FetchLike, FetchResponse } from './fetch.js';
+import type { FetchLike, FetchResponse, HeldFetch } from './fetch.js';
 import { prepareHeaders, type HeaderSource } from './headers.js';
 import { followingRedirects } from './redirects.js';
 
@@ -29,17 +29,20 @@ const LINGER = 1000;
 
 /** One HTTP request, or a few in a row, that can be given up. */
 export class HttpCall {
-  private readonly controller = new AbortController();
-  readonly signal = this.controller.signal;
-  private stopLingering = noop;
+  readonly signal: AbortSignal;
+  private lingering: Timer | undefined;
 
-  constructor(private readonly open: Set<HttpCall>) {
+  constructor(
+    private readonly open: Set<HttpCall>,
+    private readonly controller: AbortController,
+  ) {
+    this.signal = controller.signal;
     open.add(this);
   }
 
   finish(): void {
     this.open.delete(this);
-    this.stopLingering();
+    clearTimeout(this.lingering);
   }
 
   abort(): void {
@@ -49,9 +52,7 @@ export class HttpCall {
   }
 
   linger(): void {
-    if (!this.open.has(this)) return;
-    const timer = setBackgroundTimeout(() => this.abort(), LINGER);
-    this.stopLingering = () => clearTimeout(timer);
+    if (this.open.has(this)) this.lingering = setBackgroundTimeout(() => this.abort(), LINGER);
   }
 }
 
@@ -78,7 +79,7 @@ export class HttpClient {
   private constructor(
     readonly address: Address,
     private readonly headerSource: HeaderSource | undefined,
-    private readonly base: DefaultFetch,
+    private readonly base: HeldFetch,
     readonly context: TransportContext,
   ) {
     const { auth, conceal, report, redact, awaitLogin } = context;
@@ -106,7 +107,8 @@ export class HttpClient {
   }
 
   startCall(): HttpCall {
-    return new HttpCall(this.calls);
+    const Controller = (!this.context.auth && this.base.AbortController) || AbortController;
+    return new HttpCall(this.calls, new Controller());
   }
 
   /** Rejects with an `McpError` unless there is an HTTP answer. */

@@ -1,9 +1,9 @@
-import { Agent as HttpAgent, type ClientRequest, type IncomingMessage } from 'node:http';
+import { Agent as HttpAgent, type ClientRequest, type IncomingMessage, type RequestOptions } from 'node:http';
 import { Agent as HttpsAgent } from 'node:https';
 import crossFetch from 'cross-fetch';
 import { extended } from '../../support/objects.js';
-import type { DefaultFetch } from './default-fetch.js';
-import type { FetchLike } from './fetch.js';
+import type { FetchLike, HeldFetch } from './fetch.js';
+import { LightAbortController } from './light-abort.js';
 import { isProxyConfigured, proxyAgentFor } from './proxy.js';
 
 /** Idle sockets go before the 5 s after which many servers drop theirs, since a request on a dying socket has no known fate. */
@@ -15,7 +15,7 @@ let users = 0;
 
 const send = crossFetch as unknown as (url: string, init: object) => ReturnType<FetchLike>;
 
-export function openNodeFetch(background: boolean): DefaultFetch {
+export function openNodeFetch(background: boolean): HeldFetch {
   const mayProxy = isProxyConfigured();
   const direct = { http: guarded(directAgent('http:'), background), https: guarded(directAgent('https:'), background) };
   users++;
@@ -27,6 +27,7 @@ export function openNodeFetch(background: boolean): DefaultFetch {
         send(url, extended(init, { agent: proxy ? guarded(proxy, background) : agent })),
       );
     },
+    AbortController: LightAbortController,
     release() {
       if (--users === 0) agents.forEach((agent) => agent.destroy());
     },
@@ -39,7 +40,7 @@ function directAgent(protocol: 'http:' | 'https:'): HttpAgent {
 }
 
 interface Dispatcher {
-  addRequest(request: ClientRequest, options: object): void;
+  addRequest(request: ClientRequest, options: RequestOptions): void;
 }
 
 const guards = [new WeakMap<HttpAgent, Dispatcher>(), new WeakMap<HttpAgent, Dispatcher>()] as const;
@@ -47,12 +48,17 @@ const guards = [new WeakMap<HttpAgent, Dispatcher>(), new WeakMap<HttpAgent, Dis
 /** A view of `agent` that sees each request, which node-fetch does not hand out. */
 function guarded(agent: HttpAgent, background: boolean): Dispatcher {
   const known = guards[background ? 1 : 0];
+  const isDirect = agent === agents.get('http:') || agent === agents.get('https:');
   const addRequest: Dispatcher['addRequest'] = (request, options) => {
-    request.once('response', failIfCutShort);
+    request.on('response', failIfCutShort);
     if (background && request.getHeader('accept')?.toString() === 'text/event-stream') {
       request.once('socket', (socket) => socket.unref());
     }
-    (agent as unknown as Dispatcher).addRequest(request, options);
+    // Node's agents copy the options several times, and need no more than these.
+    (agent as unknown as Dispatcher).addRequest(
+      request,
+      isDirect ? { host: options.host, port: options.port } : options,
+    );
   };
   if (!known.has(agent)) known.set(agent, Object.create(agent, { addRequest: { value: addRequest } }) as Dispatcher);
   return known.get(agent) as Dispatcher;
@@ -60,5 +66,5 @@ function guarded(agent: HttpAgent, background: boolean): Dispatcher {
 
 /** node-fetch never ends a body whose socket closed before `Content-Length` was reached. */
 function failIfCutShort(this: ClientRequest, response: IncomingMessage): void {
-  response.once('error', (error) => this.emit('error', error));
+  response.on('error', (error) => this.emit('error', error));
 }

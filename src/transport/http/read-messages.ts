@@ -10,6 +10,8 @@ import { networkFailure } from './failures.js';
 import type { FetchResponse } from './fetch.js';
 
 const SNIFFED_BYTES = 16;
+const FIRST_OF_JSON = '{'.charCodeAt(0);
+const FIRST_OF_EVENT = 'event'.charCodeAt(0);
 
 export interface MessageSink {
   context: TransportContext;
@@ -87,6 +89,7 @@ function startsEvents(
   { report }: TransportContext,
 ): boolean | undefined {
   const labelled = isEventStream(response);
+  if (chunks[0]?.[0] === (labelled ? FIRST_OF_EVENT : FIRST_OF_JSON)) return labelled;
   const start = chunks.map((chunk) => String.fromCharCode(...chunk.subarray(0, SNIFFED_BYTES))).join('');
   const head = start.replace(/^[\s\xef\xbb\xbf]+/, '');
   if (start.length < SNIFFED_BYTES && (labelled ? head === '' : /^[a-z]{0,5}$/.test(head))) return undefined;
