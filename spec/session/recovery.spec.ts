@@ -1,6 +1,6 @@
 // In virtual time, against a server in memory.
 import { jest } from '@jest/globals';
-import { NEVER, tap } from 'rxjs';
+import { NEVER, tap, throwError } from 'rxjs';
 import { McpError } from 'rx-mcp';
 import { InMemoryTransport } from 'rx-mcp/testing';
 import {
@@ -51,6 +51,22 @@ describe.each(ERAS)('in %s', (protocolVersion) => {
       expect(statuses.at(-1).state).toBe('error');
       await get(client.ping());
       expect(statuses.at(-1)).toEqual({ state: 'connected', transport: 'memory', protocolVersion });
+    });
+
+    test.each([
+      [true, 'connected'],
+      [false, 'error'],
+    ])('an authorization failure with transient: %s ends in the state %s', async (transient, state) => {
+      const server = fake({ protocolVersion });
+      const refusals = [];
+      const refuse = () => throwError(() => new McpError('auth', 'no token', { transient }));
+      const client = connect({ connect: (context) => refusals.pop()?.() ?? server.connect(context) });
+      const statuses = collect(client.status$);
+      await get(client.initialize());
+      refusals.push(refuse);
+      await server.restart();
+      await pass(5000);
+      expect(statuses.at(-1).state).toBe(state);
     });
 
     test.each([

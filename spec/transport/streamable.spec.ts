@@ -166,7 +166,7 @@ describe.each([
     ['401', (response) => response.writeHead(401).end('Unauthorized: Session not found')],
     ['a 400 without a reason', (response) => response.writeHead(400).end()],
     ['503', (response) => sendJson(response, rpcError(null, -32001, 'Unknown session'), 503)],
-    ['a JSON-RPC error', (response, id) => sendJson(response, rpcError(id, -32603, 'Invalid session ID'))],
+    ['a JSON-RPC error', (response, id) => sendJson(response, rpcError(id, -32000, 'Invalid session ID'))],
     ['an event', (response) => startEvents(response).end(event('{"error":"Session not found"}'))],
   ])('a session that expires with %s gets one new handshake for all calls', async (_, refuse) => {
     let expired = false;
@@ -179,6 +179,19 @@ describe.each([
     expect(results.map(textOf)).toEqual(Array(5).fill('ok'));
     expect(seen('initialize').map(({ headers }) => headers['mcp-session-id'])).toEqual([undefined, undefined]);
     expect(seen('tools/call').filter(({ headers }) => headers['mcp-session-id'] === 'session-2')).toHaveLength(5);
+  });
+
+  test("a lost session under a handler's error code gets a new handshake, but the call is not repeated", async () => {
+    let expired = false;
+    const { client, seen } = await start(
+      ({ session, id, response }) =>
+        expired && session === 'session-1' && sendJson(response, rpcError(id, -32603, 'Session not found')),
+    );
+    await get(client.listTools());
+    expired = true;
+    expect((await failure(call(client, 't'))).delivery).toBe('unknown');
+    expect(textOf(await call(client, 't'))).toBe('ok');
+    expect([seen('tools/call').length, seen('initialize').length]).toEqual([2, 2]);
   });
 
   test('resumes a reply by Last-Event-ID after the pause that was asked for, without posting again', async () => {

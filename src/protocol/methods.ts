@@ -29,6 +29,7 @@ function method<Result>(
   capability: Capability,
   schema: $ZodType,
   repair: repairs.Repair,
+  fitsOnceRepaired?: (repaired: Result) => boolean,
 ): Method<Result> {
   const what = `${name} result`;
   return {
@@ -38,7 +39,7 @@ function method<Result>(
       let oddities: Set<string> | undefined;
       const repaired = repair(raw, (oddity) => (oddities ??= new Set()).add(oddity));
       if (oddities) report('malformed', `repaired the ${what}: ${[...oddities].join('; ')}`);
-      return conform(schema, repaired, what, report);
+      return fitsOnceRepaired?.(repaired as Result) ? (repaired as Result) : conform(schema, repaired, what, report);
     },
   };
 }
@@ -74,7 +75,14 @@ export const LIST_PROMPTS: ListMethod<T.ListPromptsResult, T.Prompt> = {
   identify: (prompt) => prompt.name,
 };
 
-export const CALL_TOOL = method<T.CallToolResult>('tools/call', 'tools', schemas.callToolResult, repairs.toolResult);
+/** The repair has settled the required fields, so a result without optional ones needs no second look. */
+function isBareResult({ _meta, isError, content }: T.CallToolResult): boolean {
+  const isBare = (block: { _meta?: unknown; annotations?: unknown; mimeType?: unknown }) =>
+    block._meta === undefined && block.annotations === undefined && block.mimeType === undefined;
+  return _meta === undefined && isError !== null && content.every(isBare);
+}
+
+export const CALL_TOOL = method('tools/call', 'tools', schemas.callToolResult, repairs.toolResult, isBareResult);
 export const READ_RESOURCE = method<T.ReadResourceResult>(
   'resources/read',
   'resources',

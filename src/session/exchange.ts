@@ -1,6 +1,6 @@
 import type { Observer, Subscription } from 'rxjs';
 import { McpError } from '../protocol/errors.js';
-import type { JsonRpcMessage, RequestId } from '../protocol/json-rpc.js';
+import type { JsonRpcMessage } from '../protocol/json-rpc.js';
 import type { McpNotification } from '../protocol/types/index.js';
 import { IGNORE } from '../support/objects.js';
 import type { Clock } from './clock.js';
@@ -31,7 +31,7 @@ export class Exchange implements Observer<JsonRpcMessage> {
 
   constructor(
     private readonly link: Link,
-    readonly id: RequestId,
+    readonly id: number,
     readonly framed: Framed,
     readonly waiter: Waiter,
   ) {}

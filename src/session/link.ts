@@ -1,7 +1,7 @@
 import { AsyncSubject, defer, Observable, Subscription } from 'rxjs';
 import { amend, McpError } from '../protocol/errors.js';
 import { isRequest, isResponse, remoteError } from '../protocol/json-rpc.js';
-import type { JsonRpcMessage, JsonRpcNotification, JsonRpcResponse, RequestId } from '../protocol/json-rpc.js';
+import type { JsonRpcMessage, JsonRpcNotification, JsonRpcResponse } from '../protocol/json-rpc.js';
 import { Meta } from '../protocol/versions.js';
 import { noop, type JsonObject } from '../support/objects.js';
 import { after } from '../support/timers.js';
@@ -9,6 +9,7 @@ import type { McpConnection, SendOptions } from '../transport/transport.js';
 import { Clock, Deadline } from './clock.js';
 import type { Dialect, Framed } from './dialects/dialect.js';
 import { Exchange, type Waiter } from './exchange.js';
+import { IdTable } from './id-table.js';
 import { asMcpError, timeoutError, type Scope } from './scope.js';
 import { ServerRequests } from './server-requests.js';
 import type { Traffic } from './status.js';
@@ -33,7 +34,7 @@ export class Link {
   /** Resolves once the connection has been closed and released. */
   readonly closed: Promise<void>;
 
-  private readonly pending = new Map<unknown, Exchange>();
+  private readonly pending = new IdTable<Exchange>();
   /** Only for tokens that callers chose: the client's own is the request's id. */
   private readonly byProgressToken = new Map<unknown, Exchange>();
   readonly serverRequests = new ServerRequests(this);
@@ -67,14 +68,14 @@ export class Link {
 
   /** The requests that a single-threaded server may be busy with. */
   get work(): Exchange[] {
-    return [...this.pending.values()].filter(({ waiter }) => !waiter.longLived);
+    return this.pending.values().filter(({ waiter }) => !waiter.longLived);
   }
 
   get clocks(): Clock[] {
-    return [...this.pending.values()].flatMap(({ waiter }) => waiter.clock ?? []);
+    return this.pending.values().flatMap(({ waiter }) => waiter.clock ?? []);
   }
 
-  start(id: RequestId, framed: Framed, waiter: Waiter): Exchange {
+  start(id: number, framed: Framed, waiter: Waiter): Exchange {
     const exchange = new Exchange(this, id, framed, waiter);
     if (this.closing) {
       exchange.fail(amend(this.lostBy as McpError, { delivery: 'not-sent' }));
@@ -82,7 +83,7 @@ export class Link {
     }
     const { method, params, options } = framed;
     const token = progressTokenOf(params);
-    this.pending.set(id, exchange);
+    this.pending.add(id, exchange);
     if (token !== undefined && token !== id) this.byProgressToken.set(token, exchange);
     const message = params
       ? ({ jsonrpc: '2.0', id, method, params } as const)
@@ -145,7 +146,7 @@ export class Link {
 
   /** Gives up on opening requests that went unanswered. They would hold a socket, and keep a retired link from closing. */
   endOpening(): void {
-    for (const exchange of [...this.pending.values()]) if (exchange.waiter.opening) exchange.cancel();
+    for (const exchange of this.pending.values()) if (exchange.waiter.opening) exchange.cancel();
   }
 
   /** Takes no new requests, and closes once those under way are settled. */
@@ -179,13 +180,13 @@ export class Link {
     if (this.lostBy) return;
     const lostBy = (this.lostBy = amend(cause, { delivery: 'unknown' }));
     this.retire(cause);
-    for (const exchange of [...this.pending.values()]) if (exchange.written) exchange.fail(lostBy);
+    for (const exchange of this.pending.values()) if (exchange.written) exchange.fail(lostBy);
     if (this.pending.size === 0 || this.connection.streamPerRequest) return;
     this.resources.add(after(LAST_WRITES).subscribe(() => this.failAll(lostBy)));
   }
 
   private failAll(error: McpError): void {
-    for (const exchange of [...this.pending.values()]) exchange.fail(error);
+    for (const exchange of this.pending.values()) exchange.fail(error);
   }
 
   private transmit(message: JsonRpcMessage, options?: SendOptions): Observable<JsonRpcMessage> {
@@ -215,9 +216,7 @@ export class Link {
 
   /** Before a revision is agreed nothing but the opening request has been sent, so an error without an id is its own. */
   private refusedOpening(id: unknown, error: unknown): Exchange | undefined {
-    return error && id == null && !this.dialect
-      ? (this.pending.values().next().value as Exchange | undefined)
-      : undefined;
+    return error && id == null && !this.dialect ? this.pending.values()[0] : undefined;
   }
 
   private receiveNotification(notification: JsonRpcNotification, during?: Exchange): void {

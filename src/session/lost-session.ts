@@ -1,9 +1,11 @@
 import { firstValueFrom } from 'rxjs';
-import { amend, namesLostSession, type McpError } from '../protocol/errors.js';
+import { amend, ErrorCode, namesLostSession, type McpError } from '../protocol/errors.js';
 import type { Link } from './link.js';
 
 /** Words that also fit a session that ended while the request was running. */
 const ENDED = /terminated|closed/i;
+/** What a tool's own failure is given, such as one that ended the session itself. */
+const HANDLER_CODES: unknown[] = [ErrorCode.invalidParams, ErrorCode.internal];
 
 /** What a ping said on each link where one is under way, or has shown that the session is lost. */
 const inquiries = new WeakMap<Link, Promise<McpError | undefined>>();
@@ -31,7 +33,8 @@ export async function checkSession(link: Link, error: McpError): Promise<Partial
   if (!inquiries.has(link)) inquiries.set(link, inquire(link));
   const refusal = await inquiries.get(link);
   if (!refusal || refusal.code !== error.code || refusal.status !== error.status) return undefined;
-  return { kind: 'transport', transient: true, delivery: ENDED.test(error.message) ? 'unknown' : 'rejected' };
+  const mayHaveRun = ENDED.test(error.message) || HANDLER_CODES.includes(error.code);
+  return { kind: 'transport', transient: true, delivery: mayHaveRun ? 'unknown' : 'rejected' };
 }
 
 async function inquire(link: Link): Promise<McpError | undefined> {

@@ -160,8 +160,8 @@ export class Supervisor {
 
   private failed(error: McpError): void {
     this.negotiation = undefined;
-    const isHopeless =
-      this.phase === 'starting' ? !this.mayStartYet(error) : error.kind === 'auth' || error.kind === 'unsupported';
+    const isRefused = (error.kind === 'auth' && !error.transient) || error.kind === 'unsupported';
+    const isHopeless = this.phase === 'starting' ? !this.mayStartYet(error) : isRefused;
     if (isHopeless) this.giveUp(error, 'Connecting');
     else this.retryOrGiveUp(error, 'Connecting');
   }

@@ -47,7 +47,8 @@ function descendantGroups(pid: number): number[] {
   const table = process.platform === 'linux' ? processTable() : [];
   const family = table.filter((each) => each.pid === pid);
   for (const member of family) family.push(...table.filter((each) => each.parent === member.pid));
-  return family.map((each) => each.group);
+  // To `kill`, 0 and 1 would mean this process's own group, and every process.
+  return family.map((each) => each.group).filter((group) => group > 1);
 }
 
 function processTable() {
