@@ -56,15 +56,15 @@ export class Catalogue<K extends Kind> {
   /** Emits once every server has answered or failed, or some have answered and the rest are slow. */
   ready(): Observable<unknown> {
     return this.roster
-      .watch(() => ({ awaited: this.awaited(), answered: this.feeds().some(({ items }) => items) }))
+      .watch(() => this.progress())
       .pipe(
-        distinctUntilChanged(
-          (one, other) => one.awaited.length === other.awaited.length && one.answered === other.answered,
-        ),
+        distinctUntilChanged((one, other) => one.awaited === other.awaited && one.answered === other.answered),
         switchMap(({ awaited, answered }) => {
-          if (awaited.length === 0) return of(undefined);
+          if (awaited === 0) return of(undefined);
           if (!answered || this.startupWait > LONGEST_DELAY) return EMPTY;
-          return timer(this.startupWait).pipe(map(() => this.awaited().forEach((feed) => this.overdue.add(feed))));
+          return timer(this.startupWait).pipe(
+            map(() => this.eachFeed((feed) => feed.pending && this.overdue.add(feed))),
+          );
         }),
         take(1),
       );
@@ -79,12 +79,19 @@ export class Catalogue<K extends Kind> {
     });
   }
 
-  private feeds(): Feed<unknown>[] {
-    return this.roster.members.flatMap(({ connection }) => (connection?.feed(this.kind) as Feed<unknown>) ?? []);
+  /** Asked after every step of every server's start, so it makes no lists. */
+  private progress(): { awaited: number; answered: boolean } {
+    const progress = { awaited: 0, answered: false };
+    this.eachFeed((feed) => {
+      if (feed.pending && !this.overdue.has(feed)) progress.awaited++;
+      if (feed.items) progress.answered = true;
+    });
+    return progress;
   }
 
-  private awaited(): Feed<unknown>[] {
-    return this.feeds().filter((feed) => feed.pending && !this.overdue.has(feed));
+  private eachFeed(visit: (feed: Feed<unknown>) => void): void {
+    for (const { connection } of this.roster.members)
+      if (connection) visit(connection.feed(this.kind) as Feed<unknown>);
   }
 }
 
