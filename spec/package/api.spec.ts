@@ -18,14 +18,30 @@ function print(declaration) {
   return text.replace(/^\s*(private |#private).*\n/gm, '').replace(/^(export )?(declare )?/, '');
 }
 
+const declarationsOf = (symbol) =>
+  (symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol).declarations ?? [];
+const exportsOf = (file) =>
+  checker.getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(file))).flatMap(declarationsOf);
+const exportedAnywhere = new Set(entries.flatMap(([, file]) => exportsOf(file)));
+
+/** With the package's unexported types that they are built from, such as the options that an interface extends. */
+function withParts(exported) {
+  const all = new Set(exported);
+  const isPart = (each) =>
+    (ts.isInterfaceDeclaration(each) || ts.isTypeAliasDeclaration(each) || ts.isClassDeclaration(each)) &&
+    !each.getSourceFile().fileName.includes('node_modules') &&
+    !exportedAnywhere.has(each);
+  const visit = (node) => {
+    const symbol = ts.isIdentifier(node) && checker.getSymbolAtLocation(node);
+    for (const part of symbol ? declarationsOf(symbol).filter(isPart) : []) all.add(part);
+    ts.forEachChild(node, visit);
+  };
+  all.forEach(visit);
+  return [...all];
+}
+
 test.each(entries)('%s exports what it has promised', (_name, file) => {
-  const exported = checker.getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(file)));
-  const declarations = exported
-    .toSorted((a, b) => (a.name < b.name ? -1 : 1))
-    .flatMap(
-      (symbol) => (symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol).declarations,
-    );
-  expect(declarations.map(print).join('\n')).toMatchSnapshot();
+  expect(withParts(exportsOf(file)).map(print).sort().join('\n')).toMatchSnapshot();
 });
 
 test('the client introduces itself with the version of the package', async () => {
