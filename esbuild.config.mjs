@@ -2,8 +2,10 @@
 import { execFileSync } from 'node:child_process';
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { dirname, join, relative, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { build, transform } from 'esbuild';
+import { leanRxjs, writeRxjsParts } from './.ci/build/lean-rxjs.mjs';
+import { privateNames } from './.ci/build/private-names.mjs';
 
 const require = createRequire(import.meta.url);
 const manifest = require('./package.json');
@@ -28,29 +30,6 @@ const browserTwins = {
     });
   },
 };
-
-/** The root entry takes rxjs from `rxjs-parts.cjs`, and the names that it takes are added to `parts`. */
-const leanRxjs = (parts) => ({
-  name: 'lean-rxjs',
-  setup(bundler) {
-    bundler.onResolve({ filter: /^rxjs$/ }, ({ importer }) => {
-      if (!/^(support|transport|session|client|builder|sync)\b/.test(relative('src', importer))) return undefined;
-      const [, names] = /import \{([^}]*)\} from 'rxjs'/.exec(readFileSync(importer, 'utf8'));
-      for (const name of names.split(',')) if (/^\s*\w+\s*$/.test(name)) parts.add(name.trim());
-      return { path: './rxjs-parts.cjs', external: true };
-    });
-  },
-});
-
-/** Node takes longer to load all of rxjs than to start a server. These are the same modules, so there is still one copy. */
-function writeRxjsParts(parts) {
-  const index = readFileSync(join(dirname(require.resolve('rxjs/package.json')), 'dist/esm/index.js'), 'utf8');
-  const lines = [...parts].sort().map((name) => {
-    const [, path] = new RegExp(`export \\{[^}]*\\b${name}\\b[^}]*\\} from '\\./(.*)'`).exec(index);
-    return `exports.${name} = require('rxjs/${path}').${name};\n`;
-  });
-  writeFileSync('dist/esm/rxjs-parts.cjs', lines.join(''));
-}
 
 async function buildNode() {
   const rxjsParts = new Set();
@@ -112,6 +91,7 @@ await build({
   // Fields that are only declared cost no bytes.
   tsconfigRaw: { compilerOptions: { useDefineForClassFields: false, verbatimModuleSyntax: true } },
   external: dependencies,
+  mangleProps: privateNames(),
   plugins: [browserTwins],
   outdir: 'dist/browser',
 });

@@ -48,7 +48,7 @@ const port = String(await once(server.stdout, 'data')).trim();
 function trial(file, ...args) {
   try {
     return JSON.parse(
-      execFileSync(process.execPath, ['--expose-gc', script(file), ...args], {
+      execFileSync(process.execPath, ['--expose-gc', '--no-warnings', script(file), ...args], {
         timeout: TRIAL_LIMIT,
         encoding: 'utf8',
       }),

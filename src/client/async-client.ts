@@ -32,51 +32,72 @@ export class McpAsyncClient {
   readonly #requester: Requester;
   readonly #catalog: ToolCatalog;
   readonly #tools: ToolCaller;
-  readonly #resources: Resources;
-
-  /** The server's tools: now, on each change, and after each reconnect. Subscribing connects. */
-  readonly tools$: Observable<T.Tool[]>;
-  readonly resources$: Observable<T.Resource[]>;
-  readonly prompts$: Observable<T.Prompt[]>;
-  /** Every notification from the server. */
-  readonly notifications$: Observable<T.McpNotification>;
-  /** @internal The notifications that arrive anyway. Unlike `notifications$`, it asks the server for none. */
-  readonly overheard$: Observable<T.McpNotification>;
-  readonly logs$: Observable<T.LoggingMessageNotification>;
-  /** The progress of all requests. For one call's, see `callToolStream`. */
-  readonly progress$: Observable<T.ProgressNotification>;
-  /** The current status, then each change. */
-  readonly status$: Observable<McpStatus>;
-  /** Each oddity that the client coped with. */
-  readonly diagnostics$: Observable<Diagnostic>;
-  /** Each message sent or received. */
-  readonly traffic$: Observable<Traffic>;
-  /** The lines that a stdio server writes to stderr. */
-  readonly stderr$: Observable<string>;
+  /** Made on first use, as most clients use few of them. */
+  readonly #streams: Partial<Record<keyof McpAsyncClient, unknown>> = {};
+  #resourcesInUse: Resources | undefined;
 
   constructor(server: McpServer, options: O.McpClientOptions = {}) {
-    const session = (this.#session = new McpClientSession(server, options));
-    const requester = (this.#requester = new Requester(session, options.interceptors));
+    this.#session = new McpClientSession(server, options);
+    const requester = (this.#requester = new Requester(this.#session, options.interceptors));
     this.#catalog = new ToolCatalog(requester, options.enableCallToolSchemaCaching ?? true);
     this.#tools = new ToolCaller(requester, this.#catalog, options);
-    this.#resources = new Resources(requester);
-    const lists: Lists = {
-      tools: () => this.listTools({ fresh: true }).pipe(map(({ tools }) => tools)),
-      resources: () => this.listResources({ fresh: true }).pipe(map(({ resources }) => resources)),
-      prompts: () => this.listPrompts({ fresh: true }).pipe(map(({ prompts }) => prompts)),
-    };
-    this.tools$ = liveList(session, 'tools', lists.tools).pipe(shareLatest());
-    this.resources$ = liveList(session, 'resources', lists.resources).pipe(shareLatest());
-    this.prompts$ = liveList(session, 'prompts', lists.prompts).pipe(shareLatest());
-    this.notifications$ = notificationsOf(session, ['tools', 'resources', 'prompts', 'logs'], (each) => each);
-    this.overheard$ = session.notifications$;
-    this.logs$ = logs(session);
-    this.progress$ = progress(session);
-    this.status$ = session.status$;
-    this.diagnostics$ = session.diagnostics$;
-    this.traffic$ = session.traffic$;
-    this.stderr$ = session.scope.stderr.stream$;
-    attachConsumers(options, requester, lists);
+    attachConsumers(options, requester, this.#lists);
+  }
+
+  /** The server's tools: now, on each change, and after each reconnect. Subscribing connects. */
+  get tools$(): Observable<T.Tool[]> {
+    return this.#stream('tools$', (session) => liveList(session, 'tools', this.#lists.tools).pipe(shareLatest()));
+  }
+
+  get resources$(): Observable<T.Resource[]> {
+    return this.#stream('resources$', (session) =>
+      liveList(session, 'resources', this.#lists.resources).pipe(shareLatest()),
+    );
+  }
+
+  get prompts$(): Observable<T.Prompt[]> {
+    return this.#stream('prompts$', (session) => liveList(session, 'prompts', this.#lists.prompts).pipe(shareLatest()));
+  }
+
+  /** Every notification from the server. */
+  get notifications$(): Observable<T.McpNotification> {
+    return this.#stream('notifications$', (session) =>
+      notificationsOf(session, ['tools', 'resources', 'prompts', 'logs'], (each) => each),
+    );
+  }
+
+  /** @internal The notifications that arrive anyway. Unlike `notifications$`, it asks the server for none. */
+  get overheard$(): Observable<T.McpNotification> {
+    return this.#session.notifications$;
+  }
+
+  get logs$(): Observable<T.LoggingMessageNotification> {
+    return this.#stream('logs$', logs);
+  }
+
+  /** The progress of all requests. For one call's, see `callToolStream`. */
+  get progress$(): Observable<T.ProgressNotification> {
+    return this.#stream('progress$', progress);
+  }
+
+  /** The current status, then each change. */
+  get status$(): Observable<McpStatus> {
+    return this.#stream('status$', (session) => session.status$);
+  }
+
+  /** Each oddity that the client coped with. */
+  get diagnostics$(): Observable<Diagnostic> {
+    return this.#stream('diagnostics$', (session) => session.diagnostics$);
+  }
+
+  /** Each message sent or received. */
+  get traffic$(): Observable<Traffic> {
+    return this.#stream('traffic$', (session) => session.traffic$);
+  }
+
+  /** The lines that a stdio server writes to stderr. */
+  get stderr$(): Observable<string> {
+    return this.#stream('stderr$', (session) => session.scope.stderr.stream$);
   }
 
   /** Connects now rather than with the first request. */
@@ -250,5 +271,21 @@ export class McpAsyncClient {
 
   [Symbol.asyncDispose](): Promise<void> {
     return firstValueFrom(this.closeGracefully());
+  }
+
+  #stream<Stream>(name: keyof McpAsyncClient, make: (session: McpClientSession) => Stream): Stream {
+    return (this.#streams[name] ??= make(this.#session)) as Stream;
+  }
+
+  get #resources(): Resources {
+    return (this.#resourcesInUse ??= new Resources(this.#requester));
+  }
+
+  get #lists(): Lists {
+    return {
+      tools: () => this.listTools({ fresh: true }).pipe(map(({ tools }) => tools)),
+      resources: () => this.listResources({ fresh: true }).pipe(map(({ resources }) => resources)),
+      prompts: () => this.listPrompts({ fresh: true }).pipe(map(({ prompts }) => prompts)),
+    };
   }
 }

@@ -26,9 +26,7 @@ export class Requester {
     if (!Array.isArray(interceptors) || interceptors.some((each) => typeof each !== 'function')) {
       throw badOption('interceptors', 'an array of functions');
     }
-    const cache = (this.cache = new ResultCache(() => session.credentialsVary));
-    session.notifications$.subscribe({ next: ({ method }) => cache.notice(method), complete: () => cache.clear() });
-    session.reconnected$.subscribe(() => cache.clear());
+    session.remember((this.cache = new ResultCache(session)));
   }
 
   get intercepts(): boolean {

@@ -1,4 +1,5 @@
 import { defer, tap, type Observable } from 'rxjs';
+import type { Memory } from '../session/scope.js';
 import { isObject, type JsonObject } from '../support/objects.js';
 import { of } from '../support/operators.js';
 import type { McpRequest } from './options.js';
@@ -25,14 +26,14 @@ const INVALIDATES = new Map(
 );
 
 /** Keeps results for as long as their `ttlMs` allows. As text, so that callers cannot change each other's copies. */
-export class ResultCache {
+export class ResultCache implements Memory {
   /** Least recently used first. */
-  private readonly entries = new Map<string, { method: string; json: string; expires: number }>();
+  private entries: Map<string, { method: string; json: string; expires: number }> | undefined;
   private chars = 0;
   /** A result that was on its way during an invalidation may be stale already. */
   private generation = 0;
 
-  constructor(private readonly credentialsVary: () => boolean) {}
+  constructor(private readonly session: { readonly credentialsVary: boolean }) {}
 
   covers(method: string): boolean {
     return CACHEABLE.has(method);
@@ -42,10 +43,10 @@ export class ResultCache {
     return defer(() => {
       const key = keyOf(request);
       if (key === undefined) return fetch$;
-      const entry = this.entries.get(key);
+      const entry = this.entries?.get(key);
       if (entry && !fresh && performance.now() < entry.expires) {
-        this.entries.delete(key);
-        this.entries.set(key, entry);
+        this.entries?.delete(key);
+        this.entries?.set(key, entry);
         return of(JSON.parse(entry.json) as unknown);
       }
       // Even if the server refuses now, what it said before no longer holds.
@@ -61,25 +62,26 @@ export class ResultCache {
   }
 
   holds(method: string): boolean {
-    return [...this.entries.values()].some((entry) => entry.method === method);
+    return [...(this.entries ?? [])].some(([, entry]) => entry.method === method);
   }
 
   drop(methods: string[]): void {
     this.generation++;
-    for (const [key, { method }] of this.entries) if (methods.includes(method)) this.remove(key);
+    for (const [key, { method }] of this.entries ?? []) if (methods.includes(method)) this.remove(key);
   }
 
-  clear(): void {
-    this.entries.clear();
+  forget(): void {
+    this.entries = undefined;
     this.chars = 0;
   }
 
   private store(key: string, method: string, result: unknown): void {
     this.remove(key);
     if (!isObject(result) || typeof result.ttlMs !== 'number' || !(result.ttlMs > 0)) return;
-    if (result.cacheScope !== 'public' && this.credentialsVary()) return;
+    if (result.cacheScope !== 'public' && this.session.credentialsVary) return;
     const json = JSON.stringify(result);
     if (json.length > MOST_CHARS / 2) return;
+    this.entries ??= new Map();
     this.entries.set(key, { method, json, expires: performance.now() + Math.min(result.ttlMs, LONGEST_TTL) });
     this.chars += json.length;
     for (const oldest of this.entries.keys()) {
@@ -89,8 +91,8 @@ export class ResultCache {
   }
 
   private remove(key: string): void {
-    this.chars -= this.entries.get(key)?.json.length ?? 0;
-    this.entries.delete(key);
+    this.chars -= this.entries?.get(key)?.json.length ?? 0;
+    this.entries?.delete(key);
   }
 }
 

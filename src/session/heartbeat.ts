@@ -1,25 +1,35 @@
 import { firstValueFrom } from 'rxjs';
 import { McpError } from '../protocol/errors.js';
-import { after } from '../support/timers.js';
+import { after, setBackgroundTimeout, type Timer } from '../support/timers.js';
 import { SECOND_LOOK } from './clock.js';
 import type { Link } from './link.js';
 import { hintsAtLostSession } from './lost-session.js';
 
 /** Pings a server that has been quiet for a whole interval, and gives the connection up if it stays so. */
-export function startHeartbeat(link: Link): void {
-  const { heartbeatInterval } = link.scope.settings;
-  let checking: Promise<void> | undefined;
-  const verify = () => (checking ??= check(link).finally(() => (checking = undefined)));
-  link.verify = () => void verify();
-  if (heartbeatInterval === 0) return;
+export class Heartbeat {
+  private checking: Promise<void> | undefined;
+  private timer: Timer | undefined;
 
-  const beat = () => {
-    const heard = link.received;
-    link.lifetime.add(
-      after(heartbeatInterval).subscribe(() => (link.received === heard ? void verify().then(beat) : beat())),
+  constructor(private readonly link: Link) {
+    this.beat();
+  }
+
+  verify(): Promise<void> {
+    return (this.checking ??= check(this.link).finally(() => (this.checking = undefined)));
+  }
+
+  stop(): void {
+    clearTimeout(this.timer);
+  }
+
+  private beat(): void {
+    const { received, usable, scope } = this.link;
+    if (!usable || scope.settings.heartbeatInterval === 0) return;
+    this.timer = setBackgroundTimeout(
+      () => (this.link.received === received ? void this.verify().then(() => this.beat()) : this.beat()),
+      scope.settings.heartbeatInterval,
     );
-  };
-  beat();
+  }
 }
 
 async function check(link: Link): Promise<void> {

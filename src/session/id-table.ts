@@ -4,7 +4,7 @@
  */
 export class IdTable<Value> {
   size = 0;
-  private readonly byId: Record<number, Value> = {};
+  private byId: Record<number, Value> = {};
 
   get(id: unknown): Value | undefined {
     return typeof id === 'number' ? this.byId[id] : undefined;
@@ -17,8 +17,9 @@ export class IdTable<Value> {
   }
 
   delete(id: number): void {
-    if (id in this.byId) this.size--;
-    delete this.byId[id];
+    if (!(id in this.byId)) return;
+    if (--this.size === 0) this.byId = {};
+    else delete this.byId[id];
   }
 
   /** A copy, in the order of the ids. */

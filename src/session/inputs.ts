@@ -15,7 +15,7 @@ type Pausable = Pick<Clock, 'pause'>;
 /** Answers what a server asks of the client, whether as a request of its own or inside a result. */
 export class Inputs {
   readonly capabilities: ClientCapabilities;
-  private readonly roots = new Map<string, Root>();
+  private roots: Root[];
 
   constructor(
     private readonly settings: Settings,
@@ -33,7 +33,7 @@ export class Inputs {
       ...capabilities,
       ...((elicitation ?? urlElicitation) && { elicitation: modes }),
     };
-    for (const root of roots ?? []) this.roots.set(checked(root).uri, root);
+    this.roots = [...new Map(roots?.map((root) => [checked(root).uri, root])).values()];
   }
 
   /** Whether a server has any reason to send requests. */
@@ -43,7 +43,7 @@ export class Inputs {
   }
 
   listRoots(): Root[] {
-    return [...this.roots.values()];
+    return [...this.roots];
   }
 
   requireRoots(): void {
@@ -52,13 +52,16 @@ export class Inputs {
 
   addRoot(root: Root): void {
     this.requireRoots();
-    if (this.roots.has(checked(root).uri)) throw new McpError('config', `there is a root ${root.uri} already`);
-    this.roots.set(root.uri, root);
+    const { uri } = checked(root);
+    if (this.roots.some((each) => each.uri === uri)) throw new McpError('config', `there is a root ${uri} already`);
+    this.roots.push(root);
   }
 
   removeRoot(uri: string): void {
     this.requireRoots();
-    if (!this.roots.delete(uri)) throw new McpError('config', `there is no root ${uri}`);
+    const kept = this.roots.filter((each) => each.uri !== uri);
+    if (kept.length === this.roots.length) throw new McpError('config', `there is no root ${uri}`);
+    this.roots = kept;
   }
 
   /** Emits the result, or fails with an `McpError` that has a JSON-RPC code. `clock` stands still while a handler runs. */

@@ -1,14 +1,16 @@
-import { AsyncSubject, defer, Observable, Subscription } from 'rxjs';
+import { defer, Observable, Subscription, type Observer } from 'rxjs';
 import { amend, McpError } from '../protocol/errors.js';
 import { isRequest, isResponse, remoteError } from '../protocol/json-rpc.js';
 import type { JsonRpcMessage, JsonRpcNotification, JsonRpcResponse } from '../protocol/json-rpc.js';
 import { Meta } from '../protocol/versions.js';
-import { noop, type JsonObject } from '../support/objects.js';
+import { Broadcast } from '../support/broadcast.js';
+import type { JsonObject } from '../support/objects.js';
 import { after } from '../support/timers.js';
 import type { McpConnection, SendOptions } from '../transport/transport.js';
 import { Clock, Deadline } from './clock.js';
 import type { Dialect, Framed } from './dialects/dialect.js';
 import { Exchange, type Waiter } from './exchange.js';
+import type { Heartbeat } from './heartbeat.js';
 import { IdTable } from './id-table.js';
 import { asMcpError, timeoutError, type Scope } from './scope.js';
 import { ServerRequests } from './server-requests.js';
@@ -18,7 +20,7 @@ import type { Traffic } from './status.js';
 const LAST_WRITES = 300;
 
 /** One connection in use: it correlates ids, routes what arrives, and settles every request when the connection goes. */
-export class Link {
+export class Link implements Observer<JsonRpcMessage> {
   /** Set once the revision is agreed. */
   dialect!: Dialect;
   /** Ends when the link is no longer usable. */
@@ -27,19 +29,17 @@ export class Link {
   lostBy: McpError | undefined;
   /** Counts all that arrives, as a sign of life. */
   received = 0;
-  /** Emits why the link stopped being usable, at once if it already has. */
-  readonly ended$ = new AsyncSubject<McpError>();
-  /** Asks for a check that the server is still there. */
-  verify: () => void = noop;
-  /** Resolves once the connection has been closed and released. */
-  readonly closed: Promise<void>;
+  heartbeat: Heartbeat | undefined;
+  /** Told why the link stopped being usable, before anyone else. */
+  onEnded: ((cause: McpError) => void) | undefined;
+  readonly serverRequests = new ServerRequests(this);
 
   private readonly pending = new IdTable<Exchange>();
   /** Only for tokens that callers chose: the client's own is the request's id. */
-  private readonly byProgressToken = new Map<unknown, Exchange>();
-  readonly serverRequests = new ServerRequests(this);
+  private byProgressToken: Map<unknown, Exchange> | undefined;
+  private readonly ending = new Broadcast<McpError>();
+  private endedBy: McpError | undefined;
   private closing = false;
-  private markClosed = noop;
 
   /** Unsubscribing from `resources` releases the connection. */
   constructor(
@@ -47,14 +47,38 @@ export class Link {
     readonly connection: McpConnection,
     private readonly resources: Subscription,
   ) {
-    this.closed = new Promise((resolve) => (this.markClosed = resolve));
-    resources.add(
-      connection.incoming$.subscribe({
-        next: (message) => this.receive(message),
-        error: (error) => this.lose(asMcpError(error)),
-        complete: () => this.lose(new McpError('transport', 'the server closed the connection', { transient: true })),
-      }),
-    );
+    resources.add(connection.incoming$.subscribe(this));
+  }
+
+  next(message: JsonRpcMessage): void {
+    this.receive(message);
+  }
+
+  error(thrown: unknown): void {
+    this.lose(asMcpError(thrown));
+  }
+
+  complete(): void {
+    this.lose(new McpError('transport', 'the server closed the connection', { transient: true }));
+  }
+
+  /** Emits why the link stopped being usable, at once if it already has. */
+  get ended$(): Observable<McpError> {
+    return defer(() => (this.endedBy ? [this.endedBy] : this.ending.stream$));
+  }
+
+  get isReleased(): boolean {
+    return this.resources.closed;
+  }
+
+  /** Resolves once the connection has been closed and released. */
+  released(): Promise<void> {
+    return new Promise((resolve) => this.resources.add(() => resolve()));
+  }
+
+  /** Asks for a check that the server is still there. */
+  verify(): void {
+    void this.heartbeat?.verify();
   }
 
   /** Whether new requests may start here. */
@@ -84,7 +108,7 @@ export class Link {
     const { method, params, options } = framed;
     const token = progressTokenOf(params);
     this.pending.add(id, exchange);
-    if (token !== undefined && token !== id) this.byProgressToken.set(token, exchange);
+    if (token !== undefined && token !== id) (this.byProgressToken ??= new Map()).set(token, exchange);
     const message = params
       ? ({ jsonrpc: '2.0', id, method, params } as const)
       : ({ jsonrpc: '2.0', id, method } as const);
@@ -139,7 +163,7 @@ export class Link {
   forget(exchange: Exchange): void {
     this.pending.delete(exchange.id);
     this.serverRequests.cancelAll(exchange);
-    if (this.byProgressToken.size === 0) return;
+    if (!this.byProgressToken) return;
     const token = progressTokenOf(exchange.framed.params);
     if (this.byProgressToken.get(token) === exchange) this.byProgressToken.delete(token);
   }
@@ -153,8 +177,11 @@ export class Link {
   retire(cause: McpError): void {
     if (!this.usable) return;
     this.lifetime.unsubscribe();
-    this.ended$.next(cause);
-    this.ended$.complete();
+    this.heartbeat?.stop();
+    this.endedBy = cause;
+    this.onEnded?.(cause);
+    this.ending.next(cause);
+    this.ending.complete();
     this.closeIfDrained();
   }
 
@@ -171,7 +198,7 @@ export class Link {
     this.closing = true;
     this.lostBy ??= new McpError('transport', 'the connection was replaced', { delivery: 'unknown', transient: true });
     this.serverRequests.cancelAll();
-    const release = () => (this.resources.unsubscribe(), this.markClosed());
+    const release = () => this.resources.unsubscribe();
     defer(() => this.connection.close(this.dialect?.sendOptions)).subscribe({ error: release, complete: release });
   }
 
@@ -224,7 +251,7 @@ export class Link {
     const subscriptionId = (params?._meta as JsonObject | undefined)?.[Meta.subscriptionId];
     let owner = during;
     if (method === 'notifications/progress')
-      owner = this.byProgressToken.get(params?.progressToken) ?? this.find(params?.progressToken);
+      owner = this.byProgressToken?.get(params?.progressToken) ?? this.find(params?.progressToken);
     else if (method === 'notifications/cancelled') return this.receiveCancellation(params?.requestId);
     else if (subscriptionId != null) {
       owner = this.find(subscriptionId) ?? during;
@@ -232,7 +259,7 @@ export class Link {
       if (!owner || owner.settled) return;
     }
     if (owner && !owner.settled) owner.waiter.notify?.(notification);
-    if (method !== 'notifications/subscriptions/acknowledged') this.scope.notifications.next(notification);
+    if (method !== 'notifications/subscriptions/acknowledged') this.scope.announce(notification);
   }
 
   private receiveCancellation(id: unknown): void {

@@ -10,6 +10,12 @@ import { Inputs } from './inputs.js';
 import type { Settings } from './options.js';
 import type { Traffic } from './status.js';
 
+/** Holds what a server has said, and must learn before any subscriber that it may no longer be true. */
+export interface Memory {
+  notice(notificationMethod: string): void;
+  forget(): void;
+}
+
 /** What the parts of one session share, and what outlives its connections. */
 export class Scope {
   readonly clock = new Clock();
@@ -22,6 +28,7 @@ export class Scope {
   /** Emits once, when the session is closed. */
   readonly closing = new Broadcast<McpError>();
   readonly inputs: Inputs;
+  memories: Memory[] = [];
   logLevel: LoggingLevel | undefined;
   /** While there are any, every request asks for progress. */
   progressWatchers = 0;
@@ -40,6 +47,15 @@ export class Scope {
 
   nextId(): number {
     return ++this.lastId;
+  }
+
+  announce(notification: McpNotification): void {
+    for (const memory of this.memories) memory.notice(notification.method);
+    this.notifications.next(notification);
+  }
+
+  forgetServer(): void {
+    for (const memory of this.memories) memory.forget();
   }
 
   /** The error as a caller gets it: it says what failed and on which server, and holds no known secret. */
@@ -66,6 +82,7 @@ export class Scope {
     for (const stream of [this.closing, this.notifications, this.diagnostics, this.traffic, this.stderr])
       stream.complete();
     this.keepAlive.dispose();
+    this.forgetServer();
   }
 }
 

@@ -11,13 +11,14 @@ const RELATED_TASK = 'io.modelcontextprotocol/related-task';
 
 /** Answers the requests that a server makes over one connection. */
 export class ServerRequests {
-  private readonly answering = new Map<unknown, { work: Subscription; during?: Exchange }>();
+  private answering: Map<unknown, { work: Subscription; during?: Exchange }> | undefined;
 
   constructor(private readonly link: Link) {}
 
   /** `during` is the client's request on whose stream this one came, where the transport can tell. */
   answer({ id, method, params = {} }: JsonRpcRequest, during?: Exchange): void {
-    const { link, answering } = this;
+    const { link } = this;
+    const answering = (this.answering ??= new Map());
     const { inputs, report, secrets } = link.scope;
     const reply = (outcome: Pick<JsonRpcResponse, 'result' | 'error'>) =>
       link.tell({ jsonrpc: '2.0', id, ...outcome }, during?.framed.options ?? link.dialect?.sendOptions).subscribe({
@@ -47,18 +48,18 @@ export class ServerRequests {
 
   /** Whether the server waits for an answer, which may keep it from giving any itself. */
   get areOpen(): boolean {
-    return this.answering.size > 0;
+    return Boolean(this.answering?.size);
   }
 
   cancel(id: unknown): boolean {
-    const found = this.answering.get(id);
+    const found = this.answering?.get(id);
     found?.work.unsubscribe();
     return found !== undefined;
   }
 
   /** Stops the handlers that work for `exchange`, or all. */
   cancelAll(exchange?: Exchange): void {
-    if (this.answering.size === 0) return;
+    if (!this.answering?.size) return;
     for (const { work, during } of [...this.answering.values()])
       if (!exchange || during === exchange) work.unsubscribe();
   }

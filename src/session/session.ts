@@ -1,4 +1,4 @@
-import { defer, filter, map, Observable } from 'rxjs';
+import { defer, map, Observable } from 'rxjs';
 import type { Diagnostic } from '../protocol/diagnostic.js';
 import { McpError } from '../protocol/errors.js';
 import type { InitializeResult, McpNotification, Result } from '../protocol/types/index.js';
@@ -10,7 +10,7 @@ import { Clock, Deadline } from './clock.js';
 import type { Dialect, Topic } from './dialects/dialect.js';
 import { LinkCall, type LinkPlan } from './link-call.js';
 import { checkRequestOptions, settingsFrom, type RequestOptions, type SessionOptions } from './options.js';
-import { Scope } from './scope.js';
+import { Scope, type Memory } from './scope.js';
 import type { McpStatus, Traffic } from './status.js';
 import { Supervisor } from './supervisor.js';
 import { watchAcrossLinks } from './watch.js';
@@ -97,9 +97,9 @@ export class McpClientSession {
     return !link || link.connection.credentialsVary === true;
   }
 
-  /** @internal Emits whenever a new connection is in place, before any request uses it. */
-  get reconnected$(): Observable<unknown> {
-    return this.#supervisor.links.stream$.pipe(filter(Boolean));
+  /** @internal */
+  remember(memory: Memory): void {
+    this.scope.memories = this.scope.memories.concat(memory);
   }
 
   /** @internal */

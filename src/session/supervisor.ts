@@ -5,7 +5,7 @@ import { backoffDelay } from '../support/backoff.js';
 import { Broadcast } from '../support/broadcast.js';
 import { setBackgroundTimeout, type Timer } from '../support/timers.js';
 import type { McpTransport, TransportContext } from '../transport/transport.js';
-import { startHeartbeat } from './heartbeat.js';
+import { Heartbeat } from './heartbeat.js';
 import type { Link } from './link.js';
 import { Negotiation, type Findings } from './negotiation/negotiation.js';
 import { closedError, type Scope } from './scope.js';
@@ -42,7 +42,7 @@ export class Supervisor {
   cause: McpError | undefined;
 
   private readonly queue = new Set<Applicant>();
-  private readonly unclosed = new Set<Link>();
+  private unclosed: Link[] = [];
   private readonly findings: Findings;
   private readonly context: TransportContext;
   private shown: McpStatus = { state: 'disconnected' };
@@ -103,7 +103,7 @@ export class Supervisor {
       this.status.complete();
       this.scope.finish();
     }
-    return Promise.all([...this.unclosed].map((link) => link.closed));
+    return Promise.all(this.unclosed.map((link) => link.released()));
   }
 
   private enter(phase: Phase): void {
@@ -121,7 +121,7 @@ export class Supervisor {
 
   private connect(): void {
     this.pause = undefined;
-    const track = (link: Link) => (this.unclosed.add(link), void link.closed.then(() => this.unclosed.delete(link)));
+    const track = (link: Link) => (this.unclosed = this.unclosed.filter((each) => !each.isReleased).concat(link));
     this.negotiation = new Negotiation(this.scope, this.context, this.findings, track);
     this.negotiation.run().then(
       (link) => this.phase === 'closed' || (link.usable ? this.connected(link) : this.failed(link.lostBy as McpError)),
@@ -135,8 +135,9 @@ export class Supervisor {
     this.negotiation = this.cause = undefined;
     this.link = link;
     this.server = link.dialect.server;
-    link.ended$.subscribe((cause) => this.phase === 'closed' || this.lost(cause));
-    startHeartbeat(link);
+    link.onEnded = (cause) => this.phase === 'closed' || this.lost(cause);
+    link.heartbeat = new Heartbeat(link);
+    this.scope.forgetServer();
     // Subscriptions first, so that they are in place for what the waiting requests set off.
     this.links.next(link);
     if (link.usable)

@@ -1,8 +1,9 @@
-import { AsyncSubject, defer, map, take, type Observable } from 'rxjs';
+import { defer, map, ReplaySubject, take, type Observable } from 'rxjs';
 import type { McpError } from '../../protocol/errors.js';
 import { LIST_TOOLS } from '../../protocol/methods.js';
 import type { ListToolsResult, Tool } from '../../protocol/types/index.js';
 import type { RequestOptions } from '../../session/options.js';
+import type { Memory } from '../../session/scope.js';
 import { messageOf } from '../../support/objects.js';
 import { merge, of } from '../../support/operators.js';
 import { after } from '../../support/timers.js';
@@ -18,7 +19,7 @@ type Definitions = ReadonlyMap<string, Tool>;
 const NONE: Definitions = new Map();
 
 /** The server's tool definitions, as last listed. They decide what is safe to repeat, so doubtful ones are dropped. */
-export class ToolCatalog {
+export class ToolCatalog implements Memory {
   private definitions = NONE;
   /** Until then a call has no reason to list. */
   private goodUntil = -Infinity;
@@ -29,14 +30,14 @@ export class ToolCatalog {
     private readonly requester: Requester,
     private readonly listsByItself: boolean,
   ) {
-    const { session } = requester;
-    session.reconnected$.subscribe(() => this.forget());
-    session.notifications$.subscribe(({ method }) => {
-      if (method !== 'notifications/tools/list_changed') return;
-      this.changes++;
-      this.loading = undefined;
-      this.forget();
-    });
+    requester.session.remember(this);
+  }
+
+  notice(notificationMethod: string): void {
+    if (notificationMethod !== 'notifications/tools/list_changed') return;
+    this.changes++;
+    this.loading = undefined;
+    this.forget();
   }
 
   /** Whether a call has no reason to list first. */
@@ -72,7 +73,7 @@ export class ToolCatalog {
   }
 
   private startLoading(headers: RequestOptions['headers']): Observable<Definitions> {
-    const loaded = (this.loading = new AsyncSubject<Definitions>());
+    const loaded = (this.loading = new ReplaySubject<Definitions>(1));
     const finish = (definitions: Definitions) => {
       if (this.loading === loaded) this.loading = undefined;
       loaded.next(definitions);
@@ -102,7 +103,7 @@ export class ToolCatalog {
     this.goodUntil = typeof ttlMs === 'number' ? performance.now() + Math.max(ttlMs, SHORTEST_LIFE) : Infinity;
   }
 
-  private forget(): void {
+  forget(): void {
     this.definitions = NONE;
     this.goodUntil = -Infinity;
   }

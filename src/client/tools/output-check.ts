@@ -8,12 +8,12 @@ import type { ToolCatalog } from './catalog.js';
 import { misfit, parseOutput } from './standard-schema.js';
 
 const MOST_UNLISTED = 1000;
+const unusableSchemas = new WeakSet<object>();
 
 /** Holds a tool's `structuredContent` to the tool's own schema, and to the caller's. */
 export class OutputCheck {
-  private readonly unusable = new WeakSet<object>();
   /** Tools that a new list did not hold either. */
-  private readonly unlisted = new Set<string>();
+  private unlisted: Set<string> | undefined;
   private readonly enabled: boolean;
   private validator: JsonSchemaValidator | undefined;
 
@@ -35,7 +35,7 @@ export class OutputCheck {
     if (name === undefined || !this.enabled) return false;
     const tool = this.catalog.get(name);
     if (result.structuredContent !== undefined)
-      return tool ? tool.outputSchema !== undefined : !this.catalog.isCurrent || !this.unlisted.has(name);
+      return tool ? tool.outputSchema !== undefined : !this.catalog.isCurrent || !this.unlisted?.has(name);
     if (tool?.outputSchema)
       this.scope.report('schema', `the tool "${name}" has an outputSchema, but returned no structuredContent`);
     return false;
@@ -58,20 +58,20 @@ export class OutputCheck {
   /** A tool that answers but is not in the list has been added since, so the tools are listed once more. */
   private async find(name: string, options: CallToolOptions): Promise<Tool | undefined> {
     const tool =
-      this.catalog.get(name) ?? (await firstValueFrom(this.catalog.load(options, !this.unlisted.has(name)))).get(name);
-    if (this.unlisted.size >= MOST_UNLISTED) this.unlisted.clear();
-    if (!tool) this.unlisted.add(name);
+      this.catalog.get(name) ?? (await firstValueFrom(this.catalog.load(options, !this.unlisted?.has(name)))).get(name);
+    if (this.unlisted?.size === MOST_UNLISTED) this.unlisted.clear();
+    if (!tool) (this.unlisted ??= new Set()).add(name);
     return tool;
   }
 
   private async faultOf({ name, outputSchema }: Tool, value: unknown): Promise<string | undefined> {
-    if (!outputSchema || this.unusable.has(outputSchema)) return undefined;
+    if (!outputSchema || unusableSchemas.has(outputSchema)) return undefined;
     this.validator ??= (await import('./json-schema/index.js')).validateJson;
     try {
       const { valid, errorMessage = 'it is not valid' } = await this.validator(outputSchema, value);
       return valid ? undefined : excerpt(errorMessage);
     } catch (error) {
-      this.unusable.add(outputSchema);
+      unusableSchemas.add(outputSchema);
       this.scope.report(
         'schema',
         `results of "${name}" go unchecked, as its outputSchema cannot be applied: ${excerpt(messageOf(error), 200)}`,

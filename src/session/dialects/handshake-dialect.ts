@@ -17,9 +17,9 @@ const COURTESY = 2000;
 export class HandshakeDialect implements Dialect {
   readonly needsToolDefinitions: boolean;
   readonly sendOptions: SendOptions;
-  private readonly stream$: Observable<void>;
-  private readonly subscriptions = new Map<string, Observable<void>>();
-  private readonly unsubscribing = new Map<string, Observable<unknown>>();
+  private stream: Observable<void> | undefined;
+  private subscriptions: Map<string, Observable<void>> | undefined;
+  private unsubscribing: Map<string, Observable<unknown>> | undefined;
 
   constructor(
     private readonly link: Link,
@@ -30,7 +30,10 @@ export class HandshakeDialect implements Dialect {
     const protocolHeaders = version < '2025-06-18' ? undefined : { 'mcp-protocol-version': version };
     this.sendOptions = { protocolHeaders, resumable: true };
     this.needsToolDefinitions = server.capabilities.tasks?.requests?.tools?.call !== undefined;
-    this.stream$ = defer(() => this.openStream()).pipe(shareLatest());
+  }
+
+  private get stream$(): Observable<void> {
+    return (this.stream ??= defer(() => this.openStream()).pipe(shareLatest()));
   }
 
   /** Ends the handshake, and restores what an earlier connection had set. */
@@ -78,6 +81,7 @@ export class HandshakeDialect implements Dialect {
   watch(topic: Topic): Observable<void> {
     if (typeof topic === 'string') return this.stream$;
     return defer(() => {
+      this.subscriptions ??= new Map();
       if (!this.subscriptions.has(topic.uri))
         this.subscriptions.set(topic.uri, this.subscription(topic.uri, topic.headers));
       return this.subscriptions.get(topic.uri) as Observable<void>;
@@ -85,7 +89,7 @@ export class HandshakeDialect implements Dialect {
   }
 
   unwatched(uri: string): Observable<unknown> {
-    return this.unsubscribing.get(uri) ?? of(undefined);
+    return this.unsubscribing?.get(uri) ?? of(undefined);
   }
 
   setLogLevel(level: LoggingLevel, intent?: Partial<Intent>): Observable<unknown> {
@@ -134,14 +138,14 @@ export class HandshakeDialect implements Dialect {
       concatMap(() => subscribed$),
       concatMap(() => this.stream$),
       finalize(() => {
-        this.subscriptions.delete(uri);
+        this.subscriptions?.delete(uri);
         if (refused || !link.usable) return;
         const done$: Observable<unknown> = ask('resources/unsubscribe').pipe(
           catchError(() => of(undefined)),
-          finalize(() => this.unsubscribing.get(uri) === done$ && this.unsubscribing.delete(uri)),
+          finalize(() => this.unsubscribing?.get(uri) === done$ && this.unsubscribing.delete(uri)),
           share(),
         );
-        this.unsubscribing.set(uri, done$);
+        (this.unsubscribing ??= new Map()).set(uri, done$);
         done$.subscribe();
       }),
       shareLatest(),

@@ -1,10 +1,10 @@
 import { Subscription } from 'rxjs';
-import { amend, ErrorCode, McpError } from '../../protocol/errors.js';
+import { ErrorCode, McpError } from '../../protocol/errors.js';
 import { STATELESS_VERSION } from '../../protocol/versions.js';
 import { isOpaque } from '../../transport/http/failures.js';
 import type { McpTransport, TransportContext } from '../../transport/transport.js';
 import { Deadline } from '../clock.js';
-import { Link } from '../link.js';
+import type { Link } from '../link.js';
 import { asMcpError, type Scope } from '../scope.js';
 import {
   classifyProbe,
@@ -15,6 +15,7 @@ import {
   type Outcome,
   type Verdict,
 } from './classify.js';
+import { Connecting } from './connecting.js';
 import { adoptBare, adoptHandshake, adoptStateless, discover, initialize, refusal } from './opening.js';
 
 /** How long a server may ignore the probe before `initialize` is sent too. Over HTTP, silence is more often a cold start. */
@@ -171,21 +172,12 @@ export class Negotiation {
     return new Promise((resolve, reject) => {
       if (this.underWay.closed) return;
       const resources = new Subscription();
-      let link: Link | undefined;
-      this.underWay.add(() => link ?? resources.unsubscribe());
-      const failed = (error: McpError) => (link ? link.lose(error) : reject(amend(error, { delivery: 'not-sent' })));
-      resources.add(
-        transport.connect(this.context).subscribe({
-          next: (connection) => {
-            if (link) return;
-            this.link = link = new Link(this.scope, connection, resources);
-            this.track(link);
-            resolve(link);
-          },
-          error: (error) => failed(asMcpError(error)),
-          complete: () => link ?? failed(new McpError('transport', 'the transport gave no connection')),
-        }),
-      );
+      const connecting = new Connecting(this.scope, resources, {
+        opened: (link) => (this.track((this.link = link)), resolve(link)),
+        failed: reject,
+      });
+      this.underWay.add(() => connecting.link ?? resources.unsubscribe());
+      resources.add(transport.connect(this.context).subscribe(connecting));
     });
   }
 

@@ -24,17 +24,17 @@ export function parseAddress(given: string | URL): Address {
     throw new McpError('config', `"${shown}" is not a URL that starts with http:// or https://`);
   }
   const encoded = url.search.split('&').map((pair) => pair.slice(pair.indexOf('=') + 1));
-  const address: Address = { url: '', label: labelOf(url), secrets: [...url.searchParams.values(), ...encoded] };
-  address.secrets.push(...(url.pathname.match(KEY_IN_PATH) ?? []));
+  const secrets = [...url.searchParams.values(), ...encoded, ...(url.pathname.match(KEY_IN_PATH) ?? [])];
+  let authorization: string | undefined;
   if (url.username || url.password) {
     const bytes = (text: string) =>
       text.replace(/%([\da-f]{2})/gi, (_, hex: string) => String.fromCharCode(parseInt(hex, 16)));
-    address.authorization = `Basic ${btoa(bytes(`${url.username}:${url.password}`))}`;
+    authorization = `Basic ${btoa(bytes(`${url.username}:${url.password}`))}`;
     const secret = url.password || url.username;
-    address.secrets.push(secret, bytes(secret));
+    secrets.push(secret, bytes(secret));
   }
   url.username = url.password = url.hash = '';
-  return { ...address, url: url.href };
+  return { url: url.href, label: labelOf(url), authorization, secrets: secrets.filter(Boolean) };
 }
 
 export function labelOf(url: URL): string {

@@ -130,7 +130,8 @@ export class HttpClient {
     }
   }
 
-  release(): void {
+  /** Gives up all that is under way, for good. */
+  unsubscribe(): void {
     if (this.released) return;
     this.released = true;
     for (const call of this.calls) call.abort();

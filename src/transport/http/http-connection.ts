@@ -1,4 +1,4 @@
-import { Observable, Subject } from 'rxjs';
+import { Observable, Subject, type Subscriber } from 'rxjs';
 import { decode } from '../../protocol/decode.js';
 import type { McpError } from '../../protocol/errors.js';
 import { isResponse, sameId, type JsonRpcMessage, type RequestId } from '../../protocol/json-rpc.js';
@@ -20,20 +20,17 @@ export function succeeded({ status }: FetchResponse): boolean {
   return status >= 200 && status < 300;
 }
 
-/** Opens an `HttpClient` for each subscription, and releases it when that ends. */
+/** Opens an `HttpClient` for each subscription, hands it to `use`, and releases it when the subscription ends. */
 export function withHttpClient(
   address: Address,
   options: HttpTransportOptions,
   context: TransportContext,
-): Observable<HttpClient> {
+  use: (http: HttpClient, subscriber: Subscriber<McpConnection>) => unknown,
+): Observable<McpConnection> {
   return new Observable((subscriber) => {
-    HttpClient.open(address, options, context).then(
-      (http) => {
-        subscriber.add(() => http.release());
-        subscriber.next(http);
-      },
-      (error) => subscriber.error(error),
-    );
+    HttpClient.open(address, options, context)
+      .then((http) => (subscriber.add(http), subscriber.closed || use(http, subscriber)))
+      .catch((error) => subscriber.error(error));
   });
 }
 

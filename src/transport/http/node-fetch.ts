@@ -15,22 +15,30 @@ let users = 0;
 
 const send = crossFetch as unknown as (url: string, init: object) => ReturnType<FetchLike>;
 
+/** One for each way to send, shared by all connections. */
+const fetches = new Map<string, HeldFetch>();
+
 export function openNodeFetch(background: boolean): HeldFetch {
   const mayProxy = isProxyConfigured();
-  const direct = { http: guarded(directAgent('http:'), background), https: guarded(directAgent('https:'), background) };
+  const key = `${background} ${mayProxy}`;
+  if (!fetches.has(key))
+    fetches.set(key, { fetch: fetchThrough(background, mayProxy), AbortController: LightAbortController, release });
   users++;
-  return {
-    fetch(url, init) {
-      const agent = url.startsWith('https:') ? direct.https : direct.http;
-      if (!mayProxy) return send(url, extended(init, { agent }));
-      return proxyAgentFor(url, agents, AGENT_OPTIONS).then((proxy) =>
-        send(url, extended(init, { agent: proxy ? guarded(proxy, background) : agent })),
-      );
-    },
-    AbortController: LightAbortController,
-    release() {
-      if (--users === 0) agents.forEach((agent) => agent.destroy());
-    },
+  return fetches.get(key) as HeldFetch;
+}
+
+function release(): void {
+  if (--users === 0) agents.forEach((agent) => agent.destroy());
+}
+
+function fetchThrough(background: boolean, mayProxy: boolean): FetchLike {
+  const direct = { http: guarded(directAgent('http:'), background), https: guarded(directAgent('https:'), background) };
+  return (url, init) => {
+    const agent = url.startsWith('https:') ? direct.https : direct.http;
+    if (!mayProxy) return send(url, extended(init, { agent }));
+    return proxyAgentFor(url, agents, AGENT_OPTIONS).then((proxy) =>
+      send(url, extended(init, { agent: proxy ? guarded(proxy, background) : agent })),
+    );
   };
 }
 

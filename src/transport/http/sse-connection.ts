@@ -66,7 +66,7 @@ export class SseConnection extends HttpConnection implements McpConnection {
   close(): Observable<never> {
     return defer(() => {
       this.incoming.complete();
-      this.http.release();
+      this.http.unsubscribe();
       return EMPTY;
     });
   }

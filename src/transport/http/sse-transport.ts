@@ -1,4 +1,4 @@
-import { mergeMap, Observable } from 'rxjs';
+import type { Observable, Subscriber } from 'rxjs';
 import { McpError } from '../../protocol/errors.js';
 import { setBackgroundTimeout } from '../../support/timers.js';
 import { standaloneContext } from '../context.js';
@@ -33,30 +33,25 @@ export class SseClientTransport implements McpTransport {
   }
 
   connect(context: TransportContext = standaloneContext()): Observable<McpConnection> {
-    return withHttpClient(this.#address, this.#options, context).pipe(mergeMap((http) => this.#open(http)));
+    return withHttpClient(this.#address, this.#options, context, (http, subscriber) => this.#open(http, subscriber));
   }
 
-  #open(http: HttpClient): Observable<McpConnection> {
-    return new Observable((subscriber) => {
-      const open = async () => {
-        const response = await http.request({ method: 'GET', fixedHeaders: STREAM_HEADERS }, http.startCall());
-        if (!succeeded(response)) throw await streamRefusal(response, http.context);
-        const type = response.headers.get('content-type') ?? '';
-        if (/json|html/i.test(type)) {
-          discardBody(response);
-          http.context.report(
-            'negotiation',
-            'GET was not answered with an event stream, so messages are posted to the same URL',
-          );
-          return subscriber.next(new StreamableConnection(http));
-        }
-        const timer = setBackgroundTimeout(() => subscriber.error(noEndpoint(response.status)), ENDPOINT_PATIENCE);
-        subscriber.add(() => clearTimeout(timer));
-        const connection = new SseConnection(http, this.#allowedOrigins);
-        await connection.read(response, () => (clearTimeout(timer), subscriber.next(connection)));
-      };
-      open().catch((error) => subscriber.error(error));
-    });
+  async #open(http: HttpClient, subscriber: Subscriber<McpConnection>): Promise<void> {
+    const response = await http.request({ method: 'GET', fixedHeaders: STREAM_HEADERS }, http.startCall());
+    if (!succeeded(response)) throw await streamRefusal(response, http.context);
+    const type = response.headers.get('content-type') ?? '';
+    if (/json|html/i.test(type)) {
+      discardBody(response);
+      http.context.report(
+        'negotiation',
+        'GET was not answered with an event stream, so messages are posted to the same URL',
+      );
+      return subscriber.next(new StreamableConnection(http));
+    }
+    const timer = setBackgroundTimeout(() => subscriber.error(noEndpoint(response.status)), ENDPOINT_PATIENCE);
+    subscriber.add(() => clearTimeout(timer));
+    const connection = new SseConnection(http, this.#allowedOrigins);
+    await connection.read(response, () => (clearTimeout(timer), subscriber.next(connection)));
   }
 }
 

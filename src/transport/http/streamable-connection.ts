@@ -201,7 +201,7 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
         void deleted.catch(noop).then(() => (clearTimeout(timer), resolve()));
       });
     }
-    this.http.release();
+    this.http.unsubscribe();
   }
 }
 

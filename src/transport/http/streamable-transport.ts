@@ -1,4 +1,4 @@
-import { map, type Observable } from 'rxjs';
+import type { Observable } from 'rxjs';
 import { standaloneContext } from '../context.js';
 import type { McpConnection, McpTransport, TransportContext } from '../transport.js';
 import { parseAddress, type Address } from './address.js';
@@ -19,6 +19,8 @@ export class StreamableHttpClientTransport implements McpTransport {
   }
 
   connect(context: TransportContext = standaloneContext()): Observable<McpConnection> {
-    return withHttpClient(this.#address, this.#options, context).pipe(map((http) => new StreamableConnection(http)));
+    return withHttpClient(this.#address, this.#options, context, (http, subscriber) =>
+      subscriber.next(new StreamableConnection(http)),
+    );
   }
 }
