@@ -29,6 +29,8 @@ export function decode(text: string, sink: DecodeSink, owner?: RequestId): JsonR
     return decodeBroken(text, sink);
   }
   const mayNestTooDeep = text.length > 2 * LIMITS.nesting;
+  const usual = !mayNestTooDeep && isObject(value) && value.jsonrpc === '2.0' && toMessage(value, sink, owner);
+  if (usual) return [usual];
   const messages: JsonRpcMessage[] = [];
   for (const item of Array.isArray(value) ? unbatch(value, sink, owner) : [value]) {
     const message = isObject(item) ? toMessage(item, sink, owner) : undefined;

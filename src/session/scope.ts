@@ -50,7 +50,9 @@ export class Scope {
   }
 
   announce(notification: McpNotification): void {
-    for (const memory of this.memories) memory.notice(notification.method);
+    const { method } = notification;
+    // Logs come in floods, and change nothing.
+    if (method !== 'notifications/message') for (const memory of this.memories) memory.notice(method);
     this.notifications.next(notification);
   }
 
