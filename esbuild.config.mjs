@@ -55,7 +55,7 @@ async function buildCommonJs() {
   mkdirSync('dist/cjs');
   writeFileSync('dist/cjs/package.json', '{ "type": "commonjs", "sideEffects": false }\n');
   for (const file of readdirSync('dist/esm')) {
-    const source = readFileSync(join('dist/esm', file), 'utf8');
+    const source = readFileSync(join('dist/esm', file), 'utf8').replaceAll('#rxjs', './rxjs-parts.cjs');
     const { code } = await transform(source, {
       format: 'cjs',
       platform: 'node',

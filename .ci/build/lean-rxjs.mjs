@@ -4,7 +4,7 @@ import { dirname, join, relative } from 'node:path';
 
 const require = createRequire(import.meta.url);
 
-/** The root entry takes rxjs from `rxjs-parts.cjs`, and the names that it takes are added to `parts`. */
+/** The root entry takes rxjs from `#rxjs`, and the names that it takes are added to `parts`. */
 export const leanRxjs = (parts) => ({
   name: 'lean-rxjs',
   setup(bundler) {
@@ -12,7 +12,7 @@ export const leanRxjs = (parts) => ({
       if (!/^(support|transport|session|client|builder|sync)\b/.test(relative('src', importer))) return undefined;
       const [, names] = /import \{([^}]*)\} from 'rxjs'/.exec(readFileSync(importer, 'utf8'));
       for (const name of names.split(',')) if (/^\s*\w+\s*$/.test(name)) parts.add(name.trim());
-      return { path: './rxjs-parts.cjs', external: true };
+      return { path: '#rxjs', external: true };
     });
   },
 });
@@ -25,4 +25,6 @@ export function writeRxjsParts(parts) {
     return `exports.${name} = require('rxjs/${path}').${name};\n`;
   });
   writeFileSync('dist/esm/rxjs-parts.cjs', lines.join(''));
+  // For bundlers, which cannot keep a `require` of an external rxjs in ESM output.
+  writeFileSync('dist/esm/rxjs-whole.js', `export { ${[...parts].join(', ')} } from 'rxjs';\n`);
 }

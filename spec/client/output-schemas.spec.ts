@@ -27,6 +27,13 @@ async function verdicts(outputSchema, values) {
 }
 const about = (value, root = {}) => ({ type: 'object', properties: { value }, ...root });
 
+function union(count) {
+  const below = { type: 'array', items: { $ref: '#/properties/value' } };
+  const members = Array.from({ length: count }, (_, n) => ({ properties: { kind: { const: `kind${n}` }, below } }));
+  return about({ oneOf: members.map((_, n) => ({ $ref: `#/$defs/${n}` })) }, { $defs: { ...members } });
+}
+const chain = (length, kind) => ({ below: length > 1 ? [chain(length - 1, kind)] : [], kind });
+
 test.each([
   ['a pointer with escapes', about({ $ref: '#/$defs/a~1b%25' }, { $defs: { 'a/b%': { type: 'integer' } } }), 1, 1.5],
   ['an anchor', about({ $ref: '#n' }, { $defs: { n: { $anchor: 'n', type: 'null' } } }), null, 0],
@@ -65,7 +72,19 @@ test.each([
   ['decimal multiples', about({ multipleOf: 0.01 }), 19.99, 19.995],
   ["OpenAPI's exclusive flag", about({ minimum: 0, exclusiveMinimum: true }), 1, 0],
   ['lengths in code points', about({ maxLength: 1 }), '😀', 'ab'],
-  ["another language's escapes", about({ pattern: '^a\\_b$' }), 'a_b', 'ab'],
+  ["another language's escapes", about({ pattern: '^\\p{Lu}\\_\\-\\.$' }), 'É_-.', 'É_-x'],
+  ['a computed multiple', about({ multipleOf: 0.01 }), 20 - 19.99, 0.015],
+  [
+    'an id of draft 4',
+    about(
+      { $ref: 'n.json' },
+      { $schema: 'http://json-schema.org/draft-04/schema#', definitions: { n: { id: 'n.json', type: 'null' } } },
+    ),
+    null,
+    0,
+  ],
+  ['a recursive union, told apart by the last key', union(4), chain(30, 'kind3'), chain(30, 'kind4')],
+  ['a wide union', union(60), { below: Array(500).fill(chain(1, 'kind59')), kind: 'kind0' }, chain(1, 'kind60')],
   [
     'objects in any order of keys',
     about({ uniqueItems: true }),

@@ -112,6 +112,7 @@ describe('output schemas', () => {
     ['an unknown dialect', () => promising(NUMBER, { $schema: 'https://schemas.invalid/dialect' })],
     ['references that double at each step', () => promising({ $ref: '#/$defs/d0' }, { $defs: doubling })],
     ['a reference to itself', () => promising({ $ref: '#/properties/value' })],
+    ["a pattern in another language's syntax", () => promising({ type: 'string', pattern: '\\A[[:alpha:]]+!\\z' })],
     ['a pattern that backtracks', () => promising({ type: 'string', pattern: '^(a+)+$' })],
   ])('hands a result over unchecked, and says so once, for %s', async (_what, tool) => {
     const { client } = await connect(STATELESS_HTTP, { tools: { odd: tool() } });

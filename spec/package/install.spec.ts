@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { buildSync } from 'esbuild';
 import { compile, OPTIONS, problemsIn } from './typescript.js';
 
 const manifest = JSON.parse(readFileSync('package.json', 'utf8'));
@@ -73,6 +74,18 @@ describe.each([
       `import { McpAsyncClient, McpSyncClient } from 'rx-mcp'; import { firstValueFrom } from 'rxjs'; ${imports} ${CALL} console.log(kinds);`,
     );
     expect(run(project, process.execPath, 'call.mjs')).toBe('number,number\n');
+  });
+
+  test('it calls a tool from an ESM bundle that leaves rxjs out', () => {
+    const entry = write(
+      'app.mjs',
+      `import { McpAsyncClient } from 'rx-mcp'; import { firstValueFrom } from 'rxjs';
+      const call = new McpAsyncClient(${server}).callTool({ name: 'echo', arguments: { message: 'hi' } });
+      console.log((await firstValueFrom(call)).content[0].text);`,
+    );
+    const outfile = join(project, 'bundle.mjs');
+    buildSync({ entryPoints: [entry], outfile, bundle: true, platform: 'node', format: 'esm', external: ['rxjs'] });
+    expect(run(project, process.execPath, outfile)).toBe('Echo: hi\n');
   });
 
   test('it calls a tool from CommonJS', () => {

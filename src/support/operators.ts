@@ -24,7 +24,7 @@ export function merge<T>(sources: Observable<T>[]): Observable<T> {
   return defer(() => sources).pipe(mergeMap((source) => source));
 }
 
-/** After an error, subscribes again once `pause` emits, which must not be at once. To give up, `pause` throws. */
+/** After an error, subscribes again once `pause` emits, which it must do, though not at once. To give up, `pause` throws. */
 export function retry<T, Failure>(
   pause: (error: Failure, attempt: number) => Observable<unknown>,
 ): MonoTypeOperatorFunction<T> {

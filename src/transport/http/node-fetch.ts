@@ -15,6 +15,9 @@ let users = 0;
 
 const send = crossFetch as unknown as (url: string, init: object) => ReturnType<FetchLike>;
 
+/** Bun, or a bundler's alias, puts a native `fetch` in node-fetch's place, which takes real signals only. */
+const Controller = 'ponyfill' in crossFetch && !process.versions.bun ? LightAbortController : AbortController;
+
 /** One for each way to send, shared by all connections. */
 const fetches = new Map<string, HeldFetch>();
 
@@ -22,7 +25,7 @@ export function openNodeFetch(background: boolean): HeldFetch {
   const mayProxy = isProxyConfigured();
   const key = `${background} ${mayProxy}`;
   if (!fetches.has(key))
-    fetches.set(key, { fetch: fetchThrough(background, mayProxy), AbortController: LightAbortController, release });
+    fetches.set(key, { fetch: fetchThrough(background, mayProxy), AbortController: Controller, release });
   users++;
   return fetches.get(key) as HeldFetch;
 }

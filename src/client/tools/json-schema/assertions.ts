@@ -2,6 +2,8 @@
 import { isObject, textOf, type JsonObject } from '../../../support/objects.js';
 
 const TYPES = ['null', 'boolean', 'object', 'array', 'number', 'integer', 'string'];
+/** How far from a whole number of times a computed float, such as 20 - 19.99, may be. */
+const ROUNDING = 1e-9;
 
 /** Why `value` breaks one of these keywords, if it does. `format` is an annotation, which servers do not keep to. */
 export function assertionFault(schema: JsonObject, value: unknown): string | undefined {
@@ -24,13 +26,10 @@ export function lackFault(required: unknown, value: JsonObject): string | undefi
   return lacking === undefined ? undefined : `the property "${lacking}" is missing`;
 }
 
+/** Throws for the syntax of other languages, but for their needless escapes, such as `\_`, which mean the same everywhere. */
 export function matches(pattern: string, text: string): boolean {
-  try {
-    return new RegExp(pattern, 'u').test(text);
-  } catch {
-    // Other languages allow escapes, such as \_, that Unicode mode refuses.
-    return new RegExp(pattern).test(text);
-  }
+  const source = pattern.replace(/\\([^a-zA-Z\d])/gu, (_, sign: string) => `\\u{${sign.codePointAt(0)?.toString(16)}}`);
+  return new RegExp(source, 'u').test(text);
 }
 
 function typeFault({ type, nullable }: JsonObject, value: unknown): string | undefined {
@@ -52,7 +51,7 @@ function numberFault(schema: JsonObject, value: number): string | undefined {
   if (value < limit(minimum) || value <= above) return `${value} is too small`;
   if (value > limit(maximum) || value >= below) return `${value} is too large`;
   const times = value / limit(schema.multipleOf);
-  const isOff = Math.abs(times - Math.round(times)) > 4 * Number.EPSILON * Math.abs(times);
+  const isOff = Math.abs(times - Math.round(times)) > ROUNDING * Math.max(1, Math.abs(times) / 1e6);
   return isOff ? `${value} is no multiple of ${limit(schema.multipleOf)}` : undefined;
 }
 

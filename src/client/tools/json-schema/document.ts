@@ -3,7 +3,11 @@ import { isObject, textOf, type JsonObject } from '../../../support/objects.js';
 
 /** Only a base for relative ids. Nothing is ever fetched. */
 const ROOT = 'https://schema.invalid/';
-const REFERENCES = { $ref: undefined, $dynamicRef: '$dynamicAnchor', $recursiveRef: '$recursiveAnchor' };
+const REFERENCES: [keyword: string, anchor?: string][] = [
+  ['$ref'],
+  ['$dynamicRef', '$dynamicAnchor'],
+  ['$recursiveRef', '$recursiveAnchor'],
+];
 
 /** A schema with its ids and anchors, so that references within it can be followed. It is never changed. */
 export class SchemaDocument {
@@ -29,20 +33,19 @@ export class SchemaDocument {
 
   /** What the references of `schema` lead to. `entered` has the bases passed on the way here, the outermost first. */
   referencedBy(schema: JsonObject, entered: string[]): unknown[] {
-    return Object.entries(REFERENCES).flatMap(([keyword, anchor]) => {
-      const reference = schema[keyword];
-      if (typeof reference !== 'string') return [];
+    return REFERENCES.filter(([keyword]) => typeof schema[keyword] === 'string').map(([keyword, anchor]) => {
+      const reference = schema[keyword] as string;
       const target = this.resolve(reference, this.baseOf(schema));
       const mark = anchor && isObject(target) && target[anchor];
-      if (!mark) return [target];
+      if (!mark) return target;
       const fragment = /#.+/.exec(reference)?.[0] ?? '';
       const candidates = entered.map((base) => this.named.get(base + fragment));
-      return [candidates.find((each) => each?.[anchor] === mark) ?? target];
+      return candidates.find((each) => each?.[anchor] === mark) ?? target;
     });
   }
 
   private index(schema: JsonObject, base: string): void {
-    const id = this.isDraft && schema.$ref ? undefined : schema.$id;
+    const id = this.isDraft && schema.$ref ? undefined : (schema.$id ?? (this.isDraft && schema.id));
     if (typeof id === 'string') {
       const { href } = new URL(id, base);
       this.named.set(href.replace(/#$/, ''), schema);

@@ -11,13 +11,13 @@ export interface Fault {
 type Evaluated = Set<string | number>;
 
 const CHARS_PER_STEP = 1000;
+const ENTRIES_PER_STEP = 20;
 const CHOICES_PER_STEP = 200;
 
 /** The count of JSON values in `value`, in which a long string counts as several. */
-export function weigh(value: unknown, deep = true): number {
-  if (typeof value !== 'object' || value === null)
-    return 1 + (typeof value === 'string' ? value.length / CHARS_PER_STEP : 0);
-  return Object.values(value).reduce((sum: number, child) => sum + (deep ? weigh(child) : 1), 1);
+export function weigh(value: unknown): number {
+  if (!isContainer(value)) return 1 + (typeof value === 'string' ? value.length / CHARS_PER_STEP : 0);
+  return Object.values(value).reduce((sum: number, child) => sum + weigh(child), 1);
 }
 
 /** One check of a value: the keywords that apply subschemas, under a budget of steps. */
@@ -33,7 +33,9 @@ export class Evaluation {
   check(schema: unknown, value: unknown, at: string, outer?: Evaluated): Fault | undefined {
     if (!isObject(schema)) return schema === false ? { at, reason: 'it is not allowed' } : undefined;
     const comparesWhole = schema.uniqueItems === true || 'const' in schema || 'enum' in schema;
-    this.stepsLeft -= weigh(value, comparesWhole) + listed(schema.enum).length / CHOICES_PER_STEP;
+    this.stepsLeft -=
+      (comparesWhole || !isContainer(value) ? weigh(value) : 1 + breadthOf(value) / ENTRIES_PER_STEP) +
+      listed(schema.enum).length / CHOICES_PER_STEP;
     if (this.stepsLeft < 0) throw new Error('checking against it takes more than the limit of steps');
 
     const isAsked = outer || 'unevaluatedProperties' in schema || 'unevaluatedItems' in schema;
@@ -67,13 +69,15 @@ export class Evaluation {
     const dependents = [schema.dependencies, schema.dependentRequired, schema.dependentSchemas].flatMap(entries);
     const patterns = entries(schema.patternProperties);
     const declared = isObject(schema.properties) ? schema.properties : {};
+    // Plain values first: one of them rules out the wrong members of a union before anything below is walked.
+    const names = Object.keys(value).sort((one, other) => +isContainer(value[one]) - +isContainer(value[other]));
     return (
       first(dependents, ([name, dependent]) => {
         if (!Object.hasOwn(value, name)) return undefined;
         const reason = lackFault(dependent, value);
         return reason ? { at, reason } : this.check(dependent, value, at, evaluated);
       }) ??
-      first(Object.keys(value), (name) => {
+      first(names, (name) => {
         const own = patterns.filter(([pattern]) => matches(pattern, name)).map(([, subschema]) => subschema);
         if (Object.hasOwn(declared, name)) own.push(declared[name]);
         const rest = schema.additionalProperties ?? (evaluated?.has(name) ? undefined : schema.unevaluatedProperties);
@@ -120,6 +124,14 @@ function deepestIfAll(faults: (Fault | undefined)[]): Fault | undefined {
 function exactlyOne(faults: (Fault | undefined)[], at: string): Fault | undefined {
   const fitting = faults.filter((fault) => !fault).length;
   return fitting > 1 ? { at, reason: 'it fits more than one schema of "oneOf"' } : deepestIfAll(faults);
+}
+
+function isContainer(value: unknown): value is object {
+  return typeof value === 'object' && value !== null;
+}
+
+function breadthOf(value: object): number {
+  return (Array.isArray(value) ? value : Object.keys(value)).length;
 }
 
 function listed(given: unknown): unknown[] {
