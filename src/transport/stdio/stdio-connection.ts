@@ -63,7 +63,7 @@ export class StdioConnection implements McpConnection {
   send(message: JsonRpcMessage): Observable<never> {
     return new Observable((subscriber) => {
       if (this.cause) throw amend(this.cause, { delivery: 'not-sent' });
-      this.stdin.write(encode(message), subscriber);
+      this.stdin.write(asLine(encode(message)), subscriber);
     });
   }
 
@@ -121,4 +121,9 @@ export class StdioConnection implements McpConnection {
       transient: true,
     });
   }
+}
+
+/** JSON allows these two in a string, but the `readline` of newer Node versions ends a line at them. */
+function asLine(json: string): string {
+  return json.replace(/[\u2028\u2029]/g, (separator) => `\\u${separator.charCodeAt(0).toString(16)}`);
 }
