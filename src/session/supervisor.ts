@@ -30,6 +30,8 @@ const STARTING_PATIENCE = 1500;
 const STARTING_RETRY_AFTERS = 3;
 /** While a request waits, the server is tried at least this often. */
 const PAUSE_WHILE_WANTED = 1000;
+/** The queue of every client that has none, to save each its own. Never added to. */
+const NOBODY = new Set<Applicant>();
 
 /** The state machine that gets a connection, keeps it, and gets it back. */
 export class Supervisor {
@@ -41,7 +43,7 @@ export class Supervisor {
   server: InitializeResult | undefined;
   cause: McpError | undefined;
 
-  private readonly queue = new Set<Applicant>();
+  private queue = NOBODY;
   private unclosed: Link[] = [];
   private readonly findings: Findings;
   private readonly context: TransportContext;
@@ -78,6 +80,7 @@ export class Supervisor {
       const message = `over the limit of ${LIMITS.queuedRequests} requests that wait for a connection`;
       return applicant.refuse(new McpError('transport', message, { delivery: 'not-sent', transient: true }));
     }
+    if (this.queue === NOBODY) this.queue = new Set();
     this.queue.add(applicant);
     if (this.phase === 'idle') this.start();
     else if (this.queue.size === 1) this.armPause();
@@ -147,6 +150,7 @@ export class Supervisor {
       this.queue.delete(applicant);
       applicant.admit(link);
     }
+    if (this.queue.size === 0) this.queue = NOBODY;
   }
 
   private lost(cause: McpError): void {
