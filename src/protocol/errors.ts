@@ -87,3 +87,8 @@ export const ErrorCode = {
   missingClientCapability: -32021,
   unsupportedVersion: -32022,
 } as const;
+
+/** Whether a tool's own failure is given this code, so that the request may have run whatever the words say. */
+export function isHandlerCode(code: number | undefined): boolean {
+  return code === ErrorCode.invalidParams || code === ErrorCode.internal;
+}

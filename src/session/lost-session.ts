@@ -1,11 +1,9 @@
 import { firstValueFrom } from 'rxjs';
-import { amend, ErrorCode, namesLostSession, type McpError } from '../protocol/errors.js';
+import { amend, isHandlerCode, namesLostSession, type McpError } from '../protocol/errors.js';
 import type { Link } from './link.js';
 
 /** Words that also fit a session that ended while the request was running. */
 const ENDED = /terminated|closed/i;
-/** What a tool's own failure is given, such as one that ended the session itself. */
-const HANDLER_CODES: unknown[] = [ErrorCode.invalidParams, ErrorCode.internal];
 
 /** What a ping said on each link where one is under way, or has shown that the session is lost. */
 const inquiries = new WeakMap<Link, Promise<McpError | undefined>>();
@@ -33,7 +31,7 @@ export async function checkSession(link: Link, error: McpError): Promise<Partial
   if (!inquiries.has(link)) inquiries.set(link, inquire(link));
   const refusal = await inquiries.get(link);
   if (!refusal || refusal.code !== error.code || refusal.status !== error.status) return undefined;
-  const mayHaveRun = ENDED.test(error.message) || HANDLER_CODES.includes(error.code);
+  const mayHaveRun = ENDED.test(error.message) || isHandlerCode(error.code);
   return { kind: 'transport', transient: true, delivery: mayHaveRun ? 'unknown' : 'rejected' };
 }
 

@@ -1,5 +1,5 @@
 // What an HTTP failure says about the fate of a request. When in doubt, it is `unknown`.
-import { McpError, namesLostSession } from '../../protocol/errors.js';
+import { isHandlerCode, McpError, namesLostSession } from '../../protocol/errors.js';
 import { codeOf, remoteError, sameId, type RequestId } from '../../protocol/json-rpc.js';
 import { excerpt, isObject, messageOf, parseObject } from '../../support/objects.js';
 import { NO_SESSION_ADVICE, OPAQUE_FAILURE_ADVICE } from './default-fetch.js';
@@ -63,7 +63,7 @@ export function httpFailure(
     retryAfter: retryAfter(response),
   };
 
-  const fromHandler = answered && (!namesSession || details.code === -32602 || details.code === -32603);
+  const fromHandler = answered && (!namesSession || isHandlerCode(details.code));
   const sessionGone =
     sent.inSession &&
     !fromHandler &&

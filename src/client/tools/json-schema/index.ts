@@ -1,4 +1,4 @@
-// Written here rather than taken from a library: none that works without `eval` fits the browser bundle's budget.
+// Written here because @cfworker/json-schema, which also works without `eval`, does not fit the browser bundle.
 import { LIMITS } from '../../../protocol/limits.js';
 import type { JsonSchema } from '../../../protocol/types/index.js';
 import type { JsonSchemaValidator } from '../../options.js';
