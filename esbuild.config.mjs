@@ -4,8 +4,6 @@ import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, write
 import { createRequire } from 'node:module';
 import { dirname, join, resolve } from 'node:path';
 import { build, transform } from 'esbuild';
-import { leanRxjs, writeRxjsParts } from './.ci/build/lean-rxjs.mjs';
-import { privateNames } from './.ci/build/private-names.mjs';
 
 const require = createRequire(import.meta.url);
 const manifest = require('./package.json');
@@ -32,20 +30,17 @@ const browserTwins = {
 };
 
 async function buildNode() {
-  const rxjsParts = new Set();
   // Node would load all of zod, every locale included, on each start. The few parts in use are inlined instead.
   // So is jsonc-parser, whose UMD entry breaks when an application is bundled for Node.
   const external = dependencies.filter((name) => name !== 'zod' && name !== 'jsonc-parser');
   await build({
     ...common,
     entryPoints: [...entryPoints, worker],
-    plugins: [leanRxjs(rxjsParts)],
     external,
     mainFields: ['module', 'main'],
     platform: 'node',
     outdir: 'dist/esm',
   });
-  writeRxjsParts(rxjsParts);
   cpSync(join(dirname(require.resolve('zod/package.json')), 'LICENSE'), 'dist/LICENSE.zod');
   cpSync(require.resolve('jsonc-parser/LICENSE.md'), 'dist/LICENSE.jsonc-parser');
 }
@@ -55,7 +50,7 @@ async function buildCommonJs() {
   mkdirSync('dist/cjs');
   writeFileSync('dist/cjs/package.json', '{ "type": "commonjs", "sideEffects": false }\n');
   for (const file of readdirSync('dist/esm')) {
-    const source = readFileSync(join('dist/esm', file), 'utf8').replaceAll('#rxjs', './rxjs-parts.cjs');
+    const source = readFileSync(join('dist/esm', file), 'utf8');
     const { code } = await transform(source, {
       format: 'cjs',
       platform: 'node',
@@ -88,10 +83,7 @@ await buildCommonJs();
 await build({
   ...common,
   entryPoints,
-  // Fields that are only declared cost no bytes.
-  tsconfigRaw: { compilerOptions: { useDefineForClassFields: false, verbatimModuleSyntax: true } },
   external: dependencies,
-  mangleProps: privateNames(),
   plugins: [browserTwins],
   outdir: 'dist/browser',
 });

@@ -14,7 +14,7 @@ if (Object.keys({ ...dependencies, ...devDependencies }).some((name) => !existsS
 
 const sources = readdirSync('src', { recursive: true }).map((file) => join('src', file));
 const builtAt = changedAt('dist/cjs/types');
-if (['package.json', 'esbuild.config.mjs', '.ci/build', ...sources].some((file) => changedAt(file) > builtAt)) {
+if (['package.json', 'esbuild.config.mjs', ...sources].some((file) => changedAt(file) > builtAt)) {
   console.error('Building…');
   run('npm run -s build');
 }
