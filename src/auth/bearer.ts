@@ -44,7 +44,7 @@ export function bearer(token: string | TokenSource): AuthProvider {
       discardBody(response);
       return send(second);
     });
-  return withRecipe({ wrapFetch }, { factory: 'bearer', value: token });
+  return withRecipe({ wrapFetch, isForOneUser: typeof token !== 'function' }, { factory: 'bearer', value: token });
 }
 
 function checkToken(value: unknown): string {

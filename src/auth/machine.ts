@@ -68,7 +68,7 @@ function unattended(
     return requestTokens(job, { target, client: options, grant: fields }, scopes);
   };
   const { wrapFetch } = new Keyring(name, { grant }, options, options.store ?? memoryStore());
-  return withRecipe({ wrapFetch }, { factory: name, options: { ...options } });
+  return withRecipe({ wrapFetch, isForOneUser: true }, { factory: name, options: { ...options } });
 }
 
 async function assertionFrom(name: string, source: AssertionSource, { job, target }: GrantRequest): Promise<string> {

@@ -29,6 +29,7 @@ export function oauth(options: OAuthOptions = {}): OAuthProvider {
   const keyring = new Keyring('oauth', flow, options, store);
   const provider: OAuthProvider = {
     wrapFetch: keyring.wrapFetch,
+    isForOneUser: true,
     async finishLogin(callbackUrl, { fetch } = {}) {
       // The base lets a web server pass the path of its request.
       const params = parseUrl(String(callbackUrl), 'http://localhost')?.searchParams;

@@ -1,22 +1,26 @@
-import { firstValueFrom, map, type Observable } from 'rxjs';
+import { defer, firstValueFrom, map, type Observable } from 'rxjs';
+import { checkOptions } from '../protocol/check-options.js';
 import type { Diagnostic } from '../protocol/diagnostic.js';
 import * as methods from '../protocol/methods.js';
 import type * as T from '../protocol/types/index.js';
+import type { ListKind } from '../session/dialects/dialect.js';
 import type { RequestOptions } from '../session/options.js';
 import { McpClientSession } from '../session/session.js';
 import type { McpStatus, Traffic } from '../session/status.js';
-import { shareLatest } from '../support/operators.js';
+import { snapshot } from '../support/snapshot.js';
+import { forEachSubscriber, subscribedIn } from '../support/streams.js';
 import type { McpServer } from '../transport/server.js';
 import { attachConsumers, type Lists } from './consumers.js';
 import { setLogLevel } from './log-level.js';
 import type * as O from './options.js';
 import { listOptions, type ListArguments } from './pages.js';
 import { ping } from './ping.js';
-import { eventsThenResult, requestEvents } from './request-events.js';
+import { requestEvents } from './request-events.js';
 import { Requester } from './requester.js';
 import { Resources } from './resources.js';
 import { announceRoots, changeRoots } from './roots.js';
-import { liveList, logs, notificationsOf, progress } from './streams.js';
+import { CLIENT_RULES } from './rules.js';
+import { liveList, logs, notificationsOf, progress, sharedIfAlike } from './streams.js';
 import { ToolCatalog } from './tools/catalog.js';
 import type { StandardSchema } from './tools/standard-schema.js';
 import { ToolCaller } from './tools/tool-caller.js';
@@ -32,31 +36,37 @@ export class McpAsyncClient {
   readonly #requester: Requester;
   readonly #catalog: ToolCatalog;
   readonly #tools: ToolCaller;
-  /** Made on first use, as most clients use few of them. */
-  readonly #streams: Partial<Record<keyof McpAsyncClient, unknown>> = {};
-  #resourcesInUse: Resources | undefined;
+  readonly #resources: Resources;
+  readonly #lists: Lists;
+  /** Each is the same object every time. */
+  readonly #streams = new Map<string, unknown>();
 
   constructor(server: McpServer, options: O.McpClientOptions = {}) {
+    checkOptions(options, CLIENT_RULES);
     this.#session = new McpClientSession(server, options);
-    const requester = (this.#requester = new Requester(this.#session, options.interceptors));
-    this.#catalog = new ToolCatalog(requester, options.enableCallToolSchemaCaching ?? true);
-    this.#tools = new ToolCaller(requester, this.#catalog, options);
-    attachConsumers(options, requester, this.#lists);
+    this.#requester = new Requester(this.#session, options.interceptors);
+    this.#catalog = new ToolCatalog(this.#requester, options.enableCallToolSchemaCaching ?? true);
+    this.#tools = new ToolCaller(this.#requester, this.#catalog, options.jsonSchemaValidator);
+    this.#resources = new Resources(this.#requester);
+    this.#lists = {
+      tools: defer(() => this.listTools({ fresh: true })).pipe(map(({ tools }) => tools)),
+      resources: defer(() => this.listResources({ fresh: true })).pipe(map(({ resources }) => resources)),
+      prompts: defer(() => this.listPrompts({ fresh: true })).pipe(map(({ prompts }) => prompts)),
+    };
+    attachConsumers(options, this.#requester, this.#lists);
   }
 
   /** The server's tools: now, on each change, and after each reconnect. Subscribing connects. */
   get tools$(): Observable<T.Tool[]> {
-    return this.#stream('tools$', (session) => liveList(session, 'tools', this.#lists.tools).pipe(shareLatest()));
+    return this.#liveList('tools', this.#lists.tools);
   }
 
   get resources$(): Observable<T.Resource[]> {
-    return this.#stream('resources$', (session) =>
-      liveList(session, 'resources', this.#lists.resources).pipe(shareLatest()),
-    );
+    return this.#liveList('resources', this.#lists.resources);
   }
 
   get prompts$(): Observable<T.Prompt[]> {
-    return this.#stream('prompts$', (session) => liveList(session, 'prompts', this.#lists.prompts).pipe(shareLatest()));
+    return this.#liveList('prompts', this.#lists.prompts);
   }
 
   /** Every notification from the server. */
@@ -64,6 +74,11 @@ export class McpAsyncClient {
     return this.#stream('notifications$', (session) =>
       notificationsOf(session, ['tools', 'resources', 'prompts', 'logs'], (each) => each),
     );
+  }
+
+  /** @internal Whether callers may differ in their credentials without passing `headers`. */
+  get credentialsFollowCaller(): boolean {
+    return this.#session.credentialSource !== 'fixed';
   }
 
   /** @internal The notifications that arrive anyway. Unlike `notifications$`, it asks the server for none. */
@@ -97,7 +112,7 @@ export class McpAsyncClient {
 
   /** The lines that a stdio server writes to stderr. */
   get stderr$(): Observable<string> {
-    return this.#stream('stderr$', (session) => session.scope.stderr.stream$);
+    return this.#stream('stderr$', (session) => forEachSubscriber(session.reporter.stderr.stream$));
   }
 
   /** Connects now rather than with the first request. */
@@ -129,12 +144,12 @@ export class McpAsyncClient {
   ): Observable<O.ToolEvent<O.TypedToolResult<Output>>>;
   callToolStream(request: T.CallToolRequest, options?: O.CallToolOptions): Observable<O.ToolEvent>;
   callToolStream(request: T.CallToolRequest, options: O.CallToolOptions = {}): Observable<O.ToolEvent> {
-    return eventsThenResult<O.ToolEvent, T.CallToolResult>((emit) => this.#tools.call(request, options, emit));
+    return this.#tools.stream(request, options);
   }
 
   /** Follows a task that was started earlier, perhaps by another process. Unsubscribing leaves it running. */
   watchTask(taskId: string, options: O.TaskOptions = {}): Observable<O.ToolEvent> {
-    return eventsThenResult<O.ToolEvent, T.CallToolResult>((emit) => this.#tools.watchTask(taskId, options, emit));
+    return this.#tools.watchTask(taskId, options);
   }
 
   cancelTask(taskId: string, options?: RequestOptions): Observable<void> {
@@ -192,11 +207,11 @@ export class McpAsyncClient {
   }
 
   addRoot(root: T.Root): Observable<void> {
-    return changeRoots(this.#session, (roots) => roots.addRoot(root));
+    return changeRoots(this.#session, (roots) => roots.add(root));
   }
 
   removeRoot(uri: string): Observable<void> {
-    return changeRoots(this.#session, (roots) => roots.removeRoot(uri));
+    return changeRoots(this.#session, (roots) => roots.remove(uri));
   }
 
   rootsListChangedNotification(): Observable<void> {
@@ -227,36 +242,36 @@ export class McpAsyncClient {
   }
 
   isInitialized(): boolean {
-    return this.#session.dialect !== undefined;
+    return this.#session.isConnected;
   }
 
   /** What the server said of itself when it last connected. */
   getCurrentInitializationResult(): T.InitializeResult | undefined {
-    return this.#session.server;
+    return snapshot(this.#session.dialect?.server);
   }
 
   getServerInfo(): T.Implementation | undefined {
-    return this.#session.server?.serverInfo;
+    return snapshot(this.#session.dialect?.server.serverInfo);
   }
 
   getServerCapabilities(): T.ServerCapabilities | undefined {
-    return this.#session.server?.capabilities;
+    return snapshot(this.#session.dialect?.server.capabilities);
   }
 
   getServerInstructions(): string | undefined {
-    return this.#session.server?.instructions;
+    return this.#session.dialect?.server.instructions;
   }
 
   getClientInfo(): T.Implementation {
-    return this.#session.scope.settings.clientInfo;
+    return snapshot(this.#session.settings.clientInfo);
   }
 
   getClientCapabilities(): T.ClientCapabilities {
-    return this.#session.scope.inputs.capabilities;
+    return snapshot(this.#session.handlers.capabilities);
   }
 
   getRoots(): T.Root[] {
-    return this.#session.scope.inputs.listRoots();
+    return this.#session.handlers.roots.list();
   }
 
   /** Fails pending requests and completes all streams at once. The server is shut down in the background. */
@@ -273,19 +288,14 @@ export class McpAsyncClient {
     return firstValueFrom(this.closeGracefully());
   }
 
-  #stream<Stream>(name: keyof McpAsyncClient, make: (session: McpClientSession) => Stream): Stream {
-    return (this.#streams[name] ??= make(this.#session)) as Stream;
+  #stream<Stream>(name: string, make: (session: McpClientSession) => Stream): Stream {
+    if (!this.#streams.has(name)) this.#streams.set(name, make(this.#session));
+    return this.#streams.get(name) as Stream;
   }
 
-  get #resources(): Resources {
-    return (this.#resourcesInUse ??= new Resources(this.#requester));
-  }
-
-  get #lists(): Lists {
-    return {
-      tools: () => this.listTools({ fresh: true }).pipe(map(({ tools }) => tools)),
-      resources: () => this.listResources({ fresh: true }).pipe(map(({ resources }) => resources)),
-      prompts: () => this.listPrompts({ fresh: true }).pipe(map(({ prompts }) => prompts)),
-    };
+  #liveList<Item>(kind: ListKind, fetch$: Observable<Item[]>): Observable<Item[]> {
+    return this.#stream(kind, (session) =>
+      sharedIfAlike(session, (context) => liveList(session, kind, subscribedIn(context, fetch$))),
+    );
   }
 }

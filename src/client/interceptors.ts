@@ -1,37 +1,52 @@
 import { defer, mergeMap, Observable, ReplaySubject, take, takeUntil, tap, throwIfEmpty } from 'rxjs';
 import { McpError } from '../protocol/errors.js';
-import { describeCall } from '../session/call.js';
-import type { Scope } from '../session/scope.js';
+import { describeRequest } from '../session/reporter.js';
+import { ownParams, type Call } from '../session/request/for-caller.js';
+import type { McpClientSession } from '../session/session.js';
+import { ownOptions, REQUEST_RULES } from '../session/settings.js';
+import type { AsyncContext } from '../support/async-context.js';
 import { fromAwaitable } from '../support/awaitable.js';
+import { inSubscriberContext } from '../support/streams.js';
 import type { Interceptor, McpRequest } from './options.js';
 
-export type Send = (request: McpRequest) => Observable<unknown>;
+export type Send = (call: Call) => Observable<unknown>;
 
 /** Runs a request through the interceptors, the first outermost, and then through `send`. */
 export function throughInterceptors(
-  scope: Scope,
+  { reporter, closing }: McpClientSession,
   interceptors: readonly Interceptor[],
-  request: McpRequest,
+  call: Call,
   send: Send,
 ): Observable<unknown> {
-  const explain = (error: McpError) => scope.explain(error, describeCall(request));
+  const explain = (error: McpError) => reporter.explain(error, describeRequest(call));
   return new Observable((subscriber) => {
     // An interceptor that awaits `next` subscribes by itself, so the caller's leaving has to reach it another way.
     const abandoned = new ReplaySubject<never>();
-    let settled = false;
-    const settle = () => (settled = true);
-    const from =
-      (position: number): Send =>
-      (each) => {
-        const interceptor = interceptors[position];
-        if (!interceptor) return defer(() => send(each)).pipe(takeUntil(abandoned));
-        // An async interceptor resolves to the Observable that it got from `next`.
-        return fromAwaitable(() => interceptor(each, from(position + 1))).pipe(
-          mergeMap((value) => fromAwaitable(() => value)),
-        );
-      };
-    subscriber.add(scope.closing.stream$.subscribe((error) => subscriber.error(explain(error))));
-    from(0)(request)
+    let isSettled = false;
+    const settle = () => {
+      isSettled = true;
+    };
+
+    function sendCopy({ method, params, options }: McpRequest, context: AsyncContext): Observable<unknown> {
+      const caller = { context, clock: call.caller.clock };
+      return send({ method, params: ownParams(params), options: ownOptions(options, REQUEST_RULES), caller });
+    }
+
+    // An interceptor may add to the caller's async context, as a tracer does, but a queue in it must not swap it.
+    function pass(position: number, request: McpRequest, context: AsyncContext): Observable<unknown> {
+      const interceptor = interceptors[position];
+      if (!interceptor) return defer(() => sendCopy(request, context)).pipe(takeUntil(abandoned), inSubscriberContext);
+      const next = (changed: McpRequest) => defer(() => pass(position + 1, changed, context.resumed()));
+      // An async interceptor resolves to the Observable that it got from `next`.
+      const outcome$ = fromAwaitable(() => interceptor(request, next)).pipe(
+        mergeMap((value) => fromAwaitable(() => value)),
+      );
+      return new Observable((inner) => context.lend(() => outcome$.subscribe(inner)));
+    }
+
+    subscriber.add(closing.stream$.subscribe((error) => subscriber.error(explain(error))));
+    const { method, params, caller } = call;
+    pass(0, { method, params, options: ownOptions(call.options, {}), server: reporter.label }, caller.context)
       .pipe(
         take(1),
         throwIfEmpty(() => explain(new McpError('config', 'an interceptor ended without a result'))),
@@ -39,7 +54,7 @@ export function throughInterceptors(
       )
       .subscribe(subscriber);
     return () =>
-      settled ||
+      isSettled ||
       abandoned.error(explain(new McpError('closed', 'the caller no longer waits', { delivery: 'unknown' })));
   });
 }

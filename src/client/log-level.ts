@@ -1,7 +1,8 @@
 import { map, tap, type Observable } from 'rxjs';
+import { badOption } from '../protocol/check-options.js';
 import type { LoggingLevel } from '../protocol/types/index.js';
-import { badOption, type RequestOptions } from '../session/options.js';
-import type { McpRequest } from './options.js';
+import type { RequestOptions } from '../session/options.js';
+import type { Call } from '../session/request/for-caller.js';
 import type { Requester } from './requester.js';
 
 const LEVELS = ['debug', 'info', 'notice', 'warning', 'error', 'critical', 'alert', 'emergency'];
@@ -9,21 +10,20 @@ const LEVELS = ['debug', 'info', 'notice', 'warning', 'error', 'critical', 'aler
 /** The session remembers the level: it sets it again after a reconnect, or sends it with each request. */
 export function setLogLevel(requester: Requester, level: LoggingLevel, options: RequestOptions): Observable<void> {
   const { session } = requester;
-  const method = 'logging/setLevel';
-  const send = (request: McpRequest) => {
-    const wanted = request.params?.level as LoggingLevel;
-    const { headers, meta } = request.options;
+  const send = (sent: Call) => {
+    const wanted = sent.params?.level as LoggingLevel;
+    const { headers, meta } = sent.options;
+    const intent = { headers, params: meta && { _meta: meta } };
     return session
-      .perform({
-        method,
-        options: request.options,
-        capability: 'logging',
-        run: ({ dialect }) => dialect.setLogLevel(wanted, { headers, params: meta && { _meta: meta } }),
-      })
-      .pipe(tap(() => (session.scope.logLevel = wanted)));
+      .perform({ ...sent, capability: 'logging' }, ({ dialect }) => dialect.setLogLevel(wanted, intent, sent.caller))
+      .pipe(
+        tap(() => {
+          session.state.logLevel = wanted;
+        }),
+      );
   };
-  return session.bound({ method, options }, () => {
+  return requester.forCaller('logging/setLevel', { level }, options, (call) => {
     if (!LEVELS.includes(level)) throw badOption('the level', `one of ${LEVELS.join(', ')}`);
-    return requester.intercept(method, { level }, options, send).pipe(map(() => undefined));
+    return requester.intercept(call, send).pipe(map(() => undefined));
   });
 }

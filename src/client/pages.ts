@@ -3,7 +3,7 @@ import { McpError } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { ListMethod } from '../protocol/methods.js';
 import type { PaginatedResult } from '../protocol/types/common.js';
-import type { Scope } from '../session/scope.js';
+import type { Reporter } from '../session/reporter.js';
 import type { ListOptions } from './options.js';
 
 /** Pages in a row that bring only known entries. A list that grows while it is read shifts some onto the next page. */
@@ -19,7 +19,7 @@ export function listOptions([first, second]: ListArguments): ListOptions {
 /** Follows a list's cursors to the end, and emits all its entries as one result. */
 export function allPages<Result extends PaginatedResult, Item>(
   method: ListMethod<Result, Item>,
-  scope: Scope,
+  reporter: Reporter,
   fetchPage: (params?: { cursor: string }) => Observable<Result>,
 ): Observable<Result> {
   const items: Item[] = [];
@@ -38,12 +38,12 @@ export function allPages<Result extends PaginatedResult, Item>(
     // A cursor may stay the same while the server moves on, so only a page with nothing new shows a loop.
     repeats = unseen.length > 0 ? 0 : repeats + Math.sign(entries.length);
     if (unseen.length === 0 && (cursors.has(cursor) || repeats > MOST_REPEATS)) {
-      scope.report('malformed', `the pages of ${method.name} go round in a loop, so the list ends here`);
+      reporter.report('malformed', `the pages of ${method.name} go round in a loop, so the list ends here`);
       return EMPTY;
     }
     if (pages >= LIMITS.pages) {
       const message = `the list has more than the limit of ${LIMITS.pages} pages. Pass { cursor } to read it page by page`;
-      throw scope.explain(new McpError('protocol', message), method.name);
+      throw reporter.explain(new McpError('protocol', message), method.name);
     }
     cursors.add(cursor);
     // Cached pages arrive synchronously, and would otherwise pile up on the stack.

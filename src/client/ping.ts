@@ -1,9 +1,8 @@
-import { catchError, map, type Observable } from 'rxjs';
+import { catchError, map, of, type Observable } from 'rxjs';
 import { ErrorCode, type McpError } from '../protocol/errors.js';
 import { customMethod } from '../protocol/methods.js';
 import type { Result } from '../protocol/types/index.js';
 import type { RequestOptions } from '../session/options.js';
-import { of } from '../support/operators.js';
 import type { Requester } from './requester.js';
 
 /** A server that answers that it has no `ping` is there all the same. */

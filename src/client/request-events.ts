@@ -2,6 +2,7 @@ import { map, Observable } from 'rxjs';
 import { customMethod } from '../protocol/methods.js';
 import type { McpNotification } from '../protocol/types/index.js';
 import type { RequestOptions } from '../session/options.js';
+import { snapshot } from '../support/snapshot.js';
 import type { RequestEvent } from './options.js';
 import type { Requester } from './requester.js';
 
@@ -22,11 +23,11 @@ export function requestEvents<Result>(
   params: object | undefined,
   options: RequestOptions,
 ): Observable<RequestEvent<Result>> {
-  return eventsThenResult<RequestEvent<Result>, Result>((emit) =>
-    requester.session.bound({ method, params, options }, (clock) => {
+  return requester.forCaller(method, params, options, (call) =>
+    eventsThenResult<RequestEvent<Result>, Result>((emit) => {
       const onNotification = (each: McpNotification) =>
-        emit({ type: 'notification', method: each.method, params: each.params });
-      return requester.step(customMethod<Result>(method), params, options, { clock, onNotification, longLived: true });
+        emit({ type: 'notification', method: each.method, params: snapshot(each.params) });
+      return requester.step(customMethod<Result>(method), call.params, { ...call, onNotification, longLived: true });
     }),
   );
 }

@@ -1,109 +1,125 @@
 import { catchError, map, type Observable } from 'rxjs';
+import { badOption } from '../protocol/check-options.js';
 import type { McpError } from '../protocol/errors.js';
 import type { ListMethod, Method } from '../protocol/methods.js';
 import type { PaginatedResult } from '../protocol/types/common.js';
-import { describeCall } from '../session/call.js';
-import { badOption, type RequestOptions } from '../session/options.js';
+import type { Caller } from '../session/caller.js';
+import type { RequestOptions } from '../session/options.js';
+import { describeRequest } from '../session/reporter.js';
+import type { Call } from '../session/request/for-caller.js';
+import type { Plan } from '../session/request/open-request.js';
 import type { McpClientSession } from '../session/session.js';
-import type { WirePlan } from '../session/wire-call.js';
-import { inSubscriberContext } from '../support/async-context.js';
 import { isObject, type JsonObject } from '../support/objects.js';
+import { credentialsIn } from '../transport/http/headers.js';
 import { throughInterceptors, type Send } from './interceptors.js';
 import type { Interceptor, ListOptions, ReadOptions } from './options.js';
 import { allPages } from './pages.js';
 import { ResultCache } from './result-cache.js';
+import { READ_RULES } from './rules.js';
 
-export type Extras = Pick<WirePlan, 'clock' | 'tool' | 'onNotification' | 'longLived'>;
+/** For whom and how one request of a larger piece of work is sent. */
+export interface Step<Options = ReadOptions> extends Pick<Plan, 'onNotification' | 'onIdentity' | 'longLived'> {
+  caller: Caller;
+  options: Options;
+}
 
 /** The way of a request through the client: interceptors, cache, session, and reading the result. */
 export class Requester {
   private readonly cache: ResultCache;
+  private readonly interceptors: readonly Interceptor[];
 
   constructor(
     readonly session: McpClientSession,
-    private readonly interceptors: readonly Interceptor[] = [],
+    interceptors: readonly Interceptor[] = [],
   ) {
-    if (!Array.isArray(interceptors) || interceptors.some((each) => typeof each !== 'function')) {
-      throw badOption('interceptors', 'an array of functions');
-    }
-    session.remember((this.cache = new ResultCache(session)));
+    this.interceptors = [...interceptors];
+    this.cache = new ResultCache(session);
+    session.state.remember(this.cache);
   }
 
   get intercepts(): boolean {
     return this.interceptors.length > 0;
   }
 
-  /** A caller's whole request, under its `signal` and `maxTotalTimeout`. */
+  /** Runs `work` for each subscriber, on a copy of the request. See the session's `forCaller`. */
+  forCaller<Options extends RequestOptions, Value>(
+    method: string,
+    params: object | undefined,
+    options: Options,
+    work: (call: Call<Options>) => Observable<Value>,
+  ): Observable<Value> {
+    return this.session.forCaller({ method, params, options, rules: READ_RULES }, work);
+  }
+
+  /** A caller's whole request. */
   request<Result>(method: Method<Result>, params: object | undefined, options: ReadOptions = {}): Observable<Result> {
-    return this.session.bound({ method: method.name, params, options }, (clock) =>
-      this.step(method, params, options, { clock }),
-    );
+    return this.forCaller(method.name, params, options, (call) => this.step(method, call.params, call));
   }
 
-  /** One request within a piece of work that is bound already. */
-  step<Result>(
-    method: Method<Result>,
-    params: object | undefined,
-    options: ReadOptions,
-    extras?: Extras,
-  ): Observable<Result> {
-    return this.raw(method, params, options, extras).pipe(map((raw) => this.read(method, raw, params)));
-  }
-
-  raw(
-    { name, capability }: Method<unknown>,
-    params: object | undefined,
-    options: ReadOptions,
-    extras?: Extras,
-  ): Observable<unknown> {
-    return this.intercept(name, params, options, (request) => {
-      const sent$ = this.session.send({
-        method: request.method,
-        params: request.params,
-        options: request.options,
-        capability,
-        ...extras,
-      });
-      return this.cache.covers(request.method) ? this.cache.through(request, options.fresh, sent$) : sent$;
-    });
-  }
-
-  read<Result>(method: Method<Result>, raw: unknown, params?: object): Result {
-    const { scope } = this.session;
-    try {
-      return method.read(raw, scope.report);
-    } catch (error) {
-      throw scope.explain(error, describeCall({ method: method.name, params }));
-    }
-  }
-
-  intercept(method: string, params: object | undefined, options: RequestOptions, send: Send): Observable<unknown> {
-    if (typeof method !== 'string') throw badOption('the method', 'a string');
-    if (params != null && !isObject(params)) throw badOption(`the params of ${method}`, 'an object');
-    const request = { method, params: params as JsonObject | undefined, options, server: this.session.scope.label };
-    if (!this.intercepts) return send(request);
-    return inSubscriberContext(throughInterceptors(this.session.scope, this.interceptors, request, send));
-  }
-
-  /** Every page as one result, or the page at `cursor`. */
+  /** A caller's whole list: every page as one result, or the page at `cursor`. */
   list<Result extends PaginatedResult, Item>(
     method: ListMethod<Result, Item>,
     options: ListOptions,
   ): Observable<Result> {
-    const { cursor } = options;
-    if (cursor !== undefined) return this.request(method, cursor === null ? undefined : { cursor }, options);
-    return this.session.bound({ method: method.name, options }, (clock) => {
-      const whole = () =>
-        allPages(method, this.session.scope, (params) => this.step(method, params, options, { clock }));
-      if (options.fresh || !this.cache.holds(method.name)) return whole();
-      return whole().pipe(
-        catchError((error: McpError) => {
-          if (error?.kind !== 'remote') throw error;
-          // The cursor of a cached page may no longer be valid.
-          this.cache.drop([method.name]);
-          return whole();
-        }),
-      );
+    return this.forCaller(method.name, undefined, options, (call) => this.pages(method, call));
+  }
+
+  step<Result>(method: Method<Result>, params: JsonObject | undefined, step: Step): Observable<Result> {
+    const { caller, options, onNotification, longLived } = step;
+    const raw$ = this.intercept({ method: method.name, params, options, caller }, (sent) => {
+      const onIdentity = step.onIdentity && this.identify(sent.options, step.onIdentity);
+      const sent$ = this.session.send({
+        ...sent,
+        capability: method.capability,
+        onNotification,
+        onIdentity,
+        longLived,
+      });
+      return this.cache.covers(sent.method) ? this.cache.through(sent, options.fresh, sent$) : sent$;
     });
+    return raw$.pipe(map((raw) => this.read(method, raw, params)));
+  }
+
+  pages<Result extends PaginatedResult, Item>(
+    method: ListMethod<Result, Item>,
+    step: Step<ListOptions>,
+  ): Observable<Result> {
+    const { cursor, fresh } = step.options;
+    if (cursor !== undefined) return this.step(method, cursor === null ? undefined : { cursor }, step);
+    const whole = () => allPages(method, this.session.reporter, (params) => this.step(method, params, step));
+    if (fresh || !this.cache.holds(method.name)) return whole();
+    return whole().pipe(
+      catchError((error: McpError) => {
+        if (error?.kind !== 'remote') throw error;
+        // The cursor of a cached page may no longer be valid.
+        this.cache.drop([method.name]);
+        return whole();
+      }),
+    );
+  }
+
+  read<Result>(method: Method<Result>, raw: unknown, params?: JsonObject): Result {
+    const { reporter } = this.session;
+    try {
+      return method.read(raw, reporter.report);
+    } catch (error) {
+      throw reporter.explain(error, describeRequest({ method: method.name, params }));
+    }
+  }
+
+  intercept(call: Call, send: Send): Observable<unknown> {
+    if (typeof call.method !== 'string') throw badOption('the method', 'a string');
+    if (call.params != null && !isObject(call.params)) throw badOption(`the params of ${call.method}`, 'an object');
+    return this.intercepts ? throughInterceptors(this.session, this.interceptors, call, send) : send(call);
+  }
+
+  /**
+   * Has `learn` told under whose credentials a request goes out: at once if its options settle that, else by the
+   * transport, through the returned callback. Never, if the client does not see the credentials.
+   */
+  identify({ headers }: RequestOptions, learn: (identity: string) => void): Plan['onIdentity'] {
+    const source = this.session.credentialSource;
+    if (source === 'fixed') learn(headers ? credentialsIn(headers).identity : '');
+    return source === 'per-caller' ? learn : undefined;
   }
 }

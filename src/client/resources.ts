@@ -1,12 +1,17 @@
-import { defer, filter, finalize, map, Subscription, tap, type Observable } from 'rxjs';
+import { defer, filter, finalize, map, of, Subscription, tap, type Observable } from 'rxjs';
+import { badOption } from '../protocol/check-options.js';
 import { ErrorCode, type McpError } from '../protocol/errors.js';
 import { READ_RESOURCE } from '../protocol/methods.js';
 import type { McpNotification, ReadResourceRequest, ReadResourceResult } from '../protocol/types/index.js';
-import { badOption, type RequestOptions } from '../session/options.js';
-import { of, shareLatest } from '../support/operators.js';
+import type { ResourceTopic } from '../session/dialects/dialect.js';
+import type { RequestOptions } from '../session/options.js';
+import type { Call } from '../session/request/for-caller.js';
+import { HAS_ASYNC_CONTEXT, type AsyncContext } from '../support/async-context.js';
+import { subscribedIn } from '../support/streams.js';
 import { live } from './live.js';
 import type { ReadOptions } from './options.js';
 import type { Requester } from './requester.js';
+import { sharedIfAlike } from './streams.js';
 
 const NOT_FOUND: unknown[] = [-32002, ErrorCode.invalidParams];
 
@@ -30,21 +35,28 @@ export class Resources {
   watch(uri: string): Observable<ReadResourceResult> {
     return defer(() => {
       if (typeof uri !== 'string') throw badOption('uri', 'a string');
-      if (!this.streams.has(uri)) this.streams.set(uri, this.follow(uri));
-      return this.streams.get(uri) as Observable<ReadResourceResult>;
+      const stream$: Observable<ReadResourceResult> =
+        this.streams.get(uri) ??
+        sharedIfAlike(this.requester.session, (context, isOwn) => {
+          if (isOwn) return this.follow({ uri, context }, context);
+          this.streams.set(uri, stream$);
+          return this.follow({ uri }, context).pipe(finalize(() => this.streams.delete(uri)));
+        });
+      return stream$;
     });
   }
 
   subscribe(params: ReadResourceRequest, options: RequestOptions): Observable<void> {
     const { session } = this.requester;
     return this.intercepted('resources/subscribe', params, options, (uri, sent) => {
-      const inPlace = (headers: RequestOptions['headers']) =>
-        session.watch({ uri, headers }).pipe(
-          filter(Boolean),
-          // Taken before this request's own watch ends, so that the server sees no break.
-          tap(() => this.hold(uri, headers)),
-        );
-      return session.perform({ method: 'resources/subscribe', options: sent, run: () => inPlace(sent.headers) });
+      const needsContext = HAS_ASYNC_CONTEXT && session.credentialSource !== 'fixed';
+      const topic = { uri, headers: sent.options.headers, context: needsContext ? sent.caller.context : undefined };
+      // Held before this request's own watch ends, so that the server sees no break.
+      const inPlace$ = session.watch(topic).pipe(
+        filter(Boolean),
+        tap(() => this.hold(topic)),
+      );
+      return session.perform(sent, () => inPlace$);
     });
   }
 
@@ -52,12 +64,7 @@ export class Resources {
     const { session } = this.requester;
     return this.intercepted('resources/unsubscribe', params, options, (uri, sent) => {
       this.held.get(uri)?.unsubscribe();
-      if (!session.dialect) return of(undefined);
-      return session.perform({
-        method: 'resources/unsubscribe',
-        options: sent,
-        run: ({ dialect }) => dialect.unwatched(uri),
-      });
+      return session.isConnected ? session.perform(sent, ({ dialect }) => dialect.unwatched(uri)) : of(undefined);
     });
   }
 
@@ -65,42 +72,39 @@ export class Resources {
     method: string,
     params: ReadResourceRequest,
     options: RequestOptions,
-    work: (uri: string, options: RequestOptions) => Observable<unknown>,
+    work: (uri: string, sent: Call) => Observable<unknown>,
   ): Observable<void> {
-    return this.requester.session.bound({ method, options }, () => {
-      if (typeof params?.uri !== 'string') throw badOption('uri', 'a string');
-      const send = (request: { params?: Record<string, unknown>; options: RequestOptions }) =>
-        defer(() => work(String(request.params?.uri), request.options));
-      return this.requester.intercept(method, params, options, send).pipe(map(() => undefined));
+    return this.requester.forCaller(method, params, options, (call) => {
+      if (typeof call.params?.uri !== 'string') throw badOption('uri', 'a string');
+      return this.requester.intercept(call, (sent) => work(String(sent.params?.uri), sent)).pipe(map(() => undefined));
     });
   }
 
-  private hold(uri: string, headers: RequestOptions['headers']): void {
+  private hold(topic: ResourceTopic): void {
+    const { uri } = topic;
     if (this.held.has(uri)) return;
     const { session } = this.requester;
     const holding = new Subscription(() => this.held.delete(uri));
     this.held.set(uri, holding);
     holding.add(
-      session.watch({ uri, headers }).subscribe({
+      session.watch(topic).subscribe({
         error(error: McpError) {
           holding.unsubscribe();
-          session.scope.report('background', `the subscription to ${uri} could not be restored: ${error.message}`);
+          session.reporter.report('background', `the subscription to ${uri} could not be restored: ${error.message}`);
         },
       }),
     );
   }
 
-  private follow(uri: string): Observable<ReadResourceResult> {
+  private follow(topic: ResourceTopic, reader: AsyncContext): Observable<ReadResourceResult> {
+    const { uri } = topic;
     return live(this.requester.session, {
       name: 'watchResource',
-      topic: { uri },
+      topic,
       isChange: (notification) => updates(notification, uri),
-      fetch: () => this.requester.request(READ_RESOURCE, { uri }, { fresh: true }),
+      fetch$: subscribedIn(reader, this.requester.request(READ_RESOURCE, { uri }, { fresh: true })),
       isFinal: ({ kind, code }) => kind === 'remote' && NOT_FOUND.includes(code),
-    }).pipe(
-      finalize(() => this.streams.delete(uri)),
-      shareLatest(),
-    );
+    });
   }
 }
 

@@ -1,8 +1,7 @@
-import { defer, tap, type Observable } from 'rxjs';
-import type { Memory } from '../session/scope.js';
+import { defer, of, tap, type Observable } from 'rxjs';
+import type { Call } from '../session/request/for-caller.js';
+import type { Memory } from '../session/state.js';
 import { isObject, type JsonObject } from '../support/objects.js';
-import { of } from '../support/operators.js';
-import type { McpRequest } from './options.js';
 
 const MOST_ENTRIES = 256;
 const MOST_CHARS = 8 * 2 ** 20;
@@ -28,7 +27,7 @@ const INVALIDATES = new Map(
 /** Keeps results for as long as their `ttlMs` allows. As text, so that callers cannot change each other's copies. */
 export class ResultCache implements Memory {
   /** Least recently used first. */
-  private entries: Map<string, { method: string; json: string; expires: number }> | undefined;
+  private readonly entries = new Map<string, { method: string; json: string; expires: number }>();
   private chars = 0;
   /** A result that was on its way during an invalidation may be stale already. */
   private generation = 0;
@@ -39,14 +38,14 @@ export class ResultCache implements Memory {
     return CACHEABLE.has(method);
   }
 
-  through(request: McpRequest, fresh: boolean | undefined, fetch$: Observable<unknown>): Observable<unknown> {
+  through(request: Call, fresh: boolean | undefined, fetch$: Observable<unknown>): Observable<unknown> {
     return defer(() => {
       const key = keyOf(request);
       if (key === undefined) return fetch$;
-      const entry = this.entries?.get(key);
+      const entry = this.entries.get(key);
       if (entry && !fresh && performance.now() < entry.expires) {
-        this.entries?.delete(key);
-        this.entries?.set(key, entry);
+        this.entries.delete(key);
+        this.entries.set(key, entry);
         return of(JSON.parse(entry.json) as unknown);
       }
       // Even if the server refuses now, what it said before no longer holds.
@@ -62,16 +61,16 @@ export class ResultCache implements Memory {
   }
 
   holds(method: string): boolean {
-    return [...(this.entries ?? [])].some(([, entry]) => entry.method === method);
+    return [...this.entries].some(([, entry]) => entry.method === method);
   }
 
   drop(methods: string[]): void {
     this.generation++;
-    for (const [key, { method }] of this.entries ?? []) if (methods.includes(method)) this.remove(key);
+    for (const [key, { method }] of this.entries) if (methods.includes(method)) this.remove(key);
   }
 
   forget(): void {
-    this.entries = undefined;
+    this.entries.clear();
     this.chars = 0;
   }
 
@@ -81,7 +80,6 @@ export class ResultCache implements Memory {
     if (result.cacheScope !== 'public' && this.session.credentialsVary) return;
     const json = JSON.stringify(result);
     if (json.length > MOST_CHARS / 2) return;
-    this.entries ??= new Map();
     this.entries.set(key, { method, json, expires: performance.now() + Math.min(result.ttlMs, LONGEST_TTL) });
     this.chars += json.length;
     for (const oldest of this.entries.keys()) {
@@ -91,13 +89,13 @@ export class ResultCache implements Memory {
   }
 
   private remove(key: string): void {
-    this.chars -= this.entries?.get(key)?.json.length ?? 0;
-    this.entries?.delete(key);
+    this.chars -= this.entries.get(key)?.json.length ?? 0;
+    this.entries.delete(key);
   }
 }
 
 /** All that may shape the result: a trace id does not. */
-function keyOf({ method, params = {}, options }: McpRequest): string | undefined {
+function keyOf({ method, params = {}, options }: Call): string | undefined {
   const { _meta, ...rest } = params;
   const { traceparent, tracestate, progressToken, ...meta } = { ...(_meta as JsonObject | undefined), ...options.meta };
   try {

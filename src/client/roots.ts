@@ -1,20 +1,18 @@
-import { defer, map, type Observable } from 'rxjs';
-import type { Inputs } from '../session/inputs.js';
+import { defer, map, of, type Observable } from 'rxjs';
+import type { Roots } from '../session/roots.js';
 import type { McpClientSession } from '../session/session.js';
-import { of } from '../support/operators.js';
 
 /** Makes the change, and tells the server. One that is not connected asks for the roots when it is. */
-export function changeRoots(session: McpClientSession, change: (roots: Inputs) => void): Observable<void> {
+export function changeRoots(session: McpClientSession, change: (roots: Roots) => void): Observable<void> {
   return defer(() => {
-    change(session.scope.inputs);
-    return session.dialect ? announceRoots(session) : of(undefined);
+    change(session.handlers.roots);
+    return session.isConnected ? announceRoots(session) : of(undefined);
   });
 }
 
 export function announceRoots(session: McpClientSession): Observable<void> {
-  return defer(() => {
-    session.scope.inputs.requireRoots();
-    const plan = { method: 'notifications/roots/list_changed', options: {} };
-    return session.perform({ ...plan, run: ({ dialect }) => dialect.announceRoots() }).pipe(map(() => undefined));
+  return session.forCaller({ method: 'notifications/roots/list_changed', options: {}, rules: {} }, (call) => {
+    session.handlers.roots.require();
+    return session.perform(call, ({ dialect }) => dialect.announceRoots()).pipe(map(() => undefined));
   });
 }

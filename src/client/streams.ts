@@ -2,13 +2,15 @@ import { defer, finalize, Observable } from 'rxjs';
 import type * as T from '../protocol/types/index.js';
 import type { ListKind, Topic } from '../session/dialects/dialect.js';
 import type { McpClientSession } from '../session/session.js';
+import { AsyncContext, HAS_ASYNC_CONTEXT } from '../support/async-context.js';
 import { IGNORE, type JsonObject } from '../support/objects.js';
-import { live, type LiveValue } from './live.js';
+import { forEachSubscriber, shareLatest, subscribedIn } from '../support/streams.js';
+import { live } from './live.js';
 
 export function liveList<Item>(
   session: McpClientSession,
   kind: ListKind,
-  fetch: LiveValue<Item[]>['fetch'],
+  fetch$: Observable<Item[]>,
   changesOnly?: boolean,
 ): Observable<Item[]> {
   const change = `notifications/${kind}/list_changed`;
@@ -16,9 +18,23 @@ export function liveList<Item>(
     name: `${kind}$`,
     topic: kind,
     isChange: ({ method }) => method === change,
-    fetch,
+    fetch$,
     changesOnly,
   });
+}
+
+/**
+ * Subscribers share one stream of `follow`, in nobody's name. Where a caller's async context may decide the credentials,
+ * each gets a stream of its own instead, in that context.
+ */
+export function sharedIfAlike<Value>(
+  session: McpClientSession,
+  follow: (context: AsyncContext, isOwn: boolean) => Observable<Value>,
+): Observable<Value> {
+  const followIn = (context: AsyncContext, isOwn: boolean) => subscribedIn(context, follow(context, isOwn));
+  const shared$ = defer(() => followIn(session.newCaller().context, false)).pipe(shareLatest());
+  const areAlike = () => !HAS_ASYNC_CONTEXT || session.credentialSource === 'fixed';
+  return forEachSubscriber(defer(() => (areAlike() ? shared$ : followIn(new AsyncContext(), true))));
 }
 
 /** The notifications that `pick` makes something of. While subscribed, the server is asked to report on `topics`. */
@@ -27,9 +43,9 @@ export function notificationsOf<Value>(
   topics: Topic[],
   pick: (notification: T.McpNotification) => Value | undefined,
 ): Observable<Value> {
-  return new Observable((subscriber) => {
+  const picked$ = new Observable<Value>((subscriber) => {
     subscriber.add(
-      session.notifications$.subscribe({
+      session.state.notifications.stream$.subscribe({
         next(notification) {
           const value = pick(notification);
           if (value !== undefined) subscriber.next(value);
@@ -39,15 +55,15 @@ export function notificationsOf<Value>(
     );
     for (const topic of topics) subscriber.add(session.watch(topic).subscribe(IGNORE));
   });
+  return forEachSubscriber(picked$);
 }
 
 export function logs(session: McpClientSession): Observable<T.LoggingMessageNotification> {
   return notificationsOf(session, ['logs'], ({ method, params }) => {
     if (method !== 'notifications/message' || !params) return undefined;
-    if (params.logger === null) delete params.logger;
-    return (typeof params.level === 'string'
-      ? params
-      : { ...params, level: 'info' }) as unknown as T.LoggingMessageNotification;
+    const { logger, ...unnamed } = params;
+    const log = logger === null ? unnamed : params;
+    return (typeof log.level === 'string' ? log : { ...log, level: 'info' }) as unknown as T.LoggingMessageNotification;
   });
 }
 
@@ -59,8 +75,8 @@ export function progress(session: McpClientSession): Observable<T.ProgressNotifi
     return { ...rest, ...step } as T.ProgressNotification;
   });
   return defer(() => {
-    session.scope.progressWatchers++;
-    return progress$.pipe(finalize(() => session.scope.progressWatchers--));
+    session.state.progress.watchers++;
+    return progress$.pipe(finalize(() => session.state.progress.watchers--));
   });
 }
 

@@ -1,6 +1,6 @@
 import { Subject, takeUntil, type Observable } from 'rxjs';
+import { atLeast, checkOptions, oneOf } from '../protocol/check-options.js';
 import { McpError } from '../protocol/errors.js';
-import { badOption } from '../session/options.js';
 
 export interface BufferOptions {
   /** How many values may wait for the loop. Default 10,000. */
@@ -11,9 +11,8 @@ export interface BufferOptions {
 
 /** Makes any stream fit for `for await`. Each loop subscribes when it starts, and unsubscribes when it ends. */
 export function toAsyncIterable<T>(source: Observable<T>, options: BufferOptions = {}): AsyncIterable<T> {
+  checkOptions(options, { bufferSize: atLeast(1), overflow: oneOf('error', 'drop-oldest') });
   const { bufferSize = 10_000, overflow = 'error' } = options;
-  if (!(bufferSize >= 1)) throw badOption('bufferSize', 'a number, 1 or more');
-  if (overflow !== 'error' && overflow !== 'drop-oldest') throw badOption('overflow', "'error' or 'drop-oldest'");
   return { [Symbol.asyncIterator]: () => iterate(source, bufferSize, overflow) };
 }
 
@@ -54,10 +53,15 @@ function iterate<T>(source: Observable<T>, bufferSize: number, overflow: BufferO
   });
 
   return {
-    next: () => new Promise((resolve, reject) => (readers.push({ resolve, reject }), serve())),
+    next: () =>
+      new Promise((resolve, reject) => {
+        readers.push({ resolve, reject });
+        serve();
+      }),
     return() {
       buffer.length = 0;
-      end((ending = {}));
+      ending = {};
+      end(ending);
       return Promise.resolve({ done: true, value: undefined });
     },
   };

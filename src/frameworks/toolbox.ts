@@ -22,7 +22,7 @@ import type { McpHub } from '../hub/hub.js';
 import { McpError } from '../protocol/errors.js';
 import type { CallToolResult, Tool } from '../protocol/types/index.js';
 import { definitionOf, type Definition } from '../providers/definitions.js';
-import { badOption } from '../session/options.js';
+import { badOption } from '../protocol/check-options.js';
 import { noop } from '../support/objects.js';
 import { ToolNames } from '../support/tool-names.js';
 

@@ -1,5 +1,5 @@
 import type { McpClientOptions } from '../client/options.js';
-import { badOption } from '../session/options.js';
+import { badOption } from '../protocol/check-options.js';
 import type { HubOptions } from './types.js';
 
 const LISTS = ['includeServers', 'excludeServers', 'includeTools', 'excludeTools'] as const;

@@ -1,6 +1,6 @@
 import { catchError, concatMap, defer, forkJoin, map, of, type Observable } from 'rxjs';
 import type { ResourceTemplate } from '../protocol/types/index.js';
-import { badOption } from '../session/options.js';
+import { badOption } from '../protocol/check-options.js';
 import { excerpt } from '../support/objects.js';
 import { isConnected, type Catalogue } from './catalogue.js';
 import type { Member } from './member.js';

@@ -1,8 +1,10 @@
 import { Observable, Subscription } from 'rxjs';
 import { McpError } from '../protocol/errors.js';
-import { checkRequestOptions, type RequestOptions } from '../session/options.js';
+import { checkOptions } from '../protocol/check-options.js';
+import type { RequestOptions } from '../session/options.js';
+import { REQUEST_RULES } from '../session/settings.js';
 import { onAbort } from '../support/abort.js';
-import { inSubscriberContext } from '../support/async-context.js';
+import { inSubscriberContext } from '../support/streams.js';
 import { LONGEST_DELAY } from '../support/timers.js';
 import { closedHub, type Roster } from './roster.js';
 
@@ -18,7 +20,7 @@ export function whenReady<Ready, Result, Options extends RequestOptions>(
 ): Observable<Result> {
   return new Observable((subscriber) => {
     roster.assertOpen();
-    checkRequestOptions(options);
+    checkOptions(options, REQUEST_RULES);
     const { signal, maxTotalTimeout = Infinity } = options;
     const began = maxTotalTimeout > LONGEST_DELAY ? undefined : performance.now();
     const abort = () => subscriber.error(unsent('closed', 'The request was aborted.', signal?.reason));

@@ -11,7 +11,7 @@ import {
 } from '@opentelemetry/api';
 import { Observable, tap } from 'rxjs';
 import type { Interceptor } from '../client/options.js';
-import { badOption } from '../session/options.js';
+import { badOption } from '../protocol/check-options.js';
 import { isObject, messageOf } from '../support/objects.js';
 import { describeFailure, describeRequest } from './attributes.js';
 

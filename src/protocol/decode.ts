@@ -1,9 +1,11 @@
 import { excerpt, isObject, type JsonObject } from '../support/objects.js';
+import { reportRounding } from './big-integers.js';
 import type { Report } from './diagnostic.js';
 import { McpError } from './errors.js';
-import type { JsonRpcMessage, JsonRpcResponse, RequestId } from './json-rpc.js';
+import { isRequest, isResponse, UNREADABLE } from './json-rpc.js';
+import type { JsonRpcMessage, JsonRpcRequest, JsonRpcResponse, RequestId } from './json-rpc.js';
 import { LIMITS } from './limits.js';
-import { embeddedObjects, replyIdIn } from './salvage.js';
+import { embeddedObjects, replyIdIn, requestIdIn } from './salvage.js';
 
 export interface DecodeSink {
   report: Report;
@@ -28,34 +30,48 @@ export function decode(text: string, sink: DecodeSink, owner?: RequestId): JsonR
   } catch {
     return decodeBroken(text, sink);
   }
-  const mayNestTooDeep = text.length > 2 * LIMITS.nesting;
-  const usual = !mayNestTooDeep && isObject(value) && value.jsonrpc === '2.0' && toMessage(value, sink, owner);
-  if (usual) return [usual];
   const messages: JsonRpcMessage[] = [];
+  const bigNumbers: number[] = [];
   for (const item of Array.isArray(value) ? unbatch(value, sink, owner) : [value]) {
     const message = isObject(item) ? toMessage(item, sink, owner) : undefined;
     if (!message) reportSkipped(text, sink, 'JSON that is no JSON-RPC message');
-    else if (!mayNestTooDeep || !nestsDeeper(message, LIMITS.nesting)) messages.push(message);
+    else if (staysWithin(message, LIMITS.nesting, bigNumbers)) messages.push(message);
     else messages.push(...refuse(message, sink, `the message nests deeper than the limit of ${LIMITS.nesting} levels`));
   }
+  if (bigNumbers.length > 0) reportRounding(text, new Set(bigNumbers), sink.report);
   return messages;
 }
 
-/** A stand-in for a reply that cannot be handed over, so that its request fails now and alone. */
-export function refusedReply(id: RequestId | null, error: McpError): JsonRpcResponse {
-  return { jsonrpc: '2.0', id, error };
+/**
+ * A stand-in for a message that cannot be read, known by its first and last characters. That of a reply fails its
+ * request now and alone; that of a request is answered with the error.
+ */
+export function standInFor(head: string, tail: string, error: McpError): JsonRpcMessage | undefined {
+  const replyId = replyIdIn(head, tail);
+  if (replyId !== undefined) return refusedReply(replyId, error);
+  const requestId = requestIdIn(head, tail);
+  return requestId === undefined ? undefined : refusedRequest(requestId, error);
 }
 
 export function tooLarge(maxMessageBytes: number): McpError {
-  const message = `a message from the server is over the limit of ${maxMessageBytes} bytes. Raise maxMessageBytes to accept it`;
+  const advice = maxMessageBytes < LIMITS.messageBytes ? 'Raise maxMessageBytes to accept it' : 'No string holds more';
+  const message = `a message from the server is over the limit of ${maxMessageBytes} bytes. ${advice}`;
   return new McpError('protocol', message, { delivery: 'unknown' });
+}
+
+function refusedReply(id: RequestId | null, error: McpError): JsonRpcResponse {
+  return { jsonrpc: '2.0', id, error };
+}
+
+function refusedRequest(id: RequestId, error: McpError): JsonRpcRequest {
+  return { jsonrpc: '2.0', id, method: 'an unreadable request', params: { [UNREADABLE]: error.message } };
 }
 
 function refuse(message: JsonRpcMessage, sink: DecodeSink, reason: string): JsonRpcMessage[] {
   sink.report('malformed', reason);
-  return 'method' in message
-    ? []
-    : [refusedReply(message.id, new McpError('protocol', reason, { delivery: 'unknown' }))];
+  const error = new McpError('protocol', reason, { delivery: 'unknown' });
+  if (isResponse(message)) return [refusedReply(message.id, error)];
+  return isRequest(message) && typeof message.id !== 'object' ? [refusedRequest(message.id, error)] : [];
 }
 
 function reportSkipped(text: string, sink: DecodeSink, what: string): void {
@@ -69,10 +85,10 @@ function decodeBroken(text: string, sink: DecodeSink): JsonRpcMessage[] {
     sink.report('malformed', 'found a message run together with other output');
     return pieces.flatMap((piece) => decode(piece, sink));
   }
-  const id = replyIdIn(text.slice(0, 256), text.slice(-256));
-  if (id !== undefined) return refuse({ jsonrpc: '2.0', id }, sink, 'the reply is not valid JSON');
+  const error = new McpError('protocol', 'the message is not valid JSON', { delivery: 'unknown' });
+  const standIn = standInFor(text.slice(0, 256), text.slice(-256), error);
   reportSkipped(text, sink, 'text that is not JSON');
-  return [];
+  return standIn ? [standIn] : [];
 }
 
 function unbatch(items: unknown[], sink: DecodeSink, owner: RequestId | undefined): unknown[] {
@@ -112,10 +128,12 @@ function toResponse(fields: JsonObject, sink: DecodeSink, owner: RequestId | und
   return { jsonrpc: '2.0', id, result: rest };
 }
 
-function nestsDeeper(value: object, levels: number): boolean {
-  if (levels === 0) return true;
+/** Whether `value` nests no deeper than `levels`. On the way it collects the numbers that may have been rounded. */
+function staysWithin(value: object, levels: number, bigNumbers: number[]): boolean {
+  if (levels === 0) return false;
   for (const child of Array.isArray(value) ? (value as unknown[]) : Object.values(value)) {
-    if (typeof child === 'object' && child !== null && nestsDeeper(child as object, levels - 1)) return true;
+    if (typeof child === 'number' && Math.abs(child) > Number.MAX_SAFE_INTEGER) bigNumbers.push(child);
+    if (typeof child === 'object' && child !== null && !staysWithin(child, levels - 1, bigNumbers)) return false;
   }
-  return false;
+  return true;
 }

@@ -1,3 +1,6 @@
+import { messageOf } from '../support/objects.js';
+import type { Sign } from './signs.js';
+
 /**
  * - `remote`: the server answered with a JSON-RPC error
  * - `transport`: the process, the network or HTTP failed
@@ -31,6 +34,7 @@ export interface McpErrorDetails {
 }
 
 const BRAND = Symbol.for('rx-mcp.McpError');
+const SIGNS = Symbol.for('rx-mcp.signs');
 
 export class McpError extends Error {
   readonly kind: McpErrorKind;
@@ -68,24 +72,60 @@ Object.defineProperties(McpError.prototype, {
 /** A copy of `error` with some fields changed. One fault can end many requests, and each has its own outcome. */
 export function amend(error: McpError, changes: McpErrorDetails & { kind?: McpErrorKind; message?: string }): McpError {
   const { kind = error.kind, message = error.message } = changes;
-  return new McpError(kind, message, { ...error, cause: error.cause, ...changes });
+  return withSigns(new McpError(kind, message, { ...error, cause: error.cause, ...changes }), signsOf(error));
 }
 
-const SESSION_GONE =
-  /(no valid|invalid|unknown|expired|missing|no such|no transport found for|not find)[\s\w-]{0,16}session|session.{0,80}(not found|invalid|expired|unknown|terminated|closed|required|not exist|no longer)|not initialized/i;
+/** Marks a new error with what it suggests. Users do not see the marks. */
+export function withSigns(error: McpError, signs: readonly (Sign | false)[]): McpError {
+  const value = [...signsOf(error), ...signs].filter(Boolean);
+  return value.length > 0 ? Object.defineProperty(error, SIGNS, { value, configurable: true }) : error;
+}
 
-/** Whether a server's words say that it does not know the client's session. */
-export function namesLostSession(text: string): boolean {
-  return SESSION_GONE.test(text.slice(0, 2000));
+export function shows(error: McpError, sign: Sign): boolean {
+  return signsOf(error).includes(sign);
+}
+
+function signsOf(error: McpError): Sign[] {
+  return (error as { [SIGNS]?: Sign[] })[SIGNS] ?? [];
+}
+
+/** A user's transport may fail with anything. */
+export function asMcpError(thrown: unknown): McpError {
+  if (thrown instanceof McpError) return thrown;
+  return new McpError('transport', messageOf(thrown), { cause: thrown, delivery: 'unknown', transient: true });
+}
+
+/** Whether the server is known not to have run the request. */
+export function didNotRun({ delivery }: McpError): boolean {
+  return delivery === 'not-sent' || delivery === 'rejected';
+}
+
+/** Whether credentials were refused for good. Trying again would only ask a person to log in over and over. */
+export function isDenied({ kind, transient }: McpError): boolean {
+  return kind === 'auth' && !transient;
+}
+
+export function closedError(delivery: Delivery): McpError {
+  return new McpError('closed', 'the client is closed', { delivery });
+}
+
+export function timeoutError(duration: number, delivery: Delivery = 'unknown', cause?: McpError): McpError {
+  const what = cause
+    ? `the server was not back within ${duration} ms (${cause.message})`
+    : `no answer within ${duration} ms`;
+  const message = `${what}. To wait longer, raise the client's requestTimeout, or pass { timeout } with the request`;
+  return new McpError('timeout', message, { cause, delivery, transient: true });
 }
 
 export const ErrorCode = {
+  invalidRequest: -32600,
   methodNotFound: -32601,
   invalidParams: -32602,
   internal: -32603,
   headerMismatch: -32020,
   missingClientCapability: -32021,
   unsupportedVersion: -32022,
+  urlElicitationRequired: -32042,
 } as const;
 
 /** Whether a tool's own failure is given this code, so that the request may have run whatever the words say. */

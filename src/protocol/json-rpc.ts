@@ -1,5 +1,6 @@
 import { isObject, messageOf, type JsonObject } from '../support/objects.js';
-import { ErrorCode, McpError, type McpErrorDetails } from './errors.js';
+import { McpError, withSigns, type McpErrorDetails } from './errors.js';
+import { signsInWords } from './signs.js';
 
 export type RequestId = string | number;
 
@@ -22,6 +23,9 @@ export interface JsonRpcResponse {
 }
 
 export type JsonRpcMessage = JsonRpcRequest | JsonRpcNotification | JsonRpcResponse;
+
+/** In the params of a request that could not be read: why not. */
+export const UNREADABLE = 'rx-mcp/unreadable';
 
 export function isResponse(message: JsonRpcMessage): message is JsonRpcResponse {
   return (message as JsonRpcNotification).method === undefined;
@@ -53,8 +57,6 @@ export function codeOf(given: unknown): number | undefined {
   return Number.isNaN(code) ? undefined : code;
 }
 
-const REFUSALS: unknown[] = [ErrorCode.headerMismatch, ErrorCode.missingClientCapability, ErrorCode.unsupportedVersion];
-
 /** The `error` member of a response as an `McpError`, whatever shape the server gave it. */
 export function remoteError(error: unknown, details?: McpErrorDetails): McpError {
   if (error instanceof McpError) return error;
@@ -64,10 +66,7 @@ export function remoteError(error: unknown, details?: McpErrorDetails): McpError
   const labels = [code === undefined ? '' : `code ${code}`, details?.status ? `HTTP ${details.status}` : ''].filter(
     Boolean,
   );
-  return new McpError('remote', labels.length > 0 ? `${text} (${labels.join(', ')})` : text, {
-    code,
-    data: fields.data ?? undefined,
-    delivery: REFUSALS.includes(code) ? 'rejected' : undefined,
-    ...details,
-  });
+  const message = labels.length > 0 ? `${text} (${labels.join(', ')})` : text;
+  const remote = new McpError('remote', message, { code, data: fields.data ?? undefined, ...details });
+  return withSigns(remote, signsInWords(text));
 }

@@ -1,5 +1,5 @@
 import type { $ZodType } from 'zod/v4/core';
-import { isObject } from '../support/objects.js';
+import { isObject, textOf } from '../support/objects.js';
 import { conform } from './conform.js';
 import type { Report } from './diagnostic.js';
 import { McpError } from './errors.js';
@@ -24,37 +24,69 @@ export interface ListMethod<Result, Item> extends Method<Result> {
   identify(item: Item): string;
 }
 
+/** The field that holds the substance of each kind of result. */
+const SUBSTANCE = [
+  'tools',
+  'resources',
+  'resourceTemplates',
+  'prompts',
+  'content',
+  'contents',
+  'messages',
+  'completion',
+] as const;
+
 function method<Result>(
   name: string,
   capability: Capability,
+  field: (typeof SUBSTANCE)[number],
   schema: $ZodType,
   repair: repairs.Repair,
   fitsOnceRepaired?: (repaired: Result) => boolean,
-): Method<Result> {
+): Method<Result> & { field: string } {
   const what = `${name} result`;
   return {
     name,
     capability,
+    field,
     read(raw, report) {
-      let oddities: Set<string> | undefined;
-      const repaired = repair(raw, (oddity) => (oddities ??= new Set()).add(oddity));
-      if (oddities) report('malformed', `repaired the ${what}: ${[...oddities].join('; ')}`);
+      refuseOtherType(raw, field, what);
+      const oddities: string[] = [];
+      const repaired = repair(raw, (oddity) => oddities.push(oddity));
+      if (oddities.length > 0) report('malformed', `repaired the ${what}: ${[...new Set(oddities)].join('; ')}`);
       return fitsOnceRepaired?.(repaired as Result) ? (repaired as Result) : conform(schema, repaired, what, report);
     },
   };
 }
 
+/** A missing field is repaired as an empty one, which must not happen to a result that is something else altogether. */
+function refuseOtherType(raw: unknown, field: string, what: string): void {
+  if (!isObject(raw)) return;
+  const { resultType = 'complete' } = raw;
+  const isInterim = resultType === 'task' || resultType === 'input_required';
+  if (raw[field] != null && !isInterim) return;
+  // A tool may return anything, but no other request gets another's result.
+  const foreign = field === 'content' ? undefined : [...SUBSTANCE, 'task'].find((other) => raw[other] != null);
+  if (!foreign && (resultType ?? 'complete') === 'complete') return;
+  const reason = foreign ? `it has "${foreign}" in place of "${field}"` : `it is of the type ${textOf(resultType)}`;
+  throw new McpError('protocol', `the server's ${what} is unusable: ${reason}`, { data: raw, delivery: 'unknown' });
+}
+
 const { listOf } = repairs;
 
 export const LIST_TOOLS: ListMethod<T.ListToolsResult, T.Tool> = {
-  ...method('tools/list', 'tools', schemas.listToolsResult, listOf('tools', repairs.withInputSchema)),
-  field: 'tools',
+  ...method('tools/list', 'tools', 'tools', schemas.listToolsResult, listOf('tools', repairs.withInputSchema)),
   identify: (tool) => tool.name,
 };
 
 export const LIST_RESOURCES: ListMethod<T.ListResourcesResult, T.Resource> = {
-  ...method('resources/list', 'resources', schemas.listResourcesResult, listOf('resources', repairs.withName)),
-  field: 'resources',
+  ...method(
+    'resources/list',
+    'resources',
+    'resources',
+    schemas.listResourcesResult,
+    listOf('resources', repairs.withName),
+  ),
   identify: (resource) => resource.uri,
 };
 
@@ -62,42 +94,51 @@ export const LIST_RESOURCE_TEMPLATES: ListMethod<T.ListResourceTemplatesResult, 
   ...method(
     'resources/templates/list',
     'resources',
+    'resourceTemplates',
     schemas.listResourceTemplatesResult,
     listOf('resourceTemplates', repairs.withName),
   ),
-  field: 'resourceTemplates',
   identify: (template) => template.uriTemplate,
 };
 
 export const LIST_PROMPTS: ListMethod<T.ListPromptsResult, T.Prompt> = {
-  ...method('prompts/list', 'prompts', schemas.listPromptsResult, listOf('prompts')),
-  field: 'prompts',
+  ...method('prompts/list', 'prompts', 'prompts', schemas.listPromptsResult, listOf('prompts')),
   identify: (prompt) => prompt.name,
 };
 
-/** The repair has settled the required fields, so a result without optional ones needs no second look. */
+/** The repair has settled the required fields, so a result without optional ones skips zod: 11% of a call on stdio. */
 function isBareResult({ _meta, isError, content }: T.CallToolResult): boolean {
   const isBare = (block: { _meta?: unknown; annotations?: unknown; mimeType?: unknown }) =>
     block._meta === undefined && block.annotations === undefined && block.mimeType === undefined;
   return _meta === undefined && isError !== null && content.every(isBare);
 }
 
-export const CALL_TOOL = method('tools/call', 'tools', schemas.callToolResult, repairs.toolResult, isBareResult);
+export const CALL_TOOL = method(
+  'tools/call',
+  'tools',
+  'content',
+  schemas.callToolResult,
+  repairs.toolResult,
+  isBareResult,
+);
 export const READ_RESOURCE = method<T.ReadResourceResult>(
   'resources/read',
   'resources',
+  'contents',
   schemas.readResourceResult,
   listOf('contents', repairs.withOnePayload),
 );
 export const GET_PROMPT = method<T.GetPromptResult>(
   'prompts/get',
   'prompts',
+  'messages',
   schemas.getPromptResult,
   listOf('messages', repairs.withContentBlock),
 );
 export const COMPLETE = method<T.CompleteResult>(
   'completion/complete',
   'completions',
+  'completion',
   schemas.completeResult,
   repairs.completion,
 );
@@ -114,6 +155,7 @@ export function customList<Result>(name: string, field: string): ListMethod<Resu
     field,
     identify: (item) => JSON.stringify(item),
     read(raw, report) {
+      refuseOtherType(raw, field, `${name} result`);
       const page = listOf(field)(raw, (oddity) => report('malformed', `repaired the ${name} result: ${oddity}`));
       if (!isObject(page) || !Array.isArray(page[field]))
         throw new McpError('protocol', `"${field}" in the result is no array`, { delivery: 'unknown' });
@@ -123,23 +165,24 @@ export function customList<Result>(name: string, field: string): ListMethod<Resu
   };
 }
 
-const READS = new Set([
-  ...[LIST_TOOLS, LIST_RESOURCES, LIST_RESOURCE_TEMPLATES, LIST_PROMPTS, READ_RESOURCE, GET_PROMPT, COMPLETE].map(
-    ({ name }) => name,
-  ),
-  ...[
-    'ping',
-    'server/discover',
-    'logging/setLevel',
-    'tasks/get',
-    'tasks/result',
-    'tasks/list',
-    'tasks/update',
-    'tasks/cancel',
-  ],
+const LOOKUPS = new Set([
+  ...[LIST_TOOLS, LIST_RESOURCES, LIST_RESOURCE_TEMPLATES, LIST_PROMPTS, COMPLETE].map(({ name }) => name),
+  ...['ping', 'server/discover', 'logging/setLevel', 'resources/subscribe', 'resources/unsubscribe'],
+  ...['tasks/get', 'tasks/list', 'tasks/update', 'tasks/cancel'],
 ]);
+const READS = new Set([READ_RESOURCE.name, GET_PROMPT.name, 'tasks/result']);
 
 /** Whether running a method twice does no more than running it once. */
 export function isRepeatable(name: string): boolean {
-  return READS.has(name);
+  return LOOKUPS.has(name) || READS.has(name);
+}
+
+/** Whether a server may need input from the client before it can answer. */
+export function mayAskForInput(name: string): boolean {
+  return !LOOKUPS.has(name) && name !== 'initialize' && name !== 'subscriptions/listen';
+}
+
+/** Whether a request asks for progress even if nobody watches it, since progress keeps it from timing out. */
+export function alwaysWantsProgress(name: string): boolean {
+  return name === CALL_TOOL.name;
 }

@@ -62,7 +62,6 @@ export const toolResult: Repair = (value, note) => {
     if (content != null || result.structuredContent === undefined) note('"content" is not a list of blocks');
     result.content = [content].flat().flatMap((item: unknown) => (item == null ? [] : [toBlock(item)]));
   }
-  if (result.structuredContent === null) delete result.structuredContent;
   if (result.isError != null && typeof result.isError !== 'boolean') {
     note('"isError" is not a boolean');
     result.isError = typeof result.isError === 'string' ? !/^(false|0|)$/i.test(result.isError) : result.isError !== 0;

@@ -48,3 +48,18 @@ export function replyIdIn(head: string, tail: string): number | undefined {
   const match = ID_FIRST.exec(head) ?? (OUTCOME_FIRST.test(head) ? ID_LAST.exec(tail) : null);
   return match ? Number(match[1]) : undefined;
 }
+
+const ANY_ID = String.raw`"id"\s*:\s*(\d+|"[^"\\\p{Cc}]*")`;
+const METHOD = String.raw`"method"\s*:\s*"[\w/]+"`;
+const LEAD = String.raw`^\s*\{\s*(?:(?:${VERSION}|${METHOD})\s*,\s*)*`;
+const REQUEST = new RegExp(String.raw`${LEAD}(?:${ANY_ID}\s*,\s*(?:${VERSION}\s*,\s*)?)?${METHOD}`, 'u');
+const REQUEST_ID_FIRST = new RegExp(LEAD + ANY_ID, 'u');
+const REQUEST_ID_LAST = new RegExp(String.raw`,\s*${ANY_ID}\s*(?:,\s*${VERSION}\s*)?\}\s*$`, 'u');
+
+/** The same for a request of the server's. */
+export function requestIdIn(head: string, tail: string): string | number | undefined {
+  if (!REQUEST.test(head) || !(head + tail).includes('"jsonrpc"')) return undefined;
+  const id = (REQUEST_ID_FIRST.exec(head) ?? REQUEST_ID_LAST.exec(tail))?.[1];
+  if (id === undefined) return undefined;
+  return id.startsWith('"') ? id.slice(1, -1) : Number(id);
+}

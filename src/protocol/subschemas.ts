@@ -1,15 +1,55 @@
+// The one walk of a JSON Schema. Only these keywords hold schemas: any other holds data, whatever it looks like.
 import { isObject, type JsonObject } from '../support/objects.js';
 
-/** Keywords whose values are data, not schemas. */
-const DATA_KEYWORDS = new Set(['const', 'default', 'enum', 'examples']);
-const SCHEMA_MAPS = new Set(['properties', 'patternProperties', 'dependentSchemas', '$defs', 'definitions']);
+const HOLDS_SCHEMAS = new Set([
+  ...['allOf', 'anyOf', 'oneOf', 'not', 'if', 'then', 'else'],
+  ...['items', 'prefixItems', 'additionalItems', 'unevaluatedItems', 'contains'],
+  ...['additionalProperties', 'unevaluatedProperties', 'propertyNames', 'contentSchema'],
+]);
+const HOLDS_NAMED_SCHEMAS = new Set([
+  ...['properties', 'patternProperties', 'dependentSchemas', 'dependencies'],
+  ...['$defs', 'definitions'],
+]);
 
-/** Visits the schemas directly below `schema`. `property` is given for those in `properties`. */
-export function eachSubschema(schema: JsonObject, visit: (child: JsonObject, property?: string) => void): void {
-  for (const [keyword, value] of Object.entries(schema)) {
-    if (DATA_KEYWORDS.has(keyword)) continue;
-    const isMany = Array.isArray(value) || (SCHEMA_MAPS.has(keyword) && isObject(value));
-    for (const [key, child] of Object.entries(isMany ? (value as object) : [value]))
-      if (isObject(child)) visit(child, keyword === 'properties' ? key : undefined);
+/** `property` is given for the schemas in `properties`. */
+type Visitor<Result> = (subschema: JsonObject, property?: string) => Result;
+
+/** A copy with `change` applied to each direct subschema. */
+export function mapSubschemas(schema: JsonObject, change: Visitor<JsonObject>): JsonObject {
+  const one = (value: unknown, property?: string) => (isObject(value) ? change(value, property) : value);
+  return mapValues(schema, (value, keyword) => {
+    if (HOLDS_SCHEMAS.has(keyword)) return Array.isArray(value) ? value.map((each) => one(each)) : one(value);
+    if (!HOLDS_NAMED_SCHEMAS.has(keyword) || !isObject(value)) return value;
+    return mapValues(value, (each, name) => one(each, keyword === 'properties' ? name : undefined));
+  });
+}
+
+export function eachSubschema(schema: JsonObject, visit: Visitor<void>): void {
+  mapSubschemas(schema, (subschema, property) => {
+    visit(subschema, property);
+    return subschema;
+  });
+}
+
+export function mapValues(object: JsonObject, change: (value: unknown, key: string) => unknown): JsonObject {
+  return Object.fromEntries(Object.entries(object).map(([key, value]) => [key, change(value, key)]));
+}
+
+/** The steps of a `$ref` that is a pointer into its own schema. */
+export function pointerOf(ref: string): string[] | undefined {
+  if (ref !== '#' && !ref.startsWith('#/')) return undefined;
+  try {
+    const steps = decodeURIComponent(ref).split('/').slice(1);
+    return steps.map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'));
+  } catch {
+    return undefined;
   }
+}
+
+export function valueAtPointer(root: unknown, steps: string[]): unknown {
+  return steps.reduce(
+    (node, step) =>
+      typeof node === 'object' && node && Object.hasOwn(node, step) ? (node as JsonObject)[step] : undefined,
+    root,
+  );
 }

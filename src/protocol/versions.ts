@@ -14,3 +14,8 @@ export const Meta = {
   logLevel: 'io.modelcontextprotocol/logLevel',
   subscriptionId: 'io.modelcontextprotocol/subscriptionId',
 } as const;
+
+/** Whether `structuredContent` may be any JSON value. Before that it was an object, so a `null` there stands for none. */
+export function allowsAnyStructuredContent(version: string): boolean {
+  return version >= STATELESS_VERSION;
+}

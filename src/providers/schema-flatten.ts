@@ -1,6 +1,6 @@
 import type { JsonSchema } from '../protocol/types/index.js';
 import { isObject } from '../support/objects.js';
-import { propertiesOf, requiredOf, resolveRef, schemasIn } from './schema-walk.js';
+import { propertiesOf, requiredOf, resolveRef, schemasIn } from './schema-parts.js';
 
 /** One plain object schema that admits all that the `$ref`, `allOf`, `anyOf` and `oneOf` of `schema` admit. */
 export function flatten(schema: JsonSchema, root: JsonSchema, done = new Map<JsonSchema, JsonSchema>()): JsonSchema {

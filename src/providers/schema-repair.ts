@@ -1,7 +1,8 @@
+import { mapSubschemas, mapValues, pointerOf } from '../protocol/subschemas.js';
 import type { JsonSchema } from '../protocol/types/index.js';
 import { isObject } from '../support/objects.js';
 import { flatten } from './schema-flatten.js';
-import { mapSubschemas, mapValues, pointerOf, propertiesOf, requiredOf, resolveRef } from './schema-walk.js';
+import { propertiesOf, requiredOf, resolveRef } from './schema-parts.js';
 
 export type ObjectSchema = { type: 'object'; properties: JsonSchema; required?: string[]; [keyword: string]: unknown };
 

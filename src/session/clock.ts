@@ -1,27 +1,39 @@
 import { setBackgroundTimeout, type Timer } from '../support/timers.js';
 
-/** Time that stands still while a user's handler runs or a person logs in. It also stops when its parent does. */
+/** A caller's time. It stands still while the caller waits for a person: to answer a question, or to log in. */
 export class Clock {
   private pauses = 0;
-  private pausedAt = 0;
-  private lost = 0;
+  private requestsAtServer = 0;
+  private elapsed = 0;
+  private since = 0;
 
-  constructor(private readonly parent?: Clock) {}
+  /** `logins` is a clock that stands still during any login. */
+  constructor(private readonly logins?: Clock) {}
 
   now(): number {
-    return (this.pauses > 0 ? this.pausedAt : this.source()) - this.lost;
+    return this.elapsed + (this.pauses > 0 ? 0 : this.source() - this.since);
   }
 
   /** Returns the way to resume, to be called once. */
   pause(): () => void {
-    if (this.pauses++ === 0) this.pausedAt = this.source();
-    return () => {
-      if (--this.pauses === 0) this.lost += this.source() - this.pausedAt;
-    };
+    this.count('pauses', 1);
+    return () => this.count('pauses', -1);
+  }
+
+  /** For a request that the server has: it waits for nobody's login. Returns the way to undo this, to be called once. */
+  ignoreLogins(): () => void {
+    this.count('requestsAtServer', 1);
+    return () => this.count('requestsAtServer', -1);
+  }
+
+  private count(what: 'pauses' | 'requestsAtServer', change: number): void {
+    this.elapsed = this.now();
+    this[what] += change;
+    this.since = this.source();
   }
 
   private source(): number {
-    return this.parent ? this.parent.now() : performance.now();
+    return this.logins && this.requestsAtServer === 0 ? this.logins.now() : performance.now();
   }
 }
 
@@ -37,16 +49,20 @@ export class Deadline {
 
   constructor(
     private readonly clock: Clock,
-    readonly duration: number,
+    private readonly duration: number,
     private readonly onExpiry: () => void,
   ) {}
 
-  /** Starts the full duration, or starts it again. */
   start(): this {
     if (this.duration === Infinity) return this;
     this.due = this.clock.now() + this.duration;
     this.timer ??= setBackgroundTimeout(() => this.check(), this.duration);
     return this;
+  }
+
+  /** Starts the full duration again, unless it has been stopped. */
+  extend(): void {
+    if (this.timer !== undefined) this.start();
   }
 
   stop(): void {
@@ -56,12 +72,10 @@ export class Deadline {
 
   private check(mayLookAgain = true): void {
     const remaining = this.due - this.clock.now();
-    if (remaining < -SECOND_LOOK && mayLookAgain) {
+    this.timer = undefined;
+    if (remaining > 0) this.timer = setBackgroundTimeout(() => this.check(), Math.max(remaining, SHORTEST_RECHECK));
+    else if (remaining < -SECOND_LOOK && mayLookAgain)
       this.timer = setBackgroundTimeout(() => this.check(false), SECOND_LOOK);
-      return;
-    }
-    this.timer =
-      remaining > 0 ? setBackgroundTimeout(() => this.check(), Math.max(remaining, SHORTEST_RECHECK)) : undefined;
-    if (remaining <= 0) this.onExpiry();
+    else this.onExpiry();
   }
 }

@@ -1,9 +1,6 @@
-import { McpError } from '../protocol/errors.js';
 import type * as T from '../protocol/types/index.js';
-import { PROTOCOL_VERSIONS, type ProtocolVersion } from '../protocol/versions.js';
+import type { ProtocolVersion } from '../protocol/versions.js';
 import type { Awaitable } from '../support/awaitable.js';
-import { isObject } from '../support/objects.js';
-import { DEFAULT_MAX_MESSAGE_BYTES } from '../transport/context.js';
 import type { AuthProvider } from '../transport/http/auth-provider.js';
 import type { FetchLike } from '../transport/http/fetch.js';
 import type { RetryPolicy } from './retry-policy.js';
@@ -20,7 +17,7 @@ export interface ReconnectPolicy {
   initialDelay?: number;
   /** Default 30,000. */
   maxDelay?: number;
-  /** Default 30. */
+  /** Default 30, and then one every `maxDelay` for as long as a stream has a subscriber. */
   maxAttempts?: number;
 }
 
@@ -50,6 +47,8 @@ export interface SessionOptions {
   applyElicitationDefaults?: boolean;
   auth?: AuthProvider;
   fetch?: FetchLike;
+  /** @internal For an owner that starts the session again and again, and counts the tries of all those starts. */
+  mayKnockAgain?: () => boolean;
 }
 
 export interface RequestOptions {
@@ -66,62 +65,4 @@ export interface RequestOptions {
   retry?: RetryPolicy | false;
   /** For a method of an extension: the schema of `params.arguments`, whose `x-mcp-header` properties become headers. */
   inputSchema?: T.JsonSchema;
-}
-
-export type Settings = ReturnType<typeof settingsFrom>;
-
-const CLIENT_INFO = { name: 'rx-mcp', version: '0.1.0' };
-
-export function settingsFrom(options: SessionOptions) {
-  const { protocolVersion, auth, roots } = options;
-  const reconnect = options.reconnect === false ? { maxAttempts: 0 } : (options.reconnect ?? {});
-  if (protocolVersion !== undefined && !PROTOCOL_VERSIONS.includes(protocolVersion)) {
-    throw badOption('protocolVersion', `one of ${PROTOCOL_VERSIONS.join(', ')}`);
-  }
-  for (const name of ['sampling', 'elicitation', 'urlElicitation', 'fetch'] as const) {
-    if (options[name] !== undefined && typeof options[name] !== 'function') throw badOption(name, 'a function');
-  }
-  if (auth !== undefined && typeof auth?.wrapFetch !== 'function')
-    throw badOption('auth', 'made by a function of rx-mcp/auth');
-  if (roots !== undefined && !Array.isArray(roots)) throw badOption('roots', 'an array');
-  checkRetry(options.retry);
-  return {
-    ...options,
-    clientInfo: options.clientInfo ?? CLIENT_INFO,
-    requestTimeout: positive('requestTimeout', options.requestTimeout) ?? 10_000,
-    initializationTimeout: positive('initializationTimeout', options.initializationTimeout) ?? 60_000,
-    heartbeatInterval: notNegative('heartbeatInterval', options.heartbeatInterval) ?? 30_000,
-    maxMessageBytes: positive('maxMessageBytes', options.maxMessageBytes) ?? DEFAULT_MAX_MESSAGE_BYTES,
-    reconnect: {
-      initialDelay: notNegative('reconnect.initialDelay', reconnect.initialDelay) ?? 100,
-      maxDelay: notNegative('reconnect.maxDelay', reconnect.maxDelay) ?? 30_000,
-      maxAttempts: notNegative('reconnect.maxAttempts', reconnect.maxAttempts) ?? 30,
-    },
-  };
-}
-
-export function checkRequestOptions({ timeout, maxTotalTimeout, retry }: RequestOptions): void {
-  positive('timeout', timeout);
-  positive('maxTotalTimeout', maxTotalTimeout);
-  checkRetry(retry);
-}
-
-export function badOption(name: string, expected: string): McpError {
-  return new McpError('config', `${name} must be ${expected}`, { delivery: 'not-sent' });
-}
-
-function checkRetry(retry: unknown): void {
-  if (retry === undefined || retry === false) return;
-  if (!isObject(retry)) throw badOption('retry', 'false, or an object such as { maxAttempts: 3 }');
-  for (const name of ['maxAttempts', 'initialDelay', 'maxDelay']) notNegative(`retry.${name}`, retry[name]);
-}
-
-function positive(name: string, value: unknown): number | undefined {
-  if (value === undefined || (typeof value === 'number' && value > 0)) return value;
-  throw badOption(name, `a number above 0, or Infinity for no limit; it is ${String(value)}`);
-}
-
-function notNegative(name: string, value: unknown): number | undefined {
-  if (value === undefined || (typeof value === 'number' && value >= 0)) return value;
-  throw badOption(name, `a number, 0 or more; it is ${String(value)}`);
 }

@@ -1,4 +1,4 @@
-import type { McpError } from '../protocol/errors.js';
+import { didNotRun, type McpError } from '../protocol/errors.js';
 import { backoffDelay } from '../support/backoff.js';
 
 export interface RetryPolicy {
@@ -41,9 +41,8 @@ export function retryDelay(policy: RetryPolicy | false, failure: Failure): numbe
   const { error, method, attempt } = failure;
   if (attempt >= maxAttempts || error.kind === 'closed') return undefined;
   const mayPass = error.kind === 'timeout' ? policy.onTimeout : error.transient;
-  const cannotHaveRun = error.delivery === 'not-sent' || error.delivery === 'rejected';
-  const isSafe = cannotHaveRun || failure.repeatable || policy.repeatUnsafe;
+  const isSafe = didNotRun(error) || failure.repeatable || policy.repeatUnsafe;
   const isSoonEnough = (error.retryAfter ?? 0) <= maxDelay;
   if (!(policy.shouldRetry?.(error, { method, attempt }) ?? (mayPass && isSafe && isSoonEnough))) return undefined;
-  return Math.max(error.retryAfter ?? 0, failure.reconnecting ? 0 : backoffDelay({ initialDelay, maxDelay }, attempt));
+  return failure.reconnecting ? (error.retryAfter ?? 0) : backoffDelay({ initialDelay, maxDelay }, attempt, error);
 }

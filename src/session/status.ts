@@ -2,7 +2,7 @@ import type { McpError } from '../protocol/errors.js';
 import type { JsonRpcMessage } from '../protocol/json-rpc.js';
 
 export interface McpStatus {
-  /** `error` means that the client has given up. The next request tries again. */
+  /** `error` means that the client has given up. The next request tries again, and so may a stream that is subscribed to. */
   state: 'disconnected' | 'connecting' | 'connected' | 'error';
   /** While connecting: which try this is, from 1. */
   attempt?: number;
@@ -14,7 +14,7 @@ export interface McpStatus {
   transport?: string;
   /** Once connected: the revision in use. */
   protocolVersion?: string;
-  /** A person is being asked to log in. Timeouts stand still meanwhile. */
+  /** A person is being asked to log in. The timeouts of the requests that wait for that stand still. */
   awaitingLogin?: boolean;
 }
 

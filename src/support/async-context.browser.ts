@@ -1,6 +1,16 @@
-import type { Observable } from 'rxjs';
+export const HAS_ASYNC_CONTEXT: boolean = false;
 
 /** A browser has no async context. */
-export function inSubscriberContext<T>(source: Observable<T>): Observable<T> {
-  return source;
+export class AsyncContext {
+  run<T>(work: () => T): T {
+    return work();
+  }
+
+  lend<T>(work: () => T): T {
+    return work();
+  }
+
+  resumed(): AsyncContext {
+    return this;
+  }
 }

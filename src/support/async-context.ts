@@ -1,17 +1,24 @@
-import { AsyncResource } from 'node:async_hooks';
-import { Observable } from 'rxjs';
+import { AsyncLocalStorage, AsyncResource } from 'node:async_hooks';
 
-/**
- * Emits in the async context of the subscription, as `await` would resume. A value that comes from a shared connection
- * has the context of whoever opened that, and an interceptor that runs next would see another caller's span or user.
- */
-export function inSubscriberContext<T>(source: Observable<T>): Observable<T> {
-  return new Observable((subscriber) => {
-    const caller = new AsyncResource('rx-mcp');
-    return source.subscribe({
-      next: (value) => caller.runInAsyncScope(() => subscriber.next(value)),
-      error: (error: unknown) => caller.runInAsyncScope(() => subscriber.error(error)),
-      complete: () => caller.runInAsyncScope(() => subscriber.complete()),
-    });
-  });
+export const HAS_ASYNC_CONTEXT: boolean = true;
+
+const lineage = new AsyncLocalStorage<AsyncContext>();
+
+/** What every `AsyncLocalStorage` holds where this is made: whose request it is, or which span is active. */
+export class AsyncContext {
+  readonly #resource = new AsyncResource('rx-mcp');
+
+  run<T>(work: () => T): T {
+    return this.#resource.runInAsyncScope(work);
+  }
+
+  /** Like `run`, for a user's code that calls back later. See `resumed`. */
+  lend<T>(work: () => T): T {
+    return this.run(() => lineage.run(this, work));
+  }
+
+  /** The present context if it stems from `lend`, with what has been added since. Otherwise it is another caller's. */
+  resumed(): AsyncContext {
+    return lineage.getStore() === this ? new AsyncContext() : this;
+  }
 }

@@ -20,7 +20,9 @@ export function parseObject(json: string): JsonObject | undefined {
 
 /** The message of anything thrown. Errors from another realm are no `instanceof Error`, so this looks at the shape. */
 export function messageOf(thrown: unknown): string {
-  return isObject(thrown) && typeof thrown.message === 'string' ? thrown.message : String(thrown);
+  if (!isObject(thrown)) return String(thrown);
+  if (typeof thrown.message === 'string') return thrown.message;
+  return typeof thrown.toString === 'function' ? String(thrown) : 'an object without a message';
 }
 
 /** A JSON value as text. `String` throws on an object that has a field named `toString`. */

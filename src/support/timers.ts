@@ -1,4 +1,5 @@
-import { Observable } from 'rxjs';
+import { asyncScheduler, Observable } from 'rxjs';
+import { onAbort } from './abort.js';
 import { noop } from './objects.js';
 
 export type Timer = ReturnType<typeof setTimeout>;
@@ -19,14 +20,30 @@ export function setBackgroundTimeout(callback: () => void, delay: number): Timer
   return timer;
 }
 
-/** Emits once after `delay` and completes, without keeping the process alive. */
+/** Like rxjs's `timer`, and on its scheduler, but it does not keep the process alive. */
 export function after(delay: number): Observable<void> {
   return new Observable((subscriber) => {
-    const timer = setBackgroundTimeout(() => {
+    const finish = () => {
       subscriber.next();
       subscriber.complete();
-    }, delay);
-    return () => clearTimeout(timer);
+    };
+    const action = asyncScheduler.schedule(finish, Math.min(delay, LONGEST_DELAY));
+    (action as { id?: Referable }).id?.unref?.();
+    return action;
+  });
+}
+
+/** Resolves after `delay`, or as soon as `signal` aborts. */
+export function pause(delay: number, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    if (signal.aborted || delay === 0) return resolve();
+    const finish = () => {
+      clearTimeout(timer);
+      stopListening();
+      resolve();
+    };
+    const stopListening = onAbort(signal, finish);
+    const timer = setBackgroundTimeout(finish, delay);
   });
 }
 
@@ -35,6 +52,14 @@ export class KeepAlive {
   private holders = 0;
   private timer: Timer | undefined;
   private disposed = false;
+
+  /** Holds for as long as it is subscribed to. */
+  get hold$(): Observable<never> {
+    return new Observable(() => {
+      this.hold();
+      return () => this.release();
+    });
+  }
 
   hold(): void {
     if (this.holders++ > 0 || this.disposed) return;

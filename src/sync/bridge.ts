@@ -1,5 +1,5 @@
 import { McpError } from '../protocol/errors.js';
-import { closedError } from '../session/scope.js';
+import { closedError } from '../protocol/errors.js';
 import { Callbacks } from './callbacks.js';
 import type { Outcome, Question, Setup, ToCaller, ToWorker } from './messages.js';
 import { unpackError } from './packing.js';

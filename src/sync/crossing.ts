@@ -1,7 +1,7 @@
 import { toPortable } from '../auth/portable.js';
 import type { McpClientOptions } from '../client/options.js';
 import { McpError } from '../protocol/errors.js';
-import { badOption } from '../session/options.js';
+import { badOption } from '../protocol/check-options.js';
 import { isObject, type JsonObject } from '../support/objects.js';
 import type { Callback } from './callbacks.js';
 import type { Setup } from './messages.js';

@@ -2,7 +2,7 @@ import type { CallToolOptions } from '../client/options.js';
 import type { StandardSchema } from '../client/tools/standard-schema.js';
 import { amend, McpError } from '../protocol/errors.js';
 import type { CallToolResult } from '../protocol/types/index.js';
-import { badOption } from '../session/options.js';
+import { badOption } from '../protocol/check-options.js';
 import { onAbort } from '../support/abort.js';
 import { noop } from '../support/objects.js';
 import type { Bridge } from './bridge.js';

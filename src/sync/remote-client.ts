@@ -1,7 +1,7 @@
 import type { McpAsyncClient } from '../client/async-client.js';
 import type { CallToolOptions, ToolEvent } from '../client/options.js';
 import type { CallToolRequest, CallToolResult } from '../protocol/types/index.js';
-import { closedError } from '../session/scope.js';
+import { closedError } from '../protocol/errors.js';
 import type { BlockingIterator } from './blocking-iterator.js';
 import { Bridge } from './bridge.js';
 import { setupFrom, synchronous } from './crossing.js';

@@ -1,4 +1,4 @@
-import { badOption } from '../session/options.js';
+import { badOption } from '../protocol/check-options.js';
 import type { BlockingIterator } from './blocking-iterator.js';
 import type { Bridge } from './bridge.js';
 import type { Outcome } from './messages.js';

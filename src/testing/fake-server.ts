@@ -1,7 +1,7 @@
 import { concat, filter, firstValueFrom, skip, type Observable } from 'rxjs';
 import { McpError } from '../protocol/errors.js';
 import { PROTOCOL_VERSIONS, STATELESS_VERSION } from '../protocol/versions.js';
-import { badOption } from '../session/options.js';
+import { badOption } from '../protocol/check-options.js';
 import type { McpConnection, McpTransport, TransportContext } from '../transport/transport.js';
 import { Conversation } from './conversation.js';
 import { httpFront, type HttpFront } from './http-front.js';

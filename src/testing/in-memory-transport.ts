@@ -1,8 +1,7 @@
 import { defer, EMPTY, Observable, Subject } from 'rxjs';
-import { decode, refusedReply, tooLarge } from '../protocol/decode.js';
+import { decode, standInFor, tooLarge } from '../protocol/decode.js';
 import { McpError } from '../protocol/errors.js';
 import { encode, type JsonRpcMessage } from '../protocol/json-rpc.js';
-import { replyIdIn } from '../protocol/salvage.js';
 import { messageOf } from '../support/objects.js';
 import { standaloneContext } from '../transport/context.js';
 import type { McpConnection, McpTransport, TransportContext } from '../transport/transport.js';
@@ -80,7 +79,7 @@ function pair(context: TransportContext): { peer: InMemoryPeer; connection: McpC
 function read(text: string, context: TransportContext): JsonRpcMessage[] {
   const limit = context.maxMessageBytes;
   if (text.length * 3 <= limit || new TextEncoder().encode(text).length <= limit) return decode(text, context);
-  const id = replyIdIn(text.slice(0, 256), text.slice(-256));
+  const standIn = standInFor(text.slice(0, 256), text.slice(-256), tooLarge(limit));
   context.report('malformed', tooLarge(limit).message);
-  return id === undefined ? [] : [refusedReply(id, tooLarge(limit))];
+  return standIn ? [standIn] : [];
 }

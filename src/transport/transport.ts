@@ -7,6 +7,8 @@ import type { FetchLike } from './http/fetch.js';
 export interface McpTransport {
   /** Names the server in errors. It must hold no secret. */
   readonly label?: string;
+  /** @internal */
+  credentialSource?(client: Pick<TransportContext, 'auth' | 'fetch'>): CredentialSource;
   /** Cold: subscribing opens a connection and emits it, unsubscribing releases it, subscribing again reconnects. */
   connect(context?: TransportContext): Observable<McpConnection>;
 }
@@ -29,6 +31,8 @@ export interface McpConnection {
    * Completes when it ends, after the pause that the server asked for.
    */
   listen?(options?: SendOptions): Observable<void>;
+  /** @internal The end of what the server has printed for people to read. */
+  lastWords?(): string;
   /** Ends the connection in good order, and completes when it has. */
   close(options?: SendOptions): Observable<never>;
 }
@@ -40,7 +44,30 @@ export interface SendOptions {
   protocolHeaders?: Record<string, string>;
   /** Whether a broken response stream may be resumed by `Last-Event-ID`. */
   resumable?: boolean;
+  /** @internal */
+  sender?: Sender;
 }
+
+/** @internal Whoever sends a message, and wants to know how far it has got. */
+export interface Sender {
+  /** `held`: it has not left. `authorizing`: the auth provider has it. `sent`: the server may have it. */
+  reached(stage: 'held' | 'authorizing' | 'sent', credentials?: Credentials): void;
+}
+
+/** @internal What a request goes out with. */
+export interface Credentials {
+  secrets: string[];
+  /** The same for all requests of one user. */
+  identity: string;
+}
+
+/**
+ * @internal
+ * - `fixed`: the same for every caller, apart from a request's own `headers`
+ * - `per-caller`: a function gives them, which may go by the caller's async context
+ * - `unseen`: a custom `fetch` or transport may add some that the client never sees
+ */
+export type CredentialSource = 'fixed' | 'per-caller' | 'unseen';
 
 /** What a client lends to its transport. */
 export interface TransportContext {
@@ -57,6 +84,6 @@ export interface TransportContext {
   conceal(secret: string): void;
   /** Blots the registered credentials out of a text. Needed only before cutting it short. */
   redact(text: string): string;
-  /** Shows in `status$` that a person is logging in, and stops all timeouts until `login` settles. */
+  /** Shows in `status$` that a person is logging in, and stops the timeouts of the requests that wait for `login`. */
   awaitLogin<T>(login: Promise<T>): Promise<T>;
 }

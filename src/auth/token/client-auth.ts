@@ -2,6 +2,7 @@ import type { JWK } from 'jose';
 import { McpError } from '../../protocol/errors.js';
 import { randomToken } from '../encoding.js';
 import type { ClientIdentity } from '../options.js';
+import { loadJose } from './jose.js';
 
 export type Client = Omit<ClientIdentity, 'clientAuthMethod'> & { clientAuthMethod?: string };
 
@@ -39,7 +40,7 @@ function basicCredentials(id: string, secret: string): string {
 }
 
 async function signAssertion(client: Client, privateKey: string | JWK, audience: string): Promise<string> {
-  const { importJWK, importPKCS8, SignJWT } = await import('jose');
+  const { importJWK, importPKCS8, SignJWT } = await loadJose();
   const jwk = typeof privateKey === 'string' ? undefined : privateKey;
   const named = client.algorithm ?? jwk?.alg;
   for (const alg of named ? [named] : ALGORITHMS) {

@@ -1,6 +1,7 @@
 import type { JWK } from 'jose';
 import type { FetchResponse } from '../../transport/http/fetch.js';
 import { randomToken, sha256 } from '../encoding.js';
+import { loadJose } from './jose.js';
 
 /** A private JWK. It is stored with the tokens that are bound to it. */
 export interface DpopKey {
@@ -10,7 +11,7 @@ export interface DpopKey {
 const ALGORITHMS = ['ES256', 'ES384', 'ES512', 'PS256', 'RS256', 'EdDSA'];
 
 export async function createDpopKey(supported: string[] | undefined): Promise<DpopKey> {
-  const { exportJWK, generateKeyPair } = await import('jose');
+  const { exportJWK, generateKeyPair } = await loadJose();
   const alg = ALGORITHMS.find((candidate) => supported?.includes(candidate)) ?? 'ES256';
   const { privateKey } = await generateKeyPair(alg, { extractable: true });
   return { ...(await exportJWK(privateKey)), alg };
@@ -28,7 +29,7 @@ export class Prover {
   }
 
   async prove(key: DpopKey, method: string, url: string, accessToken?: string): Promise<string> {
-    const { SignJWT } = await import('jose');
+    const { SignJWT } = await loadJose();
     const { kty, crv, x, y, n, e } = key as JWK;
     const { origin, pathname } = new URL(url);
     const ath = accessToken && (await sha256(accessToken));

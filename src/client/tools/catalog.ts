@@ -1,121 +1,177 @@
-import { defer, map, ReplaySubject, take, type Observable } from 'rxjs';
+import { defer, map, merge, of, ReplaySubject, take, type Observable } from 'rxjs';
 import type { McpError } from '../../protocol/errors.js';
 import { LIST_TOOLS } from '../../protocol/methods.js';
+import { mirroringOf } from '../../protocol/mirrored-headers.js';
 import type { ListToolsResult, Tool } from '../../protocol/types/index.js';
+import type { Caller } from '../../session/caller.js';
 import type { RequestOptions } from '../../session/options.js';
-import type { Memory } from '../../session/scope.js';
+import type { Memory } from '../../session/state.js';
 import { messageOf } from '../../support/objects.js';
-import { merge, of } from '../../support/operators.js';
+import { Recent } from '../../support/recent.js';
 import { after } from '../../support/timers.js';
 import type { ListOptions } from '../options.js';
-import type { Requester } from '../requester.js';
+import type { Requester, Step } from '../requester.js';
+import { Listing } from './listing.js';
 
-/** After a list has failed, calls go ahead without definitions for this long. */
-const RELIST_AFTER_FAILURE = 30_000;
-/** Most servers hint that a list is stale at once, and a list before each call would double the requests. */
-const SHORTEST_LIFE = 60_000;
+const MOST_USERS = 1000;
 
-type Definitions = ReadonlyMap<string, Tool>;
-const NONE: Definitions = new Map();
+/** Whose definitions a call goes by. */
+export interface Viewer {
+  caller: Caller;
+  options: RequestOptions;
+  /** That of the call's credentials, from when the client can tell. */
+  identity?: string;
+  /** What was listed for this very call. */
+  listing?: Listing;
+}
 
-/** The server's tool definitions, as last listed. They decide what is safe to repeat, so doubtful ones are dropped. */
+/** A list that is under way. */
+interface Load {
+  viewer: Viewer;
+  identity?: string;
+  done$: ReplaySubject<Listing | undefined>;
+}
+
+/**
+ * The server's tool definitions, as last listed for each user. They decide what is safe to repeat, so doubtful ones are
+ * dropped. Another user's are only a hint at whether a call needs its own.
+ */
 export class ToolCatalog implements Memory {
-  private definitions = NONE;
-  /** Until then a call has no reason to list. */
-  private goodUntil = -Infinity;
-  private loading: Observable<Definitions> | undefined;
+  private readonly byIdentity = new Recent<string, Listing>(MOST_USERS);
+  private readonly loads = new Set<Load>();
+  private latest: Listing | undefined;
   private changes = 0;
 
   constructor(
     private readonly requester: Requester,
-    private readonly listsByItself: boolean,
+    readonly listsByItself: boolean,
   ) {
-    requester.session.remember(this);
+    requester.session.state.remember(this);
   }
 
   notice(notificationMethod: string): void {
     if (notificationMethod !== 'notifications/tools/list_changed') return;
     this.changes++;
-    this.loading = undefined;
+    this.loads.clear();
     this.forget();
   }
 
-  /** Whether a call has no reason to list first. */
-  get isCurrent(): boolean {
-    return this.goodUntil === Infinity || !this.listsByItself || performance.now() < this.goodUntil;
+  forget(): void {
+    this.byIdentity.clear();
+    this.latest = undefined;
   }
 
-  get(name: string): Tool | undefined {
-    return this.definitions.get(name);
+  /** Anybody's definitions. */
+  get hints(): Listing | undefined {
+    return this.ifCurrent(this.latest);
   }
 
+  /** The definitions that are known to hold for the viewer. */
+  own(viewer: Viewer): Listing | undefined {
+    return (
+      this.ifCurrent(this.keptFor(viewer.identity)) ??
+      (this.latest?.isPublic ? this.hints : undefined) ??
+      viewer.listing
+    );
+  }
+
+  /** A caller's own `listTools`. */
   list(options: ListOptions): Observable<ListToolsResult> {
-    return defer(() => {
-      const { changes } = this;
-      return this.requester.list(LIST_TOOLS, options).pipe(
-        map((result) => {
-          const tools = result.tools.filter((tool) => this.isUsable(tool));
-          if (options.cursor === undefined && changes === this.changes) this.keep(tools, result.ttlMs);
-          return { ...result, tools };
-        }),
-      );
-    });
+    return this.requester.forCaller(LIST_TOOLS.name, undefined, options, (call) =>
+      this.fetch(call).pipe(map(({ result }) => result)),
+    );
   }
 
-  /**
-   * Starts one shared list unless the definitions are current. Emits them, or none if they cannot be had within the
-   * timeout of the call that wants them.
-   */
-  load({ headers, timeout }: RequestOptions, again = false): Observable<Definitions> {
-    if (!this.loading && this.isCurrent && !again) return of(this.definitions);
-    const patience = timeout ?? this.requester.session.scope.settings.requestTimeout;
-    return merge([this.loading ?? this.startLoading(headers), after(patience).pipe(map(() => NONE))]).pipe(take(1));
+  /** Starts a list in the viewer's name, unless anybody's is under way. Emits when there are hints, or will be none. */
+  survey(viewer: Viewer): Observable<unknown> {
+    const [load = this.start(viewer)] = this.loads;
+    return this.waitFor(load, viewer);
   }
 
-  private startLoading(headers: RequestOptions['headers']): Observable<Definitions> {
-    const loaded = (this.loading = new ReplaySubject<Definitions>(1));
-    const finish = (definitions: Definitions) => {
-      if (this.loading === loaded) this.loading = undefined;
-      loaded.next(definitions);
-      loaded.complete();
+  /** Lists the viewer's tools, unless that has just proved pointless. Emits `undefined` if they cannot be had. */
+  reload(viewer: Viewer): Observable<Listing | undefined> {
+    const identity = this.trusted(viewer.identity);
+    const kept = this.ifCurrent(this.keptFor(identity));
+    if (kept && !kept.mayBeDoubted) return of(kept);
+    const isViewers = (load: Load) => load.viewer === viewer || (identity !== undefined && load.identity === identity);
+    return this.waitFor([...this.loads].find(isViewers) ?? this.start(viewer), viewer);
+  }
+
+  /** No longer than the timeout of the call that wants the list. */
+  private waitFor({ done$ }: Load, { options }: Viewer): Observable<Listing | undefined> {
+    const patience = options.timeout ?? this.requester.session.settings.requestTimeout;
+    return merge(done$, after(patience).pipe(map(() => undefined))).pipe(take(1));
+  }
+
+  private start(viewer: Viewer): Load {
+    const { session } = this.requester;
+    const load: Load = { viewer, identity: viewer.identity, done$: new ReplaySubject(1) };
+    const finish = (listing?: Listing) => {
+      this.loads.delete(load);
+      viewer.listing = listing ?? viewer.listing;
+      load.done$.next(listing);
     };
-    if (!this.isCurrent) this.forget();
-    this.list({ headers, fresh: true }).subscribe({
-      next: ({ tools }) => finish(byName(tools)),
+    this.loads.add(load);
+    // Others may wait for it, so it outlasts the viewer's call, and runs on a clock of its own.
+    const step = {
+      caller: session.newCaller(viewer.caller.context),
+      options: { headers: viewer.options.headers, fresh: true },
+    };
+    defer(() => this.fetch(step, load)).subscribe({
+      next: ({ listing }) => finish(listing),
       error: (error: McpError) => {
         // The call meets whatever kept the list from being sent, and reports that itself.
         if (error?.delivery !== 'not-sent') {
-          this.goodUntil = performance.now() + RELIST_AFTER_FAILURE;
-          this.requester.session.scope.report(
-            'background',
-            `tools are called without their definitions: ${messageOf(error)}`,
-          );
+          const failed = new Listing();
+          if (!this.ifCurrent(this.keptFor(load.identity))) this.keep(load.identity, failed, this.hints ?? failed);
+          session.reporter.report('background', `tools are called without their definitions: ${messageOf(error)}`);
         }
-        finish(NONE);
+        finish();
       },
     });
-    return loaded;
+    return load;
   }
 
-  /** A server that gives a cache hint reports no changes unasked, so its definitions age. */
-  private keep(tools: Tool[], ttlMs: unknown): void {
-    this.definitions = byName(tools);
-    this.goodUntil = typeof ttlMs === 'number' ? performance.now() + Math.max(ttlMs, SHORTEST_LIFE) : Infinity;
+  private fetch(step: Step<ListOptions>, lister: { identity?: string } = {}) {
+    const { changes } = this;
+    const { cursor, meta } = step.options;
+    const onIdentity = (identity: string) => {
+      lister.identity = identity;
+    };
+    return this.requester.pages(LIST_TOOLS, { ...step, onIdentity }).pipe(
+      map((listed) => {
+        const result = { ...listed, tools: listed.tools.filter((tool) => this.isUsable(tool)) };
+        // One page is not the list, and `meta` may have asked for another view of it.
+        if (cursor !== undefined || meta) return { result };
+        const listing = new Listing(result, this.keptFor(lister.identity), this.latest);
+        if (changes === this.changes) this.keep(lister.identity, listing, listing);
+        return { result, listing };
+      }),
+    );
   }
 
-  forget(): void {
-    this.definitions = NONE;
-    this.goodUntil = -Infinity;
+  private keep(identity: string | undefined, listing: Listing, hints: Listing): void {
+    if (identity !== undefined) this.byIdentity.set(identity, listing);
+    this.latest = hints;
+  }
+
+  private keptFor(identity: string | undefined): Listing | undefined {
+    return this.trusted(identity) === undefined ? undefined : this.byIdentity.get(identity as string);
+  }
+
+  /** A custom transport says only once it is connected that it has credentials of its own. */
+  private trusted(identity: string | undefined): string | undefined {
+    return this.requester.session.credentialSource === 'unseen' ? undefined : identity;
+  }
+
+  private ifCurrent(listing: Listing | undefined): Listing | undefined {
+    return !this.listsByItself || listing?.isCurrent ? listing : undefined;
   }
 
   private isUsable(tool: Tool): boolean {
-    const { dialect, scope } = this.requester.session;
-    const fault = dialect?.faultOf(tool);
-    if (fault) scope.report('schema', `left out the tool "${tool.name}": ${fault}`);
+    const { dialect, reporter } = this.requester.session;
+    const fault = dialect?.mirrorsArguments && mirroringOf(tool.inputSchema).fault;
+    if (fault) reporter.report('schema', `left out the tool "${tool.name}": ${fault}`);
     return !fault;
   }
-}
-
-function byName(tools: Tool[]): Definitions {
-  return new Map(tools.map((tool) => [tool.name, tool]));
 }

@@ -1,78 +1,71 @@
 import { firstValueFrom } from 'rxjs';
+import type { Report } from '../../protocol/diagnostic.js';
 import type { CallToolResult, Tool } from '../../protocol/types/index.js';
-import { badOption } from '../../session/options.js';
-import type { Scope } from '../../session/scope.js';
+import { lazily } from '../../support/load-module.js';
 import { excerpt, messageOf } from '../../support/objects.js';
-import type { CallToolOptions, JsonSchemaValidator, McpClientOptions } from '../options.js';
-import type { ToolCatalog } from './catalog.js';
-import { misfit, parseOutput } from './standard-schema.js';
+import { Recent } from '../../support/recent.js';
+import type { JsonSchemaValidator } from '../options.js';
+import type { ToolCatalog, Viewer } from './catalog.js';
+import type { Listing } from './listing.js';
 
 const MOST_UNLISTED = 1000;
 const unusableSchemas = new WeakSet<object>();
+const loadValidator = lazily(() => import('./json-schema/index.js'));
 
-/** Holds a tool's `structuredContent` to the tool's own schema, and to the caller's. */
+/** Holds a tool's `structuredContent` to the schema that the tool has for its caller. */
 export class OutputCheck {
   /** Tools that a new list did not hold either. */
-  private unlisted: Set<string> | undefined;
-  private readonly enabled: boolean;
-  private validator: JsonSchemaValidator | undefined;
+  private readonly unlisted = new Recent<string, true>(MOST_UNLISTED);
 
   constructor(
-    private readonly scope: Scope,
     private readonly catalog: ToolCatalog,
-    { jsonSchemaValidator, enableCallToolSchemaCaching = true }: McpClientOptions,
-  ) {
-    if (jsonSchemaValidator !== undefined && typeof jsonSchemaValidator !== 'function')
-      throw badOption('jsonSchemaValidator', 'a function');
-    this.validator = jsonSchemaValidator;
-    this.enabled = enableCallToolSchemaCaching;
-  }
+    private readonly validator: JsonSchemaValidator | undefined,
+    private readonly report: Report,
+  ) {}
 
   /** False for most results, which can then be handed over at once. */
-  applies(name: string | undefined, result: CallToolResult, options: CallToolOptions): boolean {
-    if (result.isError) return false;
-    if (options.outputSchema) return true;
-    if (name === undefined || !this.enabled) return false;
-    const tool = this.catalog.get(name);
+  applies(viewer: Viewer, name: string, result: CallToolResult): boolean {
+    if (!this.catalog.listsByItself) return false;
+    const listing = this.listingFor(viewer);
+    const tool = listing?.get(name);
     if (result.structuredContent !== undefined)
-      return tool ? tool.outputSchema !== undefined : !this.catalog.isCurrent || !this.unlisted?.has(name);
+      return tool ? tool.outputSchema !== undefined : !listing || !this.unlisted.has(name);
     if (tool?.outputSchema)
-      this.scope.report('schema', `the tool "${name}" has an outputSchema, but returned no structuredContent`);
+      this.report('schema', `the tool "${name}" has an outputSchema, but returned no structuredContent`);
     return false;
   }
 
-  async run(name: string | undefined, result: CallToolResult, options: CallToolOptions): Promise<CallToolResult> {
-    const value = result.structuredContent;
-    const known =
-      name !== undefined && this.enabled && value !== undefined ? await this.find(name, options) : undefined;
-    let fault = known && (await this.faultOf(known, value));
-    if (known && fault) {
-      // The tool may have changed since it was listed.
-      const latest = (await firstValueFrom(this.catalog.load(options, true))).get(known.name);
-      if (latest) fault = await this.faultOf(latest, value);
-    }
-    if (fault) throw misfit("the tool's outputSchema", fault, result);
-    return options.outputSchema ? parseOutput(options.outputSchema, result) : result;
+  /** Why the value does not fit, if it does not. */
+  async faultIn(viewer: Viewer, name: string, value: unknown): Promise<string | undefined> {
+    const reload = () => firstValueFrom(this.catalog.reload(viewer));
+    const listing = this.listingFor(viewer) ?? (await reload());
+    const isOwn = listing === this.catalog.own(viewer);
+    const tool = listing?.get(name);
+    const fault = tool && (await this.faultOf(tool, value));
+    if (tool ? !fault : !listing || this.unlisted.has(name)) return undefined;
+
+    // The tool may have been changed or added since it was listed.
+    const latest = (await reload())?.get(name);
+    if (latest) return this.faultOf(latest, value);
+    if (!tool) this.unlisted.set(name, true);
+    return isOwn ? fault : undefined;
   }
 
-  /** A tool that answers but is not in the list has been added since, so the tools are listed once more. */
-  private async find(name: string, options: CallToolOptions): Promise<Tool | undefined> {
-    const tool =
-      this.catalog.get(name) ?? (await firstValueFrom(this.catalog.load(options, !this.unlisted?.has(name)))).get(name);
-    if (this.unlisted?.size === MOST_UNLISTED) this.unlisted.clear();
-    if (!tool) (this.unlisted ??= new Set()).add(name);
-    return tool;
+  /** Where the client cannot tell its users apart, anybody's definition may let a result pass, but never fail it. */
+  private listingFor(viewer: Viewer): Listing | undefined {
+    return this.catalog.own(viewer) ?? (viewer.identity === undefined ? this.catalog.hints : undefined);
   }
 
   private async faultOf({ name, outputSchema }: Tool, value: unknown): Promise<string | undefined> {
     if (!outputSchema || unusableSchemas.has(outputSchema)) return undefined;
-    this.validator ??= (await import('./json-schema/index.js')).validateJson;
+    let validate = this.validator;
     try {
-      const { valid, errorMessage = 'it is not valid' } = await this.validator(outputSchema, value);
+      validate ??= (await loadValidator()).validateJson;
+      const { valid, errorMessage = 'it is not valid' } = await validate(outputSchema, value);
       return valid ? undefined : excerpt(errorMessage);
     } catch (error) {
-      unusableSchemas.add(outputSchema);
-      this.scope.report(
+      if (validate) unusableSchemas.add(outputSchema);
+      this.report(
         'schema',
         `results of "${name}" go unchecked, as its outputSchema cannot be applied: ${excerpt(messageOf(error), 200)}`,
       );

@@ -1,6 +1,5 @@
 import { McpError } from '../../protocol/errors.js';
 import type { CallToolResult } from '../../protocol/types/index.js';
-import { badOption } from '../../session/options.js';
 import { messageOf } from '../../support/objects.js';
 
 type Issue = {
@@ -12,12 +11,6 @@ type Checked<Output> = { readonly value: Output; readonly issues?: undefined } |
 /** What zod, Valibot, ArkType and others have in common: https://standardschema.dev */
 export interface StandardSchema<Output = unknown> {
   readonly '~standard': { readonly validate: (value: unknown) => Checked<Output> | Promise<Checked<Output>> };
-}
-
-/** Before the tool runs, so that no result is lost to a mistake. */
-export function checkStandardSchema(schema: StandardSchema | undefined): void {
-  if (schema && typeof schema['~standard']?.validate !== 'function')
-    throw badOption('outputSchema', 'a zod or other Standard Schema');
 }
 
 export async function parseOutput(schema: StandardSchema, result: CallToolResult): Promise<CallToolResult> {

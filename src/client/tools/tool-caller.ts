@@ -1,203 +1,169 @@
-import { catchError, concatMap, defer, finalize, map, Observable, throwError, type Subscriber } from 'rxjs';
-import { ErrorCode, McpError } from '../../protocol/errors.js';
+import { defer, Observable, type Subscriber } from 'rxjs';
+import { badOption } from '../../protocol/check-options.js';
+import { McpError } from '../../protocol/errors.js';
 import { CALL_TOOL } from '../../protocol/methods.js';
-import type { CallToolRequest, CallToolResult, McpNotification, Task, Tool } from '../../protocol/types/index.js';
-import { describeCall } from '../../session/call.js';
-import type { Clock } from '../../session/clock.js';
-import { badOption } from '../../session/options.js';
-import type { WirePlan } from '../../session/wire-call.js';
-import { of } from '../../support/operators.js';
-import type { CallToolOptions, McpClientOptions, McpRequest, ToolEvent } from '../options.js';
+import type { CallToolRequest, CallToolResult, McpNotification, Task } from '../../protocol/types/index.js';
+import { allowsAnyStructuredContent } from '../../protocol/versions.js';
+import { describeRequest } from '../../session/reporter.js';
+import type { Call } from '../../session/request/for-caller.js';
+import { IGNORE, type JsonObject } from '../../support/objects.js';
+import type { CallToolOptions, JsonSchemaValidator, ToolEvent } from '../options.js';
+import { eventsThenResult } from '../request-events.js';
 import type { Requester } from '../requester.js';
-import { notificationsOf, progressIn } from '../streams.js';
+import { TOOL_RULES } from '../rules.js';
+import { progressIn } from '../streams.js';
 import type { ToolCatalog } from './catalog.js';
+import { abandonTask, followTask } from './follow-task.js';
 import { OutputCheck } from './output-check.js';
-import { checkStandardSchema } from './standard-schema.js';
-import { abandonTask, asksForTask, followTask, taskIn } from './tasks.js';
+import { misfit, parseOutput } from './standard-schema.js';
+import { taskIn } from './tasks.js';
+import { ToolRequest, type Wishes } from './tool-request.js';
 
-type Interim = (event: Exclude<ToolEvent, { type: 'result' }>) => void;
+type ToolCall = Call<CallToolOptions>;
+type Interim = (event: ToolEvent) => void;
 
-interface ToolCall {
-  /** Absent for a task that was started elsewhere. */
-  request?: CallToolRequest;
-  /** The tool that the interceptors sent the call to, if they did not answer it themselves. */
-  sentName?: string;
-  options: CallToolOptions;
-  clock?: Clock;
-  onInterim?: Interim;
-  /** Names the progress of the task that the call was sent as. */
-  progressToken?: unknown;
-}
-
-/** A tool call from end to end: its definition, the request, the task it may become, and the check of its output. */
+/** A tool call from end to end: the interceptors, the request, the task it may become, and the check of its output. */
 export class ToolCaller {
   private readonly outputCheck: OutputCheck;
 
   constructor(
     private readonly requester: Requester,
     private readonly catalog: ToolCatalog,
-    options: McpClientOptions,
+    validator: JsonSchemaValidator | undefined,
   ) {
-    this.outputCheck = new OutputCheck(requester.session.scope, catalog, options);
+    this.outputCheck = new OutputCheck(catalog, validator, requester.session.reporter.report);
   }
 
-  call(request: CallToolRequest, options: CallToolOptions, onInterim?: Interim): Observable<CallToolResult> {
-    return this.requester.session.bound({ method: CALL_TOOL.name, params: request, options }, (clock) => {
-      if (typeof request?.name !== 'string')
-        throw badOption('the request', "an object such as { name: 'add', arguments: { a: 1 } }");
-      checkStandardSchema(options.outputSchema);
-      const call: ToolCall = { request, options, clock, onInterim };
-      // Begun first, so that an interceptor that lets one request through at a time does not hold it behind the call.
-      if (this.requester.intercepts && !this.catalog.isCurrent) this.catalog.load(options);
-      const raw$ = this.requester.intercept(CALL_TOOL.name, request, options, (sent) => {
-        const name = (call.sentName = String(sent.params?.name));
-        return this.catalog.isCurrent ? this.send(call, sent, this.catalog.get(name)) : this.listAndSend(call, sent);
-      });
-      return this.conclude(call, raw$, true);
-    });
+  call(request: CallToolRequest, options: CallToolOptions): Observable<CallToolResult> {
+    return this.forCaller(CALL_TOOL.name, request, options, (call) => this.run(call));
   }
 
-  watchTask(taskId: string, options: CallToolOptions, onInterim: Interim): Observable<CallToolResult> {
-    return this.requester.session.bound({ method: 'watchTask', options }, (clock) => {
+  stream(request: CallToolRequest, options: CallToolOptions): Observable<ToolEvent> {
+    return this.forCaller(CALL_TOOL.name, request, options, (call) =>
+      eventsThenResult((emit: Interim) => this.run(call, emit)),
+    );
+  }
+
+  watchTask(taskId: string, options: CallToolOptions): Observable<ToolEvent> {
+    return this.forCaller('watchTask', undefined, options, (call) => {
       if (typeof taskId !== 'string') throw badOption('taskId', 'a string');
-      checkStandardSchema(options.outputSchema);
-      const call = { options: { ...options, detach: options.detach ?? true }, clock, onInterim };
-      return this.conclude(call, this.follow(call, taskId), false);
+      call.options.detach ??= true;
+      const result = (emit: Interim) =>
+        new Observable<CallToolResult>((subscriber) =>
+          this.follow(call, { taskId }, false, emit).subscribe({
+            next: (raw) => this.deliver(call, undefined, raw, subscriber),
+            error: (error) => subscriber.error(error),
+          }),
+        );
+      return eventsThenResult(result);
     });
   }
 
-  /** The list is waited for only where the call cannot be written without it. */
-  private listAndSend(call: ToolCall, sent: McpRequest): Observable<unknown> {
-    const plan = { ...sent, clock: call.clock, capability: CALL_TOOL.capability };
-    return this.requester.session.perform({ ...plan, run: ({ dialect }) => of(dialect.needsToolDefinitions) }).pipe(
-      concatMap((mustWait) => {
-        const definitions$ = this.catalog.load(sent.options);
-        return mustWait ? this.sendOnceListed(call, sent, definitions$, true) : this.send(call, sent, undefined);
-      }),
-    );
+  private forCaller<Value>(
+    method: string,
+    params: object | undefined,
+    options: CallToolOptions,
+    work: (call: ToolCall) => Observable<Value>,
+  ) {
+    return this.requester.session.forCaller({ method, params, options, rules: TOOL_RULES }, work);
   }
 
-  private sendOnceListed(
-    call: ToolCall,
-    sent: McpRequest,
-    definitions$: Observable<ReadonlyMap<string, Tool>>,
-    mayRelist: boolean,
-  ): Observable<unknown> {
-    return definitions$.pipe(
-      concatMap((tools) => this.send(call, sent, tools.get(String(sent.params?.name)), mayRelist)),
-    );
-  }
+  private run(call: ToolCall, onInterim?: Interim): Observable<CallToolResult> {
+    const { requester, catalog } = this;
+    if (typeof call.params?.name !== 'string')
+      throw badOption('the request', "an object such as { name: 'add', arguments: { a: 1 } }");
+    // Begun first, so that an interceptor that lets one request through at a time does not hold it behind the call.
+    if (requester.intercepts && catalog.listsByItself && !catalog.hints) catalog.survey({ ...call });
 
-  private send(call: ToolCall, sent: McpRequest, definition: Tool | undefined, mayRelist = true): Observable<unknown> {
-    const { options, clock, onInterim } = call;
-    const { session } = this.requester;
-    const onNotification =
-      onInterim &&
-      ((notification: McpNotification) => {
-        const step = progressIn(notification);
-        if (step) onInterim({ type: 'progress', ...step });
+    return new Observable((subscriber) => {
+      /** Stays unset if an interceptor answers by itself. */
+      let request: ToolRequest | undefined;
+      const wishes = this.wishesOf(call, subscriber, onInterim);
+      const raw$ = requester.intercept(call, (sent) => {
+        request = new ToolRequest(sent, wishes, requester, catalog);
+        return request.send();
       });
-    const support = definition?.execution?.taskSupport;
-    const plan: WirePlan = {
-      method: sent.method,
-      params: sent.params,
-      options: sent.options,
-      capability: CALL_TOOL.capability,
-      clock,
-      onNotification,
-      tool: () => this.catalog.get(String(sent.params?.name)) ?? definition,
-    };
-    const wantsTask = support === 'required' || (support === 'optional' && options.detach);
-    if (wantsTask && session.server?.capabilities.tasks?.requests?.tools?.call) return this.sendAsTask(call, plan);
-    const raw$ = session.send(plan);
-    if (!mayRelist || session.dialect?.needsToolDefinitions === false) return raw$;
-    return (definition ? raw$ : this.orAsTask(call, sent, raw$)).pipe(
-      catchError((error: McpError) => {
-        // The server refused the headers without running the tool, so its definition must have changed.
-        if (error.code !== ErrorCode.headerMismatch || error.delivery !== 'rejected') throw error;
-        return this.sendOnceListed(call, sent, this.catalog.load(sent.options, true), false);
-      }),
-    );
+      const deliver = (raw: unknown) => this.deliver(call, request, raw, subscriber);
+      const error = (thrown: unknown) => subscriber.error(thrown);
+      const followOrDeliver = (raw: unknown) => {
+        const task = taskIn(raw);
+        if (task) subscriber.add(this.follow(call, task, true, onInterim).subscribe({ next: deliver, error }));
+        else deliver(raw);
+      };
+      return raw$.subscribe({ next: followOrDeliver, error });
+    });
   }
 
-  private sendAsTask(call: ToolCall, plan: WirePlan): Observable<unknown> {
-    const { session } = this.requester;
+  private wishesOf(call: ToolCall, lifetime: Subscriber<CallToolResult>, onInterim: Interim | undefined): Wishes {
+    const { requester } = this;
+    const onProgress = (notification: McpNotification) => {
+      const step = progressIn(notification);
+      if (step) onInterim?.({ type: 'progress', ...step });
+    };
     const onLateResult = (raw: unknown) => {
       const task = taskIn(raw);
-      if (task && !call.options.detach) abandonTask(this.requester, String(task.taskId), call.options);
+      if (task && !call.options.detach) abandonTask(requester, String(task.taskId), call);
     };
-    // The token is in use for as long as the task runs, so it cannot be the request's id.
-    const given = plan.params?._meta as object | undefined;
-    const _meta = { progressToken: `task-${session.scope.nextId()}`, ...given, ...plan.options.meta };
-    call.progressToken = _meta.progressToken;
-    return session.send({ ...plan, params: { task: {}, ...plan.params, _meta }, onLateResult });
-  }
-
-  /** A tool that requires a task does not run without one, so a call that was sent blind may be sent again. */
-  private orAsTask(call: ToolCall, sent: McpRequest, raw$: Observable<unknown>): Observable<unknown> {
-    const reconsider = (outcome: unknown, otherwise$: Observable<unknown> = throwError(() => outcome)) => {
-      if (!this.requester.session.server?.capabilities.tasks || !asksForTask(outcome)) return otherwise$;
-      return this.catalog.load(sent.options, true).pipe(
-        map((tools) => tools.get(String(sent.params?.name))),
-        concatMap((tool) =>
-          tool?.execution?.taskSupport === 'required' ? this.send(call, sent, tool, false) : otherwise$,
-        ),
-      );
+    return {
+      prefersTask: call.options.detach,
+      onNotification: onInterim && onProgress,
+      outlives() {
+        // A task's progress comes on the notification stream.
+        if (onInterim) lifetime.add(requester.session.watch('tools').subscribe(IGNORE));
+        return { lifetime, onLateResult };
+      },
     };
-    return raw$.pipe(
-      map((raw) => reconsider(raw, of(raw))),
-      catchError((error: unknown) => of(reconsider(error))),
-      concatMap((outcome$) => outcome$),
-    );
   }
 
   private follow(
-    { options, clock, onInterim, progressToken }: ToolCall,
-    taskId: string,
-    seed?: Record<string, unknown>,
+    { caller, options }: ToolCall,
+    task: JsonObject,
+    isNew: boolean,
+    onInterim?: Interim,
   ): Observable<unknown> {
-    const onStatus = onInterim && ((task: Task) => onInterim({ type: 'status', task }));
-    const result$ = followTask(this.requester, { taskId, seed, options, clock, onStatus });
-    if (!onInterim || progressToken === undefined) return result$;
-    const progress$ = notificationsOf(this.requester.session, ['tools'], (notification) =>
-      notification.params?.progressToken === progressToken ? progressIn(notification) : undefined,
-    );
-    return defer(() => {
-      const watching = progress$.subscribe((step) => onInterim({ type: 'progress', ...step }));
-      return result$.pipe(finalize(() => watching.unsubscribe()));
+    const onStatus = onInterim && ((status: Task) => onInterim({ type: 'status', task: status }));
+    return followTask(this.requester, {
+      taskId: String(task.taskId),
+      seed: isNew ? task : undefined,
+      caller,
+      options,
+      onStatus,
     });
-  }
-
-  /** Written out rather than piped, because every tool call passes here. */
-  private conclude(call: ToolCall, raw$: Observable<unknown>, mayBeTask: boolean): Observable<CallToolResult> {
-    return new Observable((subscriber) =>
-      raw$.subscribe({
-        next: (raw) => {
-          const task = mayBeTask ? taskIn(raw) : undefined;
-          if (task) this.conclude(call, this.follow(call, String(task.taskId), task), false).subscribe(subscriber);
-          else this.deliver(call, raw, subscriber);
-        },
-        error: (error) => subscriber.error(error),
-      }),
-    );
   }
 
   private deliver(
-    { request, sentName, options }: ToolCall,
+    call: ToolCall,
+    request: ToolRequest | undefined,
     raw: unknown,
     subscriber: Subscriber<CallToolResult>,
   ): void {
+    const { dialect, reporter } = this.requester.session;
     let result: CallToolResult;
     try {
-      result = this.requester.read(CALL_TOOL, raw, request);
+      result = this.requester.read(CALL_TOOL, raw, call.params);
     } catch (error) {
       return subscriber.error(error);
     }
-    if (!this.outputCheck.applies(sentName, result, options)) return (subscriber.next(result), subscriber.complete());
-    const checked = this.outputCheck.run(sentName, result, options).catch((error: unknown) => {
-      const what = describeCall({ method: CALL_TOOL.name, params: request });
-      throw error instanceof McpError ? this.requester.session.scope.explain(error, what) : error;
-    });
-    defer(() => checked).subscribe(subscriber);
+    // Where it must be an object, `null` is how some servers write that there is none.
+    if (result.structuredContent === null && dialect && !allowsAnyStructuredContent(dialect.server.protocolVersion))
+      delete result.structuredContent;
+    const checked =
+      !result.isError && request && this.outputCheck.applies(request, request.name, result) ? request : undefined;
+    if (!checked && (result.isError || !call.options.outputSchema)) {
+      subscriber.next(result);
+      return subscriber.complete();
+    }
+    const explain = (error: unknown) => {
+      throw error instanceof McpError
+        ? reporter.explain(error, describeRequest({ ...call, method: CALL_TOOL.name }))
+        : error;
+    };
+    defer(() => this.check(result, checked, call.options).catch(explain)).subscribe(subscriber);
+  }
+
+  private async check(result: CallToolResult, request: ToolRequest | undefined, { outputSchema }: CallToolOptions) {
+    const fault = request && (await this.outputCheck.faultIn(request, request.name, result.structuredContent));
+    if (fault) throw misfit("the tool's outputSchema", fault, result);
+    return outputSchema ? parseOutput(outputSchema, result) : result;
   }
 }

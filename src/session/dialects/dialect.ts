@@ -1,70 +1,76 @@
 import type { Observable } from 'rxjs';
 import type { McpError } from '../../protocol/errors.js';
 import type { Capability } from '../../protocol/methods.js';
-import type {
-  InitializeResult,
-  JsonSchema,
-  LoggingLevel,
-  ServerCapabilities,
-  Tool,
-} from '../../protocol/types/index.js';
+import type { InitializeResult, JsonSchema, LoggingLevel } from '../../protocol/types/index.js';
+import type { AsyncContext } from '../../support/async-context.js';
 import type { JsonObject } from '../../support/objects.js';
-import type { SendOptions } from '../../transport/transport.js';
-import type { Clock } from '../clock.js';
+import type { Caller } from '../caller.js';
+import type { Handlers } from '../handlers.js';
+import type { Reporter } from '../reporter.js';
+import type { Frame } from '../rpc/pending-request.js';
+import type { Settings } from '../settings.js';
+import type { SessionState } from '../state.js';
 
 /** A request in no revision's terms. */
 export interface Intent {
   method: string;
   params?: JsonObject;
   headers?: Record<string, string>;
-  /** The schema of `params.arguments`, where it is known. */
+  /** The schema of `params.arguments`, which says which of them to mirror in headers. */
   inputSchema?: JsonSchema;
 }
 
-/** A request as it goes on the wire. */
-export interface Framed {
-  method: string;
-  params?: JsonObject;
-  options: SendOptions;
-  /** Whether giving up on it sends `notifications/cancelled`. */
-  announcesCancel: boolean;
+/** A result that only asks for the request to be sent again, with answers to `requests` and with `state`. */
+export interface Questions {
+  requests: JsonObject;
+  state: JsonObject;
 }
 
 export type ListKind = 'tools' | 'resources' | 'prompts';
 
+/** With a `context`, the server is asked in that caller's name. */
+export interface ResourceTopic {
+  uri: string;
+  headers?: Record<string, string>;
+  context?: AsyncContext;
+}
+
 /** What someone wants to hear of. */
-export type Topic = ListKind | 'logs' | { uri: string; headers?: Record<string, string> };
+export type Topic = ListKind | 'logs' | ResourceTopic;
+
+export interface DialectParts {
+  settings: Settings;
+  state: SessionState;
+  handlers: Handlers;
+  reporter: Reporter;
+}
 
 /** All that differs between the revisions that open with a handshake and the stateless ones. One serves one connection. */
 export interface Dialect {
   readonly server: InitializeResult;
-  /** Whether a tool's definition must be known before it is called. */
-  readonly needsToolDefinitions: boolean;
-  /** For what the transport sends by itself, such as its farewell. */
-  readonly sendOptions?: SendOptions;
-  frame(intent: Intent): Framed;
-  /** If a result only asks for input: the params to add when sending the request again. */
-  nextRound(result: unknown, clock: Clock): Observable<JsonObject> | undefined;
-  /** Whether an error shows that the server has been replaced by one of another era. */
-  isOutdatedBy(error: McpError): boolean;
-  /** Why a tool must be left out of lists, if it must. */
-  faultOf(tool: Tool): string | undefined;
+  /** Whether a request cannot be written without its `inputSchema`. */
+  readonly mirrorsArguments: boolean;
+  frame(intent: Intent): Frame;
+  /** Throws for a result of a type that the request cannot have. */
+  questionsIn(result: unknown, method: string): Questions | undefined;
+  /** Adds what the error's code means in this revision. */
+  interpret(error: McpError): McpError;
+  /** What the server says of itself to this caller, asked again if `server` may no longer hold. */
+  describeFor(caller: Caller, headers: Intent['headers'], hasOwnCredentials: boolean): Observable<InitializeResult>;
   /** Asks for notifications while subscribed. Emits once they flow, and again whenever some may have been missed. */
   watch(topic: Topic): Observable<void>;
   /** Emits once the server has been told, if the last watcher of a resource has just left. */
   unwatched(uri: string): Observable<unknown>;
-  setLogLevel(level: LoggingLevel, intent?: Partial<Intent>): Observable<unknown>;
+  setLogLevel(level: LoggingLevel, intent: Partial<Intent>, caller: Caller): Observable<unknown>;
   announceRoots(): Observable<unknown>;
 }
+
+export const CANCELLED = 'notifications/cancelled';
 
 /** Whether the server has ruled a capability out. One that declares nothing is asked anyway. */
 export function lacks({ capabilities, protocolVersion }: InitializeResult, capability: Capability): boolean {
   if (capability === 'resources.subscribe' ? capabilities.resources?.subscribe : capabilities[capability]) return false;
   // The first revision had completion, but no way to declare it.
   if (capability === 'completions' && protocolVersion === '2024-11-05') return false;
-  return declaresAny(capabilities);
-}
-
-function declaresAny({ tools, resources, prompts }: ServerCapabilities): boolean {
-  return Boolean(tools ?? resources ?? prompts);
+  return Boolean(capabilities.tools ?? capabilities.resources ?? capabilities.prompts);
 }

@@ -1,13 +1,18 @@
-import { catchError, concatMap, defer, finalize, NEVER, share, take, takeUntil, tap, type Observable } from 'rxjs';
-import { ErrorCode, type McpError } from '../../protocol/errors.js';
+import { catchError, concatMap, defer, finalize, merge, NEVER, of, share, startWith, take, takeUntil, tap } from 'rxjs';
+import type { Observable } from 'rxjs';
+import type { McpError } from '../../protocol/errors.js';
 import type { InitializeResult, LoggingLevel } from '../../protocol/types/index.js';
-import { backoffDelay } from '../../support/backoff.js';
-import { IGNORE, isObject } from '../../support/objects.js';
-import { merge, of, retry, shareLatest } from '../../support/operators.js';
+import { retryWithBackoff } from '../../support/backoff.js';
+import { IGNORE } from '../../support/objects.js';
+import { shareLatest } from '../../support/streams.js';
 import { after } from '../../support/timers.js';
 import type { SendOptions } from '../../transport/transport.js';
-import type { Link } from '../link.js';
-import { lacks, type Dialect, type Framed, type Intent, type Topic } from './dialect.js';
+import type { Caller } from '../caller.js';
+import { ask } from '../rpc/ask.js';
+import type { Channel } from '../rpc/channel.js';
+import type { Frame } from '../rpc/pending-request.js';
+import { CANCELLED, lacks } from './dialect.js';
+import type { Dialect, DialectParts, Intent, ResourceTopic, Topic } from './dialect.js';
 import { keepOpen, STREAM_PATIENCE } from './keep-open.js';
 
 /** How long the start waits for a step whose failure it can live with. */
@@ -15,122 +20,120 @@ const COURTESY = 2000;
 
 /** Revisions 2024-11-05 to 2025-11-25. */
 export class HandshakeDialect implements Dialect {
-  readonly needsToolDefinitions: boolean;
-  readonly sendOptions: SendOptions;
-  private stream: Observable<void> | undefined;
-  private subscriptions: Map<string, Observable<void>> | undefined;
-  private unsubscribing: Map<string, Observable<unknown>> | undefined;
+  readonly mirrorsArguments = false;
+  private readonly options: SendOptions;
+  private readonly stream$ = defer(() => this.openStream()).pipe(shareLatest());
+  private readonly subscriptions = new Map<string, Observable<void>>();
+  private readonly unsubscribing = new Map<string, Observable<unknown>>();
 
   constructor(
-    private readonly link: Link,
+    private readonly channel: Channel,
     readonly server: InitializeResult,
+    private readonly parts: DialectParts,
   ) {
     const version = server.protocolVersion;
     // Earlier revisions have no such header, so the CORS settings of their servers do not allow it.
     const protocolHeaders = version < '2025-06-18' ? undefined : { 'mcp-protocol-version': version };
-    this.sendOptions = { protocolHeaders, resumable: true };
-    this.needsToolDefinitions = server.capabilities.tasks?.requests?.tools?.call !== undefined;
-  }
-
-  private get stream$(): Observable<void> {
-    return (this.stream ??= defer(() => this.openStream()).pipe(shareLatest()));
+    this.options = { protocolHeaders, resumable: true };
+    channel.sendOptions = this.options;
   }
 
   /** Ends the handshake, and restores what an earlier connection had set. */
   start(): Observable<unknown> {
-    const { link } = this;
-    const { logLevel, inputs, report } = link.scope;
+    const { channel, parts } = this;
+    const { logLevel } = parts.state;
+    const { roots, sampling, elicitation } = parts.handlers.capabilities;
+    // A server that knows the session may speak at any time, if only to ping.
+    const maySpeak = Boolean(roots ?? sampling ?? elicitation) || channel.transport.hasSession;
     const courteously = (what: string, step: Observable<unknown>) =>
-      merge([step, after(COURTESY)]).pipe(
-        catchError((error: McpError) => of(report('background', `${what} failed: ${error.message}`))),
+      merge(step, after(COURTESY)).pipe(
+        catchError((error: McpError) => of(parts.reporter.report('background', `${what} failed: ${error.message}`))),
         take(1),
       );
     return courteously('notifications/initialized', this.notify('notifications/initialized')).pipe(
-      // A server that knows the session may speak at any time, if only to ping.
-      tap(() => (inputs.offered || link.connection.hasSession) && link.lifetime.add(this.stream$.subscribe(IGNORE))),
+      tap(() => maySpeak && this.stream$.pipe(takeUntil(channel.ended$)).subscribe(IGNORE)),
       concatMap(() =>
         logLevel && !lacks(this.server, 'logging')
-          ? courteously('restoring the log level', this.setLogLevel(logLevel))
-          : of(0),
+          ? courteously('restoring the log level', this.setLogLevel(logLevel, {}, channel.newCaller()))
+          : of(undefined),
       ),
     );
   }
 
-  frame({ method, params, headers }: Intent): Framed {
-    return {
-      method,
-      params,
-      options: headers ? { ...this.sendOptions, headers } : this.sendOptions,
-      announcesCancel: true,
-    };
+  frame({ method, params, headers }: Intent): Frame {
+    return { method, params, options: headers ? { ...this.options, headers } : this.options, cancelledBy: CANCELLED };
   }
 
-  nextRound(): undefined {
+  /** The server asks by requests of its own. */
+  questionsIn(): undefined {
     return undefined;
   }
 
-  /** These revisions leave the code free for a tool's own errors, so it proves nothing by itself. */
-  isOutdatedBy({ code, data, status }: McpError): boolean {
-    return code === ErrorCode.unsupportedVersion && (status === 400 || (isObject(data) && 'supported' in data));
+  /** These revisions leave the later ones' codes free for a handler's own errors. */
+  interpret(error: McpError): McpError {
+    return error;
   }
 
-  faultOf(): undefined {
-    return undefined;
+  describeFor(): Observable<InitializeResult> {
+    return of(this.server);
   }
 
   watch(topic: Topic): Observable<void> {
     if (typeof topic === 'string') return this.stream$;
     return defer(() => {
-      this.subscriptions ??= new Map();
-      if (!this.subscriptions.has(topic.uri))
-        this.subscriptions.set(topic.uri, this.subscription(topic.uri, topic.headers));
+      if (!this.subscriptions.has(topic.uri)) this.subscriptions.set(topic.uri, this.subscription(topic));
       return this.subscriptions.get(topic.uri) as Observable<void>;
     });
   }
 
   unwatched(uri: string): Observable<unknown> {
-    return this.unsubscribing?.get(uri) ?? of(undefined);
+    return this.unsubscribing.get(uri) ?? of(undefined);
   }
 
-  setLogLevel(level: LoggingLevel, intent?: Partial<Intent>): Observable<unknown> {
-    const framed = this.frame({ ...intent, method: 'logging/setLevel', params: { ...intent?.params, level } });
+  setLogLevel(level: LoggingLevel, intent: Partial<Intent>, caller: Caller): Observable<unknown> {
+    const frame = this.frame({ ...intent, method: 'logging/setLevel', params: { ...intent.params, level } });
     // Whoever asks has a deadline of their own.
-    return this.link.ask(framed, Infinity);
+    return ask(this.channel, frame, Infinity, caller);
   }
 
   announceRoots(): Observable<unknown> {
-    return this.link.scope.inputs.capabilities.roots?.listChanged
-      ? this.notify('notifications/roots/list_changed')
-      : of(undefined);
+    const isExpected = this.parts.handlers.capabilities.roots?.listChanged;
+    return isExpected ? this.notify('notifications/roots/list_changed') : of(undefined);
   }
 
   private notify(method: string): Observable<unknown> {
-    return this.link.tell({ jsonrpc: '2.0', method }, this.sendOptions);
+    return this.channel.deliver({ jsonrpc: '2.0', method });
   }
 
   private openStream(): Observable<void> {
-    const { connection, scope } = this.link;
-    const ready$ = merge([of(undefined), NEVER]);
-    if (!connection.listen) return ready$;
-    const opened$ = keepOpen(this.link, () => connection.listen?.(this.sendOptions) ?? NEVER).pipe(
+    const { channel, parts } = this;
+    const { report } = parts.reporter;
+    const ready$ = NEVER.pipe(startWith(undefined));
+    if (!channel.transport.listen) return ready$;
+    const onFault = (error: McpError) => {
+      report('background', `the notification stream failed: ${error.message}`);
+      channel.doubts$.next();
+    };
+    const opened$ = keepOpen(() => channel.listen(), parts.settings, onFault).pipe(
       catchError((error: McpError) => {
-        if (error.status !== 405) scope.report('background', `there is no notification stream: ${error.message}`);
+        if (error.kind !== 'unsupported') report('background', `there is no notification stream: ${error.message}`);
         return ready$;
       }),
       share(),
     );
-    return merge([after(STREAM_PATIENCE).pipe(takeUntil(opened$)), opened$]);
+    return merge(after(STREAM_PATIENCE).pipe(takeUntil(opened$)), opened$);
   }
 
-  private subscription(uri: string, headers: Intent['headers']): Observable<void> {
-    const { link } = this;
-    const ask = (method: string) => link.ask(this.frame({ method, params: { uri }, headers }));
-    let refused = false;
-    const subscribed$ = ask('resources/subscribe').pipe(
-      retry((error: McpError, attempt) => {
-        refused = !error.transient;
-        if (refused) throw error;
-        return after(Math.max(error.retryAfter ?? 0, backoffDelay(link.scope.settings.reconnect, attempt)));
+  private subscription({ uri, headers, context }: ResourceTopic): Observable<void> {
+    const { channel } = this;
+    const { requestTimeout, reconnect } = this.parts.settings;
+    const send = (method: string) =>
+      ask(channel, this.frame({ method, params: { uri }, headers }), requestTimeout, channel.newCaller(context));
+    let wasRefused = false;
+    const subscribed$ = send('resources/subscribe').pipe(
+      retryWithBackoff(reconnect, ({ transient }: McpError) => {
+        wasRefused = !transient;
+        return transient;
       }),
     );
     // Over HTTP a new subscribe could overtake the last unsubscribe.
@@ -138,14 +141,14 @@ export class HandshakeDialect implements Dialect {
       concatMap(() => subscribed$),
       concatMap(() => this.stream$),
       finalize(() => {
-        this.subscriptions?.delete(uri);
-        if (refused || !link.usable) return;
-        const done$: Observable<unknown> = ask('resources/unsubscribe').pipe(
+        this.subscriptions.delete(uri);
+        if (wasRefused || !channel.isUsable) return;
+        const done$: Observable<unknown> = send('resources/unsubscribe').pipe(
           catchError(() => of(undefined)),
-          finalize(() => this.unsubscribing?.get(uri) === done$ && this.unsubscribing.delete(uri)),
+          finalize(() => this.unsubscribing.get(uri) === done$ && this.unsubscribing.delete(uri)),
           share(),
         );
-        (this.unsubscribing ??= new Map()).set(uri, done$);
+        this.unsubscribing.set(uri, done$);
         done$.subscribe();
       }),
       shareLatest(),

@@ -1,185 +1,154 @@
-import { finalize, Observable, Subject, Subscription, take, type Subscriber } from 'rxjs';
+import { filter, merge, Observable, of, Subject, take, type Subscriber } from 'rxjs';
 import { McpError } from '../../protocol/errors.js';
-import { isObject, type JsonObject } from '../../support/objects.js';
-import { merge, of } from '../../support/operators.js';
-import { after, setBackgroundTimeout } from '../../support/timers.js';
-import type { Link } from '../link.js';
-import type { Framed, Intent, ListKind } from './dialect.js';
-import { keepOpen, STREAM_PATIENCE } from './keep-open.js';
+import { after } from '../../support/timers.js';
+import type { ListKind } from './dialect.js';
+import { STREAM_PATIENCE } from './keep-open.js';
+import { RESOURCE, type ListenStream } from './listen-stream.js';
 
-export const LISTEN = 'subscriptions/listen';
-
-type Watched = ListKind | { uri: string };
+/** Up to this many subjects always share a stream, since a browser has few connections to spare. */
+const FEW = 16;
+/** A larger stream is asked for again only when this part of it has changed, so traffic grows about as the watches do. */
+const WORTH_REPLACING = 1 / 8;
 
 interface Watcher {
-  subject: Watched;
   subscriber: Subscriber<void>;
   /** An open stream has covered it without a break since it last emitted. */
-  inStep: boolean;
-  everEmitted: boolean;
+  isInStep: boolean;
+  hasEmitted: boolean;
 }
 
-type Filter = Partial<Record<`${ListKind}ListChanged`, true>> & { resourceSubscriptions?: string[] };
-
-/**
- * One `subscriptions/listen` for all that is watched, since a browser has few connections to spare. When the watchers
- * change, the old stream stays open until the server has acknowledged the new one.
- */
+/** Covers what is watched with as few streams as it can. A stream stays open until the server has acknowledged its heir. */
 export class Listener {
-  private readonly watchers = new Set<Watcher>();
-  private readonly adopted = new Subject<void>();
-  private readonly lifetime = new Subscription(() => this.closeStreams());
-  private wanted = '{}';
-  private newest: Subscription | undefined;
-  private open: { stream: Subscription; granted: Filter; asked: Filter } | undefined;
-  private scheduled = false;
+  private readonly watchers = new Map<string, Set<Watcher>>();
+  /** The subjects that have gained a watcher since the streams were last arranged. */
+  private readonly added = new Set<string>();
+  private readonly opened$ = new Subject<void>();
+  private streams: ListenStream[] = [];
+  private isScheduled = false;
 
+  /** `onIdle` is called once nothing is watched. The listener is not used after that. */
   constructor(
-    private readonly link: Link,
-    private readonly frame: (intent: Intent) => Framed,
-    /** Called once nothing is watched. The listener is not used after that. */
+    private readonly newStream: (subjects: Set<string>) => ListenStream,
     private readonly onIdle: () => void,
-  ) {
-    link.lifetime.add(this.lifetime);
-  }
+  ) {}
 
-  watch(subject: Watched): Observable<void> {
+  watch(topic: ListKind | { uri: string }): Observable<void> {
+    const subject = typeof topic === 'string' ? topic : RESOURCE + topic.uri;
     return new Observable((subscriber) => {
-      const watcher = { subject, subscriber, inStep: false, everEmitted: false };
-      const isList = typeof subject === 'string';
-      const timer = isList
-        ? setBackgroundTimeout(() => watcher.everEmitted || emit(watcher), STREAM_PATIENCE)
-        : undefined;
-      this.watchers.add(watcher);
+      const watcher = { subscriber, isInStep: false, hasEmitted: false };
+      const peers = this.watchers.get(subject) ?? new Set();
+      this.watchers.set(subject, peers.add(watcher));
+      this.added.add(subject);
+      this.streamOf(subject)?.unwanted.delete(subject);
       this.schedule();
+      if (typeof topic === 'string')
+        subscriber.add(after(STREAM_PATIENCE).subscribe(() => watcher.hasEmitted || emit(watcher)));
       return () => {
-        clearTimeout(timer);
-        this.watchers.delete(watcher);
+        peers.delete(watcher);
+        if (peers.size > 0) return;
+        this.watchers.delete(subject);
+        this.streamOf(subject)?.unwanted.add(subject);
         this.schedule();
       };
     });
   }
 
-  /** Emits once the stream that is open asks for just what is watched, or after a short wait for that. */
+  /** Emits once every stream has taken over from those that it replaces, or after a short wait for that. */
   settled(): Observable<unknown> {
     this.flush();
-    if (this.newest === this.open?.stream || this.newest?.closed) return of(undefined);
-    return merge([this.adopted, after(STREAM_PATIENCE)]).pipe(take(1));
+    const isSettled = () => this.streams.every(({ replaces }) => replaces.length === 0);
+    return isSettled()
+      ? of(undefined)
+      : merge(this.opened$.pipe(filter(isSettled)), after(STREAM_PATIENCE)).pipe(take(1));
   }
 
   /** Asks now for what would be asked at the end of this tick. */
   flush(): void {
-    if (this.scheduled) this.reconcile();
+    if (!this.isScheduled) return;
+    this.isScheduled = false;
+    const added = [...this.added].filter((subject) => this.watchers.has(subject));
+    this.added.clear();
+    this.arrange(new Set(added.filter((subject) => !this.streamOf(subject))));
+    if (this.watchers.size === 0) this.onIdle();
+    for (const subject of added) this.bringInStep(subject, this.streamOf(subject));
   }
 
   private schedule(): void {
-    if (this.scheduled) return;
-    this.scheduled = true;
-    void Promise.resolve().then(() => this.flush());
+    if (!this.isScheduled) void Promise.resolve().then(() => this.flush());
+    this.isScheduled = true;
   }
 
-  private reconcile(): void {
-    this.scheduled = false;
-    if (!this.link.usable) return;
-    if (this.watchers.size === 0) return (this.lifetime.unsubscribe(), this.onIdle());
-    const filter = filterFor([...this.watchers].map(({ subject }) => subject));
-    const wanted = JSON.stringify(filter);
-    if (wanted !== this.wanted) {
-      this.wanted = wanted;
-      this.replaceStream(filter);
+  private streamOf(subject: string): ListenStream | undefined {
+    return this.streams.find(({ subjects }) => subjects.has(subject));
+  }
+
+  /** Opens one stream for `uncovered`, and for the subjects of each stream that is worth replacing along with it. */
+  private arrange(uncovered: Set<string>): void {
+    const replaced: ListenStream[] = [];
+    for (const stream of this.streams.toReversed()) {
+      const changes = uncovered.size + stream.unwanted.size;
+      const { size } = stream.subjects;
+      if (changes === 0 || (size > FEW && changes < size * WORTH_REPLACING)) continue;
+      replaced.push(stream);
+      for (const subject of stream.subjects) if (!stream.unwanted.has(subject)) uncovered.add(subject);
     }
-    this.bringInStep();
+    this.streams = this.streams.filter((stream) => !replaced.includes(stream));
+    const outgoing = replaced.flatMap((stream) => [stream, ...stream.replaces.splice(0)]);
+    for (const stream of outgoing) if (!stream.granted || uncovered.size === 0) stream.close();
+    if (uncovered.size === 0) return;
+    const heir = this.newStream(uncovered);
+    heir.replaces = outgoing.filter(({ granted }) => granted);
+    this.streams.push(heir);
+    heir.changes$.subscribe({ next: () => this.changed(heir), error: (error: McpError) => this.refused(heir, error) });
+    heir.open();
   }
 
-  private replaceStream(asked: Filter): void {
-    if (this.newest !== this.open?.stream) this.newest?.unsubscribe();
-    const onBreak = () => {
-      if (this.open?.asked !== asked) return;
-      this.open = undefined;
-      for (const watcher of this.watchers) watcher.inStep = false;
-      if (this.newest !== stream) stream.unsubscribe();
-    };
-    const stream: Subscription = keepOpen(this.link, () => this.listen(asked).pipe(finalize(onBreak))).subscribe({
-      // Deferred, because an in-process server acknowledges before `stream` is assigned.
-      next: (granted) => void Promise.resolve().then(() => stream.closed || this.adopt({ stream, granted, asked })),
-      error: (error: McpError) => this.refused(error),
-    });
-    this.newest = stream;
+  private changed(stream: ListenStream): void {
+    if (stream.granted) {
+      for (const replaced of stream.replaces.splice(0)) replaced.close();
+      for (const subject of stream.subjects) this.bringInStep(subject, stream);
+      return this.opened$.next();
+    }
+    for (const subject of stream.subjects)
+      for (const watcher of this.watchers.get(subject) ?? []) watcher.isInStep = false;
+    if (!this.streams.includes(stream)) stream.close();
   }
 
-  private adopt(open: NonNullable<Listener['open']>): void {
-    const previous = this.open?.stream;
-    this.open = open;
-    if (previous !== open.stream) previous?.unsubscribe();
-    this.bringInStep();
-    this.adopted.next();
-  }
-
-  /** Emits what the server granted, and completes when the server ends the subscription. */
-  private listen(notifications: Filter): Observable<Filter> {
-    return new Observable((subscriber) => {
-      const exchange = this.link.start(
-        this.link.scope.nextId(),
-        this.frame({ method: LISTEN, params: { notifications } }),
-        {
-          longLived: true,
-          resolve: () => subscriber.complete(),
-          reject: (error) => subscriber.error(error),
-          notify({ method, params = {} as JsonObject }) {
-            if (method !== 'notifications/subscriptions/acknowledged') return;
-            subscriber.next(isObject(params.notifications) ? params.notifications : notifications);
-          },
-        },
-      );
-      return () => exchange.cancel();
-    });
-  }
-
-  private bringInStep(): void {
-    if (!this.open) return;
-    const asked = coverage(this.open.asked);
-    const granted = coverage(this.open.granted);
-    for (const watcher of [...this.watchers]) {
-      const { subject } = watcher;
-      if (watcher.inStep || !asked(subject)) continue;
-      watcher.inStep = true;
-      if (typeof subject === 'string' || granted(subject)) emit(watcher);
-      else
-        watcher.subscriber.error(new McpError('unsupported', `the server does not report updates of ${subject.uri}`));
+  private bringInStep(subject: string, stream: ListenStream | undefined): void {
+    if (!stream?.granted) return;
+    const uri = subject.startsWith(RESOURCE) ? subject.slice(RESOURCE.length) : undefined;
+    const isGranted = uri === undefined || stream.granted.has(uri);
+    for (const watcher of this.behind(subject)) {
+      watcher.isInStep = true;
+      if (isGranted) emit(watcher);
+      else watcher.subscriber.error(new McpError('unsupported', `the server does not report updates of ${uri}`));
     }
   }
 
-  private refused(error: McpError): void {
-    this.wanted = '';
-    this.link.scope.report('background', `subscriptions/listen was refused: ${error.message}`);
-    for (const watcher of [...this.watchers].filter(({ inStep }) => !inStep)) {
-      if (typeof watcher.subject !== 'string') watcher.subscriber.error(error);
-      else if (!watcher.everEmitted) emit(watcher);
+  /** The streams that it was to replace go on. A list does without notifications, and is asked for again with the next change. */
+  private refused(stream: ListenStream, error: McpError): void {
+    this.streams = [
+      ...this.streams.filter((each) => each !== stream),
+      ...stream.replaces.filter(({ granted }) => granted),
+    ];
+    for (const subject of stream.subjects) {
+      this.added.add(subject);
+      for (const watcher of this.behind(subject)) {
+        if (subject.startsWith(RESOURCE)) watcher.subscriber.error(error);
+        else if (!watcher.hasEmitted) emit(watcher);
+      }
     }
+    // A stream that was outgoing has not been told who left meanwhile.
+    for (const { subjects, unwanted } of this.streams)
+      for (const subject of subjects) if (!this.watchers.has(subject)) unwanted.add(subject);
   }
 
-  private closeStreams(): void {
-    this.newest?.unsubscribe();
-    this.open?.stream.unsubscribe();
-    this.newest = this.open = undefined;
+  private behind(subject: string): Watcher[] {
+    return [...(this.watchers.get(subject) ?? [])].filter(({ isInStep }) => !isInStep);
   }
 }
 
 function emit(watcher: Watcher): void {
-  watcher.everEmitted = true;
+  watcher.hasEmitted = true;
   watcher.subscriber.next();
-}
-
-function filterFor(subjects: Watched[]): Filter {
-  const lists = subjects.filter((subject) => typeof subject === 'string').sort();
-  const uris = [...new Set(subjects.flatMap((subject) => (typeof subject === 'string' ? [] : [subject.uri])))].sort();
-  return {
-    ...Object.fromEntries(lists.map((list) => [`${list}ListChanged`, true])),
-    ...(uris.length > 0 && { resourceSubscriptions: uris }),
-  };
-}
-
-function coverage(filter: Filter): (subject: Watched) => boolean {
-  const uris = new Set(Array.isArray(filter.resourceSubscriptions) ? filter.resourceSubscriptions : []);
-  return (subject) => (typeof subject === 'string' ? filter[`${subject}ListChanged`] === true : uris.has(subject.uri));
 }

@@ -1,28 +1,31 @@
-import { defer, map, Observable, throwError, toArray } from 'rxjs';
-import { ErrorCode, McpError } from '../../protocol/errors.js';
-import { isRepeatable } from '../../protocol/methods.js';
-import { encodeHeaderValue, mirroringOf, paramHeaders, routingName } from '../../protocol/mirrored-headers.js';
-import type { InitializeResult, Tool } from '../../protocol/types/index.js';
+import { defer, map, merge, Observable, of, toArray } from 'rxjs';
+import { amend, ErrorCode, McpError } from '../../protocol/errors.js';
+import { isRepeatable, mayAskForInput } from '../../protocol/methods.js';
+import { encodeHeaderValue, paramHeaders, routingName } from '../../protocol/mirrored-headers.js';
+import type { InitializeResult } from '../../protocol/types/index.js';
 import { Meta, STATELESS_VERSION } from '../../protocol/versions.js';
 import { extended, isObject, type JsonObject } from '../../support/objects.js';
-import { merge, of } from '../../support/operators.js';
-import { after } from '../../support/timers.js';
-import type { Clock } from '../clock.js';
-import type { Link } from '../link.js';
-import type { Dialect, Framed, Intent, Topic } from './dialect.js';
-import { LISTEN, Listener } from './listener.js';
+import type { Caller } from '../caller.js';
+import { ask } from '../rpc/ask.js';
+import type { Channel } from '../rpc/channel.js';
+import type { Frame } from '../rpc/pending-request.js';
+import { CANCELLED } from './dialect.js';
+import type { Dialect, DialectParts, Intent, Questions, ResourceTopic, Topic } from './dialect.js';
+import { LISTEN, ListenStream } from './listen-stream.js';
+import { Listener } from './listener.js';
+import { selfDescription } from './self-description.js';
 
+export const DISCOVER = 'server/discover';
 const TASKS_EXTENSION = 'io.modelcontextprotocol/tasks';
-/** A server that asks for no input, only to be asked again, is shedding load. */
-const EMPTY_ROUND_PAUSE = 100;
-const WANTS_HANDSHAKE = /session|protocol.version|not initialized/i;
+/** This revision reserves them for a request that the server would not take. */
+const REFUSALS: unknown[] = [ErrorCode.headerMismatch, ErrorCode.missingClientCapability, ErrorCode.unsupportedVersion];
 
 /** The `_meta` that every request of this client carries. */
-export function envelopeFor({ scope }: Link): JsonObject {
-  const { roots, extensions, ...capabilities } = scope.inputs.capabilities;
+export function envelopeFor({ settings, handlers }: DialectParts): JsonObject {
+  const { roots, extensions, ...capabilities } = handlers.capabilities;
   return {
     [Meta.protocolVersion]: STATELESS_VERSION,
-    [Meta.clientInfo]: scope.settings.clientInfo,
+    [Meta.clientInfo]: settings.clientInfo,
     [Meta.clientCapabilities]: {
       ...capabilities,
       ...(roots && { roots: {} }),
@@ -31,14 +34,11 @@ export function envelopeFor({ scope }: Link): JsonObject {
   };
 }
 
-export function frameStateless(
-  link: Link,
-  envelope: JsonObject,
-  { method, params = {}, headers, inputSchema }: Intent,
-): Framed {
+export function frameStateless(channel: Channel, envelope: JsonObject, intent: Intent): Frame {
+  const { method, params = {}, headers, inputSchema } = intent;
   const enveloped = extended(params, { _meta: extended(envelope, params._meta ?? {}) });
-  if (!link.connection.streamPerRequest)
-    return { method, params: enveloped, options: { headers }, announcesCancel: true };
+  if (!channel.transport.streamPerRequest)
+    return { method, params: enveloped, options: { headers }, cancelledBy: CANCELLED };
   const name = routingName(method, params);
   const protocolHeaders = {
     'mcp-protocol-version': STATELESS_VERSION,
@@ -46,82 +46,95 @@ export function frameStateless(
     ...(typeof name === 'string' && { 'mcp-name': encodeHeaderValue(name) }),
     ...(inputSchema && paramHeaders(inputSchema, params.arguments)),
   };
-  return { method, params: enveloped, options: { headers, protocolHeaders }, announcesCancel: false };
+  return { method, params: enveloped, options: { headers, protocolHeaders } };
 }
 
 /** Revision 2026-07-28. */
 export class StatelessDialect implements Dialect {
-  readonly needsToolDefinitions: boolean;
+  readonly mirrorsArguments: boolean;
+  server: InitializeResult;
+  private describedAt = performance.now();
   private readonly envelope: JsonObject;
-  /** One, unless callers subscribe with headers of their own. */
-  private readonly listeners = new Map<string, Listener>();
+  /** One, unless callers subscribe with credentials of their own. */
+  private readonly listeners = new Map<unknown, Listener>();
   private logWatchers = 0;
 
   constructor(
-    private readonly link: Link,
-    readonly server: InitializeResult,
+    private readonly channel: Channel,
+    discovered: JsonObject,
+    private readonly parts: DialectParts,
   ) {
-    this.envelope = envelopeFor(link);
-    this.needsToolDefinitions = link.connection.streamPerRequest === true;
+    this.server = this.describe(discovered);
+    this.envelope = envelopeFor(parts);
+    this.mirrorsArguments = channel.transport.streamPerRequest === true;
   }
 
-  frame(intent: Intent): Framed {
+  frame(intent: Intent): Frame {
     // Whoever began to watch before this request expects to hear of what it changes.
-    if (this.listeners.size > 0 && intent.method !== LISTEN && !isRepeatable(intent.method))
-      for (const listener of this.listeners.values()) listener.flush();
+    if (intent.method !== LISTEN && !isRepeatable(intent.method)) this.listeners.forEach((each) => each.flush());
     // Without a level the server sends no logs at all, where a server of the other era sends what it likes.
-    const level =
-      this.link.scope.logLevel ?? (this.logWatchers > 0 && this.server.capabilities.logging ? 'debug' : undefined);
+    const isWatched = this.logWatchers > 0 && this.server.capabilities.logging;
+    const level = this.parts.state.logLevel ?? (isWatched ? 'debug' : undefined);
     const envelope = level ? { ...this.envelope, [Meta.logLevel]: level } : this.envelope;
-    return frameStateless(
-      this.link,
-      envelope,
-      intent.method === 'ping' ? { ...intent, method: 'server/discover' } : intent,
-    );
+    return frameStateless(this.channel, envelope, intent.method === 'ping' ? { ...intent, method: DISCOVER } : intent);
   }
 
-  nextRound(result: unknown, clock: Clock): Observable<JsonObject> | undefined {
+  questionsIn(result: unknown, method: string): Questions | undefined {
     if (!isObject(result)) return undefined;
-    const type = result.resultType ?? 'complete';
-    if (type === 'complete' || type === 'task') return undefined;
-    if (type !== 'input_required') {
-      const message = `the result is of the unknown type ${JSON.stringify(type)}`;
-      return throwError(() => new McpError('protocol', message, { data: result, delivery: 'unknown' }));
+    const { resultType, inputRequests, requestState } = result;
+    const isInterim = resultType === 'task' || resultType === 'input_required';
+    if (resultType != null && resultType !== 'complete' && !(isInterim && mayAskForInput(method))) {
+      const message = `the result is of the ${isInterim ? 'impossible' : 'unknown'} type ${JSON.stringify(resultType)}`;
+      throw new McpError('protocol', message, { data: result, delivery: 'unknown' });
     }
-    const { inputRequests, requestState } = result;
-    const state = requestState == null ? {} : { requestState };
-    if (!isObject(inputRequests) || Object.keys(inputRequests).length === 0)
-      return after(EMPTY_ROUND_PAUSE).pipe(map(() => state));
-    return this.link.scope.inputs
-      .answerAll(inputRequests, clock)
-      .pipe(map((inputResponses) => ({ inputResponses, ...state })));
+    if (resultType !== 'input_required') return undefined;
+    return {
+      requests: isObject(inputRequests) ? inputRequests : {},
+      state: requestState == null ? {} : { requestState },
+    };
   }
 
-  isOutdatedBy({ code, status, delivery, message }: McpError): boolean {
-    if (code === ErrorCode.unsupportedVersion) return true;
-    return (
-      status === 400 && delivery === 'rejected' && code !== ErrorCode.headerMismatch && WANTS_HANDSHAKE.test(message)
+  interpret(error: McpError): McpError {
+    return error.kind === 'remote' && REFUSALS.includes(error.code) ? amend(error, { delivery: 'rejected' }) : error;
+  }
+
+  describeFor(caller: Caller, headers: Intent['headers'], hasOwnCredentials: boolean): Observable<InitializeResult> {
+    const { ttlMs, cacheScope } = this.server;
+    const isFresh = typeof ttlMs === 'number' && performance.now() < this.describedAt + ttlMs;
+    if (isFresh && (cacheScope === 'public' || !hasOwnCredentials)) return of(this.server);
+    return ask(
+      this.channel,
+      this.frame({ method: DISCOVER, headers }),
+      this.parts.settings.requestTimeout,
+      caller,
+    ).pipe(
+      map((result) => {
+        if (!isObject(result) || !isObject(result.capabilities)) return this.server;
+        const server = this.describe(result);
+        if (hasOwnCredentials && server.cacheScope !== 'public') return server;
+        this.server = server;
+        this.describedAt = performance.now();
+        return server;
+      }),
     );
-  }
-
-  faultOf(tool: Tool): string | undefined {
-    return this.needsToolDefinitions ? mirroringOf(tool.inputSchema).fault : undefined;
   }
 
   watch(topic: Topic): Observable<void> {
-    if (typeof topic !== 'string' || (topic !== 'logs' && this.server.capabilities[topic]?.listChanged)) {
-      return defer(() => this.listenerFor(typeof topic === 'string' ? undefined : topic.headers).watch(topic));
-    }
+    if (typeof topic !== 'string') return defer(() => this.listenerFor(topic).watch({ uri: topic.uri }));
+    if (topic !== 'logs' && this.server.capabilities[topic]?.listChanged)
+      return defer(() => this.listenerFor({}).watch(topic));
     return new Observable((subscriber) => {
       const weight = topic === 'logs' ? 1 : 0;
       this.logWatchers += weight;
       subscriber.next();
-      return () => (this.logWatchers -= weight);
+      return () => {
+        this.logWatchers -= weight;
+      };
     });
   }
 
   unwatched(): Observable<unknown> {
-    return merge([...this.listeners.values()].map((listener) => listener.settled())).pipe(toArray());
+    return merge(...[...this.listeners.values()].map((listener) => listener.settled())).pipe(toArray());
   }
 
   /** The level travels with each later request. */
@@ -134,13 +147,19 @@ export class StatelessDialect implements Dialect {
     return of(undefined);
   }
 
-  private listenerFor(headers: Intent['headers']): Listener {
-    const key = JSON.stringify((this.link.connection.streamPerRequest && headers) || {});
+  private describe(discovered: JsonObject): InitializeResult {
+    const serverInfo = (isObject(discovered._meta) && discovered._meta[Meta.serverInfo]) || discovered.serverInfo;
+    return selfDescription({ ...discovered, serverInfo, protocolVersion: STATELESS_VERSION }, this.parts.reporter);
+  }
+
+  private listenerFor({ headers, context }: Omit<ResourceTopic, 'uri'>): Listener {
+    const { channel, parts } = this;
+    const key = context ?? JSON.stringify((channel.transport.streamPerRequest && headers) || {});
+    const frame = (params: JsonObject) => this.frame({ method: LISTEN, params, headers });
     const listener =
       this.listeners.get(key) ??
       new Listener(
-        this.link,
-        (intent) => this.frame({ ...intent, headers }),
+        (subjects) => new ListenStream(subjects, { channel, frame, context, parts }),
         () => this.listeners.delete(key),
       );
     this.listeners.set(key, listener);

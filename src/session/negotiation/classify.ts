@@ -1,5 +1,5 @@
 // What the answers to the opening requests say about a server. Pure: no I/O and no memory.
-import { ErrorCode, McpError } from '../../protocol/errors.js';
+import { ErrorCode, McpError, shows } from '../../protocol/errors.js';
 import { HANDSHAKE_VERSIONS, PROTOCOL_VERSIONS, STATELESS_VERSION } from '../../protocol/versions.js';
 import { isObject, textOf, type JsonObject } from '../../support/objects.js';
 
@@ -32,7 +32,7 @@ export function classifyProbe(outcome: Outcome): Verdict {
   if (error.kind === 'remote' || error.kind === 'protocol') return { is: 'handshake' };
   if (error.kind !== 'transport' || error.delivery === 'not-sent') return { is: 'failure', error };
   if (!error.transient) return { is: 'handshake' };
-  return { is: (error.status ?? 500) === 500 || error.status === 200 ? 'doubtful' : 'failure', error };
+  return { is: shows(error, 'unavailable') ? 'failure' : 'doubtful', error };
 }
 
 /** The revision to offer after `initialize` with `offered` was refused, if the refusal was about that. */
@@ -43,16 +43,7 @@ export function versionToOfferNext(error: McpError, offered: string): string | u
 }
 
 export function refusesVersion(error: McpError): boolean {
-  return (
-    error.kind === 'remote' && (error.code === ErrorCode.unsupportedVersion || /protocol.?version/i.test(error.message))
-  );
-}
-
-/** Whether a failure to open suggests that the URL speaks the other HTTP transport. */
-export function suggestsOtherTransport({ status, kind, code }: McpError): boolean {
-  if (status === undefined || kind === 'auth' || kind === 'config' || code === ErrorCode.unsupportedVersion)
-    return false;
-  return status < 300 || [400, 404, 405, 406, 415, 501].includes(status);
+  return error.kind === 'remote' && (error.code === ErrorCode.unsupportedVersion || shows(error, 'wrong-version'));
 }
 
 export function nothingShared(theirs: readonly unknown[] | undefined, pinned?: string): McpError {

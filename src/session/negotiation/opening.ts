@@ -1,93 +1,105 @@
-// The two opening requests, and the dialect that each success leads to.
 import { firstValueFrom, takeUntil } from 'rxjs';
-import { conform } from '../../protocol/conform.js';
-import type { McpError } from '../../protocol/errors.js';
-import { initializeResult } from '../../protocol/schemas.js';
-import type { InitializeResult } from '../../protocol/types/index.js';
-import { HANDSHAKE_VERSIONS, Meta, STATELESS_VERSION } from '../../protocol/versions.js';
+import { ErrorCode } from '../../protocol/errors.js';
+import { HANDSHAKE_VERSIONS } from '../../protocol/versions.js';
 import { isObject, textOf, type JsonObject } from '../../support/objects.js';
-import type { Framed } from '../dialects/dialect.js';
+import type { Caller } from '../caller.js';
+import type { Dialect, DialectParts } from '../dialects/dialect.js';
 import { HandshakeDialect } from '../dialects/handshake-dialect.js';
-import { envelopeFor, frameStateless, StatelessDialect } from '../dialects/stateless-dialect.js';
-import type { Link } from '../link.js';
-import { nothingShared, refusesVersion, supportedIn, versionToOfferNext, type Outcome } from './classify.js';
+import type { Inbox } from '../dialects/inbox.js';
+import { selfDescription } from '../dialects/self-description.js';
+import { DISCOVER, envelopeFor, frameStateless, StatelessDialect } from '../dialects/stateless-dialect.js';
+import type { Channel } from '../rpc/channel.js';
+import type { Frame } from '../rpc/pending-request.js';
+import { classifyProbe, nothingShared, refusesVersion, supportedIn, versionToOfferNext } from './classify.js';
+import type { Outcome, Verdict } from './classify.js';
 
 const OLDEST = '2024-11-05';
 
-export function discover(link: Link): Promise<Outcome> {
-  return outcomeOf(link, {
-    ...frameStateless(link, envelopeFor(link), { method: 'server/discover' }),
-    announcesCancel: false,
-  });
+/** A channel whose revision is settled. */
+export interface Agreement {
+  channel: Channel;
+  inbox: Inbox;
+  dialect: Dialect;
 }
 
-/** Offers older revisions as long as the server refuses the newer ones. */
-export async function initialize(link: Link, offered: string = HANDSHAKE_VERSIONS[0]): Promise<Outcome> {
-  const { settings, inputs } = link.scope;
-  const { elicitation } = inputs.capabilities;
-  // The same as `{ form: {} }`, which servers from before that field may refuse.
-  const capabilities =
-    elicitation && !elicitation.url ? { ...inputs.capabilities, elicitation: {} } : inputs.capabilities;
-  const params = { protocolVersion: offered, capabilities, clientInfo: settings.clientInfo };
-  const outcome = await outcomeOf(link, {
-    method: 'initialize',
-    params,
-    options: { resumable: true },
-    announcesCancel: false,
-  });
-  const older = outcome.error && !settings.protocolVersion && versionToOfferNext(outcome.error, offered);
-  return older ? initialize(link, older) : outcome;
-}
+/** The first words on a new channel: the two opening requests, and the agreement that each success leads to. */
+export class Opening {
+  private isOver = false;
 
-export function adoptStateless(link: Link, result: JsonObject): void {
-  const serverInfo = (isObject(result._meta) && result._meta[Meta.serverInfo]) || result.serverInfo;
-  link.dialect = new StatelessDialect(
-    link,
-    describe(link, { ...result, serverInfo, protocolVersion: STATELESS_VERSION }),
-  );
-}
+  constructor(
+    readonly channel: Channel,
+    private readonly inbox: Inbox,
+    private readonly caller: Caller,
+    private readonly parts: DialectParts,
+  ) {}
 
-export async function adoptHandshake(link: Link, result: unknown): Promise<void> {
-  const { settings, report } = link.scope;
-  const fields = isObject(result) ? result : {};
-  if (fields.protocolVersion == null) report('malformed', 'the initialize result names no protocolVersion');
-  const protocolVersion = textOf(fields.protocolVersion ?? settings.protocolVersion ?? OLDEST);
-  const acceptable: readonly string[] = settings.protocolVersion ? [settings.protocolVersion] : HANDSHAKE_VERSIONS;
-  if (!acceptable.includes(protocolVersion)) throw nothingShared([protocolVersion], settings.protocolVersion);
-  const dialect = (link.dialect = new HandshakeDialect(link, describe(link, { ...fields, protocolVersion })));
-  await firstValueFrom(dialect.start().pipe(takeUntil(link.ended$)), { defaultValue: undefined });
-}
+  /** A doubtful answer may be a passing fault, so it has to come twice. */
+  async probe(): Promise<Verdict> {
+    const { options, params } = frameStateless(this.channel, envelopeFor(this.parts), { method: DISCOVER });
+    const discover = async () => classifyProbe(await this.send({ method: DISCOVER, params, options }));
+    const verdict = await discover();
+    return verdict.is === 'doubtful' && this.channel.isUsable && !this.isOver ? discover() : verdict;
+  }
 
-/** For plain JSON-RPC servers, which have no opening at all. */
-export function adoptBare(link: Link): void {
-  link.scope.report('negotiation', 'the server does not implement initialize, so requests are sent without it');
-  link.dialect = new HandshakeDialect(link, describe(link, { protocolVersion: OLDEST }));
-}
+  /** Offers older revisions as long as the server refuses the newer ones. */
+  async initialize(offered: string = HANDSHAKE_VERSIONS[0]): Promise<Outcome> {
+    const { settings, handlers } = this.parts;
+    const { elicitation } = handlers.capabilities;
+    // The same as `{ form: {} }`, which servers from before that field may refuse.
+    const capabilities = { ...handlers.capabilities, ...(elicitation && !elicitation.url && { elicitation: {} }) };
+    const params = { protocolVersion: offered, capabilities, clientInfo: settings.clientInfo };
+    const outcome = await this.send({ method: 'initialize', params, options: { resumable: true } });
+    const older = outcome.error && !settings.protocolVersion && versionToOfferNext(outcome.error, offered);
+    return older ? this.initialize(older) : outcome;
+  }
 
-/** The error for a refused opening request. */
-export function refusal(link: Link, error: McpError): McpError {
-  return refusesVersion(error) ? nothingShared(supportedIn(error), link.scope.settings.protocolVersion) : error;
-}
+  agreeOnStateless(discovered: JsonObject): Agreement {
+    this.inbox.serverCancels = 'our streams';
+    return this.agreeOn(new StatelessDialect(this.channel, discovered, this.parts));
+  }
 
-function describe({ scope }: Link, fields: JsonObject): InitializeResult {
-  const declared = isObject(fields.capabilities) ? Object.entries(fields.capabilities) : [];
-  const capabilities = Object.fromEntries(declared.map(([name, value]) => [name, value === true ? {} : value]));
-  const server = conform<Partial<InitializeResult>>(
-    initializeResult,
-    { ...fields, capabilities },
-    'self-description',
-    scope.report,
-  );
-  return { ...server, serverInfo: { name: scope.label, version: '', ...server.serverInfo } } as InitializeResult;
-}
+  /** `outcome` is that of `initialize`. */
+  async agreeOnHandshake(outcome: Outcome): Promise<Agreement> {
+    const { settings, reporter } = this.parts;
+    const { error } = outcome;
+    const dialectFor = (fields: JsonObject) =>
+      new HandshakeDialect(this.channel, selfDescription(fields, reporter), this.parts);
+    if (error?.kind === 'remote' && error.code === ErrorCode.methodNotFound) {
+      reporter.report('negotiation', 'the server does not implement initialize, so requests are sent without it');
+      return this.agreeOn(dialectFor({ protocolVersion: OLDEST }));
+    }
+    if (error) throw refusesVersion(error) ? nothingShared(supportedIn(error), settings.protocolVersion) : error;
 
-/** Waits without a timeout of its own: the start-up deadline covers it. */
-function outcomeOf(link: Link, framed: Framed): Promise<Outcome> {
-  return new Promise((resolve) => {
-    link.start(link.scope.nextId(), framed, {
-      opening: true,
-      resolve: (result) => resolve({ result }),
-      reject: (error) => resolve({ error }),
+    const fields = isObject(outcome.result) ? outcome.result : {};
+    if (fields.protocolVersion == null) reporter.report('malformed', 'the initialize result names no protocolVersion');
+    const protocolVersion = textOf(fields.protocolVersion ?? settings.protocolVersion ?? OLDEST);
+    const acceptable: readonly string[] = settings.protocolVersion ? [settings.protocolVersion] : HANDSHAKE_VERSIONS;
+    if (!acceptable.includes(protocolVersion)) throw nothingShared([protocolVersion], settings.protocolVersion);
+    const dialect = dialectFor({ ...fields, protocolVersion });
+    await firstValueFrom(dialect.start().pipe(takeUntil(this.channel.ended$)), { defaultValue: undefined });
+    return this.agreeOn(dialect);
+  }
+
+  private agreeOn(dialect: Dialect): Agreement {
+    const { channel, inbox } = this;
+    this.isOver = true;
+    const unanswered = channel.requests.filter(({ handler }) => handler.opening);
+    const cancelAll = () => unanswered.forEach((each) => channel.cancel(each));
+    // Over HTTP an unanswered request holds a socket. On a pipe it costs nothing, and a late answer still tells the era.
+    if (channel.transport.streamPerRequest) cancelAll();
+    else if (unanswered.length > 0) channel.ended$.subscribe(cancelAll);
+    return { channel, inbox, dialect };
+  }
+
+  /** Waits without a timeout of its own: the negotiation's deadline covers it. */
+  private send(frame: Frame): Promise<Outcome> {
+    return new Promise((resolve) => {
+      this.channel.start(frame, this.caller, {
+        opening: true,
+        longLived: frame.method === DISCOVER,
+        resolve: (result) => resolve({ result }),
+        reject: (error) => resolve({ error }),
+      });
     });
-  });
+  }
 }

@@ -33,7 +33,7 @@ export function parseAddress(given: string | URL): Address {
     const secret = url.password || url.username;
     secrets.push(secret, bytes(secret));
   }
-  url.username = url.password = url.hash = '';
+  Object.assign(url, { username: '', password: '', hash: '' });
   return { url: url.href, label: labelOf(url), authorization, secrets: secrets.filter(Boolean) };
 }
 

@@ -8,6 +8,8 @@ export interface AuthProvider {
    * server. An `McpError` that the returned function throws reaches the caller as it is.
    */
   wrapFetch(next: FetchLike, context: AuthContext): FetchLike;
+  /** @internal Whoever calls, it sends the same user's tokens. */
+  readonly isForOneUser?: boolean;
 }
 
 export interface AuthContext extends Pick<TransportContext, 'report' | 'conceal' | 'redact' | 'awaitLogin'> {

@@ -1,5 +1,6 @@
 import { Observable } from 'rxjs';
 import { noop } from '../../support/objects.js';
+import { Pile } from '../../support/pile.js';
 import type { FetchResponse } from './fetch.js';
 
 interface NodeStream {
@@ -45,31 +46,39 @@ export interface BodyText {
 
 const decoder = new TextDecoder();
 
-export function decodeChunks(chunks: Uint8Array[], size: number): string {
-  if (chunks.length === 1) return decoder.decode(chunks[0]);
-  const bytes = new Uint8Array(size);
+export function bytePile(): Pile<Uint8Array> {
+  return new Pile(concatenate);
+}
+
+/** Empties the pile. */
+export function takeText(bytes: Pile<Uint8Array>): string {
+  return decoder.decode(concatenate(bytes.take()));
+}
+
+function concatenate(chunks: Uint8Array[]): Uint8Array {
+  if (chunks.length === 1) return chunks[0] as Uint8Array;
+  const bytes = new Uint8Array(chunks.reduce((size, { length }) => size + length, 0));
   let offset = 0;
   for (const chunk of chunks) {
     bytes.set(chunk, offset);
     offset += chunk.length;
   }
-  return decoder.decode(bytes);
+  return bytes;
 }
 
 /** Reads a body until it ends, passes `maxBytes`, or has taken `patience` ms. */
 export function readText(response: FetchResponse, maxBytes: number, patience?: number): Promise<BodyText> {
   return new Promise((resolve, reject) => {
-    const chunks: Uint8Array[] = [];
-    let size = 0;
-    const finish = (truncated: boolean) => resolve({ text: decodeChunks(chunks.splice(0), size), truncated });
+    const bytes = bytePile();
+    const finish = (truncated: boolean) => resolve({ text: takeText(bytes), truncated });
     const cutShort = () => {
       reading.unsubscribe();
       finish(true);
     };
     const reading = bodyChunks(response).subscribe({
       next(chunk) {
-        chunks.push(chunk);
-        if ((size += chunk.length) > maxBytes) cutShort();
+        bytes.add(chunk);
+        if (bytes.size > maxBytes) cutShort();
       },
       complete: () => finish(false),
       error: reject,

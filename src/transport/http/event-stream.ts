@@ -12,9 +12,13 @@ export interface StreamCursor {
 export interface ServerEvent {
   name: string;
   data: string;
-  /** The stream ended without the blank line that closes an event, so the data may be cut short. */
-  unclosed: boolean;
 }
+
+/** Each line, or piece of one, costs the parser some 64 bytes, so an event may have only so many for its limit. */
+const PIECES = { least: 65_536, bytesEach: 16 };
+
+/** Longer than the line of any id. */
+const ID_LINE = 4096;
 
 /** Turns bytes into server-sent events. `push` throws when an event passes `maxBytes`. */
 export class EventStreamReader {
@@ -25,19 +29,23 @@ export class EventStreamReader {
   private held = '';
   /** The text since the piece in which the last event ended. */
   private recent: string[] = [];
-  private ending = false;
+  private recentPieces = 0;
+  /** Set once the stream has ended: whether the id of the event that is still open may be cut short. */
+  private ending: { inId: boolean } | undefined;
   /** About how much has arrived of an event that is still open. */
   openSize = 0;
 
   constructor(
     private readonly maxBytes: number,
-    cursor: StreamCursor,
+    private readonly cursor: StreamCursor,
     onEvent: (event: ServerEvent) => void,
   ) {
     this.parser = createParser({
       // A little more, for the field names; the exact check is on the whole event.
       maxBufferSize: maxBytes + 64,
-      onRetry: (retry) => (cursor.retry = retry),
+      onRetry(retry) {
+        cursor.retry = retry;
+      },
       onError(error) {
         if (error.type === 'max-buffer-size-exceeded') throw tooLarge(maxBytes);
       },
@@ -45,8 +53,10 @@ export class EventStreamReader {
         this.forgetRecent();
         if (data.length * 3 > maxBytes && new TextEncoder().encode(data).length > maxBytes + 1)
           throw tooLarge(maxBytes);
-        if (id !== undefined && !this.ending) cursor.lastEventId = id;
-        if (data.length > 1 || data.trim()) onEvent({ name: event ?? 'message', data, unclosed: this.ending });
+        const knownId = this.ending?.inId ? undefined : id;
+        if (this.ending && !this.keepsUnclosed(data, knownId, event)) return;
+        if (knownId !== undefined) cursor.lastEventId = knownId;
+        if (data.length > 1 || data.trim()) onEvent({ name: event ?? 'message', data });
       },
     });
   }
@@ -65,7 +75,10 @@ export class EventStreamReader {
     if (this.openSize === 0 && !text.includes('data:') && this.atLineStart) return;
     this.recent.push(text);
     this.openSize += text.length;
-    if (this.openSize > 2 * this.maxBytes) this.forgetRecent();
+    this.recentPieces += 1 + lineEndsIn(text);
+    const mostPieces = PIECES.least + this.maxBytes / PIECES.bytesEach;
+    if (this.recentPieces > mostPieces || this.openSize > 2 * this.maxBytes + PIECES.least)
+      throw tooLarge(this.maxBytes);
   }
 
   /** Closes an open event whose data is a whole JSON object already. Returns whether there was one. */
@@ -83,12 +96,35 @@ export class EventStreamReader {
   }
 
   end(): void {
-    this.ending = true;
+    const lastLine =
+      this.recent
+        .slice(-ID_LINE)
+        .join('')
+        .slice(-ID_LINE)
+        .split(/[\r\n]/)
+        .at(-1) ?? '';
+    this.ending = { inId: lastLine.startsWith('id:') };
     this.parser.feed('\n\n');
+  }
+
+  /** An event that the stream's end cut off must arrive once: now, or in the replay from the last id. A reply may come twice. */
+  private keepsUnclosed(data: string, id: string | undefined, name: string | undefined): boolean {
+    if (name === 'endpoint') return true;
+    const message = parseObject(data.startsWith('[') ? `{"batch":${data}}` : data);
+    const willBeReplayed = id === undefined && this.cursor.lastEventId !== undefined;
+    return message !== undefined && !(willBeReplayed && 'method' in message);
   }
 
   private forgetRecent(): void {
     if (this.openSize > 0) this.recent = [];
     this.openSize = 0;
+    this.recentPieces = 0;
   }
+}
+
+function lineEndsIn(text: string): number {
+  const end = text.includes('\n') ? '\n' : '\r';
+  let count = 0;
+  for (let at = text.indexOf(end); at >= 0; at = text.indexOf(end, at + 1)) count++;
+  return count;
 }

@@ -1,20 +1,35 @@
+import { badOption, rule, WORD } from '../../protocol/check-options.js';
 import { McpError } from '../../protocol/errors.js';
 import { HEADER_NAME } from '../../protocol/mirrored-headers.js';
+import { isObject } from '../../support/objects.js';
+import type { Credentials } from '../transport.js';
 
 export type HeaderValues = Record<string, string | undefined>;
 /** Fixed headers, or a function that is asked before every HTTP request. */
 export type HeaderSource = HeaderValues | (() => HeaderValues | PromiseLike<HeaderValues>);
 
+export const SESSION_HEADER = 'mcp-session-id';
+
 const NO_SECRET =
   /^(accept(-.*)?|content-type|user-agent|origin|referer|host|cache-control|traceparent|tracestate|x-request-id)$/;
+/** These differ from request to request, and say nothing of who asks. */
+const PER_REQUEST =
+  /^(mcp-session-id|dpop|baggage|b3|x-b3-.*|sentry-trace)$|(request|correlation|trace)-?id|idempotency/;
+
+export const HEADERS = rule(
+  'an object of names and texts',
+  (value) =>
+    isObject(value) && typeof value.then !== 'function' && entriesOf(value).every(([, each]) => WORD.holds(each)),
+);
 
 /** Checks a user's headers, puts their names in lower case, and registers their values as secrets. */
-export function prepareHeaders(given: HeaderValues, conceal: (secret: string) => void): Record<string, string> {
+export function prepareHeaders(
+  given: HeaderValues | undefined,
+  conceal: (secret: string) => void,
+): Record<string, string> {
+  if (given != null && !HEADERS.holds(given)) throw badOption('headers', HEADERS.expected);
   const headers: Record<string, string> = {};
-  const isHeadersObject = typeof (given as unknown as Headers | undefined)?.entries === 'function';
-  for (const [rawName, rawValue] of isHeadersObject
-    ? (given as unknown as Headers).entries()
-    : Object.entries(given ?? {})) {
+  for (const [rawName, rawValue] of entriesOf(given)) {
     if (rawValue == null) continue;
     const name = rawName.toLowerCase();
     const value = String(rawValue).trim();
@@ -22,15 +37,41 @@ export function prepareHeaders(given: HeaderValues, conceal: (secret: string) =>
     if (!HEADER_NAME.test(name)) throw refusal('a header name holds a character that HTTP does not allow');
     if (/[^\t\x20-\x7e\x80-\xff]/.test(value))
       throw refusal(`the header "${rawName}" holds a line break or another character that HTTP does not allow`);
-    if (!NO_SECRET.test(name)) [value, value.replace(/^\w+ /, '')].forEach(conceal);
+    if (!NO_SECRET.test(name)) secretsIn(value).forEach(conceal);
     headers[name] = value;
   }
   return headers;
 }
 
+/** A plain copy, also of a `Headers` or a `Map`. */
+export function copyHeaders<Given extends HeaderValues | undefined>(given: Given): Given {
+  return given && (Object.fromEntries(entriesOf(given)) as Given);
+}
+
+export function credentialsIn(headers: HeaderValues | undefined): Credentials {
+  const secrets: string[] = [];
+  const identifying: string[] = [];
+  for (const [givenName, value] of entriesOf(headers)) {
+    const name = givenName.toLowerCase();
+    if (value == null || isPublicHeader(name)) continue;
+    secrets.push(...secretsIn(String(value)));
+    if (!PER_REQUEST.test(name)) identifying.push(`${name}: ${String(value)}`);
+  }
+  return { secrets, identity: identifying.sort().join('\n') };
+}
+
 /** Whether a header may go to another origin: the protocol's own, and those that identify nobody. */
 export function isPublicHeader(name: string): boolean {
-  return NO_SECRET.test(name) || name === 'last-event-id' || (name.startsWith('mcp-') && name !== 'mcp-session-id');
+  return NO_SECRET.test(name) || name === 'last-event-id' || (name.startsWith('mcp-') && name !== SESSION_HEADER);
+}
+
+function secretsIn(value: string): string[] {
+  return [value, value.replace(/^\w+ /, '')];
+}
+
+function entriesOf(given: object | undefined): [string, unknown][] {
+  const isCollection = typeof (given as Headers | undefined)?.entries === 'function';
+  return isCollection ? [...(given as Headers).entries()] : Object.entries(given ?? {});
 }
 
 function refusal(message: string): McpError {

@@ -1,12 +1,13 @@
-import { McpError } from '../../protocol/errors.js';
+import { FUNCTION, listOf, orNull, rule, WORD, type Rules } from '../../protocol/check-options.js';
+import { McpError, withSigns } from '../../protocol/errors.js';
 import { messageOf, noop } from '../../support/objects.js';
-import { setBackgroundTimeout, type Timer } from '../../support/timers.js';
-import type { SendOptions, TransportContext } from '../transport.js';
+import type { CredentialSource, Sender, SendOptions, TransportContext } from '../transport.js';
 import type { Address } from './address.js';
 import { DEFAULT_HEADERS, openDefaultFetch } from './default-fetch.js';
 import { networkFailure } from './failures.js';
-import type { FetchLike, FetchResponse, HeldFetch } from './fetch.js';
-import { prepareHeaders, type HeaderSource } from './headers.js';
+import type { FetchInit, FetchLike, FetchResponse, HeldFetch } from './fetch.js';
+import { copyHeaders, credentialsIn, HEADERS, prepareHeaders, type HeaderSource } from './headers.js';
+import { HttpCall } from './http-call.js';
 import { followingRedirects } from './redirects.js';
 
 export interface HttpTransportOptions {
@@ -24,52 +25,45 @@ export interface HttpRequest {
   fixedHeaders: Record<string, string>;
 }
 
-/** How long a request that nobody waits for any more may take to end by itself, which saves its connection. */
-const LINGER = 1000;
+export const HTTP_SERVER_RULES: Rules = {
+  headers: orNull(rule(`${HEADERS.expected}, or a function`, (value) => HEADERS.holds(value) || FUNCTION.holds(value))),
+  fetch: orNull(FUNCTION),
+  allowedOrigins: orNull(listOf('an array of URLs', WORD)),
+};
 
-/** One HTTP request, or a few in a row, that can be given up. */
-export class HttpCall {
-  readonly signal: AbortSignal;
-  private lingering: Timer | undefined;
+/** What a transport keeps of its options, which their owner may change later. */
+export function ownHttpOptions({ headers, fetch }: HttpTransportOptions): HttpTransportOptions {
+  return { headers: typeof headers === 'function' ? headers : copyHeaders(headers), fetch };
+}
 
-  constructor(
-    private readonly open: Set<HttpCall>,
-    private readonly controller: AbortController,
-  ) {
-    this.signal = controller.signal;
-    open.add(this);
-  }
-
-  finish(): void {
-    this.open.delete(this);
-    clearTimeout(this.lingering);
-  }
-
-  abort(): void {
-    if (!this.open.has(this)) return;
-    this.finish();
-    this.controller.abort();
-  }
-
-  linger(): void {
-    if (this.open.has(this)) this.lingering = setBackgroundTimeout(() => this.abort(), LINGER);
-  }
+export function credentialSourceOf(
+  { headers, fetch }: HttpTransportOptions,
+  client: Pick<TransportContext, 'auth' | 'fetch'>,
+): CredentialSource {
+  if (fetch ?? client.fetch) return 'unseen';
+  return typeof headers === 'function' || (client.auth && !client.auth.isForOneUser) ? 'per-caller' : 'fixed';
 }
 
 /** The HTTP side of one connection: headers, authorization, redirects, and the requests under way. */
 export class HttpClient {
   readonly credentialsVary: boolean;
-  private readonly calls = new Set<HttpCall>();
-  private readonly staticHeaders: Record<string, string>;
-  private readonly fetch: FetchLike;
-  private lifetime: AbortController | undefined;
+  readonly #address: Address;
+  readonly #context: TransportContext;
+  readonly #computeHeaders: Extract<HeaderSource, () => unknown> | undefined;
+  readonly #staticHeaders: Record<string, string>;
+  readonly #calls = new Set<HttpCall>();
+  readonly #network: FetchLike;
+  readonly #authorized: FetchLike | undefined;
+  /** An auth provider passes on no more than the arguments of `fetch`, so its requests are known by their signal. */
+  readonly #authorizing = new WeakMap<AbortSignal, { call: HttpCall; sender?: Sender }>();
+  private readonly lifetime: AbortController | undefined;
   private released = false;
 
   static async open(address: Address, options: HttpTransportOptions, context: TransportContext): Promise<HttpClient> {
     const custom = options.fetch ?? context.fetch;
     const base = custom ? { fetch: custom, release: noop } : await openDefaultFetch(context.background);
     try {
-      return new HttpClient(address, options.headers, base, context);
+      return new HttpClient(address, options, base, context);
     } catch (error) {
       base.release();
       throw error;
@@ -77,28 +71,30 @@ export class HttpClient {
   }
 
   private constructor(
-    readonly address: Address,
-    private readonly headerSource: HeaderSource | undefined,
+    address: Address,
+    options: HttpTransportOptions,
     private readonly base: HeldFetch,
-    readonly context: TransportContext,
+    context: TransportContext,
   ) {
     const { auth, conceal, report, redact, awaitLogin } = context;
+    const { headers } = options;
     address.secrets.forEach(conceal);
-    const given = typeof headerSource === 'function' ? {} : (headerSource ?? {});
-    this.staticHeaders = {
+    this.#address = address;
+    this.#context = context;
+    this.#computeHeaders = typeof headers === 'function' ? headers : undefined;
+    this.#staticHeaders = {
       ...DEFAULT_HEADERS,
       ...prepareHeaders({ authorization: address.authorization }, conceal),
-      ...prepareHeaders(given, conceal),
+      ...prepareHeaders(typeof headers === 'function' ? {} : headers, conceal),
     };
-    this.credentialsVary = auth !== undefined || typeof headerSource === 'function';
-    const { fetch } = base;
-    this.fetch = followingRedirects(fetch);
+    this.credentialsVary = auth !== undefined || credentialSourceOf(options, context) !== 'fixed';
+    this.#network = followingRedirects(base.fetch);
     if (!auth) return;
-    const { signal } = (this.lifetime = new AbortController());
-    this.fetch = auth.wrapFetch(this.fetch, {
+    this.lifetime = new AbortController();
+    this.#authorized = auth.wrapFetch((url, init) => this.#sendAuthorized(url, init), {
       serverUrl: address.url,
-      fetch,
-      signal,
+      fetch: base.fetch,
+      signal: this.lifetime.signal,
       conceal,
       report,
       redact,
@@ -106,25 +102,42 @@ export class HttpClient {
     });
   }
 
+  /** A method, as are the next, so that inspecting a connection shows no secret. */
+  url(): string {
+    return this.#address.url;
+  }
+
+  context(): TransportContext {
+    return this.#context;
+  }
+
   startCall(): HttpCall {
-    const Controller = (!this.context.auth && this.base.AbortController) || AbortController;
-    return new HttpCall(this.calls, new Controller());
+    const Controller = (!this.#authorized && this.base.AbortController) || AbortController;
+    return new HttpCall(this.#calls, new Controller());
   }
 
   /** Rejects with an `McpError` unless there is an HTTP answer. */
-  async request(request: HttpRequest, { signal }: HttpCall): Promise<FetchResponse> {
-    const { method, url = this.address.url, body, options = {} } = request;
+  async request(request: HttpRequest, call: HttpCall): Promise<FetchResponse> {
+    const { method, url = this.#address.url, body, options = {} } = request;
+    const { sender } = options;
+    sender?.reached('held');
     const headers = Object.assign(
       {},
-      this.staticHeaders,
-      typeof this.headerSource === 'function' ? await this.computeHeaders(this.headerSource) : undefined,
-      options.headers && prepareHeaders(options.headers, this.context.conceal),
+      this.#staticHeaders,
+      this.#computeHeaders && (await this.#askForHeaders(this.#computeHeaders)),
+      options.headers && prepareHeaders(options.headers, this.#context.conceal),
       options.protocolHeaders,
       request.fixedHeaders,
     ) as Record<string, string>;
+    const init: FetchInit = { method, headers, body, signal: call.signal, redirect: 'manual' };
     if (this.released) throw new McpError('closed', 'the connection is closed', { delivery: 'not-sent' });
     try {
-      return await this.fetch(url, { method, headers, body, signal, redirect: 'manual' });
+      if (!this.#authorized) return await this.#send(url, init, call, sender);
+      this.#authorizing.set(call.signal, { call, sender });
+      sender?.reached('authorizing');
+      const response = await this.#authorized(url, init);
+      sender?.reached('sent');
+      return response;
     } catch (error) {
       throw networkFailure(error);
     }
@@ -134,17 +147,33 @@ export class HttpClient {
   unsubscribe(): void {
     if (this.released) return;
     this.released = true;
-    for (const call of this.calls) call.abort();
+    for (const call of this.#calls) call.abort();
     this.lifetime?.abort();
     this.base.release();
   }
 
-  private async computeHeaders(compute: Extract<HeaderSource, () => unknown>): Promise<Record<string, string>> {
+  #send(url: string, init: FetchInit, call?: HttpCall, sender?: Sender): Promise<FetchResponse> {
+    // Not every `fetch` looks at its signal before it sends.
+    if (call?.signal.aborted) throw new McpError('closed', 'the request was given up', { delivery: 'not-sent' });
+    if (call) call.hasLeft = true;
+    sender?.reached('sent', credentialsIn(init.headers));
+    return this.#network(url, init);
+  }
+
+  async #sendAuthorized(url: string, init: FetchInit): Promise<FetchResponse> {
+    const { call, sender } = (init.signal && this.#authorizing.get(init.signal)) ?? {};
+    const response = await this.#send(url, init, call, sender);
+    sender?.reached('authorizing');
+    return response;
+  }
+
+  async #askForHeaders(compute: Extract<HeaderSource, () => unknown>): Promise<Record<string, string>> {
     try {
-      return prepareHeaders(await compute(), this.context.conceal);
+      return prepareHeaders(await compute(), this.#context.conceal);
     } catch (cause) {
       if (cause instanceof McpError) throw cause;
-      throw new McpError('config', `the headers function threw: ${messageOf(cause)}`, { cause, delivery: 'not-sent' });
+      const message = `the headers function threw: ${messageOf(cause)}`;
+      throw withSigns(new McpError('config', message, { cause, delivery: 'not-sent' }), ['wrong-credentials']);
     }
   }
 }

@@ -1,14 +1,16 @@
-import { Observable, Subject, type Subscriber } from 'rxjs';
+import { Observable, type Subscriber } from 'rxjs';
 import { decode } from '../../protocol/decode.js';
 import type { McpError } from '../../protocol/errors.js';
 import { isResponse, sameId, type JsonRpcMessage, type RequestId } from '../../protocol/json-rpc.js';
+import { Inlet } from '../../support/inlet.js';
 import { parseObject } from '../../support/objects.js';
 import type { McpConnection, TransportContext } from '../transport.js';
 import type { Address } from './address.js';
 import { readText } from './body.js';
 import { httpFailure } from './failures.js';
 import type { FetchResponse } from './fetch.js';
-import { HttpClient, type HttpCall, type HttpRequest, type HttpTransportOptions } from './http-client.js';
+import type { HttpCall } from './http-call.js';
+import { HttpClient, type HttpRequest, type HttpTransportOptions } from './http-client.js';
 
 export const POST_HEADERS = { 'content-type': 'application/json', accept: 'application/json, text/event-stream' };
 export const STREAM_HEADERS = { accept: 'text/event-stream' };
@@ -29,15 +31,18 @@ export function withHttpClient(
 ): Observable<McpConnection> {
   return new Observable((subscriber) => {
     HttpClient.open(address, options, context)
-      .then((http) => (subscriber.add(http), subscriber.closed || use(http, subscriber)))
+      .then((http) => {
+        subscriber.add(() => http.unsubscribe());
+        return subscriber.closed ? undefined : use(http, subscriber);
+      })
       .catch((error) => subscriber.error(error));
   });
 }
 
 /** What the two HTTP transports share: telling a lost connection from one failed request. */
 export abstract class HttpConnection implements Partial<McpConnection> {
-  protected readonly incoming = new Subject<JsonRpcMessage>();
-  readonly incoming$ = this.incoming.asObservable();
+  protected readonly incoming = new Inlet<JsonRpcMessage>();
+  readonly incoming$ = this.incoming.stream$;
   readonly credentialsVary: boolean;
   abstract readonly hasSession: boolean;
   protected sessionGone = false;
@@ -66,12 +71,15 @@ export abstract class HttpConnection implements Partial<McpConnection> {
     }
     if (succeeded(response)) return response;
     const body = await readErrorBody(response);
-    const { context } = this.http;
+    const context = this.http.context();
     if (id !== undefined && parseObject(body)?.result != null) {
       const reply = decode(body, context).find((each) => isResponse(each) && sameId(each.id, id));
-      if (reply) return (context.report('malformed', `a result came with HTTP status ${response.status}`), reply);
+      if (reply) {
+        context.report('malformed', `a result came with HTTP status ${response.status}`);
+        return reply;
+      }
     }
-    const { error, sessionGone } = httpFailure(response, context.redact(body), { id, inSession });
+    const { error, sessionGone } = httpFailure(response, body, { id, inSession, redact: context.redact });
     // Some servers refuse every notification, so only a request's refusal is believed.
     if (sessionGone && id !== undefined) {
       this.sessionGone = true;
@@ -83,7 +91,7 @@ export abstract class HttpConnection implements Partial<McpConnection> {
 
 /** Why a GET did not open a stream. */
 export async function streamRefusal(response: FetchResponse, { redact }: TransportContext): Promise<McpError> {
-  return httpFailure(response, redact(await readErrorBody(response)), { inSession: false }).error;
+  return httpFailure(response, await readErrorBody(response), { inSession: false, redact }).error;
 }
 
 function readErrorBody(response: FetchResponse): Promise<string> {

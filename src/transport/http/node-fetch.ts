@@ -1,10 +1,12 @@
 import { Agent as HttpAgent, type ClientRequest, type IncomingMessage, type RequestOptions } from 'node:http';
 import { Agent as HttpsAgent } from 'node:https';
+import { setImmediate } from 'node:timers';
 import crossFetch from 'cross-fetch';
 import { extended } from '../../support/objects.js';
-import type { FetchLike, HeldFetch } from './fetch.js';
+import { codeBeforeConnecting } from './failures.js';
+import type { FetchInit, FetchLike, FetchResponse, HeldFetch } from './fetch.js';
 import { LightAbortController } from './light-abort.js';
-import { isProxyConfigured, proxyAgentFor } from './proxy.js';
+import { isProxyConfigured, proxyFor, proxyRefusal, proxyUnreachable, type Proxy } from './proxy.js';
 
 /** Idle sockets go before the 5 s after which many servers drop theirs, since a request on a dying socket has no known fate. */
 const AGENT_OPTIONS = { keepAlive: true, keepAliveMsecs: 15_000, timeout: 4000 };
@@ -18,61 +20,79 @@ const send = crossFetch as unknown as (url: string, init: object) => ReturnType<
 /** Bun, or a bundler's alias, puts a native `fetch` in node-fetch's place, which takes real signals only. */
 const Controller = 'ponyfill' in crossFetch && !process.versions.bun ? LightAbortController : AbortController;
 
-/** One for each way to send, shared by all connections. */
-const fetches = new Map<string, HeldFetch>();
-
 export function openNodeFetch(background: boolean): HeldFetch {
   const mayProxy = isProxyConfigured();
-  const key = `${background} ${mayProxy}`;
-  if (!fetches.has(key))
-    fetches.set(key, { fetch: fetchThrough(background, mayProxy), AbortController: Controller, release });
   users++;
-  return fetches.get(key) as HeldFetch;
+  async function fetch(url: string, init: FetchInit): Promise<FetchResponse> {
+    const proxy = mayProxy ? await proxyFor(url, agents, AGENT_OPTIONS) : undefined;
+    await hearOfClosedSockets();
+    if (proxy) return sendThrough(proxy, url, init, background);
+    return send(url, extended(init, { agent: directAgent(url, background) }));
+  }
+  return { fetch, AbortController: Controller, release };
 }
 
 function release(): void {
   if (--users === 0) agents.forEach((agent) => agent.destroy());
 }
 
-function fetchThrough(background: boolean, mayProxy: boolean): FetchLike {
-  const direct = { http: guarded(directAgent('http:'), background), https: guarded(directAgent('https:'), background) };
-  return (url, init) => {
-    const agent = url.startsWith('https:') ? direct.https : direct.http;
-    if (!mayProxy) return send(url, extended(init, { agent }));
-    return proxyAgentFor(url, agents, AGENT_OPTIONS).then((proxy) =>
-      send(url, extended(init, { agent: proxy ? guarded(proxy, background) : agent })),
-    );
-  };
+/** After the event loop was blocked, a kept socket may be closed already. Two turns are sure to pass the loop's poll. */
+function hearOfClosedSockets(): Promise<void> {
+  return new Promise((resolve) => setImmediate(() => setImmediate(resolve)));
 }
 
-function directAgent(protocol: 'http:' | 'https:'): HttpAgent {
-  if (!agents.has(protocol)) agents.set(protocol, new (protocol === 'http:' ? HttpAgent : HttpsAgent)(AGENT_OPTIONS));
-  return agents.get(protocol) as HttpAgent;
+async function sendThrough(proxy: Proxy, url: string, init: FetchInit, background: boolean): Promise<FetchResponse> {
+  let tunnelStatus = 200;
+  const agent = watched(proxy.agent, background, (request, options) => {
+    request.once('proxyConnect', ({ statusCode }: { statusCode: number }) => {
+      tunnelStatus = statusCode;
+    });
+    return options;
+  });
+  const response = await send(url, { ...init, agent }).catch((error: unknown) => {
+    if (tunnelStatus !== 200) throw proxyRefusal(proxy, tunnelStatus);
+    const code = codeBeforeConnecting(error);
+    throw code ? proxyUnreachable(proxy, code) : error;
+  });
+  // The agent hands on a refused tunnel as though the server had answered.
+  const refusal = response.status === 407 ? 407 : tunnelStatus;
+  if (refusal === 200) return response;
+  (response.body as IncomingMessage).destroy();
+  throw proxyRefusal(proxy, refusal);
 }
 
 interface Dispatcher {
   addRequest(request: ClientRequest, options: RequestOptions): void;
 }
 
-const guards = [new WeakMap<HttpAgent, Dispatcher>(), new WeakMap<HttpAgent, Dispatcher>()] as const;
+const directViews = new Map<string, Dispatcher>();
+
+function directAgent(url: string, background: boolean): Dispatcher {
+  const protocol = url.startsWith('https:') ? 'https:' : 'http:';
+  const key = `${protocol} ${background}`;
+  if (!agents.has(protocol)) agents.set(protocol, new (protocol === 'http:' ? HttpAgent : HttpsAgent)(AGENT_OPTIONS));
+  if (!directViews.has(key)) {
+    // Node's agents copy the options several times, and need no more than these.
+    const essentials = (_request: ClientRequest, { host, port }: RequestOptions) => ({ host, port });
+    directViews.set(key, watched(agents.get(protocol) as HttpAgent, background, essentials));
+  }
+  return directViews.get(key) as Dispatcher;
+}
 
 /** A view of `agent` that sees each request, which node-fetch does not hand out. */
-function guarded(agent: HttpAgent, background: boolean): Dispatcher {
-  const known = guards[background ? 1 : 0];
-  const isDirect = agent === agents.get('http:') || agent === agents.get('https:');
+function watched(
+  agent: HttpAgent,
+  background: boolean,
+  prepare: (request: ClientRequest, options: RequestOptions) => RequestOptions,
+): Dispatcher {
   const addRequest: Dispatcher['addRequest'] = (request, options) => {
     request.on('response', failIfCutShort);
     if (background && request.getHeader('accept')?.toString() === 'text/event-stream') {
       request.once('socket', (socket) => socket.unref());
     }
-    // Node's agents copy the options several times, and need no more than these.
-    (agent as unknown as Dispatcher).addRequest(
-      request,
-      isDirect ? { host: options.host, port: options.port } : options,
-    );
+    (agent as unknown as Dispatcher).addRequest(request, prepare(request, options));
   };
-  if (!known.has(agent)) known.set(agent, Object.create(agent, { addRequest: { value: addRequest } }) as Dispatcher);
-  return known.get(agent) as Dispatcher;
+  return Object.create(agent, { addRequest: { value: addRequest } }) as Dispatcher;
 }
 
 /** node-fetch never ends a body whose socket closed before `Content-Length` was reached. */

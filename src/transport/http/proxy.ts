@@ -1,6 +1,19 @@
 import type { Agent, AgentOptions } from 'node:http';
+import { McpError } from '../../protocol/errors.js';
+import { lazily } from '../../support/load-module.js';
+import { isBusy } from './failures.js';
 
 const LOOPBACK_HTTP = /^http:\/\/(localhost|127(\.\d+){3}|\[::1\])(:\d+)?\//;
+
+const loadRules = lazily(() => import('proxy-from-env'));
+const loadTunnel = lazily(async () => (await import('https-proxy-agent')).HttpsProxyAgent);
+const loadRelay = lazily(async () => (await import('http-proxy-agent')).HttpProxyAgent);
+
+export interface Proxy {
+  agent: Agent;
+  /** Its host and port, without credentials. */
+  label: string;
+}
 
 export function isProxyConfigured(): boolean {
   return ['https_proxy', 'http_proxy', 'all_proxy'].some(
@@ -8,21 +21,46 @@ export function isProxyConfigured(): boolean {
   );
 }
 
-/** The agent for the proxy that the environment names for `url`, if it names one. */
-export async function proxyAgentFor(
+/** The proxy that the environment names for `url`, if it names one. */
+export async function proxyFor(
   url: string,
   agents: Map<string, Agent>,
   options: AgentOptions,
-): Promise<Agent | undefined> {
+): Promise<Proxy | undefined> {
   // A proxy cannot reach this machine's loopback, and would see the credentials in clear.
   if (LOOPBACK_HTTP.test(url)) return undefined;
-  const proxy = (await import('proxy-from-env')).getProxyForUrl(url);
-  if (!/^https?:/.test(proxy)) return undefined;
+  const address = withUsualScheme((await loadRules()).getProxyForUrl(url));
+  if (!/^https?:/.test(address)) return undefined;
+  if (!URL.canParse(address))
+    throw new McpError('config', 'the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is no URL', {
+      delivery: 'not-sent',
+    });
   const secure = url.startsWith('https:');
-  const ProxyAgent = secure
-    ? (await import('https-proxy-agent')).HttpsProxyAgent
-    : (await import('http-proxy-agent')).HttpProxyAgent;
-  const key = `${secure} ${proxy}`;
-  if (!agents.has(key)) agents.set(key, new ProxyAgent(proxy, options));
-  return agents.get(key);
+  const ProxyAgent = await (secure ? loadTunnel() : loadRelay());
+  const key = `${secure} ${address}`;
+  if (!agents.has(key)) agents.set(key, new ProxyAgent(address, options));
+  return { agent: agents.get(key) as Agent, label: new URL(address).host };
+}
+
+/** The error has no `status`, since that field tells of the server. */
+export function proxyRefusal({ label }: Proxy, status: number): McpError {
+  const advice = status === 407 ? 'Put its user and password in the URL of the proxy' : 'See HTTPS_PROXY and NO_PROXY';
+  return new McpError('transport', `the proxy ${label} refused to pass the request on (HTTP ${status}). ${advice}`, {
+    delivery: 'not-sent',
+    transient: isBusy(status) || status >= 500,
+  });
+}
+
+export function proxyUnreachable({ label }: Proxy, code: string): McpError {
+  return new McpError('transport', `the proxy ${label} cannot be reached (${code}). See HTTPS_PROXY and NO_PROXY`, {
+    delivery: 'not-sent',
+    transient: true,
+  });
+}
+
+/** To curl, git and pip, a proxy without a scheme speaks plain HTTP. proxy-from-env gives it the scheme of the server. */
+function withUsualScheme(address: string): string {
+  const bare = address.replace(/^https:\/\//, '');
+  const wasGivenBare = Object.entries(process.env).some(([name, value]) => /_proxy$/i.test(name) && value === bare);
+  return bare !== address && wasGivenBare ? `http://${bare}` : address;
 }

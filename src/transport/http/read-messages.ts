@@ -4,9 +4,9 @@ import { isResponse, sameId, type JsonRpcMessage, type RequestId } from '../../p
 import { excerpt } from '../../support/objects.js';
 import { StallWatch } from '../../support/stall.js';
 import type { TransportContext } from '../transport.js';
-import { bodyChunks, decodeChunks } from './body.js';
+import { bodyChunks, bytePile, takeText } from './body.js';
 import { EventStreamReader, type ServerEvent, type StreamCursor } from './event-stream.js';
-import { networkFailure } from './failures.js';
+import { networkFailure, notThisTransport } from './failures.js';
 import type { FetchResponse } from './fetch.js';
 
 const SNIFFED_BYTES = 16;
@@ -29,24 +29,22 @@ export function isEventStream(response: FetchResponse): boolean {
 
 /**
  * Reads the messages in a body until it ends. Servers mislabel both JSON and events, so the first bytes decide which it is.
- * Resolves to whether the body was empty, and rejects with an `McpError`.
+ * Rejects with an `McpError`.
  */
-export function readMessages(response: FetchResponse, sink: MessageSink): Promise<boolean> {
+export function readMessages(response: FetchResponse, sink: MessageSink): Promise<void> {
   const { maxMessageBytes } = sink.context;
-  const chunks: Uint8Array[] = [];
-  let size = 0;
+  const bytes = bytePile();
   let events: EventStreamReader | undefined;
   let isEvents: boolean | undefined;
 
   function take(chunk: Uint8Array): void {
     if (events) return events.push(chunk);
-    chunks.push(chunk);
-    size += chunk.length;
-    isEvents ??= startsEvents(chunks, response, sink.context);
-    if (!isEvents && size > maxMessageBytes) throw tooLarge(maxMessageBytes);
+    bytes.add(chunk);
+    isEvents ??= startsEvents(bytes.pieces, response, sink.context);
+    if (!isEvents && bytes.size > maxMessageBytes) throw tooLarge(maxMessageBytes);
     if (!isEvents) return;
     events = new EventStreamReader(maxMessageBytes, sink.cursor, (event) => deliverEvent(event, sink));
-    chunks.splice(0).forEach(take);
+    bytes.take().forEach(take);
   }
 
   return new Promise((resolve, reject) => {
@@ -73,9 +71,9 @@ export function readMessages(response: FetchResponse, sink: MessageSink): Promis
       complete: () =>
         guarded(() => {
           if (events) events.end();
-          else if (size > 0 && (isEvents === false || !isEventStream(response)))
-            deliverBody(decodeChunks(chunks.splice(0), size), response, sink);
-          resolve(size === 0);
+          else if (bytes.size > 0 && (isEvents === false || !isEventStream(response)))
+            deliverBody(takeText(bytes), response, sink);
+          resolve();
         }),
     });
     reading.add(() => stall.stop());
@@ -104,13 +102,12 @@ function brokenBody(error: unknown): McpError {
   return new McpError('transport', message, { cause, delivery: 'unknown', transient: true });
 }
 
-function deliverEvent({ name, data, unclosed }: ServerEvent, sink: MessageSink): void {
+function deliverEvent({ name, data }: ServerEvent, sink: MessageSink): void {
   if (name === 'endpoint' && sink.endpoint) return sink.endpoint(data.trim());
   // Events of other names are keep-alives, unless they hold a message after all.
   if (name !== 'message' && !data.includes('"jsonrpc"')) return;
   for (const message of decode(data, sink.context)) {
     if (!isResponse(message)) sink.emit(message);
-    else if (unclosed && message.error instanceof McpError) continue;
     else sink.emit(message.id === null && sink.owner !== undefined ? { ...message, id: sink.owner } : message);
   }
 }
@@ -124,5 +121,5 @@ function deliverBody(text: string, response: FetchResponse, { context, owner, em
   if (owner === undefined || messages.some(isResponse) || response.status === 202) return;
   const body = excerpt(context.redact(text.slice(0, 8192)));
   const message = `the answer (HTTP ${response.status}) is no reply to the request: ${body}. Is this the URL of an MCP server?`;
-  throw new McpError('protocol', message, { status: response.status, delivery: 'unknown' });
+  throw notThisTransport(new McpError('protocol', message, { status: response.status, delivery: 'unknown' }));
 }

@@ -2,10 +2,9 @@ import { McpError } from '../../protocol/errors.js';
 import { labelOf } from './address.js';
 import { discardBody } from './body.js';
 import type { FetchLike } from './fetch.js';
-import { isPublicHeader } from './headers.js';
+import { isPublicHeader, SESSION_HEADER } from './headers.js';
 
 const MOST_HOPS = 5;
-const SESSION = 'mcp-session-id';
 
 /** Follows redirects with method and body, but never takes a credential to another origin, nor anything down to http. */
 export function followingRedirects(fetch: FetchLike): FetchLike {
@@ -18,7 +17,7 @@ export function followingRedirects(fetch: FetchLike): FetchLike {
       const response = await fetch(url, init);
       const location = isRedirect(response.status, init.method) ? response.headers.get('location') : null;
       if (location === null || !URL.canParse(location, url)) {
-        if (hops > 0 && response.headers.get(SESSION)) sessionIssuer = new URL(url).origin;
+        if (hops > 0 && response.headers.get(SESSION_HEADER)) sessionIssuer = new URL(url).origin;
         return response;
       }
       discardBody(response);
@@ -26,7 +25,8 @@ export function followingRedirects(fetch: FetchLike): FetchLike {
       const to = new URL(location, url);
       // A server behind a TLS proxy believes that it is on http, and says so when it adds a slash.
       if (from.protocol === 'https:' && to.protocol === 'http:' && to.host === from.host) to.protocol = 'https:';
-      const staysPut = (name: string) => !isPublicHeader(name) && !(name === SESSION && sessionIssuer === to.origin);
+      const staysPut = (name: string) =>
+        !isPublicHeader(name) && !(name === SESSION_HEADER && sessionIssuer === to.origin);
       const refuse = (reason: string) =>
         new McpError('config', `the server redirects to ${labelOf(to)}, ${reason}`, {
           status: response.status,
@@ -37,7 +37,8 @@ export function followingRedirects(fetch: FetchLike): FetchLike {
       if (to.origin !== from.origin && Object.keys(init.headers).some(staysPut)) {
         throw refuse('and credentials do not follow a redirect to another origin. If you trust it, use that URL');
       }
-      to.username = to.password = '';
+      to.username = '';
+      to.password = '';
       url = to.href;
     }
   };

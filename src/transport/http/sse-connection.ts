@@ -1,6 +1,6 @@
 import { defer, EMPTY, Observable } from 'rxjs';
 import { McpError } from '../../protocol/errors.js';
-import { encode, isRequest, isResponse, type JsonRpcMessage } from '../../protocol/json-rpc.js';
+import { encode, isRequest, isResponse, sameId, type JsonRpcMessage, type RequestId } from '../../protocol/json-rpc.js';
 import type { McpConnection, SendOptions } from '../transport.js';
 import { labelOf } from './address.js';
 import { readText } from './body.js';
@@ -13,7 +13,8 @@ import { readMessages } from './read-messages.js';
 export class SseConnection extends HttpConnection implements McpConnection {
   readonly kind = 'sse';
   readonly hasSession = true;
-  private endpoint: string | undefined;
+  #endpoint: string | undefined;
+  #endpointSecrets: string[] = [];
 
   constructor(
     http: HttpClient,
@@ -29,16 +30,18 @@ export class SseConnection extends HttpConnection implements McpConnection {
       transient: true,
     });
     await readMessages(stream, {
-      context: this.http.context,
+      context: this.http.context(),
       cursor: {},
       emit: (message) => this.incoming.next(message),
       endpoint: (data) => {
-        const isFirst = this.endpoint === undefined;
-        this.endpoint = this.resolveEndpoint(data, stream);
+        const isFirst = this.#endpoint === undefined;
+        this.#endpoint = this.resolveEndpoint(data, stream);
         if (isFirst) onReady();
       },
-    }).catch((thrown: McpError) => (error = thrown));
-    if (this.endpoint === undefined) throw error;
+    }).catch((thrown: McpError) => {
+      error = thrown;
+    });
+    if (this.#endpoint === undefined) throw error;
     this.incoming.error(error);
   }
 
@@ -47,19 +50,29 @@ export class SseConnection extends HttpConnection implements McpConnection {
       const request = {
         options,
         method: 'POST',
-        url: this.endpoint,
+        url: this.#endpoint,
         body: encode(message),
         fixedHeaders: POST_HEADERS,
       } as const;
       const call = this.http.startCall();
       const id = isRequest(message) ? message.id : undefined;
+      // Kept among the latest secrets, however many tokens come and go.
+      this.#endpointSecrets.forEach(this.http.context().conceal);
       this.post(request, call, id)
-        .then((response) => ('jsonrpc' in response ? subscriber.next(response) : this.readAcknowledgement(response)))
+        .then((response) =>
+          'jsonrpc' in response ? subscriber.next(response) : this.readAcknowledgement(response, id),
+        )
         .then(
-          () => (call.finish(), subscriber.complete()),
-          (error) => (call.abort(), subscriber.error(error)),
+          () => {
+            call.finish();
+            subscriber.complete();
+          },
+          (error) => {
+            call.abort();
+            subscriber.error(error);
+          },
         );
-      return () => call.linger();
+      return () => (call.hasLeft ? call.linger() : call.abort());
     });
   }
 
@@ -71,14 +84,15 @@ export class SseConnection extends HttpConnection implements McpConnection {
     });
   }
 
-  /** A few servers put the reply in the answer to the POST. */
-  private async readAcknowledgement(response: FetchResponse): Promise<void> {
-    const emit = (message: JsonRpcMessage) =>
-      (isResponse(message) && message.id === null) || this.incoming.next(message);
+  /** A few servers put the reply in the answer to the POST. Any other id there may be one of the server's own. */
+  private async readAcknowledgement(response: FetchResponse, id: RequestId | undefined): Promise<void> {
+    const emit = (message: JsonRpcMessage) => {
+      if (!isResponse(message) || (id !== undefined && sameId(message.id, id))) this.incoming.next(message);
+    };
     const mayHoldReply =
       response.status !== 202 && /json|event-stream/i.test(response.headers.get('content-type') ?? '');
     const reading = mayHoldReply
-      ? readMessages(response, { context: this.http.context, cursor: {}, emit })
+      ? readMessages(response, { context: this.http.context(), cursor: {}, emit })
       : readText(response, 65_536);
     // The request was accepted, so its fate now rests with the stream.
     await reading.catch(() => undefined);
@@ -86,7 +100,7 @@ export class SseConnection extends HttpConnection implements McpConnection {
 
   private resolveEndpoint(data: string, stream: FetchResponse): string {
     // A relative endpoint counts from where the stream is, after redirects.
-    const given = this.http.address.url;
+    const given = this.http.url();
     const url = stream.url?.startsWith(`${new URL(given).origin}/`) ? stream.url : given;
     const reference = data.replace(/^"(.*)"$/, '$1');
     if (!URL.canParse(reference, url))
@@ -96,7 +110,7 @@ export class SseConnection extends HttpConnection implements McpConnection {
       const message = `the server wants messages posted to ${labelOf(endpoint)}, on another origin. If you trust it, set allowedOrigins: ['${endpoint.origin}']`;
       throw new McpError('config', message, { delivery: 'not-sent' });
     }
-    endpoint.searchParams.forEach((value) => this.http.context.conceal(value));
+    this.#endpointSecrets = [...endpoint.searchParams.values()];
     return endpoint.href;
   }
 }

@@ -1,10 +1,13 @@
 import type { Observable, Subscriber } from 'rxjs';
+import { checkOptions } from '../../protocol/check-options.js';
 import { McpError } from '../../protocol/errors.js';
 import { setBackgroundTimeout } from '../../support/timers.js';
 import { standaloneContext } from '../context.js';
-import type { McpConnection, McpTransport, TransportContext } from '../transport.js';
+import type { CredentialSource, McpConnection, McpTransport, TransportContext } from '../transport.js';
 import { parseAddress, type Address } from './address.js';
 import { discardBody } from './body.js';
+import { notThisTransport } from './failures.js';
+import { credentialSourceOf, HTTP_SERVER_RULES, ownHttpOptions } from './http-client.js';
 import type { HttpClient, HttpTransportOptions } from './http-client.js';
 import { STREAM_HEADERS, streamRefusal, succeeded, withHttpClient } from './http-connection.js';
 import { SseConnection } from './sse-connection.js';
@@ -27,9 +30,15 @@ export class SseClientTransport implements McpTransport {
 
   constructor(server: SseTransportOptions & { url: string | URL }) {
     this.#address = parseAddress(server?.url);
-    this.#options = { ...server };
+    checkOptions(server, HTTP_SERVER_RULES);
+    this.#options = ownHttpOptions(server);
     this.#allowedOrigins = (server.allowedOrigins ?? []).map((origin) => new URL(parseAddress(origin).url).origin);
     this.label = this.#address.label;
+  }
+
+  /** @internal */
+  credentialSource(client: Pick<TransportContext, 'auth' | 'fetch'>): CredentialSource {
+    return credentialSourceOf(this.#options, client);
   }
 
   connect(context: TransportContext = standaloneContext()): Observable<McpConnection> {
@@ -38,25 +47,27 @@ export class SseClientTransport implements McpTransport {
 
   async #open(http: HttpClient, subscriber: Subscriber<McpConnection>): Promise<void> {
     const response = await http.request({ method: 'GET', fixedHeaders: STREAM_HEADERS }, http.startCall());
-    if (!succeeded(response)) throw await streamRefusal(response, http.context);
+    if (!succeeded(response)) throw await streamRefusal(response, http.context());
     const type = response.headers.get('content-type') ?? '';
     if (/json|html/i.test(type)) {
       discardBody(response);
-      http.context.report(
-        'negotiation',
-        'GET was not answered with an event stream, so messages are posted to the same URL',
-      );
+      http
+        .context()
+        .report('negotiation', 'GET was not answered with an event stream, so messages are posted to the same URL');
       return subscriber.next(new StreamableConnection(http));
     }
     const timer = setBackgroundTimeout(() => subscriber.error(noEndpoint(response.status)), ENDPOINT_PATIENCE);
     subscriber.add(() => clearTimeout(timer));
     const connection = new SseConnection(http, this.#allowedOrigins);
-    await connection.read(response, () => (clearTimeout(timer), subscriber.next(connection)));
+    await connection.read(response, () => {
+      clearTimeout(timer);
+      subscriber.next(connection);
+    });
   }
 }
 
 function noEndpoint(status: number): McpError {
   const message =
     'the event stream named no endpoint. The server may speak Streamable HTTP, or a proxy may be buffering the stream';
-  return new McpError('protocol', message, { status, delivery: 'not-sent' });
+  return notThisTransport(new McpError('protocol', message, { status, delivery: 'not-sent' }));
 }

@@ -1,7 +1,9 @@
 import type { Observable } from 'rxjs';
+import { checkOptions } from '../../protocol/check-options.js';
 import { standaloneContext } from '../context.js';
-import type { McpConnection, McpTransport, TransportContext } from '../transport.js';
+import type { CredentialSource, McpConnection, McpTransport, TransportContext } from '../transport.js';
 import { parseAddress, type Address } from './address.js';
+import { credentialSourceOf, HTTP_SERVER_RULES, ownHttpOptions } from './http-client.js';
 import type { HttpTransportOptions } from './http-client.js';
 import { withHttpClient } from './http-connection.js';
 import { StreamableConnection } from './streamable-connection.js';
@@ -14,8 +16,14 @@ export class StreamableHttpClientTransport implements McpTransport {
 
   constructor(server: HttpTransportOptions & { url: string | URL }) {
     this.#address = parseAddress(server?.url);
-    this.#options = { ...server };
+    checkOptions(server, HTTP_SERVER_RULES);
+    this.#options = ownHttpOptions(server);
     this.label = this.#address.label;
+  }
+
+  /** @internal */
+  credentialSource(client: Pick<TransportContext, 'auth' | 'fetch'>): CredentialSource {
+    return credentialSourceOf(this.#options, client);
   }
 
   connect(context: TransportContext = standaloneContext()): Observable<McpConnection> {

@@ -1,14 +1,17 @@
 import { spawn, type ChildProcessWithoutNullStreams } from 'node:child_process';
 import { statSync } from 'node:fs';
 import { McpError } from '../../protocol/errors.js';
+import { lazily } from '../../support/load-module.js';
 import { childEnvironment } from './environment.js';
 import type { StdioServer } from './parameters.js';
+
+const loadCrossSpawn = lazily(() => import('cross-spawn'));
 
 /** Starts a server in a process group of its own, so that its whole tree can be ended. */
 export async function launch(server: StdioServer): Promise<ChildProcessWithoutNullStreams> {
   const onWindows = process.platform === 'win32';
   // cross-spawn finds and quotes for `.cmd` shims, such as npx. Elsewhere it would only cost start-up time.
-  const start = onWindows ? ((await import('cross-spawn')).default as unknown as typeof spawn) : spawn;
+  const start = onWindows ? ((await loadCrossSpawn()).default as unknown as typeof spawn) : spawn;
   try {
     const options = { cwd: server.cwd, env: childEnvironment(server.env), detached: !onWindows, windowsHide: true };
     const child = start(server.command, (server.args ?? []).map(String), options);

@@ -1,6 +1,8 @@
+import { Pile } from '../../support/pile.js';
+
 const NEWLINE = 10;
 /** How much of each end of an oversized line is kept, to tell whose reply it was. */
-const EDGE = 256;
+export const EDGE = 256;
 
 export interface LineHandler {
   line(text: string): void;
@@ -12,7 +14,7 @@ export interface LineHandler {
 
 /** Cuts bytes into lines in linear time, holding at most `maxBytes` of one line. */
 export class LineSplitter {
-  private pieces: Buffer[] = [];
+  private readonly open = new Pile<Buffer>((pieces) => Buffer.concat(pieces));
   private size = 0;
   /** Set while an oversized line is being skipped. */
   private tail: Buffer | undefined;
@@ -40,7 +42,7 @@ export class LineSplitter {
   }
 
   get openLine(): string {
-    return Buffer.concat(this.pieces).toString();
+    return Buffer.concat(this.open.pieces).toString();
   }
 
   /** Hands over a last line that has no newline. */
@@ -62,16 +64,16 @@ export class LineSplitter {
       this.tail = Buffer.concat([this.tail, piece.subarray(-EDGE)]).subarray(-EDGE);
       return this.handler.skipped?.(this.size);
     }
-    this.pieces.push(piece);
+    this.open.add(piece);
     if (this.size <= this.maxBytes) return;
-    const pieces = this.pieces.splice(0);
+    const pieces = this.open.take();
     this.tail = Buffer.concat(pieces.slice(-EDGE).map((each) => each.subarray(-EDGE))).subarray(-EDGE);
     this.handler.overflow(Buffer.concat(pieces, Math.min(EDGE, this.size)).toString());
   }
 
   private endLine(): void {
-    const { pieces, size, tail } = this;
-    this.pieces = [];
+    const { size, tail } = this;
+    const pieces = this.open.take();
     this.size = 0;
     this.tail = undefined;
     if (tail) this.handler.skipped?.(size, tail.toString());

@@ -1,39 +1,46 @@
 import type { Writable } from 'node:stream';
 import type { Subscriber } from 'rxjs';
-import { McpError } from '../../protocol/errors.js';
+import { amend, type McpError } from '../../protocol/errors.js';
 import { noop } from '../../support/objects.js';
+import type { Sender } from '../transport.js';
 
 /** A pipe takes this much whole or not at all. */
 const ATOMIC_BYTES = 512;
 /** Many small writes cost a system call each, while one large write leaves the server idle until it is built. */
 const BATCH = { lines: 24, chars: 16_384 };
 
-interface Batch {
+export interface Line {
   text: string;
-  senders: Subscriber<never>[];
+  /** Completes once the line is written. */
+  outcome: Subscriber<never>;
+  sender?: Sender;
 }
 
 /** Writes the lines of one tick together, and tells each sender whether its line can have reached the server. */
 export class StdinWriter {
-  private readonly batches: Batch[] = [];
+  readonly #stdin: Writable;
+  readonly #backlog = new Set<Line>();
   private writing = false;
   private ending = false;
 
   /** `explain` tells why the pipe broke, which is known only once the process has exited. */
   constructor(
-    private readonly stdin: Writable,
+    stdin: Writable,
     private readonly explain: (tell: (cause: McpError) => void) => void,
   ) {
-    stdin.on('error', noop);
+    this.#stdin = stdin.on('error', noop);
   }
 
-  write(line: string, sender: Subscriber<never>): void {
-    let batch = this.batches.at(-1);
-    if (!batch || isFull(batch)) this.batches.push((batch = { text: '', senders: [] }));
-    batch.text += `${line}\n`;
-    batch.senders.push(sender);
-    if (isFull(batch)) this.flush();
-    else if (batch.senders.length === 1) process.nextTick(this.flush);
+  write(line: Line): void {
+    line.sender?.reached('held');
+    this.#backlog.add(line);
+    if (this.#backlog.size >= BATCH.lines) this.flush();
+    else if (this.#backlog.size === 1) process.nextTick(this.flush);
+  }
+
+  /** Takes a line back, unless the pipe has it already. */
+  withdraw(line: Line): void {
+    this.#backlog.delete(line);
   }
 
   /** Closes stdin behind what is already queued. */
@@ -45,27 +52,34 @@ export class StdinWriter {
   /** One write at a time: Node fails queued writes together, even those that partly went through. */
   private readonly flush = (): void => {
     if (this.writing) return;
-    const batch = this.batches.shift();
-    if (!batch) return void (this.ending && this.stdin.end());
-    const wasOpen = this.stdin.writable;
+    if (this.#backlog.size > 0) this.writeBatch();
+    else if (this.ending) this.#stdin.end();
+  };
+
+  private writeBatch(): void {
+    const batch: Line[] = [];
+    let text = '';
+    for (const line of this.#backlog) {
+      this.#backlog.delete(line);
+      line.sender?.reached('sent');
+      batch.push(line);
+      text += `${line.text}\n`;
+      if (batch.length >= BATCH.lines || text.length >= BATCH.chars) break;
+    }
+    const wasOpen = this.#stdin.writable;
     this.writing = true;
-    this.stdin.write(batch.text, (error) => {
-      if (error) this.fail(batch, wasOpen);
-      else for (const sender of batch.senders) sender.complete();
+    this.#stdin.write(text, (error) => {
+      if (error) this.fail(batch, !wasOpen || batch.length === 1 || Buffer.byteLength(text) <= ATOMIC_BYTES);
+      else for (const { outcome } of batch) outcome.complete();
       this.writing = false;
       this.flush();
     });
-  };
+  }
 
-  private fail({ text, senders }: Batch, wasOpen: boolean): void {
-    const noLineArrived = !wasOpen || senders.length === 1 || Buffer.byteLength(text) <= ATOMIC_BYTES;
+  private fail(batch: Line[], noLineArrived: boolean): void {
     this.explain((cause) => {
-      const details = { ...cause, delivery: noLineArrived ? 'not-sent' : 'unknown' } as const;
-      for (const sender of senders) sender.error(new McpError(cause.kind, cause.message, details));
+      for (const { outcome } of batch)
+        outcome.error(amend(cause, { delivery: noLineArrived ? 'not-sent' : 'unknown' }));
     });
   }
-}
-
-function isFull({ text, senders }: Batch): boolean {
-  return senders.length >= BATCH.lines || text.length >= BATCH.chars;
 }

@@ -1,42 +1,40 @@
 import type { ChildProcessWithoutNullStreams } from 'node:child_process';
 import type { Socket } from 'node:net';
-import { defer, ignoreElements, Observable, Subject } from 'rxjs';
-import { amend, McpError } from '../../protocol/errors.js';
-import { encode, type JsonRpcMessage } from '../../protocol/json-rpc.js';
+import { defer, ignoreElements, Observable } from 'rxjs';
+import { amend, McpError, withSigns } from '../../protocol/errors.js';
+import { encode, isRequest, type JsonRpcMessage } from '../../protocol/json-rpc.js';
+import { Inlet } from '../../support/inlet.js';
 import type { Timer } from '../../support/timers.js';
-import type { McpConnection, TransportContext } from '../transport.js';
+import type { McpConnection, SendOptions, TransportContext } from '../transport.js';
+import { secretsOf } from './environment.js';
 import { launchFailure } from './launch.js';
-import { LineSplitter } from './line-splitter.js';
 import { guardAgainstOrphan } from './orphan-guard.js';
 import type { StdioServer } from './parameters.js';
 import { endProcessTree } from './process-tree.js';
+import { StderrReader } from './stderr-reader.js';
 import { StdinWriter } from './stdin-writer.js';
 import { StdoutReader } from './stdout-reader.js';
 
-const STDERR_LINE_BYTES = 65_536;
-const STDERR_TAIL_CHARS = 2000;
 /** The exit code and the last output arrive in either order, and a grandchild may hold the pipes open for ever. */
-const LAST_WORDS = 150;
+const LAST_OUTPUT = 150;
 
 /** One run of a server process. */
 export class StdioConnection implements McpConnection {
   readonly kind = 'stdio';
-  private readonly incoming = new Subject<JsonRpcMessage>();
-  readonly incoming$ = this.incoming.asObservable();
+  private readonly incoming = new Inlet<JsonRpcMessage>();
+  readonly incoming$ = this.incoming.stream$;
+  /** It lists the arguments, which may hold secrets. */
+  readonly #child: ChildProcessWithoutNullStreams;
   private readonly stdin: StdinWriter;
-  private readonly stderrLines: LineSplitter;
+  readonly #stderr: StderrReader;
   private readonly stopGuarding: () => void;
   private readonly awaitingCause: ((cause: McpError) => void)[] = [];
-  private stderrTail = '';
   private cause: McpError | undefined;
-  private lastWords: Timer | undefined;
+  #lastOutput: Timer | undefined;
   private ended: Promise<void> | undefined;
 
-  constructor(
-    server: StdioServer,
-    private readonly child: ChildProcessWithoutNullStreams,
-    private readonly context: TransportContext,
-  ) {
+  constructor(server: StdioServer, child: ChildProcessWithoutNullStreams, context: TransportContext) {
+    this.#child = child;
     this.stopGuarding = guardAgainstOrphan(child.pid as number);
     this.stdin = new StdinWriter(child.stdin, (tell) => {
       if (this.cause) return tell(this.cause);
@@ -48,23 +46,32 @@ export class StdioConnection implements McpConnection {
       (message) => this.incoming.next(message),
       (error) => this.fail(error),
     );
-    const hear = (line: string) => this.hearStderr(line);
-    this.stderrLines = new LineSplitter(STDERR_LINE_BYTES, { line: hear, overflow: (head) => hear(`${head}…`) });
+    this.#stderr = new StderrReader(context, secretsOf(server));
 
     child.stdout.on('data', (chunk: Buffer) => this.cause ?? stdout.push(chunk)).on('error', this.expectEnd);
-    child.stdout.on('end', () => (stdout.end(), this.expectEnd()));
-    child.stderr.on('data', (chunk: Buffer) => this.stderrLines.push(chunk)).on('error', this.expectEnd);
+    child.stdout.on('end', () => {
+      stdout.end();
+      this.expectEnd();
+    });
+    child.stderr.on('data', (chunk: Buffer) => this.#stderr.push(chunk)).on('error', this.expectEnd);
     child.on('exit', this.expectEnd).on('close', () => this.fail(this.obituary()));
     child.on('error', (error) => this.fail(launchFailure(server, error)));
     if (context.background)
       for (const handle of [child, child.stdin, child.stdout, child.stderr]) (handle as Socket).unref();
   }
 
-  send(message: JsonRpcMessage): Observable<never> {
+  send(message: JsonRpcMessage, options?: SendOptions): Observable<never> {
     return new Observable((subscriber) => {
       if (this.cause) throw amend(this.cause, { delivery: 'not-sent' });
-      this.stdin.write(asLine(encode(message)), subscriber);
+      const line = { text: asLine(encode(message)), outcome: subscriber, sender: options?.sender };
+      this.stdin.write(line);
+      // A request that nobody waits for must not run later. A late cancellation or answer still helps the server.
+      return isRequest(message) ? () => this.stdin.withdraw(line) : undefined;
     });
+  }
+
+  lastWords(): string {
+    return this.#stderr.lastWords();
   }
 
   close(): Observable<never> {
@@ -74,7 +81,7 @@ export class StdioConnection implements McpConnection {
   /** Ends the process tree, once. */
   end(): Promise<void> {
     if (this.ended) return this.ended;
-    const { child } = this;
+    const child = this.#child;
     this.ended = endProcessTree(child, child.pid as number, () => this.stdin.end()).then(() => {
       this.stopGuarding();
       for (const pipe of [child.stdin, child.stdout, child.stderr]) pipe.destroy();
@@ -86,7 +93,7 @@ export class StdioConnection implements McpConnection {
 
   private readonly expectEnd = (): void => {
     // The immediate lets output that is already in the pipes be read first, however late the timer fires.
-    if (!this.cause) this.lastWords ??= setTimeout(() => setImmediate(() => this.fail(this.obituary())), LAST_WORDS);
+    if (!this.cause) this.#lastOutput ??= setTimeout(() => setImmediate(() => this.fail(this.obituary())), LAST_OUTPUT);
   };
 
   private fail(error: McpError): void {
@@ -97,29 +104,22 @@ export class StdioConnection implements McpConnection {
   }
 
   private settle(fallback: McpError): void {
-    const cause = (this.cause ??= fallback);
-    clearTimeout(this.lastWords);
+    const cause = this.cause ?? fallback;
+    this.cause = cause;
+    clearTimeout(this.#lastOutput);
     for (const tell of this.awaitingCause.splice(0)) tell(cause);
   }
 
-  private hearStderr(raw: string): void {
-    const line = this.context.redact(raw.replace(/\r$/, ''));
-    this.stderrTail = `${this.stderrTail}\n${line}`.slice(-STDERR_TAIL_CHARS);
-    this.context.stderr(line);
-  }
-
   private obituary(): McpError {
-    this.stderrLines.flush();
-    const { exitCode, signalCode } = this.child;
-    const stderr = this.stderrTail.trim();
+    this.#stderr.end();
+    const { exitCode, signalCode } = this.#child;
+    const stderr = this.lastWords();
     let fate = 'closed its pipes';
     if (signalCode) fate = `was killed by ${signalCode}`;
     else if (exitCode !== null) fate = `exited with code ${exitCode}`;
-    return new McpError('transport', `the server process ${fate}${stderr && `. Its stderr ended with:\n${stderr}`}`, {
-      data: { exitCode, signal: signalCode, stderr },
-      delivery: 'unknown',
-      transient: true,
-    });
+    const message = `the server process ${fate}${stderr && `. Its stderr ended with:\n${stderr}`}`;
+    const data = { exitCode, signal: signalCode, stderr };
+    return withSigns(new McpError('transport', message, { data, delivery: 'unknown', transient: true }), ['exited']);
   }
 }
 

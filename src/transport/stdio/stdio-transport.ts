@@ -1,5 +1,15 @@
-import { Observable, Subject } from 'rxjs';
-import { McpError } from '../../protocol/errors.js';
+import { Observable } from 'rxjs';
+import {
+  checkOptions,
+  checkValue,
+  listOf,
+  orNull,
+  rule,
+  TEXT,
+  WORD,
+  type Rules,
+} from '../../protocol/check-options.js';
+import { Inlet } from '../../support/inlet.js';
 import { isObject } from '../../support/objects.js';
 import { standaloneContext } from '../context.js';
 import type { McpConnection, McpTransport, TransportContext } from '../transport.js';
@@ -8,26 +18,35 @@ import { launch } from './launch.js';
 import type { StdioServer } from './parameters.js';
 import { StdioConnection } from './stdio-connection.js';
 
+const COMMAND = rule('a non-empty string', (value) => TEXT.holds(value) && value !== '');
+const RULES: Rules = {
+  args: listOf('an array of strings', WORD),
+  env: rule('an object of names and values', (value) => isObject(value) && Object.values(value).every(WORD.holds)),
+  cwd: orNull(rule('a path', (value) => TEXT.holds(value) || (isObject(value) && value.protocol === 'file:'))),
+};
+
 /** Starts a server process for each connection, and speaks newline-delimited JSON on its stdin and stdout. */
 export class StdioClientTransport implements McpTransport {
   readonly label: string;
   readonly #server: StdioServer;
-  readonly #stderr = new Subject<string>();
+  readonly #stderr = new Inlet<string>();
   /** The lines that the server writes to stderr, across restarts. */
-  readonly stderr$: Observable<string> = this.#stderr.asObservable();
+  readonly stderr$: Observable<string> = this.#stderr.stream$;
 
   constructor(server: StdioServer) {
-    const { command, args = [], env = {}, cwd } = server ?? {};
-    if (typeof command !== 'string' || command === '')
-      throw new McpError('config', 'command must be a non-empty string');
-    if (!Array.isArray(args)) throw new McpError('config', 'args must be an array of strings');
-    if (!isObject(env)) throw new McpError('config', 'env must be an object of names and values');
+    checkValue('command', server?.command, COMMAND);
+    checkOptions(server, RULES);
+    const { command, args = [], env = {}, cwd } = server;
     this.#server = { command, args: args.map(String), env: { ...env }, cwd };
     this.label = command;
   }
 
   connect(lent: TransportContext = standaloneContext()): Observable<McpConnection> {
-    const context = { ...lent, stderr: (line: string) => (this.#stderr.next(line), lent.stderr(line)) };
+    const stderr = (line: string) => {
+      this.#stderr.next(line);
+      lent.stderr(line);
+    };
+    const context = { ...lent, stderr };
     return new Observable((subscriber) => {
       secretsOf(this.#server).forEach(context.conceal);
       launch(this.#server).then(

@@ -1,10 +1,10 @@
-import { decode, refusedReply, tooLarge } from '../../protocol/decode.js';
+import { decode, standInFor, tooLarge } from '../../protocol/decode.js';
 import type { McpError } from '../../protocol/errors.js';
 import type { JsonRpcMessage } from '../../protocol/json-rpc.js';
-import { replyIdIn } from '../../protocol/salvage.js';
 import { parseObject } from '../../support/objects.js';
 import { StallWatch } from '../../support/stall.js';
 import type { TransportContext } from '../transport.js';
+import { IndentedMessage } from './indented-message.js';
 import { LineSplitter, type LineHandler } from './line-splitter.js';
 
 /** How far past the limit a line is skipped in the hope that it ends, before the server is given up. */
@@ -17,8 +17,7 @@ export class StdoutReader implements LineHandler {
   private readonly stall = new StallWatch(() => this.endLineIfWhole());
   /** The start of the line being skipped, while its request is still unknown. */
   private oversizedHead: string | undefined;
-  /** A message that the server printed indented, over many lines. */
-  private indented: string | undefined;
+  private indented: IndentedMessage | undefined;
 
   constructor(
     private readonly context: TransportContext,
@@ -40,16 +39,8 @@ export class StdoutReader implements LineHandler {
   }
 
   line(text: string): void {
-    if (this.indented !== undefined) {
-      const closes = text.trimEnd() === '}';
-      const continues = closes || /^\s/.test(text);
-      if (continues) this.indented += `\n${text}`;
-      if (continues && !closes && this.indented.length <= this.context.maxMessageBytes) return;
-      this.deliver(this.indented);
-      this.indented = undefined;
-      if (continues) return;
-    }
-    if (text.length <= 2 && text.trimEnd() === '{') this.indented = text;
+    if (this.indented && this.continueIndented(this.indented, text)) return;
+    if (text.length <= 2 && text.trimEnd() === '{') this.indented = new IndentedMessage(this.context.maxMessageBytes);
     else if (text !== '') this.deliver(text);
   }
 
@@ -64,6 +55,20 @@ export class StdoutReader implements LineHandler {
     else if (totalBytes > maxMessageBytes + SKIP_ALLOWANCE) this.giveUp(tooLarge(maxMessageBytes));
   }
 
+  /** Returns whether the line belongs to the message. */
+  private continueIndented(message: IndentedMessage, line: string): boolean {
+    const closes = line.trimEnd() === '}';
+    const belongs = closes || /^\s/.test(line) || line === '';
+    const wasTooLarge = message.isTooLarge;
+    if (belongs) message.add(line);
+    if (message.isTooLarge && !wasTooLarge) this.overflow(message.head);
+    const hasEnded = closes || !belongs;
+    if (hasEnded) this.indented = undefined;
+    if (message.isTooLarge) this.skipped(message.size, hasEnded ? message.tail : undefined);
+    else if (hasEnded) this.deliver(message.toString());
+    return belongs;
+  }
+
   /** Servers that frame messages with `Content-Length`, as language servers do, send no newline after them. */
   private endLineIfWhole(): void {
     if (parseObject(this.lines.openLine)?.jsonrpc === undefined) return;
@@ -76,8 +81,8 @@ export class StdoutReader implements LineHandler {
   }
 
   private refuse(head: string, tail: string): boolean {
-    const id = replyIdIn(head, tail);
-    if (id !== undefined) this.emit(refusedReply(id, tooLarge(this.context.maxMessageBytes)));
-    return id !== undefined;
+    const standIn = standInFor(head, tail, tooLarge(this.context.maxMessageBytes));
+    if (standIn) this.emit(standIn);
+    return standIn !== undefined;
   }
 }

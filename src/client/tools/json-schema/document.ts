@@ -1,4 +1,4 @@
-import { eachSubschema } from '../../../protocol/subschemas.js';
+import { eachSubschema, pointerOf, valueAtPointer } from '../../../protocol/subschemas.js';
 import { isObject, textOf, type JsonObject } from '../../../support/objects.js';
 
 /** Only a base for relative ids. Nothing is ever fetched. */
@@ -25,6 +25,8 @@ export class SchemaDocument {
       throw new Error(`the dialect ${dialect} is not supported`);
     this.named.set(ROOT, root);
     this.index(root, ROOT);
+    // The loop also reaches the schemas that it adds.
+    for (const [schema, base] of this.bases) this.indexTarget(schema.$ref, base);
   }
 
   baseOf(schema: JsonObject): string {
@@ -58,6 +60,14 @@ export class SchemaDocument {
     eachSubschema(schema, (child) => this.index(child, base));
   }
 
+  /** What stands under an unknown keyword, such as OpenAPI's `components`, is a schema once a reference leads there. */
+  private indexTarget(reference: unknown, base: string): void {
+    if (typeof reference !== 'string' || !URL.canParse(reference, base)) return;
+    const { href } = new URL(reference, base);
+    const target = this.find(href);
+    if (isObject(target) && !this.bases.has(target)) this.index(target, href.replace(/#.*/, ''));
+  }
+
   private resolve(reference: string, base: string): unknown {
     const key = `${base} ${reference}`;
     const target = this.targets.get(key) ?? this.find(new URL(reference, base).href);
@@ -67,11 +77,8 @@ export class SchemaDocument {
   }
 
   private find(href: string): unknown {
-    const [name, pointer] = href.replace(/#$/, '').split(/#(?=\/)/) as [string, string?];
-    const steps = pointer ? decodeURIComponent(pointer).split('/').slice(1) : [];
-    return steps.reduce<unknown>(
-      (node, step) => (node as JsonObject | undefined)?.[step.replaceAll('~1', '/').replaceAll('~0', '~')],
-      this.named.get(name),
-    );
+    const [name, pointer = ''] = href.replace(/#$/, '').split(/#(?=\/)/) as [string, string?];
+    const steps = pointerOf(`#${pointer}`);
+    return steps && valueAtPointer(this.named.get(name), steps);
   }
 }

@@ -1,4 +1,4 @@
-// Written here because @cfworker/json-schema, which also works without `eval`, does not fit the browser bundle.
+// The project's own, because it needs no `eval` and passes more of the official test suite than those that don't.
 import { LIMITS } from '../../../protocol/limits.js';
 import type { JsonSchema } from '../../../protocol/types/index.js';
 import type { JsonSchemaValidator } from '../../options.js';

@@ -1,0 +1,158 @@
+import { catchError, concatMap, map, of, throwError, type Observable } from 'rxjs';
+import { ErrorCode, type McpError } from '../../protocol/errors.js';
+import { CALL_TOOL } from '../../protocol/methods.js';
+import { mirroringOf } from '../../protocol/mirrored-headers.js';
+import type { Tool } from '../../protocol/types/index.js';
+import type { Caller } from '../../session/caller.js';
+import type { Dialect } from '../../session/dialects/dialect.js';
+import type { RequestOptions } from '../../session/options.js';
+import type { Call } from '../../session/request/for-caller.js';
+import type { Plan } from '../../session/request/open-request.js';
+import type { Requester } from '../requester.js';
+import type { ToolCatalog, Viewer } from './catalog.js';
+import type { Listing } from './listing.js';
+import { asksForTask } from './tasks.js';
+
+/** What the whole call wants of its request. */
+export interface Wishes extends Pick<Plan, 'onNotification'> {
+  /** Run as a task if the tool allows it. */
+  prefersTask?: boolean;
+  /** Called if the request is sent as a task. */
+  outlives(): Plan['outlives'];
+}
+
+/** A `tools/call` as the interceptors passed it on, and what the tool's definition decides: headers, task, and repeats. */
+export class ToolRequest implements Viewer {
+  readonly name: string;
+  readonly caller: Caller;
+  readonly options: RequestOptions;
+  identity: string | undefined;
+  listing: Listing | undefined;
+  private readonly onIdentity: Plan['onIdentity'];
+  /** A reconnect forgets the definitions, so what was known when the request left is kept here. */
+  private known: Tool | undefined;
+  private hinted: Tool | undefined;
+
+  constructor(
+    private readonly call: Call,
+    private readonly wishes: Wishes,
+    private readonly requester: Requester,
+    private readonly catalog: ToolCatalog,
+  ) {
+    this.name = String(call.params?.name);
+    this.caller = call.caller;
+    this.options = call.options;
+    this.onIdentity = requester.identify(call.options, (identity) => {
+      this.identity = identity;
+      this.known = catalog.own(this)?.get(this.name);
+    });
+  }
+
+  /** Emits the raw result. The tools are listed along with the first call, which waits only where it must. */
+  send(): Observable<unknown> {
+    const { catalog } = this;
+    if (!catalog.listsByItself || catalog.hints) return this.sendAsDefined();
+    const plan = { ...this.call, capability: CALL_TOOL.capability };
+    return this.requester.session
+      .perform(plan, ({ dialect }) => of(dialect))
+      .pipe(
+        concatMap((dialect) => {
+          const surveyed$ = catalog.hints ? of(undefined) : catalog.survey(this);
+          return needsDefinitions(dialect) ? surveyed$ : of(undefined);
+        }),
+        concatMap(() => this.sendAsDefined()),
+      );
+  }
+
+  private sendAsDefined(): Observable<unknown> {
+    const own = this.catalog.own(this);
+    this.hinted = this.catalog.hints?.get(this.name);
+    const { dialect } = this.requester.session;
+    if (dialect && !needsDefinitions(dialect)) return this.sendWith(own?.get(this.name));
+    if (own || !this.hinted || !this.isShapedBy(this.hinted)) return this.sendAndMend(own?.get(this.name));
+    return this.relisted().pipe(concatMap((tool) => this.sendAndMend(tool)));
+  }
+
+  /** Sends once more if the server refuses the request for its form, and has therefore not run the tool. */
+  private sendAndMend(tool: Tool | undefined): Observable<unknown> {
+    const raw$ = this.sendWith(tool);
+    return (tool ? raw$ : this.orAsTask(raw$)).pipe(
+      catchError((error: McpError) => {
+        const isMismatch =
+          error.code === ErrorCode.headerMismatch && error.delivery === 'rejected' && error.status === 400;
+        if (!isMismatch) throw error;
+        return this.relisted().pipe(concatMap((changed) => this.sendWith(changed)));
+      }),
+    );
+  }
+
+  /** A tool that requires a task does not run without one, so a call that was sent blind may be sent again. */
+  private orAsTask(raw$: Observable<unknown>): Observable<unknown> {
+    const reconsider = (outcome: unknown, otherwise$: Observable<unknown> = throwError(() => outcome)) => {
+      if (!offersTasks(this.requester.session.dialect) || !asksForTask(outcome)) return otherwise$;
+      return this.relisted().pipe(
+        concatMap((tool) => (tool?.execution?.taskSupport === 'required' ? this.sendWith(tool) : otherwise$)),
+      );
+    };
+    return raw$.pipe(
+      map((raw) => reconsider(raw, of(raw))),
+      catchError((error: unknown) => of(reconsider(error))),
+      concatMap((outcome$) => outcome$),
+    );
+  }
+
+  private sendWith(tool: Tool | undefined): Observable<unknown> {
+    const { session } = this.requester;
+    const { method, params, options, caller } = this.call;
+    const isTask = tool !== undefined && this.runsAsTask(tool);
+    const isMirrored = tool !== undefined && mirroringOf(tool.inputSchema).paths.size > 0;
+    this.known = tool;
+    return session.send({
+      method,
+      params: isTask ? { task: {}, ...params } : params,
+      options: isMirrored ? { ...options, inputSchema: tool.inputSchema } : options,
+      caller,
+      capability: CALL_TOOL.capability,
+      isRepeatable: () => this.isRepeatable(),
+      onNotification: this.wishes.onNotification,
+      onIdentity: this.onIdentity,
+      outlives: isTask ? this.wishes.outlives() : undefined,
+    });
+  }
+
+  /** Only the caller's own definition can say yes. It is fetched if another user's suggests that it would. */
+  private isRepeatable(): Observable<boolean> {
+    this.known = this.catalog.own(this)?.get(this.name) ?? this.known;
+    if (this.known) return of(isHarmless(this.known));
+    return isHarmless(this.catalog.hints?.get(this.name) ?? this.hinted)
+      ? this.relisted().pipe(map(isHarmless))
+      : of(false);
+  }
+
+  private relisted(): Observable<Tool | undefined> {
+    return this.catalog.reload(this).pipe(map((listing) => listing?.get(this.name)));
+  }
+
+  private isShapedBy(tool: Tool): boolean {
+    return this.runsAsTask(tool) || mirroringOf(tool.inputSchema).paths.size > 0;
+  }
+
+  private runsAsTask({ execution }: Tool): boolean {
+    const support = execution?.taskSupport;
+    const isWanted = support === 'required' || (support === 'optional' && this.wishes.prefersTask === true);
+    return isWanted && offersTasks(this.requester.session.dialect);
+  }
+}
+
+/** Whether a call may come out differently once its tool's definition is known. */
+function needsDefinitions(dialect: Dialect): boolean {
+  return dialect.mirrorsArguments || offersTasks(dialect);
+}
+
+function offersTasks(dialect: Dialect | undefined): boolean {
+  return Boolean(dialect?.server.capabilities.tasks?.requests?.tools?.call);
+}
+
+function isHarmless(tool: Tool | undefined): boolean {
+  return tool?.annotations?.readOnlyHint === true || tool?.annotations?.idempotentHint === true;
+}

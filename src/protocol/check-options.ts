@@ -1,0 +1,68 @@
+// The one check of options: a table gives each name its rule. No message shows a text, which could be a secret.
+import { isObject, type JsonObject } from '../support/objects.js';
+import { McpError } from './errors.js';
+
+export interface Rule {
+  expected: string;
+  holds(value: unknown): boolean;
+  /** For an object: the rules of its own fields. */
+  fields?: Rules;
+}
+
+export type Rules = Readonly<Record<string, Rule>>;
+
+export const rule = (expected: string, holds: Rule['holds']): Rule => ({ expected, holds });
+export const either = (base: Rule, ...values: unknown[]): Rule => ({
+  ...base,
+  holds: (value) => values.includes(value) || base.holds(value),
+});
+export const orNull = (base: Rule): Rule => either(base, null);
+export const oneOf = (...values: readonly string[]): Rule =>
+  rule(values.map((value) => `'${value}'`).join(' or '), (value) => values.includes(value as string));
+export const listOf = (expected: string, item: Rule): Rule =>
+  rule(expected, (value) => Array.isArray(value) && value.every(item.holds));
+export const objectWith = (expected: string, fields: Rules): Rule => ({ expected, holds: isObject, fields });
+export const atLeast = (least: number): Rule =>
+  rule(`a number, ${least} or more`, (value) => typeof value === 'number' && value >= least);
+export const hasMethods = (expected: string, ...names: string[]): Rule =>
+  rule(expected, (value) => names.every((name) => typeof (value as JsonObject | null)?.[name] === 'function'));
+
+export const TEXT = rule('a string', (value) => typeof value === 'string');
+/** Numbers, flags and URLs pass too, as they have one spelling. */
+export const WORD = rule(
+  'a string',
+  (value) =>
+    typeof value !== 'function' &&
+    (!isObject(value) || (typeof value.toString === 'function' && !String(value).startsWith('[object '))),
+);
+export const FLAG = rule('true or false', (value) => typeof value === 'boolean');
+export const FUNCTION = rule('a function', (value) => typeof value === 'function');
+export const OBJECT = rule('an object', isObject);
+export const LIMIT = rule(
+  'a number above 0, or Infinity for no limit',
+  (value) => typeof value === 'number' && value > 0,
+);
+
+/** Throws a `config` error that names the first option which breaks its rule. Names without a rule pass. */
+export function checkOptions(options: unknown, rules: Rules, path = ''): void {
+  if (!isObject(options)) throw badOption('the options', 'an object');
+  for (const name in options) {
+    const value = options[name];
+    if (value !== undefined && Object.hasOwn(rules, name)) checkValue(path + name, value, rules[name] as Rule);
+  }
+}
+
+export function checkValue(name: string, value: unknown, { expected, holds, fields }: Rule): void {
+  if (!holds(value)) throw badOption(name, `${expected}; it is ${describe(value)}`);
+  if (fields && isObject(value)) checkOptions(value, fields, `${name}.`);
+}
+
+export function badOption(name: string, expected: string): McpError {
+  return new McpError('config', `${name} must be ${expected}`, { delivery: 'not-sent' });
+}
+
+function describe(value: unknown): string {
+  if (value == null || typeof value === 'number' || typeof value === 'boolean') return String(value);
+  if (typeof value !== 'object') return `a ${typeof value}`;
+  return Array.isArray(value) ? 'an array' : 'an object of another kind';
+}

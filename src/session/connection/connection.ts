@@ -1,0 +1,117 @@
+import { catchError, finalize, map, of, shareReplay, takeUntil, tap, type Observable } from 'rxjs';
+import { amend, ErrorCode, isHandlerCode, shows, type McpError } from '../../protocol/errors.js';
+import type { Caller } from '../caller.js';
+import type { Dialect, Intent } from '../dialects/dialect.js';
+import type { Agreement } from '../negotiation/opening.js';
+import { ask } from '../rpc/ask.js';
+import type { Channel } from '../rpc/channel.js';
+import type { Settings } from '../settings.js';
+import { heartbeat, type Pulse } from './heartbeat.js';
+
+/** A server that can be spoken to, and the two ways of finding that it no longer can: the heartbeat, and `diagnose`. */
+export class Connection {
+  readonly channel: Channel;
+  readonly dialect: Dialect;
+  private readonly pingTimeout: number;
+  /** The ping that all failed requests wait for. It is kept once it has been refused. */
+  private inquiry$: Observable<McpError | undefined> | undefined;
+
+  constructor({ channel, dialect, inbox }: Agreement, { requestTimeout, heartbeatInterval }: Settings) {
+    this.channel = channel;
+    this.dialect = dialect;
+    this.pingTimeout = requestTimeout === Infinity ? heartbeatInterval || 30_000 : requestTimeout;
+    const pulse: Pulse = {
+      received: () => channel.received,
+      ping: () => this.ping().pipe(map((error) => error && this.judgeHeartbeat(error))),
+      noteWork() {
+        const work = channel.requests.filter(({ handler }) => !handler.longLived);
+        return () => work.some(({ isSettled }) => !isSettled) || inbox.serverRequests.areOpen;
+      },
+      doubts$: channel.doubts$,
+    };
+    heartbeat(pulse, heartbeatInterval)
+      .pipe(takeUntil(channel.ended$))
+      .subscribe((cause) => channel.close(cause));
+  }
+
+  get isUsable(): boolean {
+    return this.channel.isUsable;
+  }
+
+  get ended$(): Observable<McpError> {
+    return this.channel.ended$;
+  }
+
+  /**
+   * What a request's failure amounts to. An error that speaks of a lost session or another revision may be a handler's
+   * own, so it is believed only if a ping, which runs nothing, is refused too. The connection is then replaced.
+   */
+  diagnose(failure: McpError, { method, headers }: Intent, caller: Caller): Observable<McpError> {
+    const error = this.dialect.interpret(failure);
+    if (shows(error, 'opaque')) this.channel.doubts$.next();
+    if (!castsDoubt(error) || error.delivery === 'not-sent' || (error.delivery === 'rejected' && error.transient))
+      return of(error);
+    const refusal$ = method === 'ping' ? of(error) : this.inquire(error, headers, caller);
+    return refusal$.pipe(
+      map((refusal) => {
+        if (refusal || shows(error, 'lost-session'))
+          this.channel.closeWhenDone(amend(refusal ?? error, { delivery: 'rejected' }));
+        const delivery = refusal && deliveryGiven(refusal, error);
+        return delivery ? amend(error, { kind: 'transport', transient: true, delivery }) : error;
+      }),
+    );
+  }
+
+  private inquire(error: McpError, headers: Intent['headers'], { context }: Caller): Observable<McpError | undefined> {
+    // A server of the other era may refuse the ping for not knowing it, in words of its own.
+    const isSameStatus = ({ status }: McpError) =>
+      error.delivery === 'rejected' && status !== undefined && status === error.status;
+    const isRefusal = (answer: McpError) => castsDoubt(answer) || (isSameStatus(answer) && answer.kind !== 'auth');
+    let isRefused = false;
+    this.inquiry$ ??= this.ping(headers, this.channel.newCaller(context)).pipe(
+      map((answer) => (answer && answer.delivery !== 'not-sent' && isRefusal(answer) ? answer : undefined)),
+      tap((refusal) => {
+        isRefused = refusal !== undefined;
+      }),
+      finalize(() => {
+        if (!isRefused) this.inquiry$ = undefined;
+      }),
+      shareReplay(1),
+    );
+    return this.inquiry$;
+  }
+
+  /** Emits the error, or `undefined` for a result. */
+  private ping(headers?: Intent['headers'], caller?: Caller): Observable<McpError | undefined> {
+    return ask(this.channel, this.dialect.frame({ method: 'ping', headers }), this.pingTimeout, caller).pipe(
+      map(() => undefined),
+      catchError((error: McpError) => of(error)),
+    );
+  }
+
+  /** Returns the error if it was no reply at all. */
+  private judgeHeartbeat(error: McpError): McpError | undefined {
+    if (namesLoss(error)) this.channel.closeWhenDone(error);
+    return error.kind === 'timeout' || (error.kind === 'transport' && error.status === undefined) ? error : undefined;
+  }
+}
+
+function namesLoss(error: McpError): boolean {
+  const objectsToVersion =
+    error.code === ErrorCode.unsupportedVersion || (shows(error, 'wrong-version') && error.delivery === 'rejected');
+  return objectsToVersion || shows(error, 'lost-session') || shows(error, 'doubtful-session');
+}
+
+/** Some servers refuse a session that they have lost without giving a reason. */
+function castsDoubt(error: McpError): boolean {
+  return namesLoss(error) || shows(error, 'bare-refusal');
+}
+
+/** What the ping's `refusal` says of the request that got `error`. Nothing, if the two were not refused alike. */
+function deliveryGiven(refusal: McpError, error: McpError): 'rejected' | 'unknown' | undefined {
+  if (error.delivery === 'rejected') return 'rejected';
+  if (shows(error, 'lost-session') && refusal.status === error.status) return 'rejected';
+  const wordsOf = ({ code, status, message }: McpError) => `${code} ${status} ${message.replace(/\d+/g, '')}`;
+  if (wordsOf(refusal) !== wordsOf(error)) return undefined;
+  return shows(error, 'ended-midway') || isHandlerCode(error.code) ? 'unknown' : 'rejected';
+}

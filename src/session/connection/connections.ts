@@ -1,0 +1,197 @@
+import { catchError, map, Subscription, type Observable } from 'rxjs';
+import { amend, closedError, McpError, shows } from '../../protocol/errors.js';
+import { LIMITS } from '../../protocol/limits.js';
+import { HAS_ASYNC_CONTEXT, type AsyncContext } from '../../support/async-context.js';
+import { Broadcast } from '../../support/broadcast.js';
+import { after } from '../../support/timers.js';
+import type { Negotiator } from '../negotiation/negotiate.js';
+import type { Reporter } from '../reporter.js';
+import type { Settings } from '../settings.js';
+import type { SessionState } from '../state.js';
+import type { McpStatus } from '../status.js';
+import { Connection } from './connection.js';
+import type { Logins } from './logins.js';
+import { isRefusal, keepConnected, type Pause } from './reconnect.js';
+
+const SHORTEST_REST = 1000;
+
+export interface QueuedRequest {
+  context: AsyncContext;
+  admit(connection: Connection): void;
+  fail(error: McpError): void;
+}
+
+interface Parts {
+  negotiator: Negotiator;
+  logins: Logins;
+  settings: Settings;
+  reporter: Reporter;
+  state: SessionState;
+  /** Where the client was made. What belongs to no caller runs in it. */
+  clientContext: AsyncContext;
+  mayCredentialsDiffer: boolean;
+}
+
+/**
+ * Gets a connection when one is wanted, keeps it, and queues requests while there is none.
+ *
+ *     idle ──request──▶ starting ──▶ connected ──lost──▶ recovering ──▶ connected
+ *       ▲───────gives up────┴────────────────────────────────┘        any ──▶ closed
+ */
+export class Connections {
+  readonly status = new Broadcast<McpStatus>({ state: 'disconnected' });
+  /** Each connection, and `null` while there is none. */
+  readonly changes = new Broadcast<Connection | null>(null);
+  phase: 'idle' | 'starting' | 'connected' | 'recovering' | 'closed' = 'idle';
+  /** The last one that there was. */
+  latest: Connection | undefined;
+  /** While recovering: why there is none. */
+  cause: McpError | undefined;
+  /** While idle: the pause after which it tries again for those who watch. */
+  rest = Subscription.EMPTY;
+
+  private readonly queue = new Set<QueuedRequest>();
+  private readonly isWanted = new Broadcast(false);
+  private running = Subscription.EMPTY;
+  private shown: McpStatus = { state: 'disconnected' };
+  /** The caller in whose name the last connection was opened, if it took one. */
+  private lender: Pick<QueuedRequest, 'context'> | undefined;
+
+  constructor(private readonly parts: Parts) {}
+
+  /** The connection to send on now. There is none for a newcomer while others are still queued. */
+  get current(): Connection | undefined {
+    return this.phase === 'connected' && this.queue.size === 0 ? this.latest : undefined;
+  }
+
+  /** Returns the way to leave the queue. */
+  enqueue(request: QueuedRequest): () => void {
+    if (this.phase === 'closed') request.fail(closedError('not-sent'));
+    else if (this.queue.size >= LIMITS.queuedRequests) request.fail(overLimit());
+    else {
+      this.queue.add(request);
+      this.isWanted.next(true);
+      if (this.phase === 'idle') this.start();
+    }
+    return () => this.dequeue(request);
+  }
+
+  /** Resolves once every connection is closed. */
+  close(): Promise<unknown> {
+    this.phase = 'closed';
+    this.running.unsubscribe();
+    this.rest.unsubscribe();
+    return this.parts.negotiator.close(closedError('unknown'));
+  }
+
+  completeStreams(): void {
+    this.show({ state: 'disconnected' });
+    this.changes.complete();
+    this.status.complete();
+  }
+
+  /** Without an argument it shows the same again, for a login that has begun or ended. */
+  show(status = this.shown): void {
+    this.shown = status;
+    this.status.next(
+      this.parts.logins.areOpen && this.phase !== 'closed' ? { ...status, awaitingLogin: true } : status,
+    );
+  }
+
+  private start(): void {
+    const { settings, clientContext } = this.parts;
+    this.phase = 'starting';
+    this.cause = undefined;
+    this.rest.unsubscribe();
+    const events$ = keepConnected((patience) => this.open(patience), this.isWanted.latest$, settings);
+    this.running = clientContext.run(() =>
+      events$.subscribe({
+        next: (event) => ('connection' in event ? this.connected(event.connection) : this.pausing(event.pause)),
+        error: (error: McpError) => this.giveUp(error),
+      }),
+    );
+    this.show({ state: 'connecting', attempt: 1, delay: 0 });
+  }
+
+  /** A connection belongs to no caller. Only if the server will not have it so is it opened in the name of one who waits. */
+  private open(
+    patience: number,
+    lender?: Pick<QueuedRequest, 'context'> & Partial<QueuedRequest>,
+  ): Observable<Connection> {
+    const { negotiator, logins, settings, clientContext, mayCredentialsDiffer } = this.parts;
+    const loginsBefore = logins.begun;
+    return negotiator.negotiate(lender?.context ?? clientContext, patience).pipe(
+      map((agreement) => {
+        this.lender = lender && { context: lender.context };
+        return new Connection(agreement, settings);
+      }),
+      catchError((error: McpError) => {
+        const isPersonal = error.kind === 'auth' || error.kind === 'config' || shows(error, 'wrong-credentials');
+        if (!isPersonal || !mayCredentialsDiffer || !HAS_ASYNC_CONTEXT || logins.begun > loginsBefore) throw error;
+        if (lender && (error.transient || !lender.fail)) throw error;
+        // One caller's bad credentials fail that caller alone.
+        lender?.fail?.(amend(error, { delivery: 'not-sent' }));
+        const [next = lender ? undefined : this.lender] = this.queue;
+        if (!next) throw error;
+        return this.open(patience, next);
+      }),
+    );
+  }
+
+  private connected(connection: Connection): void {
+    this.phase = 'connected';
+    this.latest = connection;
+    this.cause = undefined;
+    this.parts.state.forgetServer();
+    // Subscriptions first, so that they are in place for what the waiting requests set off.
+    this.changes.next(connection);
+    const { channel, dialect } = connection;
+    if (connection.isUsable)
+      this.show({
+        state: 'connected',
+        transport: channel.transport.kind,
+        protocolVersion: dialect.server.protocolVersion,
+      });
+    for (const request of this.queue) {
+      if (!connection.isUsable) break;
+      this.dequeue(request);
+      request.admit(connection);
+    }
+  }
+
+  private pausing({ attempt, delay, soonest, cause, wasConnected }: Pause): void {
+    this.cause = cause;
+    if (wasConnected) this.leave('recovering');
+    const explained = this.parts.reporter.explain(cause, wasConnected ? 'The connection' : 'Connecting');
+    this.show({ state: 'connecting', attempt, delay: this.queue.size > 0 ? soonest : delay, cause: explained });
+  }
+
+  private giveUp(error: McpError): void {
+    const { reconnect } = this.parts.settings;
+    const waiting = [...this.queue];
+    const what = this.phase === 'connected' ? 'The connection' : 'Connecting';
+    for (const request of waiting) this.dequeue(request);
+    if (this.latest && reconnect.goesOnWhileWatched && this.changes.observed && !isRefusal(error))
+      this.rest = after(Math.max(reconnect.maxDelay, SHORTEST_REST)).subscribe(
+        () => this.changes.observed && this.start(),
+      );
+    this.leave('idle');
+    if (this.phase === 'idle') this.show({ state: 'error', cause: this.parts.reporter.explain(error, what) });
+    for (const request of waiting) request.fail(amend(error, { delivery: 'not-sent' }));
+  }
+
+  private leave(next: 'recovering' | 'idle'): void {
+    const wasConnected = this.phase === 'connected';
+    this.phase = next;
+    if (wasConnected) this.changes.next(null);
+  }
+
+  private dequeue(request: QueuedRequest): void {
+    if (this.queue.delete(request) && this.queue.size === 0) this.isWanted.next(false);
+  }
+}
+
+function overLimit(): McpError {
+  const message = `over the limit of ${LIMITS.queuedRequests} requests that wait for a connection`;
+  return new McpError('transport', message, { delivery: 'not-sent', transient: true });
+}

@@ -1,0 +1,117 @@
+import { catchError, defer, finalize, map, merge, of, throwError, toArray, type Observable } from 'rxjs';
+import type { Report } from '../protocol/diagnostic.js';
+import { ErrorCode, McpError } from '../protocol/errors.js';
+import { encode, UNREADABLE } from '../protocol/json-rpc.js';
+import type { ClientCapabilities, ElicitFormRequest, ElicitResult } from '../protocol/types/index.js';
+import type { AsyncContext } from '../support/async-context.js';
+import { runHandler } from '../support/awaitable.js';
+import { isObject, messageOf, type JsonObject } from '../support/objects.js';
+import { Recent } from '../support/recent.js';
+import { snapshot } from '../support/snapshot.js';
+import type { Caller } from './caller.js';
+import type { Handler, SessionOptions } from './options.js';
+import { Roots } from './roots.js';
+
+const NO_HANDLER = 'has no handler for it';
+const MOST_OPEN_LINKS = 1000;
+
+type Given = Pick<SessionOptions, 'sampling' | 'elicitation' | 'urlElicitation' | 'applyElicitationDefaults'>;
+
+/** Answers what a server asks of the client, whether as a request of its own or inside a result. */
+export class Handlers {
+  readonly capabilities: ClientCapabilities;
+  readonly roots: Roots;
+  /** The ids of the URL elicitations that the server has yet to call complete. */
+  readonly openLinks = new Recent<unknown, true>(MOST_OPEN_LINKS);
+  private readonly given: Given;
+
+  constructor(
+    options: SessionOptions,
+    private readonly report: Report,
+  ) {
+    const { roots, sampling, elicitation, urlElicitation, applyElicitationDefaults = true, capabilities } = options;
+    const modes = {
+      ...(elicitation && { form: {} }),
+      ...(urlElicitation && { url: {} }),
+      ...capabilities?.elicitation,
+    };
+    this.given = { sampling, elicitation, urlElicitation, applyElicitationDefaults };
+    this.capabilities = snapshot({
+      ...(roots && { roots: { listChanged: true } }),
+      ...(sampling && { sampling: {} }),
+      ...capabilities,
+      ...((elicitation ?? urlElicitation) && { elicitation: modes }),
+    });
+    this.roots = new Roots(roots ?? [], Boolean(this.capabilities.roots));
+  }
+
+  /** Emits the result, or fails with an `McpError` that has a JSON-RPC code. */
+  answer(method: string, params: JsonObject, context: AsyncContext): Observable<object> {
+    const { sampling, elicitation, urlElicitation, applyElicitationDefaults } = this.given;
+    const run = <P, R extends object>(handler: Handler<P, R>) => this.run(method, handler, params as P, context);
+    if (UNREADABLE in params) return refuse(method, `refuses it: ${messageOf(params[UNREADABLE])}`);
+    if (method === 'ping') return of({});
+    if (method === 'roots/list' && this.capabilities.roots) return of({ roots: this.roots.list() });
+    if (method === 'sampling/createMessage' && sampling) {
+      const wantsTools = params.tools != null || params.toolChoice != null;
+      if (!wantsTools || this.capabilities.sampling?.tools) return run(sampling);
+      return refuse('sampling with tools', 'has not declared capabilities: { sampling: { tools: {} } }');
+    }
+    if (method === 'elicitation/create' && (elicitation ?? urlElicitation)) {
+      const mode = params.mode ?? 'form';
+      const urlHandler = urlElicitation ?? (this.capabilities.elicitation?.url && elicitation);
+      if (mode === 'url' && urlHandler) {
+        if (params.elicitationId != null) this.openLinks.set(params.elicitationId, true);
+        return run(urlHandler as Handler<unknown, ElicitResult>);
+      }
+      if (mode !== 'form' || !elicitation) return refuse(`elicitation in the mode ${JSON.stringify(mode)}`, NO_HANDLER);
+      return run(elicitation).pipe(map((result) => (applyElicitationDefaults ? withDefaults(result, params) : result)));
+    }
+    return refuse(method, NO_HANDLER, ErrorCode.methodNotFound);
+  }
+
+  /** The `inputResponses` to the `inputRequests` of one caller's request. Its clock stands still meanwhile. */
+  answerAll(requests: JsonObject, { context, clock }: Caller): Observable<JsonObject> {
+    return defer(() => {
+      const answers = Object.entries(requests).map(([key, request]) => {
+        const { method, params } = questionIn(request);
+        return this.answer(method, params, context).pipe(map((result) => [key, result] as const));
+      });
+      return merge(...answers).pipe(finalize(clock.pause()), toArray(), map(Object.fromEntries));
+    });
+  }
+
+  private run<P, R extends object>(method: string, handler: Handler<P, R>, params: P, context: AsyncContext) {
+    return runHandler((signal) => context.run(() => handler(snapshot(params), { signal }))).pipe(
+      map((result) => {
+        if (!isObject(result)) throw new Error('it returned no result');
+        return (JSON.parse(encode({ jsonrpc: '2.0', id: null, result })) as { result: R }).result;
+      }),
+      catchError((cause: unknown) => {
+        const message = `the ${method} handler failed: ${messageOf(cause)}`;
+        const code = (cause instanceof McpError ? cause.code : undefined) ?? ErrorCode.internal;
+        this.report('handler', message);
+        throw new McpError('config', message, { cause, code });
+      }),
+    );
+  }
+}
+
+/** One of a result's `inputRequests`. */
+export function questionIn(request: unknown): { method: string; params: JsonObject } {
+  const { method, params } = isObject(request) ? request : ({} as JsonObject);
+  return { method: typeof method === 'string' ? method : 'no method', params: isObject(params) ? params : {} };
+}
+
+function refuse(what: string, why: string, code: number = ErrorCode.invalidParams): Observable<never> {
+  const message = `the server asked for ${what}, and this client ${why}`;
+  return throwError(() => new McpError('unsupported', message, { code }));
+}
+
+function withDefaults(result: ElicitResult, params: Partial<ElicitFormRequest>): ElicitResult {
+  if (result.action !== 'accept') return result;
+  const defaults = Object.entries(params.requestedSchema?.properties ?? {})
+    .filter(([name, field]) => field?.default != null && result.content?.[name] === undefined)
+    .map(([name, field]) => [name, field.default]);
+  return { ...result, content: { ...result.content, ...(Object.fromEntries(defaults) as ElicitResult['content']) } };
+}

@@ -1,0 +1,22 @@
+import { awaitLateProbe, conclude, type Detection } from './detection.js';
+import type { Agreement } from './opening.js';
+
+/** How long a server may ignore the probe before `initialize` is sent too. Silence is most often a cold start. */
+const SILENCE = 5000;
+
+/** Finds the era where each request has a stream of its own, so that the two opening requests cannot disturb each other. */
+export async function detectOverHttp(detection: Detection): Promise<Agreement> {
+  const { opening, pause, report } = detection;
+  const probing = opening.probe();
+  const prompt = await Promise.race([probing, pause(SILENCE)]);
+  if (prompt) return conclude(detection, prompt);
+
+  const initializing = opening.initialize();
+  const verdict = await Promise.race([probing, initializing.then(() => undefined)]);
+  if (verdict?.is === 'stateless') return conclude(detection, verdict);
+  const outcome = await initializing;
+  if (outcome.error)
+    return conclude(detection, await awaitLateProbe(detection, probing, outcome.error, SILENCE), outcome);
+  report('negotiation', `server/discover went unanswered for ${SILENCE} ms, so the handshake is used`);
+  return conclude(detection, verdict, outcome);
+}

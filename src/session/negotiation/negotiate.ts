@@ -1,0 +1,166 @@
+import { Observable, Subscription } from 'rxjs';
+import { amend, asMcpError, McpError, shows } from '../../protocol/errors.js';
+import { STATELESS_VERSION } from '../../protocol/versions.js';
+import type { AsyncContext } from '../../support/async-context.js';
+import type { McpTransport, TransportContext } from '../../transport/transport.js';
+import type { Caller } from '../caller.js';
+import { Clock, Deadline } from '../clock.js';
+import type { DialectParts } from '../dialects/dialect.js';
+import { Inbox } from '../dialects/inbox.js';
+import { ServerRequests } from '../dialects/server-requests.js';
+import { Channel, type ChannelParts } from '../rpc/channel.js';
+import { nothingShared } from './classify.js';
+import { detectOverHttp } from './detect-http.js';
+import { detectOnPipe } from './detect-pipe.js';
+import type { Detection } from './detection.js';
+import { Opening, type Agreement } from './opening.js';
+
+/** Gets from a server's address to a channel whose transport and revision are settled. */
+export class Negotiator {
+  /** Like the order of `transports`, it is what last worked: tried first, and dropped when it stops working. */
+  private startsWithHandshake = false;
+  private readonly channels = new Set<Channel>();
+  readonly #transportContext: TransportContext;
+
+  constructor(
+    private transports: McpTransport[],
+    transportContext: TransportContext,
+    private readonly clientContext: AsyncContext,
+    private readonly parts: DialectParts & ChannelParts,
+  ) {
+    this.#transportContext = transportContext;
+  }
+
+  /** One try, in the name of `owner`, of at most `patience` ms. Unsubscribing before the agreement gives it up. */
+  negotiate(owner: AsyncContext, patience: number): Observable<Agreement> {
+    return new Observable((subscriber) => {
+      const attempt = new Attempt({ context: owner, clock: new Clock(this.parts.loginClock) });
+      let cause = new McpError('closed', 'the connection is no longer wanted');
+      const fail = (thrown: unknown) => {
+        cause = asMcpError(thrown);
+        subscriber.error(cause);
+      };
+      void attempt.pause(patience).then(() => fail(notReady(patience, attempt.channel)));
+      const agreed = (agreement: Agreement) => {
+        attempt.channel = undefined;
+        subscriber.next(agreement);
+        subscriber.complete();
+      };
+      owner.run(() => this.tryTransports(attempt)).then(agreed, fail);
+      return () => {
+        attempt.underWay.unsubscribe();
+        attempt.channel?.close(cause);
+      };
+    });
+  }
+
+  /** Closes every channel that it has opened, and resolves once their transports are released. */
+  close(cause: McpError): Promise<unknown> {
+    const channels = [...this.channels];
+    for (const channel of channels) channel.close(cause);
+    return Promise.all(channels.map(({ resources }) => new Promise<void>((resolve) => resources.add(() => resolve()))));
+  }
+
+  private async tryTransports(attempt: Attempt): Promise<Agreement> {
+    let first: McpError | undefined;
+    for (const transport of this.transports) {
+      try {
+        const agreement = await this.agree(transport, attempt);
+        if (agreement.channel.endedBy) throw agreement.channel.endedBy;
+        this.transports = [transport, ...this.transports.filter((other) => other !== transport)];
+        return agreement;
+      } catch (thrown) {
+        const error = asMcpError(thrown);
+        if (!shows(error, 'wrong-transport')) throw error;
+        attempt.channel?.close(error);
+        if (!first || shows(error, 'opaque')) first = error;
+      }
+    }
+    throw first as McpError;
+  }
+
+  private async agree(transport: McpTransport, attempt: Attempt): Promise<Agreement> {
+    const { protocolVersion: pinned, initializationTimeout } = this.parts.settings;
+    const opening = await this.open(transport, attempt);
+    const { kind, streamPerRequest } = opening.channel.transport;
+    if (pinned === STATELESS_VERSION) return insistOnStateless(opening);
+    if (pinned) return opening.agreeOnHandshake(await opening.initialize(pinned));
+    if (this.startsWithHandshake || kind === 'sse') {
+      const outcome = await opening.initialize();
+      if (outcome.error?.delivery !== 'not-sent') this.startsWithHandshake = !outcome.error;
+      if (outcome.error?.kind !== 'remote') return opening.agreeOnHandshake(outcome);
+    }
+    const detection: Detection = {
+      opening,
+      pause: (duration) => attempt.pause(duration),
+      lateProbePatience: Math.min(initializationTimeout, 60_000) / 2,
+      rememberHandshake: (isKnown) => {
+        this.startsWithHandshake = isKnown;
+      },
+      report: this.parts.reporter.report,
+    };
+    return streamPerRequest ? detectOverHttp(detection) : detectOnPipe(detection, () => this.open(transport, attempt));
+  }
+
+  private open(transport: McpTransport, attempt: Attempt): Promise<Opening> {
+    const { parts } = this;
+    return new Promise((resolve, reject) => {
+      if (attempt.underWay.closed) return;
+      const resources = new Subscription();
+      let channel: Channel | undefined;
+      attempt.underWay.add(() => channel ?? resources.unsubscribe());
+      const connecting = transport.connect(this.#transportContext).subscribe({
+        next: (connection) => {
+          if (channel) return;
+          const opened = new Channel(connection, resources, attempt.caller.context, parts);
+          const inbox = new Inbox(opened, new ServerRequests(opened, parts, this.clientContext), parts.state);
+          channel = opened;
+          attempt.channel = opened;
+          this.channels.add(opened);
+          resources.add(() => this.channels.delete(opened));
+          opened.open(inbox);
+          resolve(new Opening(opened, inbox, attempt.caller, parts));
+        },
+        error(thrown) {
+          if (channel) channel.lose(asMcpError(thrown));
+          else reject(amend(asMcpError(thrown), { delivery: 'not-sent' }));
+        },
+        complete: () => channel ?? reject(new McpError('transport', 'the transport gave no connection')),
+      });
+      resources.add(connecting);
+    });
+  }
+}
+
+class Attempt {
+  /** Ends with the attempt, taking along whatever it was waiting for. */
+  readonly underWay = new Subscription();
+  /** The one to close if the attempt fails. */
+  channel: Channel | undefined;
+
+  constructor(readonly caller: Caller) {}
+
+  pause(duration: number): Promise<undefined> {
+    return new Promise((resolve) => {
+      const deadline = new Deadline(this.caller.clock, duration, () => resolve(undefined)).start();
+      this.underWay.add(() => deadline.stop());
+    });
+  }
+}
+
+async function insistOnStateless(opening: Opening): Promise<Agreement> {
+  const verdict = await opening.probe();
+  if (verdict.is === 'handshake') throw nothingShared([verdict.version ?? 'only older revisions'], STATELESS_VERSION);
+  if (verdict.is !== 'stateless') throw verdict.error;
+  return opening.agreeOnStateless(verdict.result);
+}
+
+function notReady(patience: number, channel: Channel | undefined): McpError {
+  const stderr = channel?.transport.lastWords?.();
+  const message = `the server was not ready within ${patience} ms. To wait longer, raise initializationTimeout`;
+  if (!stderr) return new McpError('timeout', message, { transient: true });
+  return new McpError('timeout', `${message}. Its stderr ended with:\n${stderr}`, {
+    transient: true,
+    data: { stderr },
+  });
+}

@@ -1,0 +1,71 @@
+import { Observable } from 'rxjs';
+import type { Rules } from '../../protocol/check-options.js';
+import { McpError, type Delivery } from '../../protocol/errors.js';
+import { onAbort } from '../../support/abort.js';
+import { AsyncContext } from '../../support/async-context.js';
+import { messageOf, type JsonObject } from '../../support/objects.js';
+import { snapshot } from '../../support/snapshot.js';
+import { observerIn } from '../../support/streams.js';
+import type { Caller } from '../caller.js';
+import { Clock, Deadline } from '../clock.js';
+import type { RequestOptions } from '../options.js';
+import { describeRequest, type Reporter } from '../reporter.js';
+import { ownOptions } from '../settings.js';
+
+export interface Asked<Options> {
+  method: string;
+  params?: object;
+  options: Options;
+  rules: Rules;
+}
+
+/** A caller's request as it was at subscription. */
+export interface Call<Options = RequestOptions> {
+  method: string;
+  params: JsonObject | undefined;
+  options: Options;
+  caller: Caller;
+}
+
+/**
+ * The edge between a caller and the client. On each subscription it takes a copy of the request and the caller's async
+ * context, puts `signal` and `maxTotalTimeout` around all that `work` does, and emits in that context.
+ */
+export function forCaller<Options extends RequestOptions, Value>(
+  asked: Asked<Options>,
+  work: (call: Call<Options>) => Observable<Value>,
+  { reporter, loginClock }: { reporter: Reporter; loginClock: Clock },
+): Observable<Value> {
+  return new Observable((subscriber) => {
+    const options = ownOptions(asked.options, asked.rules);
+    const caller = { context: new AsyncContext(), clock: new Clock(loginClock) };
+    const call = { method: asked.method, params: ownParams(asked.params) as JsonObject | undefined, options, caller };
+    const observer = observerIn(caller.context, subscriber);
+    const fail = (error: McpError) => observer.error(reporter.explain(error, describeRequest(call)));
+
+    const { signal, maxTotalTimeout } = options;
+    if (signal) {
+      const abort = (delivery: Delivery) =>
+        fail(new McpError('closed', 'the request was aborted', { cause: signal.reason, delivery }));
+      if (signal.aborted) return abort('not-sent');
+      subscriber.add(onAbort(signal, () => abort('unknown')));
+    }
+    if (maxTotalTimeout !== undefined) {
+      const message = `no result within ${maxTotalTimeout} ms in all. To wait longer, raise maxTotalTimeout`;
+      const expire = () => fail(new McpError('timeout', message, { delivery: 'unknown' }));
+      const deadline = new Deadline(caller.clock, maxTotalTimeout, expire).start();
+      subscriber.add(() => deadline.stop());
+    }
+    const working = work(call).subscribe(observer);
+    return () => caller.context.run(() => working.unsubscribe());
+  });
+}
+
+/** A copy that the caller cannot change while the request waits. */
+export function ownParams<Params>(params: Params): Params {
+  try {
+    return snapshot(params);
+  } catch (cause) {
+    throw new McpError('config', `the request cannot be written: ${messageOf(cause)}`, { cause, delivery: 'not-sent' });
+  }
+}

@@ -1,0 +1,76 @@
+import type { Observable } from 'rxjs';
+import type { Connection } from '../connection/connection.js';
+import type { Connections } from '../connection/connections.js';
+import { lacks } from '../dialects/dialect.js';
+import type { Handlers } from '../handlers.js';
+import type { SessionState } from '../state.js';
+import { requireCapability } from './capability.js';
+import { InputRounds } from './input-rounds.js';
+import { intentOf } from './intent.js';
+import type { OpenRequest } from './open-request.js';
+import { waitForConnection } from './queue.js';
+import { Retries, type RetryParts } from './retries.js';
+import { runAndWait, sendAndWait } from './send.js';
+
+export interface RequestParts extends RetryParts {
+  connections: Connections;
+  handlers: Handlers;
+  state: SessionState;
+  /** Whether callers may differ in their credentials even without `headers` of their own. */
+  mayCredentialsDiffer: boolean;
+}
+
+/**
+ * A request's whole life. Each turn of the loop is one try, with an id of its own. The request may be ended from outside
+ * at any time, by its caller or by closing the client; the step that it awaits then never resumes.
+ */
+export async function runRequest(request: OpenRequest, parts: RequestParts): Promise<void> {
+  const { connections, handlers, state } = parts;
+  const { method, capability } = request.plan;
+  const intentFor = intentOf(request, state);
+  const rounds = new InputRounds(request, handlers);
+  const retries = new Retries(request, parts);
+
+  while (!request.isOver) {
+    let connection = connections.current;
+    try {
+      while (!connection?.isUsable) connection = await waitForConnection(request, connections, parts.reporter);
+      const { channel, dialect } = connection;
+      if (capability && lacks(dialect.server, capability))
+        await requireCapability(request, dialect, parts.mayCredentialsDiffer);
+
+      const id = state.nextId();
+      const frame = dialect.frame(intentFor(id, rounds.answers));
+      const result = await sendAndWait(request, channel, frame, id);
+
+      const questions = dialect.questionsIn(result, method);
+      if (!questions) return request.succeed(rounds.finish(result));
+      await rounds.answer(questions);
+    } catch (error) {
+      await retries.pauseOrFail(error, connection);
+    }
+  }
+}
+
+/** The same for work that is no single request, and whose messages, if any, depend on the dialect. It must be safe to run again. */
+export async function runOnConnection<Value>(
+  request: OpenRequest<Value>,
+  work: (connection: Connection) => Observable<Value>,
+  parts: RequestParts,
+): Promise<void> {
+  const { capability } = request.plan;
+  const retries = new Retries(request, parts);
+
+  while (!request.isOver) {
+    let connection = parts.connections.current;
+    try {
+      while (!connection?.isUsable) connection = await waitForConnection(request, parts.connections, parts.reporter);
+      const { dialect } = connection;
+      if (capability && lacks(dialect.server, capability))
+        await requireCapability(request, dialect, parts.mayCredentialsDiffer);
+      await runAndWait(request, connection, work);
+    } catch (error) {
+      await retries.pauseOrFail(error, connection);
+    }
+  }
+}

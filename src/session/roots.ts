@@ -1,0 +1,46 @@
+import { badOption } from '../protocol/check-options.js';
+import { McpError } from '../protocol/errors.js';
+import type { Root } from '../protocol/types/index.js';
+import { snapshot } from '../support/snapshot.js';
+
+/** The roots that a client offers. */
+export class Roots {
+  private roots: Root[];
+
+  constructor(
+    given: readonly Root[],
+    private readonly areOffered: boolean,
+  ) {
+    this.roots = [...new Map(given.map((root) => [checked(root).uri, snapshot(root)])).values()];
+  }
+
+  list(): Root[] {
+    return snapshot(this.roots);
+  }
+
+  require(): void {
+    if (!this.areOffered) throw new McpError('config', 'this client offers no roots. Create it with roots: []');
+  }
+
+  add(root: Root): void {
+    this.require();
+    const { uri } = checked(root);
+    if (this.roots.some((each) => each.uri === uri)) throw new McpError('config', `there is a root ${uri} already`);
+    this.roots.push(snapshot(root));
+  }
+
+  remove(uri: string): void {
+    this.require();
+    const kept = this.roots.filter((each) => each.uri !== uri);
+    if (kept.length === this.roots.length) throw new McpError('config', `there is no root ${uri}`);
+    this.roots = kept;
+  }
+}
+
+function checked(root: Root): Root {
+  if (typeof root?.uri !== 'string') throw badOption('a root', "an object such as { uri: 'file:///project' }");
+  // Servers refuse the whole list over one path, and tell nobody.
+  if (!/^[a-z][a-z\d+.-]+:/i.test(root.uri))
+    throw badOption(`the root ${root.uri}`, 'a URI. For a path, use pathToFileURL(path).href');
+  return root;
+}

@@ -1,0 +1,26 @@
+import { Observable } from 'rxjs';
+import { timeoutError } from '../../protocol/errors.js';
+import { Deadline } from '../clock.js';
+import type { Channel } from './channel.js';
+import type { Frame } from './pending-request.js';
+
+/** A request of the session's own: no queue, no retry. */
+export function ask(
+  channel: Channel,
+  frame: Frame,
+  timeout: number,
+  caller = channel.newCaller(),
+): Observable<unknown> {
+  return new Observable((subscriber) => {
+    const deadline = new Deadline(caller.clock, timeout, () => subscriber.error(timeoutError(timeout))).start();
+    subscriber.add(() => deadline.stop());
+    const pending = channel.start(frame, caller, {
+      resolve(result) {
+        subscriber.next(result);
+        subscriber.complete();
+      },
+      reject: (error) => subscriber.error(error),
+    });
+    return () => channel.cancel(pending);
+  });
+}

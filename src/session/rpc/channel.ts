@@ -1,0 +1,278 @@
+import { defer, Observable, ReplaySubject, Subject, type Subscription } from 'rxjs';
+import { amend, asMcpError, McpError, timeoutError } from '../../protocol/errors.js';
+import { isRequest, isResponse, remoteError } from '../../protocol/json-rpc.js';
+import type { JsonRpcMessage, JsonRpcNotification, JsonRpcRequest, JsonRpcResponse } from '../../protocol/json-rpc.js';
+import type { AsyncContext } from '../../support/async-context.js';
+import { retryWithBackoff } from '../../support/backoff.js';
+import { IdTable } from '../../support/id-table.js';
+import { extended, IGNORE } from '../../support/objects.js';
+import { after } from '../../support/timers.js';
+import type { McpConnection, SendOptions } from '../../transport/transport.js';
+import type { Caller } from '../caller.js';
+import { Clock, Deadline } from '../clock.js';
+import type { Reporter } from '../reporter.js';
+import type { Frame, PendingRequest, ReplyHandler } from './pending-request.js';
+import { Transit } from './transit.js';
+
+/** On a shared channel that is lost, how long a write in progress has to tell whether the server took it. */
+const LAST_WRITES = 300;
+const REDELIVERY = { initialDelay: 100, maxDelay: 5000, tries: 6 };
+
+/** Takes what the server says unasked. `during` is the request on whose own stream it came. */
+export interface Receiver {
+  request(request: JsonRpcRequest, during?: PendingRequest): void;
+  notification(notification: JsonRpcNotification, during?: PendingRequest): void;
+  settled(pending: PendingRequest): void;
+  closing(): void;
+}
+
+export interface ChannelParts {
+  reporter: Reporter;
+  nextId(): number;
+  requestTimeout: number;
+  loginClock: Clock;
+}
+
+/** JSON-RPC over one connection of a transport: it matches replies to requests, and settles each when the connection goes. */
+export class Channel {
+  /** Counts all that arrives, as a sign of life. */
+  received = 0;
+  /** Why it takes no new requests. */
+  endedBy: McpError | undefined;
+  /** For what belongs to no request, such as the transport's farewell. */
+  sendOptions: SendOptions | undefined;
+  /** Emits `endedBy`, also to those who come later. */
+  readonly ended$ = new ReplaySubject<McpError>(1);
+  /** Emits when something suggests that the server may be gone. */
+  readonly doubts$ = new Subject<void>();
+
+  private readonly pending = new IdTable<PendingRequest>();
+  private receiver!: Receiver;
+  /** Why no answer can come on the shared channel any more. */
+  private lostBy: McpError | undefined;
+  private isClosing = false;
+
+  /** Unsubscribing from `resources` releases the transport. What belongs to no caller is sent in the context of `owner`. */
+  constructor(
+    readonly transport: McpConnection,
+    readonly resources: Subscription,
+    private readonly owner: AsyncContext,
+    private readonly parts: ChannelParts,
+  ) {}
+
+  open(receiver: Receiver): void {
+    this.receiver = receiver;
+    const incoming = this.transport.incoming$.subscribe({
+      next: (message) => this.receive(message),
+      error: (thrown) => this.lose(asMcpError(thrown)),
+      complete: () => this.lose(new McpError('transport', 'the server closed the connection', { transient: true })),
+    });
+    this.resources.add(incoming);
+  }
+
+  get isUsable(): boolean {
+    return !this.endedBy;
+  }
+
+  get requests(): PendingRequest[] {
+    return this.pending.values();
+  }
+
+  /** Some servers echo an id as a string. */
+  find(id: unknown): PendingRequest | undefined {
+    return this.pending.get(typeof id === 'string' && String(Number(id)) === id ? Number(id) : id);
+  }
+
+  /** A caller for work of the connection's own, or for a follow-up in `context` that has a time limit of its own. */
+  newCaller(context = this.owner): Caller {
+    return { context, clock: new Clock(this.parts.loginClock) };
+  }
+
+  start(frame: Frame, caller: Caller, handler: ReplyHandler, id = this.parts.nextId()): PendingRequest {
+    const { method, params, options } = frame;
+    const transit = new Transit(caller.clock, this.parts.reporter.secrets, handler.onCredentials);
+    const pending: PendingRequest = {
+      id,
+      frame,
+      caller,
+      handler,
+      transit,
+      sending: undefined,
+      isWritten: false,
+      isSettled: false,
+    };
+    this.pending.add(id, pending);
+    try {
+      if (this.isClosing) throw amend(this.endedBy as McpError, { delivery: 'not-sent' });
+      const message: JsonRpcRequest = params ? { jsonrpc: '2.0', id, method, params } : { jsonrpc: '2.0', id, method };
+      pending.sending = caller.context.run(() =>
+        this.transmit(message, options, transit).subscribe({
+          next: (reply) => this.receive(reply, pending),
+          error: (thrown) => this.fail(pending, asMcpError(thrown)),
+          complete: () => this.markWritten(pending),
+        }),
+      );
+    } catch (thrown) {
+      this.fail(pending, asMcpError(thrown));
+    }
+    if (pending.isSettled) pending.sending?.unsubscribe();
+    return pending;
+  }
+
+  /** Gives up on the answer, and tells the server if it has the request. Nobody waits for that. */
+  cancel(pending: PendingRequest, reason = 'The client no longer waits for the result'): void {
+    const { id, frame, caller } = pending;
+    const method = pending.transit.isUnsent ? undefined : frame.cancelledBy;
+    if (!this.settle(pending)) return;
+    if (method)
+      this.deliver(
+        { jsonrpc: '2.0', method, params: { requestId: id, reason } },
+        frame.options,
+        caller.context,
+      ).subscribe(IGNORE);
+    this.closeIfDone();
+  }
+
+  fail(pending: PendingRequest, error: McpError): void {
+    if (this.settle(pending)) pending.handler.reject(error);
+    this.closeIfDone();
+  }
+
+  /** Sends a notification or a response, and emits once it is written. */
+  tell(message: JsonRpcMessage, options = this.sendOptions, caller = this.newCaller()): Observable<void> {
+    return new Observable((subscriber) => {
+      const { requestTimeout, reporter } = this.parts;
+      const transit = new Transit(caller.clock, reporter.secrets);
+      const deadline = new Deadline(caller.clock, requestTimeout, () => subscriber.error(timeoutError(requestTimeout)));
+      subscriber.add(() => transit.end());
+      subscriber.add(() => deadline.stop());
+      deadline.start();
+      this.resources.add(subscriber);
+      return caller.context.run(() =>
+        this.transmit(message, options, transit).subscribe({
+          // A response here would bear an id of the server's.
+          next: (reply) => isResponse(reply) || this.receive(reply),
+          error: (thrown) => subscriber.error(asMcpError(thrown)),
+          complete() {
+            subscriber.next();
+            subscriber.complete();
+          },
+        }),
+      );
+    });
+  }
+
+  /** Like `tell`, through passing faults, for a message that does no harm if it arrives twice. */
+  deliver(message: JsonRpcMessage, options?: SendOptions, context?: AsyncContext): Observable<void> {
+    const mayPass = ({ transient, kind }: McpError, attempt: number) =>
+      transient && kind !== 'timeout' && attempt < REDELIVERY.tries;
+    return new Observable((subscriber) => {
+      this.resources.add(subscriber);
+      const canSend = () => !this.isClosing && !this.lostBy;
+      return defer(() => (canSend() ? this.tell(message, options, this.newCaller(context)) : [undefined]))
+        .pipe(retryWithBackoff(REDELIVERY, mayPass))
+        .subscribe(subscriber);
+    });
+  }
+
+  /** Opens the transport's stream for what the server says unasked. See `McpConnection.listen`. */
+  listen(): Observable<void> {
+    return new Observable((subscriber) => {
+      const sender = new Transit(this.newCaller().clock, this.parts.reporter.secrets);
+      subscriber.add(() => sender.end());
+      return this.owner.run(() => this.transport.listen?.({ ...this.sendOptions, sender }).subscribe(subscriber));
+    });
+  }
+
+  /** Takes no new requests, and closes once those under way are settled. */
+  closeWhenDone(cause: McpError): void {
+    if (!this.endedBy) {
+      this.endedBy = cause;
+      this.ended$.next(cause);
+      this.ended$.complete();
+    }
+    this.closeIfDone();
+  }
+
+  /** Fails all that is under way, and closes. */
+  close(cause: McpError): void {
+    this.lostBy ??= cause;
+    this.closeWhenDone(cause);
+    this.failAll(this.requests, cause);
+  }
+
+  /** The connection is gone. A request that is still being sent learns its fate from the transport. */
+  lose(cause: McpError): void {
+    if (this.lostBy || this.isClosing) return;
+    this.lostBy = cause;
+    this.closeWhenDone(cause);
+    this.failAll(
+      this.requests.filter(({ isWritten }) => isWritten),
+      cause,
+    );
+    if (this.pending.size === 0 || this.transport.streamPerRequest) return;
+    this.resources.add(after(LAST_WRITES).subscribe(() => this.failAll(this.requests, cause)));
+  }
+
+  private transmit(message: JsonRpcMessage, options: SendOptions | undefined, sender: Transit) {
+    this.parts.reporter.record('sent', message);
+    return this.transport.send(message, extended(options, { sender }));
+  }
+
+  private markWritten(pending: PendingRequest): void {
+    pending.isWritten = true;
+    if (pending.isSettled) return;
+    if (this.lostBy) return this.failAll([pending], this.lostBy);
+    if (!this.transport.streamPerRequest) return;
+    this.failAll(
+      [pending],
+      new McpError('transport', 'the response stream ended without a reply', { transient: true }),
+    );
+  }
+
+  private receive(message: JsonRpcMessage, during?: PendingRequest): void {
+    this.received++;
+    this.parts.reporter.record('received', message);
+    if (isResponse(message)) this.receiveResponse(message);
+    else if (isRequest(message)) this.receiver.request(message, during);
+    else this.receiver.notification(message, during);
+  }
+
+  private receiveResponse({ id, result, error }: JsonRpcResponse): void {
+    const { report } = this.parts.reporter;
+    const pending = error && id == null ? this.requests.find(({ handler }) => handler.opening) : this.find(id);
+    if (!pending) {
+      const what = error ? `an error (${remoteError(error).message})` : 'a result';
+      return report('stray', `ignored ${what} for id ${JSON.stringify(id)}, which no request waits for`);
+    }
+    if (id !== pending.id) report('malformed', `the id ${pending.id} came back as ${JSON.stringify(id)}`);
+    if (error) return this.fail(pending, remoteError(error));
+    if (this.settle(pending)) pending.handler.resolve(result);
+    this.closeIfDone();
+  }
+
+  /** Comes before the handler hears, so that its teardown finds nothing left to cancel. */
+  private settle(pending: PendingRequest): boolean {
+    if (pending.isSettled) return false;
+    pending.isSettled = true;
+    this.pending.delete(pending.id);
+    pending.transit.end();
+    pending.sending?.unsubscribe();
+    this.receiver.settled(pending);
+    return true;
+  }
+
+  private failAll(requests: PendingRequest[], cause: McpError): void {
+    for (const each of requests)
+      this.fail(each, amend(cause, { delivery: each.transit.isUnsent ? 'not-sent' : 'unknown' }));
+  }
+
+  private closeIfDone(): void {
+    if (this.isUsable || this.isClosing || this.pending.size > 0) return;
+    this.isClosing = true;
+    this.receiver.closing();
+    const release = () => this.resources.unsubscribe();
+    const closed$ = defer(() => this.transport.close(this.sendOptions));
+    this.owner.run(() => closed$.subscribe({ error: release, complete: release }));
+  }
+}

@@ -1,0 +1,82 @@
+// The options of a session and of a request: checked, copied, and with their defaults.
+import * as check from '../protocol/check-options.js';
+import { atLeast, either, FLAG, FUNCTION, LIMIT, OBJECT, objectWith, orNull, TEXT } from '../protocol/check-options.js';
+import { LIMITS } from '../protocol/limits.js';
+import { PROTOCOL_VERSIONS } from '../protocol/versions.js';
+import { snapshot } from '../support/snapshot.js';
+import { DEFAULT_MAX_MESSAGE_BYTES } from '../transport/context.js';
+import { copyHeaders, HEADERS } from '../transport/http/headers.js';
+import type { RequestOptions, SessionOptions } from './options.js';
+
+const CLIENT_INFO = { name: 'rx-mcp', version: '0.1.0' };
+const POLICY = 'false, or an object such as { maxAttempts: 3 }';
+const BACKOFF = { maxAttempts: atLeast(0), initialDelay: atLeast(0), maxDelay: atLeast(0) };
+const RETRY = either(
+  objectWith(POLICY, { ...BACKOFF, onTimeout: FLAG, repeatUnsafe: FLAG, shouldRetry: FUNCTION }),
+  false,
+);
+
+export const SESSION_RULES: check.Rules = {
+  clientInfo: orNull(objectWith('an object such as { name, version }', { name: TEXT, version: TEXT })),
+  capabilities: orNull(objectWith('an object', { roots: OBJECT, sampling: OBJECT, elicitation: OBJECT })),
+  protocolVersion: check.oneOf(...PROTOCOL_VERSIONS),
+  requestTimeout: LIMIT,
+  initializationTimeout: LIMIT,
+  heartbeatInterval: atLeast(0),
+  maxMessageBytes: LIMIT,
+  reconnect: either(objectWith(POLICY, BACKOFF), false, true, null),
+  retry: RETRY,
+  roots: check.rule('an array', Array.isArray),
+  sampling: FUNCTION,
+  elicitation: FUNCTION,
+  urlElicitation: FUNCTION,
+  applyElicitationDefaults: FLAG,
+  auth: check.hasMethods('made by a function of rx-mcp/auth', 'wrapFetch'),
+  fetch: FUNCTION,
+};
+
+export const REQUEST_RULES: check.Rules = {
+  timeout: LIMIT,
+  maxTotalTimeout: LIMIT,
+  signal: orNull(check.hasMethods("an AbortSignal, such as a controller's signal", 'addEventListener')),
+  headers: orNull(HEADERS),
+  meta: orNull(OBJECT),
+  retry: RETRY,
+  inputSchema: orNull(OBJECT),
+};
+
+export type Settings = ReturnType<typeof settingsFrom>;
+
+export function settingsFrom(options: SessionOptions) {
+  check.checkOptions(options, SESSION_RULES);
+  const { initialDelay = 100, maxDelay = 30_000, maxAttempts } = options.reconnect || {};
+  const isOn = options.reconnect !== false;
+  return {
+    clientInfo: snapshot(options.clientInfo ?? CLIENT_INFO),
+    protocolVersion: options.protocolVersion,
+    requestTimeout: options.requestTimeout ?? 10_000,
+    initializationTimeout: options.initializationTimeout ?? 60_000,
+    heartbeatInterval: options.heartbeatInterval ?? 30_000,
+    maxMessageBytes: Math.min(options.maxMessageBytes ?? DEFAULT_MAX_MESSAGE_BYTES, LIMITS.messageBytes),
+    retry: options.retry && { ...options.retry },
+    reconnect: {
+      initialDelay,
+      maxDelay,
+      maxAttempts: isOn ? (maxAttempts ?? 30) : 0,
+      isOn,
+      /** A limit that the user has set is the end. After the default one, the client goes on for those who watch. */
+      goesOnWhileWatched: isOn && maxAttempts === undefined,
+      mayKnockAgain: options.mayKnockAgain,
+    },
+  };
+}
+
+/** A copy that the caller cannot change while the request waits. */
+export function ownOptions<Options extends RequestOptions>(options: Options, rules: check.Rules): Options {
+  check.checkOptions(options, rules);
+  const own = { ...options };
+  if (own.headers) own.headers = copyHeaders(own.headers);
+  if (own.meta) own.meta = snapshot(own.meta);
+  if (own.retry) own.retry = { ...own.retry };
+  return own;
+}

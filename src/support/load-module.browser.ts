@@ -1,0 +1,3 @@
+export function lazily<Module>(load: () => Promise<Module>): () => Promise<Module> {
+  return load;
+}

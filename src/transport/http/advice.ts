@@ -1,0 +1,3 @@
+/** What to add to a network failure that comes without a reason. Only a browser withholds one. */
+export const OPAQUE_FAILURE_ADVICE: string = '';
+export const NO_SESSION_ADVICE: string = '';
