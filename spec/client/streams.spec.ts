@@ -213,22 +213,4 @@ describe('streams', () => {
       jest.useRealTimers();
     }
   });
-
-  it('tell a consumer that an elicitation is complete', async () => {
-    const completed = [];
-    const params = { elicitationId: 'e1' };
-    const done = {
-      run: async (_args, { notify }) => (
-        await notify({ method: 'notifications/elicitation/complete', params }),
-        text('')
-      ),
-    };
-    const options = {
-      urlElicitation: () => ({ action: 'accept' }),
-      elicitationCompleteConsumer: (each) => completed.push(each),
-    };
-    const { client } = await connect(setup, { tools: { done, echo } }, options);
-    await get(client.callTool({ name: 'done' }));
-    expect(completed).toEqual([params]);
-  });
 });

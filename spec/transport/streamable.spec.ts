@@ -115,13 +115,6 @@ describe.each([
       /HTTP 429/,
     ],
     [
-      "a handler's 404",
-      (response, id) => sendJson(response, rpcError(id, -32602, 'No such tool'), 404),
-      undefined,
-      1,
-      /No such tool/,
-    ],
-    [
       "a tool's own lost session",
       (response, id) => sendJson(response, rpcError(id, -32000, 'Session not found')),
       undefined,
@@ -149,6 +142,18 @@ describe.each([
     expect([error.delivery, error.message]).toEqual([delivery, expect.stringMatching(message)]);
     await get(client.ping());
     expect([seen('tools/call').length, seen('initialize').length]).toEqual([tries, 1]);
+  });
+
+  test("a handler's 404 ends the session, but the call is not repeated", async () => {
+    const { client, seen } = await onCall((response, id) =>
+      sendJson(response, rpcError(id, -32602, 'No such tool'), 404),
+    );
+    expect(await failure(call(client, 't'))).toMatchObject({
+      code: -32602,
+      message: expect.stringMatching(/No such tool/),
+    });
+    await get(client.ping());
+    expect([seen('tools/call').length, seen('initialize').length]).toEqual([1, 2]);
   });
 
   test('waits for Retry-After', async () => {

@@ -126,7 +126,7 @@ export class Connections {
         return new Connection(agreement, settings);
       }),
       catchError((error: McpError) => {
-        const isPersonal = error.kind === 'auth' || error.kind === 'config' || shows(error, 'wrong-credentials');
+        const isPersonal = error.kind === 'auth' || shows(error, 'wrong-credentials') || isUnwritable(error);
         if (!isPersonal || !mayCredentialsDiffer || !HAS_ASYNC_CONTEXT || logins.begun > loginsBefore) throw error;
         if (lender && (error.transient || !lender.fail)) throw error;
         // One caller's bad credentials fail that caller alone.
@@ -189,6 +189,11 @@ export class Connections {
   private dequeue(request: QueuedRequest): void {
     if (this.queue.delete(request) && this.queue.size === 0) this.isWanted.next(false);
   }
+}
+
+/** Credentials may be all that is missing. */
+function isUnwritable({ kind, delivery }: McpError): boolean {
+  return kind === 'config' && delivery !== 'rejected';
 }
 
 function overLimit(): McpError {

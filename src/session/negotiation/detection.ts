@@ -26,7 +26,9 @@ const NOT_UNDERSTOOD: unknown[] = [
 /** A server that does not understand `initialize` is likely to be stateless and just slow. Any other gets `patience`. */
 export function awaitLateProbe(detection: Detection, probing: Promise<Verdict>, refusal: McpError, patience: number) {
   const isLikelyStateless = NOT_UNDERSTOOD.includes(refusal.code) || shows(refusal, 'wrong-version');
-  return Promise.race([probing, detection.pause(isLikelyStateless ? detection.lateProbePatience : patience)]);
+  // One that says so itself may have missed the probe.
+  const probes = supportedIn(refusal)?.includes(STATELESS_VERSION) ? [probing, detection.opening.probe()] : [probing];
+  return Promise.race([...probes, detection.pause(isLikelyStateless ? detection.lateProbePatience : patience)]);
 }
 
 /** Goes on from the probe's verdict, if there was one, and from the outcome of `initialize`, if that has been sent. */
