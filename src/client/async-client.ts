@@ -20,7 +20,7 @@ import { Requester } from './requester.js';
 import { Resources } from './resources.js';
 import { announceRoots, changeRoots } from './roots.js';
 import { CLIENT_RULES } from './rules.js';
-import { liveList, logs, notificationsOf, progress, sharedIfAlike } from './streams.js';
+import { listChanges, liveList, logs, notificationsOf, progress, sharedIfAlike } from './streams.js';
 import { ToolCatalog } from './tools/catalog.js';
 import type { StandardSchema } from './tools/standard-schema.js';
 import { ToolCaller } from './tools/tool-caller.js';
@@ -79,6 +79,11 @@ export class McpAsyncClient {
   /** @internal Whether callers may differ in their credentials without passing `headers`. */
   get credentialsFollowCaller(): boolean {
     return this.#session.credentialSource !== 'fixed';
+  }
+
+  /** @internal Emits whenever the tools may have changed. It neither lists nor connects. */
+  get toolChanges$(): Observable<unknown> {
+    return listChanges(this.#session, 'tools');
   }
 
   /** @internal The notifications that arrive anyway. Unlike `notifications$`, it asks the server for none. */

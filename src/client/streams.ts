@@ -1,4 +1,4 @@
-import { defer, finalize, Observable } from 'rxjs';
+import { defer, filter, finalize, merge, Observable } from 'rxjs';
 import type * as T from '../protocol/types/index.js';
 import type { ListKind, Topic } from '../session/dialects/dialect.js';
 import type { McpClientSession } from '../session/session.js';
@@ -21,6 +21,14 @@ export function liveList<Item>(
     fetch$,
     changesOnly,
   });
+}
+
+/** Emits after each announced change of a list, and after each gap in the announcements. */
+export function listChanges(session: McpClientSession, kind: ListKind): Observable<unknown> {
+  const announced$ = session.notifications$.pipe(
+    filter(({ method }) => method === `notifications/${kind}/list_changed`),
+  );
+  return merge(announced$, session.watch(kind).pipe(filter(Boolean)));
 }
 
 /**
