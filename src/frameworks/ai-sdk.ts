@@ -1,17 +1,21 @@
 import { dynamicTool, jsonSchema, type JSONSchema7, type JSONValue, type ToolResultPart, type ToolSet } from 'ai';
-import type { Subscription } from 'rxjs';
 import { toAsyncIterable } from '../client/to-async-iterable.js';
+import { checkOptions, OBJECT, orNull, type Rules } from '../protocol/check-options.js';
 import type { CallToolResult } from '../protocol/types/index.js';
 import type { Definition } from '../providers/definitions.js';
 import { goesAsValue, textOf } from '../providers/result-parts.js';
 import { modelParts, throwIfFailed } from './results.js';
-import { openToolbox, type Toolbox, type ToolSource } from './toolbox.js';
+import type { ToolSource } from './tool-source.js';
+import { openToolbox, type Toolbox } from './toolbox.js';
 
 export type { ToolProgress } from './toolbox.js';
 
 type McpToolSet = Record<string, ReturnType<typeof dynamicTool>>;
 
-const abandoned = new FinalizationRegistry<Subscription>((following) => following.unsubscribe());
+const RULES: Rules = { tools: orNull(OBJECT) };
+
+/** A toolbox lasts as long as its object does, even while that has no tool. */
+const toolboxes = new WeakMap<object, Toolbox>();
 
 /**
  * The `tools` for `generateText`, `streamText` or a `ToolLoopAgent`. The object follows the servers' lists and a copy
@@ -21,17 +25,17 @@ export async function mcpTools<Own extends ToolSet = Record<never, never>>(
   source: ToolSource,
   options: { tools?: Own } = {},
 ): Promise<Own & McpToolSet> {
-  const toolbox = await openToolbox(source);
+  checkOptions(options, RULES);
   const tools = { ...options.tools };
-  abandoned.register(tools, keepCurrent(new WeakRef(tools), toolbox));
+  const toolbox = await openToolbox(source);
+  toolboxes.set(tools, toolbox);
+  keepCurrent(tools, toolbox);
   return tools as Own & McpToolSet;
 }
 
-function keepCurrent(target: WeakRef<object>, toolbox: Toolbox): Subscription {
+function keepCurrent(tools: object, toolbox: Toolbox): void {
   const made = new Map<string, { definition: Definition; value: unknown }>();
   function update(): void {
-    const tools = target.deref();
-    if (!tools) return;
     // What the application has added, replaced or deleted stays so.
     const isOurs = (name: string) => Object.getOwnPropertyDescriptor(tools, name)?.value === made.get(name)?.value;
     // A tool that is gone is hidden from the model, not deleted: results that it gave still need its `toModelOutput`.
@@ -44,7 +48,7 @@ function keepCurrent(target: WeakRef<object>, toolbox: Toolbox): Subscription {
     }
   }
   update();
-  return toolbox.changed$.subscribe(update);
+  toolbox.changed$.subscribe(update);
 }
 
 function toTool({ name, description, schema }: Definition, toolbox: Toolbox): McpToolSet[string] {

@@ -3,7 +3,8 @@ import type { DynamicStructuredTool } from '@langchain/core/tools';
 import { createMiddleware, MiddlewareError, type AgentMiddleware } from 'langchain';
 import { isObject, messageOf } from '../support/objects.js';
 import { toolOf } from './langchain-tool.js';
-import { openToolbox, type ToolSource } from './toolbox.js';
+import type { ToolSource } from './tool-source.js';
+import { openToolbox } from './toolbox.js';
 
 export type { ToolProgress } from './toolbox.js';
 

@@ -1,10 +1,12 @@
 import type { MCPServer } from '@openai/agents';
 import { firstValueFrom } from 'rxjs';
+import { checkOptions, FUNCTION, orNull, TEXT, type Rules } from '../protocol/check-options.js';
 import type { Definition } from '../providers/definitions.js';
 import { PDF, textOf, type ResultPart } from '../providers/result-parts.js';
 import { isObject, messageOf } from '../support/objects.js';
 import { modelParts, throwIfFailed } from './results.js';
-import { openToolbox, type ToolProgress, type ToolSource } from './toolbox.js';
+import type { ToolSource } from './tool-source.js';
+import { openToolbox, type ToolProgress } from './toolbox.js';
 
 export type { ToolProgress } from './toolbox.js';
 
@@ -15,10 +17,13 @@ export interface McpServerOptions {
   onProgress?(progress: ToolProgress & { toolName: string }): void;
 }
 
+const RULES: Rules = { name: orNull(TEXT), onProgress: orNull(FUNCTION) };
+
 type ListedTool = Awaited<ReturnType<MCPServer['listTools']>>[number];
 
 /** An entry for an agent's `mcpServers`. It is connected already, and closing it closes the client or hub. */
 export async function mcpServer(source: ToolSource, options: McpServerOptions = {}): Promise<MCPServer> {
+  checkOptions(options, RULES);
   const toolbox = await openToolbox(source);
 
   const callTool: MCPServer['callTool'] = async (toolName, input, meta, { signal } = {}) => {

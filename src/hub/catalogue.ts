@@ -1,5 +1,8 @@
 import {
+  catchError,
+  combineLatest,
   concatMap,
+  defaultIfEmpty,
   defer,
   distinctUntilChanged,
   EMPTY,
@@ -14,87 +17,152 @@ import {
   timer,
   type Observable,
 } from 'rxjs';
+import type { McpAsyncClient } from '../client/async-client.js';
+import { AsyncContext } from '../support/async-context.js';
+import { inSubscriberContext } from '../support/streams.js';
 import { LONGEST_DELAY } from '../support/timers.js';
-import type { Kind } from './connection.js';
-import type { Feed } from './feed.js';
-import type { HubLists, Member } from './member.js';
-import type { Roster } from './roster.js';
+import { copier, hasSameItems } from './copies.js';
+import type { HubLists } from './hosted-server.js';
+import type { KeptClient } from './kept-client.js';
+import type { Kind, Lists, ServerList } from './server-list.js';
+import type { Servers } from './servers.js';
+
+/** One caller's lists from the servers that list nothing for the hub. */
+type OwnLists<K extends Kind> = Map<KeptClient | undefined, Lists[K][]>;
 
 /** The tools, resources or prompts of all servers as one list. */
 export class Catalogue<K extends Kind> {
-  private shares: HubLists[K][][] = [];
-  private merged: HubLists[K][] = [];
   /** Slow servers that a list has gone ahead without. No later list waits for them. */
-  private readonly overdue = new WeakSet<Feed<unknown>>();
-
-  /** The list once it is ready, then after each change. */
-  readonly live$: Observable<HubLists[K][]>;
+  private readonly overdue = new WeakSet<ServerList<K>>();
 
   constructor(
     private readonly kind: K,
-    private readonly roster: Roster,
+    private readonly servers: Servers,
     private readonly startupWait: number,
-  ) {
-    this.live$ = this.ready().pipe(
-      concatMap(() => roster.watch(() => this.current())),
-      // Closing empties the list, which is no news for a subscriber.
-      takeWhile(() => !roster.isClosed),
-      distinctUntilChanged(),
+  ) {}
+
+  /** The subscriber's list, once it is ready. The items are the hub's own: copy what goes to a user. */
+  current(fresh = false): Observable<HubLists[K][]> {
+    const ready$ = fresh ? this.ready().pipe(concatMap(() => this.refresh())) : this.ready();
+    return inSubscriberContext(ready$).pipe(
+      concatMap(() => ownLists<K>(this.personalClients(), (kept) => kept.list(this.kind).fetchForCaller())),
+      take(1),
+      map((own) => this.shares(own).flat()),
     );
   }
 
-  /** A server's share is made when its own list changes. Here the shares are only joined. */
-  current(): HubLists[K][] {
-    const shares = this.roster.members.map((member) => member.listed(this.kind)).filter(({ length }) => length > 0);
-    if (shares.length !== this.shares.length || shares.some((share, index) => share !== this.shares[index])) {
-      this.shares = shares;
-      this.merged = ([] as HubLists[K][]).concat(...shares);
-    }
-    return this.merged;
+  /** Copies of the subscriber's list: once it is ready, then after each change. */
+  live(): Observable<HubLists[K][]> {
+    const live$ = defer(() => {
+      const copy = copier();
+      return this.liveShares(this.followOwnLists()).pipe(map((shares) => shares.flatMap(copy)));
+    });
+    return inSubscriberContext(live$);
+  }
+
+  /**
+   * The list that all callers share, not copied: once it is ready, then after each change. While some server lists for
+   * each caller apart there is no such list, and it emits `undefined` whenever a caller's may have changed.
+   */
+  common(changesOf: (client: McpAsyncClient) => Observable<unknown>): Observable<HubLists[K][] | undefined> {
+    const common$ = this.livePersonalClients().pipe(
+      switchMap((personal) => {
+        const shares$ = this.liveShares(of(new Map()));
+        if (personal.length === 0) return shares$.pipe(map((shares) => shares.flat()));
+        return merge(shares$, ...personal.map(({ client }) => changesOf(client))).pipe(map(() => undefined));
+      }),
+    );
+    return inSubscriberContext(common$);
   }
 
   /** Emits once every server has answered or failed, or some have answered and the rest are slow. */
-  ready(): Observable<unknown> {
-    return this.roster
+  private ready(): Observable<unknown> {
+    return this.servers
       .watch(() => this.progress())
       .pipe(
         distinctUntilChanged((one, other) => one.awaited === other.awaited && one.answered === other.answered),
         switchMap(({ awaited, answered }) => {
           if (awaited === 0) return of(undefined);
           if (!answered || this.startupWait > LONGEST_DELAY) return EMPTY;
-          return timer(this.startupWait).pipe(
-            map(() => this.eachFeed((feed) => feed.pending && this.overdue.add(feed))),
-          );
+          return timer(this.startupWait).pipe(map(() => this.markOverdue()));
         }),
         take(1),
       );
   }
 
   /** Asks each connected server again. One that fails keeps its last list. */
-  refresh(): Observable<unknown> {
-    return defer(() => {
-      const connected = this.roster.members.filter(isConnected);
-      const refreshes = connected.map((member) => member.connection?.feed(this.kind).refresh() ?? EMPTY);
-      return merge(...refreshes).pipe(ignoreElements(), endWith(undefined));
-    });
+  private refresh(): Observable<unknown> {
+    const lists = this.clients()
+      .filter(({ status }) => status.state === 'connected')
+      .map((kept) => kept.list(this.kind))
+      .filter((list) => !list.isPersonal);
+    return merge(...lists.map((list) => list.refresh())).pipe(ignoreElements(), endWith(undefined));
   }
 
-  /** Asked after every step of every server's start, so it makes no lists. */
+  private liveShares(own$: Observable<OwnLists<K>>): Observable<HubLists[K][][]> {
+    return this.ready().pipe(
+      concatMap(() => own$),
+      switchMap((own) => this.servers.watch(() => this.shares(own))),
+      // Closing empties the list, which is no news for a subscriber.
+      takeWhile(() => !this.servers.isClosed),
+      distinctUntilChanged(hasSameItems),
+    );
+  }
+
+  /** Call it in the subscriber's context. */
+  private followOwnLists(): Observable<OwnLists<K>> {
+    const subscriber = new AsyncContext();
+    return this.livePersonalClients().pipe(
+      switchMap((clients) => ownLists<K>(clients, (kept) => kept.list(this.kind).followForCaller(subscriber))),
+    );
+  }
+
+  /** A server's share is made when its own list changes. Here the shares are only gathered. */
+  private shares(own: OwnLists<K>): HubLists[K][][] {
+    return this.servers.all
+      .map((server) => server.listed(this.kind, own.get(server.kept)))
+      .filter((share) => share !== undefined);
+  }
+
   private progress(): { awaited: number; answered: boolean } {
-    const progress = { awaited: 0, answered: false };
-    this.eachFeed((feed) => {
-      if (feed.pending && !this.overdue.has(feed)) progress.awaited++;
-      if (feed.items) progress.answered = true;
-    });
-    return progress;
+    const lists = this.clients().map((kept) => kept.list(this.kind));
+    return {
+      awaited: lists.filter((list) => list.isPending && !this.overdue.has(list)).length,
+      answered: lists.some((list) => list.items !== undefined || list.isPersonal),
+    };
   }
 
-  private eachFeed(visit: (feed: Feed<unknown>) => void): void {
-    for (const { connection } of this.roster.members)
-      if (connection) visit(connection.feed(this.kind) as Feed<unknown>);
+  private markOverdue(): void {
+    for (const kept of this.clients()) if (kept.list(this.kind).isPending) this.overdue.add(kept.list(this.kind));
+  }
+
+  private livePersonalClients(): Observable<KeptClient[]> {
+    return this.servers.watch(() => this.personalClients()).pipe(distinctUntilChanged(hasSameItems));
+  }
+
+  /** Those to ask in each caller's name. One that is down is left to the hub, which keeps to `reconnect`. */
+  private personalClients(): KeptClient[] {
+    return this.clients().filter((kept) => kept.list(this.kind).isPersonal && kept.mayServeCallers);
+  }
+
+  private clients(): KeptClient[] {
+    return this.servers.all.map(({ kept }) => kept).filter((kept) => kept !== undefined);
   }
 }
 
-export function isConnected({ connection }: Member): boolean {
-  return connection?.status.state === 'connected';
+/** A server that refuses this caller too, or fails, adds nothing. */
+function ownLists<K extends Kind>(
+  clients: KeptClient[],
+  listOf: (kept: KeptClient) => Observable<Lists[K][]>,
+): Observable<OwnLists<K>> {
+  const entries = clients.map((kept) =>
+    listOf(kept).pipe(
+      catchError(() => of([])),
+      map((items) => [kept, items] as const),
+    ),
+  );
+  return combineLatest(entries).pipe(
+    defaultIfEmpty([]),
+    map((all) => new Map(all)),
+  );
 }

@@ -73,7 +73,7 @@ function isTransport(value: unknown): boolean {
 }
 
 /** Data is copied. Code, such as a transport or a handler, is kept by identity. */
-function copyOf(value: unknown): unknown {
+export function copyOf(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(copyOf);
   if (!isData(value)) return value;
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, copyOf(item)]));

@@ -1,29 +1,24 @@
-import {
-  concatMap,
-  defer,
-  distinctUntilChanged,
-  EMPTY,
-  firstValueFrom,
-  map,
-  of,
-  switchMap,
-  type Observable,
-} from 'rxjs';
+import { concatMap, defer, EMPTY, firstValueFrom, map, of, switchMap, type Observable } from 'rxjs';
 import type { McpAsyncClient } from '../client/async-client.js';
 import type * as O from '../client/options.js';
+import { READ_RULES, TOOL_RULES } from '../client/rules.js';
 import type { StandardSchema } from '../client/tools/standard-schema.js';
 import type { Diagnostic } from '../protocol/diagnostic.js';
 import type * as T from '../protocol/types/index.js';
 import type { RequestOptions } from '../session/options.js';
+import { REQUEST_RULES } from '../session/settings.js';
+import { AsyncContext } from '../support/async-context.js';
+import { snapshot } from '../support/snapshot.js';
+import { inSubscriberContext, subscribedIn } from '../support/streams.js';
 import { Catalogue } from './catalogue.js';
-import type { Kind } from './connection.js';
-import type { HubLists } from './member.js';
-import { checkOptions } from './options.js';
+import type { HubLists } from './hosted-server.js';
+import { ownHubOptions } from './options.js';
 import { serverOfResource, templatesOf } from './resources.js';
-import { Roster } from './roster.js';
-import { clientOf, Router } from './router.js';
+import { Router } from './router.js';
+import type { Kind } from './server-list.js';
+import { Servers } from './servers.js';
 import type { FromServer, HubConfig, HubOptions, HubPrompt, HubServer, HubStatus, HubTool } from './types.js';
-import { whenReady } from './waiting.js';
+import { forHubCaller, whenReady } from './waiting.js';
 
 type Typed<Output> = O.CallToolOptions<Output> & { outputSchema: StandardSchema<Output> };
 type ListOptions = Pick<O.ReadOptions, 'signal' | 'maxTotalTimeout' | 'fresh'>;
@@ -33,7 +28,7 @@ type ListOptions = Pick<O.ReadOptions, 'signal' | 'maxTotalTimeout' | 'fresh'>;
  * request methods return cold Observables: **each subscription sends the request again**.
  */
 export class McpHub {
-  readonly #roster: Roster;
+  readonly #servers: Servers;
   readonly #router: Router;
   readonly #lists: { [K in Kind]: Catalogue<K> };
 
@@ -51,28 +46,22 @@ export class McpHub {
   readonly stderr$: Observable<FromServer<{ line: string }>>;
 
   constructor(config: HubConfig = { mcpServers: {} }, options: HubOptions = {}) {
-    checkOptions(options);
-    const roster = (this.#roster = new Roster({ ...options }));
-    const catalogue = <K extends Kind>(kind: K) => new Catalogue(kind, roster, options.startupWait ?? 5000);
-    this.#router = new Router(roster, options.approve);
+    const own = ownHubOptions(options);
+    const servers = new Servers(own);
+    const catalogue = <K extends Kind>(kind: K) => new Catalogue(kind, servers, own.startupWait ?? 5000);
+    this.#servers = servers;
+    this.#router = new Router(servers, own);
     this.#lists = { tools: catalogue('tools'), resources: catalogue('resources'), prompts: catalogue('prompts') };
-    this.tools$ = this.#lists.tools.live$;
-    this.resources$ = this.#lists.resources.live$;
-    this.prompts$ = this.#lists.prompts.live$;
-    this.status$ = roster
-      .watch(() => roster.members.map(({ name, status }) => [name, status] as const))
-      .pipe(
-        distinctUntilChanged(
-          (one, other) => one.length === other.length && one.every(([, status], index) => status === other[index]?.[1]),
-        ),
-        map((entries) => Object.fromEntries(entries)),
-      );
-    this.notifications$ = roster.merge((client) => client.notifications$);
-    this.logs$ = roster.merge((client) => client.logs$);
-    this.progress$ = roster.merge((client) => client.progress$);
-    this.diagnostics$ = roster.merge((client) => client.diagnostics$);
-    this.stderr$ = roster.merge((client) => client.stderr$.pipe(map((line) => ({ line }))));
-    roster.apply(config);
+    this.tools$ = this.#lists.tools.live();
+    this.resources$ = this.#lists.resources.live();
+    this.prompts$ = this.#lists.prompts.live();
+    this.status$ = servers.liveStatus();
+    this.notifications$ = servers.merge((client) => client.notifications$);
+    this.logs$ = servers.merge((client) => client.logs$);
+    this.progress$ = servers.merge((client) => client.progress$);
+    this.diagnostics$ = servers.merge((client) => client.diagnostics$);
+    this.stderr$ = servers.merge((client) => client.stderr$.pipe(map((line) => ({ line }))));
+    servers.apply(config);
   }
 
   /** The tools of the servers that work, from the live catalogue. It waits for servers that are starting. */
@@ -83,7 +72,9 @@ export class McpHub {
   callTool<Output>(request: T.CallToolRequest, options: Typed<Output>): Observable<O.TypedToolResult<Output>>;
   callTool(request: T.CallToolRequest, options?: O.CallToolOptions): Observable<T.CallToolResult>;
   callTool(request: T.CallToolRequest, options: O.CallToolOptions = {}): Observable<T.CallToolResult> {
-    return this.#router.tool(request, options, (client, ...call) => client.callTool(...call));
+    return forHubCaller({ request, options, rules: TOOL_RULES }, (...own) =>
+      this.#router.tool(...own, (client, ...call) => client.callTool(...call)),
+    );
   }
 
   /** Like `callTool`, with progress and task status before the result. */
@@ -93,7 +84,9 @@ export class McpHub {
   ): Observable<O.ToolEvent<O.TypedToolResult<Output>>>;
   callToolStream(request: T.CallToolRequest, options?: O.CallToolOptions): Observable<O.ToolEvent>;
   callToolStream(request: T.CallToolRequest, options: O.CallToolOptions = {}): Observable<O.ToolEvent> {
-    return this.#router.tool(request, options, (client, ...call) => client.callToolStream(...call));
+    return forHubCaller({ request, options, rules: TOOL_RULES }, (...own) =>
+      this.#router.tool(...own, (client, ...call) => client.callToolStream(...call)),
+    );
   }
 
   listPrompts(options?: ListOptions): Observable<{ prompts: HubPrompt[] }> {
@@ -101,7 +94,9 @@ export class McpHub {
   }
 
   getPrompt(request: T.GetPromptRequest, options: RequestOptions = {}): Observable<T.GetPromptResult> {
-    return this.#router.prompt(request, options, (client, ...call) => client.getPrompt(...call));
+    return forHubCaller({ request, options, rules: REQUEST_RULES }, (...own) =>
+      this.#router.prompt(...own, (client, ...call) => client.getPrompt(...call)),
+    );
   }
 
   listResources(options?: ListOptions): Observable<{ resources: FromServer<T.Resource>[] }> {
@@ -111,8 +106,8 @@ export class McpHub {
   listResourceTemplates(
     options: ListOptions = {},
   ): Observable<{ resourceTemplates: FromServer<T.ResourceTemplate>[] }> {
-    const templates$ = this.#lists.resources.ready().pipe(concatMap(() => templatesOf(this.#roster)));
-    return whenReady(this.#roster, options, templates$, (resourceTemplates) => of({ resourceTemplates }));
+    const templates$ = this.#lists.resources.current().pipe(concatMap(() => templatesOf(this.#servers)));
+    return this.#answer(options, () => templates$).pipe(map((resourceTemplates) => ({ resourceTemplates })));
   }
 
   /** Also takes an entry of `listResources`. `server` is needed only when none or several offer the URI. */
@@ -120,78 +115,102 @@ export class McpHub {
     request: T.ReadResourceRequest & { server?: string },
     options: O.ReadOptions = {},
   ): Observable<T.ReadResourceResult> {
-    const member$ = serverOfResource(this.#roster, this.#lists.resources, request);
-    return whenReady(this.#roster, options, member$, (member, rest) => clientOf(member).readResource(request, rest));
+    return forHubCaller({ request, options, rules: READ_RULES }, (resource, own) => {
+      const server$ = serverOfResource(this.#servers, this.#lists.resources, resource);
+      return whenReady(this.#servers, own, server$, ({ client }, remaining) =>
+        client.readResource(resource, remaining),
+      );
+    });
   }
 
   /** The resource now, on each update, and after each reconnect. It completes when its server is removed. */
   watchResource(uri: string, server?: string): Observable<T.ReadResourceResult> {
-    return whenReady(
-      this.#roster,
-      {},
-      serverOfResource(this.#roster, this.#lists.resources, { uri, server }),
-      (member) => member.connection$.pipe(switchMap((connection) => connection?.client.watchResource(uri) ?? EMPTY)),
-    );
+    const contents$ = defer(() => {
+      const caller = new AsyncContext();
+      const server$ = serverOfResource(this.#servers, this.#lists.resources, { uri, server });
+      return whenReady(this.#servers, {}, server$, ({ kept$ }) =>
+        kept$.pipe(switchMap((kept) => (kept ? subscribedIn(caller, kept.client.watchResource(uri)) : EMPTY))),
+      );
+    });
+    return inSubscriberContext(contents$);
   }
 
   /** The server and its own name for a tool or prompt that the hub has named. */
   resolveName(name: string): { server: string; name: string } | undefined {
-    const member = this.#roster.ownerOf(name);
-    const original = member?.names.tools.originalName(name) ?? member?.names.prompts.originalName(name);
-    return member && original !== undefined ? { server: member.name, name: original } : undefined;
+    const owner = this.#servers.ownerOf(name);
+    const original = owner?.names.tools.originalName(name) ?? owner?.names.prompts.originalName(name);
+    return owner && original !== undefined ? { server: owner.name, name: original } : undefined;
   }
 
   /** The present client of an enabled server. What is asked of it directly passes no filter, approval or limit. */
   getClient(server: string): McpAsyncClient | undefined {
-    return this.#roster.find(server)?.connection?.client;
+    return this.#servers.find(server)?.kept?.client;
   }
 
   /** What `status$` would emit now, as a copy. */
   snapshot(): HubStatus {
-    return JSON.parse(
-      JSON.stringify(Object.fromEntries(this.#roster.members.map(({ name, status }) => [name, status]))),
-    );
+    return Object.fromEntries(this.#servers.all.map(({ name, status }) => [name, snapshot(status)]));
   }
 
   /** Makes the hub's servers those of `config`. A server restarts only if the way to reach it has changed. */
   applyConfig(config: HubConfig): void {
-    this.#roster.apply(config);
+    this.#servers.apply(config);
   }
 
   addServer(name: string, server: HubServer): void {
-    this.#roster.add(name, server);
+    this.#servers.add(name, server);
   }
 
   removeServer(name: string): void {
-    this.#roster.remove(this.#roster.get(name));
+    this.#servers.remove(this.#servers.get(name));
   }
 
   enableServer(name: string): void {
-    this.#roster.setDisabled(name, false);
+    this.#servers.setDisabled(name, false);
   }
 
   /** Shuts the server down, and fails its pending calls. */
   disableServer(name: string): void {
-    this.#roster.setDisabled(name, true);
+    this.#servers.setDisabled(name, true);
   }
 
   /** Fails pending requests and completes all streams at once. The servers are shut down in the background. */
   close(): void {
-    void this.#roster.close();
+    void this.#servers.close();
   }
 
   /** Like `close()`, and emits once every server has been shut down. */
   closeGracefully(): Observable<void> {
-    return defer(() => this.#roster.close()).pipe(map(() => undefined));
+    return defer(async () => {
+      await this.#servers.close();
+    });
   }
 
   [Symbol.asyncDispose](): Promise<void> {
     return firstValueFrom(this.closeGracefully());
   }
 
+  /** @internal Like `tools$`, but not copied, and `undefined` in place of a list that depends on who asks. */
+  get commonTools$(): Observable<HubTool[] | undefined> {
+    return this.#lists.tools.common((client) => client.toolChanges$);
+  }
+
+  /** @internal Emits when one server has been asked for its tools again. */
+  refreshTools(server: string): Observable<void> {
+    return defer(() => {
+      const list = this.#servers.find(server)?.kept?.list('tools');
+      return list && !list.isPersonal ? list.refresh() : of(undefined);
+    });
+  }
+
   #list<K extends Kind>(kind: K, options: ListOptions = {}): Observable<HubLists[K][]> {
-    const list = this.#lists[kind];
-    const ready$ = options.fresh ? list.ready().pipe(concatMap(() => list.refresh())) : list.ready();
-    return whenReady(this.#roster, options, ready$, () => of([...list.current()]));
+    return this.#answer(options, ({ fresh }) => this.#lists[kind].current(fresh).pipe(map(snapshot)));
+  }
+
+  /** For a request that the hub answers itself. */
+  #answer<Value>(options: ListOptions, valueFor: (options: ListOptions) => Observable<Value>): Observable<Value> {
+    return forHubCaller({ options, rules: READ_RULES }, (_request, own) =>
+      whenReady(this.#servers, own, valueFor(own), (value) => of(value)),
+    );
   }
 }

@@ -1,33 +1,50 @@
 import type { McpClientOptions } from '../client/options.js';
-import { badOption } from '../protocol/check-options.js';
+import { CLIENT_RULES } from '../client/rules.js';
+import { atLeast, checkOptions, checkValue, FUNCTION, listOf, orNull, rule, TEXT } from '../protocol/check-options.js';
+import type { Rules } from '../protocol/check-options.js';
+import { SESSION_RULES } from '../session/settings.js';
+import { isObject } from '../support/objects.js';
+import { copyOf } from './definition.js';
 import type { HubOptions } from './types.js';
 
-const LISTS = ['includeServers', 'excludeServers', 'includeTools', 'excludeTools'] as const;
-const FUNCTIONS = ['clientOptions', 'serverFilter', 'toolFilter', 'approve'] as const;
+const NAMES = orNull(listOf('an array of names', TEXT));
 
-export function checkOptions(options: HubOptions): void {
-  for (const name of LISTS) {
-    const list: unknown = options[name] ?? [];
-    if (!Array.isArray(list) || list.some((each) => typeof each !== 'string'))
-      throw badOption(name, 'an array of names');
-  }
-  for (const name of FUNCTIONS) {
-    if (options[name] !== undefined && typeof options[name] !== 'function') throw badOption(name, 'a function');
-  }
-  const { maxConcurrency = 1, startupWait = 0 } = options;
-  if (typeof maxConcurrency !== 'number' || !(maxConcurrency >= 1)) throw badOption('maxConcurrency', '1 or more');
-  if (typeof startupWait !== 'number' || !(startupWait >= 0)) throw badOption('startupWait', 'a number, 0 or more');
-  if ((options as McpClientOptions).auth !== undefined) {
-    throw badOption(
-      'auth',
-      'given for one server, in its entry or by clientOptions, so that no other gets its credentials',
-    );
-  }
+const HUB_RULES: Rules = {
+  ...SESSION_RULES,
+  ...CLIENT_RULES,
+  interceptors: rule('an array of functions', (value) => [value ?? []].flat().every(FUNCTION.holds)),
+  auth: rule(
+    'given for one server, in its entry or by clientOptions, so that no other gets its credentials',
+    () => false,
+  ),
+  includeServers: NAMES,
+  excludeServers: NAMES,
+  includeTools: NAMES,
+  excludeTools: NAMES,
+  clientOptions: FUNCTION,
+  serverFilter: FUNCTION,
+  toolFilter: FUNCTION,
+  approve: FUNCTION,
+  maxConcurrency: atLeast(1),
+  startupWait: atLeast(0),
+};
+
+/** The options in a promise would be lost without a word. */
+const MORE_OPTIONS = rule('an object, and no promise', (value) => isObject(value) && !('then' in value));
+
+/** A checked copy, which the hub's maker cannot change later. */
+export function ownHubOptions(options: HubOptions): HubOptions {
+  checkOptions(options, HUB_RULES);
+  // A spread leaves out the methods of a class, and a call must not go unapproved for that.
+  const approve = options.approve?.bind(options);
+  return copyOf({ ...options, approve, startupWait: options.startupWait }) as HubOptions;
 }
 
 /** Later options win, but all interceptors run: the hub's outermost. */
 export function clientOptionsFor(server: string, hub: HubOptions, own: McpClientOptions): McpClientOptions {
-  const layers: McpClientOptions[] = [hub, own, hub.clientOptions?.(server) ?? {}];
+  const more = hub.clientOptions?.(server) || {};
+  checkValue('the result of clientOptions', more, MORE_OPTIONS);
+  const layers: McpClientOptions[] = [hub, own, more];
   const given = layers.flatMap((layer) => Object.entries(layer)).filter(([, value]) => value !== undefined);
   return { ...Object.fromEntries(given), interceptors: layers.flatMap((layer) => layer.interceptors ?? []) };
 }

@@ -1,26 +1,36 @@
-import { Observable, Subscription } from 'rxjs';
-import { McpError } from '../protocol/errors.js';
-import { checkOptions } from '../protocol/check-options.js';
+import { defer, Observable, Subscription } from 'rxjs';
+import type { Rules } from '../protocol/check-options.js';
 import type { RequestOptions } from '../session/options.js';
-import { REQUEST_RULES } from '../session/settings.js';
+import { ownParams } from '../session/request/for-caller.js';
+import { ownOptions } from '../session/settings.js';
 import { onAbort } from '../support/abort.js';
 import { inSubscriberContext } from '../support/streams.js';
 import { LONGEST_DELAY } from '../support/timers.js';
-import { closedHub, type Roster } from './roster.js';
+import { closedHub, unsent } from './errors.js';
+import type { Servers } from './servers.js';
+
+/** The edge between a caller and the hub. Each subscription works on copies, and emits in its own async context. */
+export function forHubCaller<Request, Options extends RequestOptions, Result>(
+  asked: { request?: Request; options: Options; rules: Rules },
+  work: (request: Request, options: Options) => Observable<Result>,
+): Observable<Result> {
+  const { request, options, rules } = asked;
+  return inSubscriberContext(defer(() => work(ownParams(request as Request), ownOptions(options, rules))));
+}
 
 /**
  * Waits for the first value of `ready$`, under the caller's `signal` and `maxTotalTimeout`, then hands over to `send`
- * with the time that is left. `ready$` stays subscribed to the end, so it can hold a place in a queue.
+ * in the caller's context, with the time that is left.
+ * `ready$` stays subscribed to the end, so it can hold a place in a queue.
  */
 export function whenReady<Ready, Result, Options extends RequestOptions>(
-  roster: Roster,
+  servers: Servers,
   options: Options,
   ready$: Observable<Ready>,
   send: (ready: Ready, options: Options) => Observable<Result>,
 ): Observable<Result> {
   return new Observable((subscriber) => {
-    roster.assertOpen();
-    checkOptions(options, REQUEST_RULES);
+    servers.assertOpen();
     const { signal, maxTotalTimeout = Infinity } = options;
     const began = maxTotalTimeout > LONGEST_DELAY ? undefined : performance.now();
     const abort = () => subscriber.error(unsent('closed', 'The request was aborted.', signal?.reason));
@@ -44,17 +54,13 @@ export function whenReady<Ready, Result, Options extends RequestOptions>(
       }),
     );
     if (guards.closed) return;
-    if (roster.isClosed) return subscriber.error(closedHub());
+    if (servers.isClosed) return subscriber.error(closedHub());
     if (signal?.aborted) return abort();
-    guards.add(roster.closing$.subscribe(() => subscriber.error(closedHub())));
+    guards.add(servers.closing$.subscribe(() => subscriber.error(closedHub())));
     if (signal) guards.add(onAbort(signal, abort));
     if (began === undefined) return;
     const message = `The request was still waiting after its maxTotalTimeout of ${maxTotalTimeout} ms.`;
     const deadline = setTimeout(() => subscriber.error(unsent('timeout', message)), maxTotalTimeout);
     guards.add(() => clearTimeout(deadline));
   });
-}
-
-function unsent(kind: 'closed' | 'timeout', message: string, cause?: unknown): McpError {
-  return new McpError(kind, message, { delivery: 'not-sent', cause });
 }

@@ -40,7 +40,6 @@ export function readDocument(
   const body = unwrap(source);
   const format = wanted ?? formatOfText(body);
   const text = withPlainSpaces(body, format);
-  if (!Object.hasOwn(FORMATS, format)) throw new McpError('config', 'The format must be "json", "yaml" or "toml".');
   let tree: unknown;
   try {
     tree = valueOf(FORMATS[format].parse(text, warn)) ?? {};

@@ -28,10 +28,13 @@ export interface Origin {
 
 const ORIGIN = Symbol.for('rx-mcp.configOrigin');
 
-/** Hides the origin on an object and on those inside it, so that some still have it after a copy by spreading. */
+/**
+ * Hides the origin on an object and on those inside it, so that some still have it after a copy by spreading.
+ * It holds every variable, so it is behind a function, where no inspection finds it.
+ */
 export function markOrigin(object: object, origin: Origin): void {
   for (const part of [object, ...Object.values(object)]) {
-    if (typeof part === 'object' && !(ORIGIN in part)) Object.defineProperty(part, ORIGIN, { value: origin });
+    if (typeof part === 'object' && !(ORIGIN in part)) Object.defineProperty(part, ORIGIN, { value: () => origin });
   }
 }
 
@@ -39,6 +42,6 @@ export function markOrigin(object: object, origin: Origin): void {
 export function originsOf(object: unknown): Origin[] {
   if (!isObject(object)) return [];
   return [object, ...Object.values(object)].flatMap(
-    (part) => (part as { [ORIGIN]?: Origin } | undefined)?.[ORIGIN] ?? [],
+    (part) => (part as { [ORIGIN]?(): Origin } | undefined)?.[ORIGIN]?.() ?? [],
   );
 }

@@ -1,3 +1,4 @@
+import { checkOptions, either, OBJECT, oneOf, orNull, TEXT, type Rules } from '../../protocol/check-options.js';
 import { McpError } from '../../protocol/errors.js';
 import type { JsonObject } from '../../support/objects.js';
 import { remember } from './conceal.js';
@@ -13,6 +14,15 @@ import type { ConfigOptions, ConfigProblem, McpConfig, ServerEntry } from './typ
 import { ValueReader } from './value-reader.js';
 import { Variables, type Scope } from './variables.js';
 
+const CONFIG_RULES: Rules = {
+  file: orNull(TEXT),
+  format: orNull(oneOf('json', 'yaml', 'toml')),
+  dialect: either(oneOf(...Object.keys(DIALECTS)), null, ''),
+  env: orNull(OBJECT),
+  inputs: orNull(OBJECT),
+  workspaceFolder: orNull(TEXT),
+};
+
 /**
  * Reads a config in JSON, YAML or TOML, as any MCP host writes it, and expands its variables. It throws only when the
  * text as a whole is unusable: a bad entry gets an `error`, and is listed in `problems`.
@@ -25,9 +35,7 @@ export function parseConfig(text: string, options: ConfigOptions = {}): McpConfi
 
 export function readSource(text: string, options: ConfigOptions): { config: McpConfig; source: Source } {
   if (typeof text !== 'string') throw new McpError('config', 'parseConfig takes the text of a config, as a string.');
-  if (options.dialect && !Object.hasOwn(DIALECTS, options.dialect)) {
-    throw new McpError('config', `The dialect must be one of: ${Object.keys(DIALECTS).join(', ')}.`);
-  }
+  checkOptions(options, CONFIG_RULES);
   const label = options.file ?? 'The config';
   const problems: ConfigProblem[] = [];
   const warn = (message: string) => void problems.push({ level: 'warning', message: `${label}: ${message}` });

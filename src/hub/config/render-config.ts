@@ -148,7 +148,9 @@ function createPath(tree: JsonObject, path: string): JsonObject {
   if (found && isTable(found.table[found.key])) return found.table[found.key] as JsonObject;
   const dot = path.lastIndexOf('.');
   const parent = found?.table ?? (dot < 0 ? tree : createPath(tree, path.slice(0, dot)));
-  return (parent[found?.key ?? path.slice(dot + 1)] = {});
+  const table = {};
+  parent[found?.key ?? path.slice(dot + 1)] = table;
+  return table;
 }
 
 function place(section: Section, name: string, raw: unknown): void {

@@ -17,7 +17,8 @@ export const yaml: Format = {
           if (!isScalar(key) || typeof key.value === 'symbol') continue;
           const name = typeof key.value === 'string' ? key.value : (key.source ?? '');
           if (seen.has(name)) warn(repeatedKey(name, positionOf(text, key.range?.[0] ?? 0)));
-          seen.add((key.value = name));
+          key.value = name;
+          seen.add(name);
         }
       },
       Scalar(role, scalar) {

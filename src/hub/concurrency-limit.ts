@@ -1,7 +1,7 @@
 import { Observable } from 'rxjs';
 
 /** Lets a limited number of calls run at once, in the order in which they came. */
-export class Gate {
+export class ConcurrencyLimit {
   private limit = Infinity;
   private running = 0;
   private readonly waiting = new Set<() => void>();

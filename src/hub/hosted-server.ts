@@ -1,0 +1,221 @@
+import { BehaviorSubject, firstValueFrom, Subject } from 'rxjs';
+import { McpError } from '../protocol/errors.js';
+import type { AsyncContext } from '../support/async-context.js';
+import { messageOf, noop } from '../support/objects.js';
+import { snapshot } from '../support/snapshot.js';
+import { serverPrefix, ToolNames } from '../support/tool-names.js';
+import { ConcurrencyLimit } from './concurrency-limit.js';
+import { isSameClient, type Definition } from './definition.js';
+import { unsent } from './errors.js';
+import { KeptClient } from './kept-client.js';
+import { clientOptionsFor } from './options.js';
+import { passes, toolPasses } from './selection.js';
+import type { Kind, Lists } from './server-list.js';
+import type { FromServer, HubOptions, HubPrompt, HubTool, ServerStatus } from './types.js';
+
+export interface HubLists {
+  tools: HubTool;
+  resources: FromServer<Lists['resources']>;
+  prompts: HubPrompt;
+}
+/** The kinds that the hub renames. */
+export type Named = 'tools' | 'prompts';
+
+/** A server's list under the hub's names, without what is excluded. */
+interface View<Item> {
+  items: Item[];
+  byOriginalName: Map<string, Item>;
+}
+
+/** A server of the hub. It outlives its clients, so names and queued calls survive a change of its entry. */
+export class HostedServer {
+  readonly concurrency = new ConcurrencyLimit();
+  readonly names: Record<Named, ToolNames>;
+  readonly kept$ = new BehaviorSubject<KeptClient | undefined>(undefined);
+  /** Emits when the server is disabled or removed. */
+  readonly stopped$ = new Subject<void>();
+  /** Settles once all its earlier clients have closed. */
+  closed: Promise<unknown> = Promise.resolve();
+  status: ServerStatus = { state: 'disconnected', toolCount: 0 };
+  definition: Definition | undefined;
+
+  /** By the list that each was made from. */
+  private readonly views: Record<Kind, WeakMap<object, View<unknown>>> = {
+    tools: new WeakMap(),
+    resources: new WeakMap(),
+    prompts: new WeakMap(),
+  };
+  private lastError: ServerStatus['lastError'];
+  private resting: ServerStatus['state'] = 'disconnected';
+
+  constructor(
+    readonly name: string,
+    private readonly options: HubOptions,
+    private readonly hubContext: AsyncContext,
+    private readonly changed: () => void,
+  ) {
+    const prefix = serverPrefix(name);
+    this.names = { tools: new ToolNames(prefix), prompts: new ToolNames(prefix) };
+  }
+
+  get kept(): KeptClient | undefined {
+    return this.kept$.value;
+  }
+
+  get isConnected(): boolean {
+    return this.kept?.status.state === 'connected';
+  }
+
+  /** For a request that is about to be sent. */
+  get client(): KeptClient['client'] {
+    if (!this.kept) throw this.unavailable();
+    return this.kept.client;
+  }
+
+  /** Starts, stops or restarts the server only if the new definition calls for it. */
+  apply(definition: Definition): void {
+    const before = this.definition;
+    this.definition = definition;
+    const filters = (each?: Definition) => [each?.includeTools, each?.excludeTools];
+    if (!isSameClient(filters(before), filters(definition))) this.views.tools = new WeakMap();
+    try {
+      if (definition.disabled || !this.isSelected()) this.rest('disabled');
+      else if (definition.error) this.rest('error', new McpError('config', definition.error));
+      else if (!this.kept || !isSameClient(before?.client, definition.client))
+        this.hubContext.run(() => this.start(definition));
+    } catch (error) {
+      this.rest('error', new McpError('config', `server "${this.name}": ${messageOf(error)}`));
+    }
+    this.concurrency.setLimit(definition.maxConcurrency ?? this.options.maxConcurrency);
+    this.update();
+  }
+
+  close(): void {
+    this.rest('disconnected');
+    this.kept$.complete();
+  }
+
+  isSelected(): boolean {
+    const { includeServers, excludeServers, serverFilter } = this.options;
+    return passes(this.name, includeServers, excludeServers) && (!serverFilter || Boolean(serverFilter(this.name)));
+  }
+
+  /** Its share of the catalogue, if any. `own` is a caller's list. The array stays the same until the share changes. */
+  listed<K extends Kind>(kind: K, own?: Lists[K][]): HubLists[K][] | undefined {
+    const list = this.kept?.list(kind);
+    const source = list?.isPersonal ? own : list?.items;
+    const items = source && this.view(kind, source).items;
+    return this.kept?.isAvailable && items?.length ? items : undefined;
+  }
+
+  /** The tool or prompt in `source` that has this name of the hub's. */
+  find<K extends Named>(kind: K, name: string, source: Lists[K][]): HubLists[K] | undefined {
+    const { byOriginalName } = this.view(kind, source);
+    const original = this.names[kind].originalName(name);
+    return original === undefined ? undefined : byOriginalName.get(original);
+  }
+
+  permits(tool: HubTool): boolean {
+    const { includeTools, excludeTools, toolFilter } = this.options;
+    if (!toolPasses(tool, this.definition?.includeTools, this.definition?.excludeTools)) return false;
+    if (!toolPasses(tool, includeTools, excludeTools)) return false;
+    try {
+      const verdict: unknown = toolFilter ? toolFilter(snapshot(tool)) : true;
+      if (!(verdict instanceof Promise)) return Boolean(verdict);
+      // A promise is truthy, and would let every tool through.
+      verdict.catch(noop);
+      throw new Error('it must not be async');
+    } catch (error) {
+      this.lastError = { kind: 'config', message: `toolFilter failed on ${tool.name}: ${messageOf(error)}` };
+      return false;
+    }
+  }
+
+  /** Why a request cannot go to it. */
+  unavailable(): McpError {
+    const { lastError, state } = this.status;
+    const hasFailed = this.kept !== undefined || (state === 'error' && !this.definition?.disabled);
+    if (!hasFailed || !lastError) return unsent('closed', `The server "${this.name}" is disabled or was removed.`);
+    return unsent(lastError.kind, `The server "${this.name}" is not available. ${lastError.message}`);
+  }
+
+  private view<K extends Kind>(kind: K, source: Lists[K][]): View<HubLists[K]> {
+    const views = this.views[kind];
+    // Whoever happens to need a view first must not be the one that `toolFilter` sees.
+    if (!views.has(source)) this.hubContext.run(() => views.set(source, this.makeView(kind, source)));
+    return views.get(source) as View<HubLists[K]>;
+  }
+
+  private makeView(kind: Kind, source: { name: string }[]): View<unknown> {
+    const server = this.name;
+    if (kind === 'resources') return { items: source.map((item) => ({ ...item, server })), byOriginalName: new Map() };
+    // Excluded tools are named too, so that a filter changes no other tool's name.
+    const names = this.names[kind].add(source);
+    const renamed = source.map((item) => ({
+      ...item,
+      name: names.safeName(item.name),
+      server,
+      originalName: item.name,
+    }));
+    const permitted = kind === 'tools' ? renamed.filter((tool) => this.permits(tool as HubTool)) : renamed;
+    const byOriginalName = new Map(permitted.map((item) => [item.originalName, item]));
+    return { items: [...byOriginalName.values()], byOriginalName };
+  }
+
+  private start({ client: { server, options } }: Definition): void {
+    const clientOptions = clientOptionsFor(this.name, this.options, options);
+    const kept = new KeptClient(server, clientOptions, this.hubContext, (error) => {
+      if (kept === this.kept) this.update(error);
+    });
+    this.replace(kept);
+    // The old process may hold a port or a lock that the new one needs.
+    kept.open(this.closed);
+  }
+
+  private rest(state: ServerStatus['state'], error?: McpError): void {
+    this.resting = state;
+    this.note(error);
+    this.replace(undefined);
+    this.stopped$.next();
+  }
+
+  private replace(kept: KeptClient | undefined): void {
+    const old = this.kept;
+    this.kept$.next(kept);
+    // Closing wakes the calls that wait, and they go by the status.
+    if (!kept) this.update();
+    if (old) this.closed = Promise.all([this.closed, firstValueFrom(old.close())]).then(noop, noop);
+  }
+
+  private note(error: McpError | undefined): void {
+    if (error) this.lastError = { kind: error.kind, message: error.message };
+  }
+
+  private update(error?: McpError): void {
+    this.note(error);
+    const { kept, definition } = this;
+    const toolCount = this.listed('tools')?.length ?? 0;
+    const { transport, protocolVersion, awaitingLogin } = kept?.status ?? {};
+    const warnings = definition?.warnings.length ? definition.warnings : undefined;
+    const status = {
+      state: this.state(),
+      transport,
+      protocolVersion,
+      toolCount,
+      lastError: this.lastError,
+      awaitingLogin,
+      warnings,
+    };
+    const json = JSON.stringify(status);
+    if (json !== JSON.stringify(this.status)) this.status = JSON.parse(json) as ServerStatus;
+    this.changed();
+  }
+
+  private state(): ServerStatus['state'] {
+    if (!this.kept) return this.resting;
+    const { state } = this.kept.status;
+    const { items, hasServedCaller, hasFailed } = this.kept.list('tools');
+    if (state !== 'connected' || items || hasServedCaller) return state;
+    return hasFailed ? 'error' : 'connecting';
+  }
+}

@@ -1,0 +1,180 @@
+import { defer, distinctUntilChanged, EMPTY, map, merge, mergeMap, Subject, switchMap, type Observable } from 'rxjs';
+import type { McpAsyncClient } from '../client/async-client.js';
+import { AsyncContext } from '../support/async-context.js';
+import { Broadcast } from '../support/broadcast.js';
+import { excerpt, isObject } from '../support/objects.js';
+import { inSubscriberContext, subscribedIn } from '../support/streams.js';
+import { prefixOf, serverPrefix } from '../support/tool-names.js';
+import { copier, hasSameItems } from './copies.js';
+import { define } from './definition.js';
+import { closedHub, refusal } from './errors.js';
+import { HostedServer } from './hosted-server.js';
+import type { FromServer, HubConfig, HubOptions, HubServer, HubStatus } from './types.js';
+
+/** The servers of a hub, and their coming and going. */
+export class Servers {
+  /** In the order of the config. */
+  all: HostedServer[] = [];
+  isClosed = false;
+  /** Emits once, when the hub is closed. */
+  readonly closing$ = new Subject<void>();
+
+  /** Where the hub was made. What belongs to no caller runs in it. */
+  private readonly context = new AsyncContext();
+  private readonly byPrefix = new Map<string, HostedServer>();
+  private readonly changes = new Broadcast<null>(null);
+  private readonly added$ = new Subject<HostedServer>();
+  private readonly leaving = new Map<string, Promise<unknown>>();
+  private batches = 0;
+
+  constructor(private readonly options: HubOptions) {}
+
+  /** The server that a name of the hub's belongs to. */
+  ownerOf(name: string): HostedServer | undefined {
+    return this.byPrefix.get(prefixOf(name));
+  }
+
+  find(name: string): HostedServer | undefined {
+    const server = typeof name === 'string' ? this.ownerOf(serverPrefix(name)) : undefined;
+    return server?.name === name ? server : undefined;
+  }
+
+  get(name: string): HostedServer {
+    this.assertOpen();
+    const server = this.find(name);
+    if (!server) throw refusal(`The hub has no server "${excerpt(String(name), 80)}".`);
+    return server;
+  }
+
+  apply(config: HubConfig): void {
+    this.assertOpen();
+    if (!isObject(config?.mcpServers)) {
+      throw refusal('A hub needs { mcpServers }, or what parseConfig or an awaited loadConfig returns.');
+    }
+    const entries = Object.entries(config.mcpServers).filter(([, entry]) => entry !== undefined);
+    const places = new Map(entries.map(([name], index) => [name, index]));
+    const warnings = config.problems?.filter(({ level }) => level === 'warning') ?? [];
+    this.batch(() => {
+      for (const server of this.all) if (!places.has(server.name)) this.remove(server);
+      for (const [name, entry] of entries) {
+        // A caller whose request fails on the way may close the hub.
+        if (this.isClosed) return;
+        this.put(
+          name,
+          entry,
+          warnings.filter((each) => each.server === name).map(({ message }) => message),
+        );
+      }
+      const placeOf = ({ name }: HostedServer) => places.get(name) ?? places.size;
+      this.all = this.all.toSorted((one, other) => placeOf(one) - placeOf(other));
+    });
+  }
+
+  add(name: string, entry: HubServer): void {
+    this.assertOpen();
+    if (typeof name !== 'string') throw refusal('The name of a server must be a string.');
+    if (this.find(name)) throw refusal(`The hub has a server "${name}" already. Remove it first, or use applyConfig.`);
+    this.batch(() => this.put(name, entry, []));
+  }
+
+  remove(server: HostedServer): void {
+    this.batch(() => {
+      this.all = this.all.filter((each) => each !== server);
+      this.byPrefix.delete(prefixOf(serverPrefix(server.name)));
+      server.close();
+      const { name, closed } = server;
+      this.leaving.set(name, closed);
+      void closed.then(() => this.leaving.get(name) === closed && this.leaving.delete(name));
+    });
+  }
+
+  setDisabled(name: string, disabled: boolean): void {
+    const server = this.get(name);
+    if (!disabled && !server.isSelected()) throw refusal(`The hub's options exclude the server "${name}".`);
+    if (server.definition) server.apply({ ...server.definition, disabled });
+  }
+
+  /** Resolves once every server, present or removed, has been shut down. */
+  close(): Promise<unknown> {
+    if (!this.isClosed) {
+      this.isClosed = true;
+      this.closing$.next();
+      this.batch(() => this.all.forEach((server) => server.close()));
+      this.added$.complete();
+      this.changes.complete();
+    }
+    return Promise.all([...this.all.map(({ closed }) => closed), ...this.leaving.values()]);
+  }
+
+  /** What `read` gives now, and after any change to any server. Completes when the hub is closed. */
+  watch<Value>(read: () => Value): Observable<Value> {
+    return this.changes.latest$.pipe(map(read));
+  }
+
+  /** Copies of the status of every server: now, then after each change. */
+  liveStatus(): Observable<HubStatus> {
+    const status$ = defer(() => {
+      const copy = copier();
+      return this.watch(() => this.all.map(({ name, status }) => [name, status] as const)).pipe(
+        distinctUntilChanged(hasSameItems, (entries) => entries.map(([, status]) => status)),
+        map((entries) => Object.fromEntries(entries.map(([name, status]) => [name, copy(status)]))),
+      );
+    });
+    return inSubscriberContext(status$);
+  }
+
+  /** One stream of every client, present or to come, with each value tagged by its server. */
+  merge<Value extends object>(streamOf: (client: McpAsyncClient) => Observable<Value>): Observable<FromServer<Value>> {
+    const merged$ = defer(() => {
+      const subscriber = new AsyncContext();
+      return merge(this.added$, this.all).pipe(
+        mergeMap(({ name, kept$ }) =>
+          kept$.pipe(
+            switchMap((kept) => (kept ? subscribedIn(subscriber, streamOf(kept.client)) : EMPTY)),
+            map((value) => ({ ...value, server: name })),
+          ),
+        ),
+      );
+    });
+    return inSubscriberContext(merged$);
+  }
+
+  assertOpen(): void {
+    if (this.isClosed) throw closedHub();
+  }
+
+  private put(name: string, entry: HubServer, warnings: string[]): HostedServer {
+    const server = this.find(name) ?? this.enrol(name);
+    const definition = define(name, entry);
+    server.apply({ ...definition, warnings: [...warnings, ...definition.warnings] });
+    return server;
+  }
+
+  private enrol(name: string): HostedServer {
+    const prefix = prefixOf(serverPrefix(name));
+    const rival = this.byPrefix.get(prefix);
+    if (rival)
+      throw refusal(`The names of the servers "${name}" and "${rival.name}" have the same digest. Rename one.`);
+    const server = new HostedServer(
+      name,
+      this.options,
+      this.context,
+      () => this.batches === 0 && this.changes.next(null),
+    );
+    server.closed = this.leaving.get(name) ?? server.closed;
+    this.byPrefix.set(prefix, server);
+    this.all = [...this.all, server];
+    this.added$.next(server);
+    return server;
+  }
+
+  /** Subscribers see the outcome of `work`, and no step on the way. */
+  private batch(work: () => void): void {
+    this.batches++;
+    try {
+      work();
+    } finally {
+      if (--this.batches === 0) this.changes.next(null);
+    }
+  }
+}
