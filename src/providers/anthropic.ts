@@ -1,3 +1,4 @@
+import { checkValue, OBJECT } from '../protocol/check-options.js';
 import type { CallToolRequest, CallToolResult, Tool } from '../protocol/types/index.js';
 import type { JsonObject } from '../support/objects.js';
 import { ToolNames } from '../support/tool-names.js';
@@ -28,6 +29,7 @@ export function toAnthropicTools(
 
 /** The request for a `tool_use` block. */
 export function fromAnthropicCall(call: { name: string; input: unknown }, tools: readonly Tool[]): CallToolRequest {
+  checkValue('call', call, OBJECT);
   const request = requestOf(call.name, call.input, tools);
   const schema = repairSchema(tools.findLast(({ name }) => name === request.name)?.inputSchema);
   const originals = new Map(aliasesOf(schema).map(([original, alias]) => [alias, original]));
@@ -39,6 +41,7 @@ export function toAnthropicResult(
   call: { id: string },
   result: CallToolResult,
 ): { type: 'tool_result'; tool_use_id: string; content: Block[]; is_error?: true } {
+  checkValue('call', call, OBJECT);
   // Anthropic refuses a whole request over an error that holds anything but text.
   const content = partsOf(result, result.isError ? [] : [...IMAGE_TYPES, PDF]).map(toBlock);
   return { type: 'tool_result', tool_use_id: call.id, content, ...(result.isError && { is_error: true }) };

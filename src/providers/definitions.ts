@@ -1,8 +1,12 @@
+import { checkValue, listOf, rule } from '../protocol/check-options.js';
 import { McpError } from '../protocol/errors.js';
 import type { CallToolRequest, Tool } from '../protocol/types/index.js';
 import { excerpt, isObject } from '../support/objects.js';
 import { ToolNames } from '../support/tool-names.js';
 import { repairSchema, type ObjectSchema } from './schema-repair.js';
+
+const TOOL = rule('a tool', (tool) => isObject(tool) && typeof tool.name === 'string');
+const TOOLS = listOf('an array of tools, such as the `tools` of listTools()', TOOL);
 
 /** A tool as every provider accepts it. */
 export interface Definition {
@@ -40,7 +44,7 @@ export function requestOf(
 }
 
 function namesOf(tools: readonly Tool[]): ToolNames {
-  if (!Array.isArray(tools)) throw refusal('Expected an array of tools, such as the `tools` of listTools().');
+  checkValue('tools', tools, TOOLS);
   return new ToolNames().add(tools);
 }
 

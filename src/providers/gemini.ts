@@ -1,3 +1,4 @@
+import { checkValue, OBJECT } from '../protocol/check-options.js';
 import type { CallToolRequest, CallToolResult, JsonSchema, Tool } from '../protocol/types/index.js';
 import { definitionsOf, requestOf } from './definitions.js';
 import { goesAsValue, partsOf, PDF, textOf } from './result-parts.js';
@@ -28,14 +29,17 @@ export function toGeminiTools(tools: readonly Tool[]): { functionDeclarations: F
 
 /** The request for a part's `functionCall`. */
 export function fromGeminiCall(call: { name?: string; args?: unknown }, tools: readonly Tool[]): CallToolRequest {
+  checkValue('call', call, OBJECT);
   return requestOf(call.name, call.args, tools);
 }
 
 /** The part that answers a call. The parts for one turn go into one user content. */
 export function toGeminiResult(
-  { id, name }: { id?: string; name?: string },
+  call: { id?: string; name?: string },
   result: CallToolResult,
 ): { functionResponse: FunctionResponse } {
+  checkValue('call', call, OBJECT);
+  const { id, name } = call;
   const all = partsOf(result, MEDIA_TYPES);
   const text = textOf(all);
   const value = goesAsValue(text, result) ? result.structuredContent : text;

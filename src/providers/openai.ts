@@ -1,3 +1,4 @@
+import { checkValue, OBJECT } from '../protocol/check-options.js';
 import type { CallToolRequest, CallToolResult, JsonSchema, Tool } from '../protocol/types/index.js';
 import { definitionsOf, requestOf } from './definitions.js';
 import { IMAGE_TYPES, partsOf, PDF, textOf, type ResultPart } from './result-parts.js';
@@ -23,6 +24,7 @@ export function fromOpenAIChatCall(
   call: { id: string; function?: { name: string; arguments: string } },
   tools: readonly Tool[],
 ): CallToolRequest {
+  checkValue('call', call, OBJECT);
   return requestOf(call.function?.name, call.function?.arguments, tools);
 }
 
@@ -31,6 +33,7 @@ export function toOpenAIChatResult(
   call: { id: string },
   result: CallToolResult,
 ): { role: 'tool'; tool_call_id: string; content: string } {
+  checkValue('call', call, OBJECT);
   return { role: 'tool', tool_call_id: call.id, content: textOf(markedParts(result, [])) };
 }
 
@@ -46,6 +49,7 @@ export function fromOpenAIResponsesCall(
   call: { name: string; arguments: string },
   tools: readonly Tool[],
 ): CallToolRequest {
+  checkValue('call', call, OBJECT);
   return requestOf(call.name, call.arguments, tools);
 }
 
@@ -54,6 +58,7 @@ export function toOpenAIResponsesResult(
   call: { call_id: string },
   result: CallToolResult,
 ): { type: 'function_call_output'; call_id: string; output: string | OutputItem[] } {
+  checkValue('call', call, OBJECT);
   const parts = markedParts(result, [...IMAGE_TYPES, PDF]);
   const output = parts.every((part) => part.type === 'text') ? textOf(parts) : parts.map(toOutputItem);
   return { type: 'function_call_output', call_id: call.call_id, output };

@@ -1,12 +1,22 @@
+import { checkValue, rule } from '../protocol/check-options.js';
 import type { CallToolResult, ContentBlock } from '../protocol/types/index.js';
+import { isObject } from '../support/objects.js';
 
 export type ResultPart = { type: 'text'; text: string } | { type: 'media'; mimeType: string; data: string };
 
 export const PDF = 'application/pdf';
 export const IMAGE_TYPES = ['image/png', 'image/jpeg', 'image/webp', 'image/gif'] as const;
 
+/** A promise or an Observable would be shown to the model as a result without output. */
+const RESULT = rule(
+  'what callTool emits, not its Observable or a promise',
+  (result) =>
+    isObject(result) && typeof (result.then ?? result.subscribe) !== 'function' && Array.isArray(result.content ?? []),
+);
+
 /** A result as text and the media that a provider accepts. Other media are named in text. It is never empty. */
 export function partsOf(result: CallToolResult, accepted: readonly string[]): ResultPart[] {
+  checkValue('result', result, RESULT);
   const blocks = result.content ?? [];
   const parts = blocks
     .map((block) => partOf(block, accepted))

@@ -1,11 +1,12 @@
 import { concat, filter, firstValueFrom, skip, type Observable } from 'rxjs';
+import { atLeast, checkOptions, checkValue, oneOf } from '../protocol/check-options.js';
 import { McpError } from '../protocol/errors.js';
-import { PROTOCOL_VERSIONS, STATELESS_VERSION } from '../protocol/versions.js';
-import { badOption } from '../protocol/check-options.js';
+import { STATELESS_VERSION } from '../protocol/versions.js';
 import type { McpConnection, McpTransport, TransportContext } from '../transport/transport.js';
 import { Conversation } from './conversation.js';
 import { httpFront, type HttpFront } from './http-front.js';
 import { InMemoryTransport, type InMemoryPeer } from './in-memory-transport.js';
+import { FAULT_RULES, SERVER_RULES } from './rules.js';
 import type { FakeServerOptions, Fault, Received } from './script.js';
 import { Stage } from './stage.js';
 
@@ -27,7 +28,7 @@ export class FakeServer implements McpTransport {
 
   /** Serves Streamable HTTP or HTTP+SSE on a free loopback port until `stop()`, and resolves to the URL. Node only. */
   async listen(type: 'http' | 'sse' = 'http'): Promise<string> {
-    if (type !== 'http' && type !== 'sse') throw badOption('type', "'http' or 'sse'");
+    checkValue('type', type, oneOf('http', 'sse'));
     const front = httpFront(this.#stage, type);
     this.#fronts.push(front);
     await front.open();
@@ -41,6 +42,7 @@ export class FakeServer implements McpTransport {
 
   /** Resolves to the first message of a method, or to a later one, whether it has arrived already or not. */
   waitFor(method: string, nth = 1): Promise<Received> {
+    checkValue('nth', nth, atLeast(0));
     const { received, arrivals } = this.#stage;
     return firstValueFrom(
       concat(received, arrivals).pipe(
@@ -52,18 +54,15 @@ export class FakeServer implements McpTransport {
 
   /** Meets the next requests of a method, or of any for `'*'`, with a fault. Faults are used up in the order given. */
   fail(method: string, fault: Fault, times = 1): void {
-    const isKnown =
-      typeof fault === 'string'
-        ? ['drop', 'drop-after-running', 'silence'].includes(fault)
-        : ['error', 'raw', 'status'].some((field) => field in (fault ?? {}));
-    if (!isKnown) throw badOption('fault', "'drop', 'drop-after-running', 'silence', { error }, { raw } or { status }");
+    checkOptions({ method, fault: fault ?? null, times }, FAULT_RULES);
     this.#stage.faults.push({ method, fault, times });
   }
 
   /** Replaces the tools, resources, prompts or methods that are given, and tells the clients what changed. */
   update(changes: Pick<FakeServerOptions, 'tools' | 'resources' | 'prompts' | 'methods'>): void {
     const { resources: before = {} } = this.#stage.options;
-    const { resources: after = {} } = (this.#stage.options = merged(this.#stage.options, changes));
+    this.#stage.options = merged(this.#stage.options, changes);
+    const { resources: after = {} } = this.#stage.options;
     if (changes.tools) this.notify('notifications/tools/list_changed');
     if (changes.prompts) this.notify('notifications/prompts/list_changed');
     if (String(Object.keys(before)) !== String(Object.keys(after))) this.notify('notifications/resources/list_changed');
@@ -121,9 +120,7 @@ export class FakeServer implements McpTransport {
 }
 
 function merged(options: FakeServerOptions, changes: FakeServerOptions): FakeServerOptions {
+  checkOptions(changes, SERVER_RULES);
   const protocolVersion = changes.protocolVersion ?? options.protocolVersion ?? STATELESS_VERSION;
-  if (!PROTOCOL_VERSIONS.includes(protocolVersion))
-    throw badOption('protocolVersion', `one of ${PROTOCOL_VERSIONS.join(', ')}`);
-  if (changes.pageSize !== undefined && !(changes.pageSize >= 1)) throw badOption('pageSize', '1 or more');
   return { ...options, ...changes, protocolVersion };
 }

@@ -2,7 +2,7 @@
 import { firstValueFrom } from 'rxjs';
 import { ErrorCode, McpError } from '../protocol/errors.js';
 import { STATELESS_VERSION } from '../protocol/versions.js';
-import { fromAwaitable } from '../support/awaitable.js';
+import { runHandler } from '../support/awaitable.js';
 import { isObject, messageOf, type JsonObject } from '../support/objects.js';
 import type { FakeCall, FakeHandler, FakeServerOptions } from './script.js';
 
@@ -16,10 +16,7 @@ export class InputRequired extends Error {
 }
 
 export function run(handler: FakeHandler, input: JsonObject | undefined, call: FakeCall): Promise<unknown> {
-  return firstValueFrom(
-    fromAwaitable(() => handler(input ?? {}, call)),
-    { defaultValue: undefined },
-  );
+  return firstValueFrom(runHandler(() => handler(input ?? {}, call)));
 }
 
 export function entryOf<T>(entries: Record<string, T> | undefined, name: string): T | undefined {

@@ -29,7 +29,10 @@ export function httpFront(stage: Stage, type: 'http' | 'sse'): HttpFront {
     serve(request, response).catch(() => (response.headersSent ? response.destroy() : response.writeHead(400).end()));
   });
   let port = 0;
-  stage.outages.subscribe(() => (routes.forgetSessions(), server.closeAllConnections()));
+  stage.outages.subscribe(() => {
+    routes.forgetSessions();
+    server.closeAllConnections();
+  });
   return {
     get url() {
       return `http://127.0.0.1:${port}/${type === 'sse' ? 'sse' : 'mcp'}`;

@@ -1,7 +1,9 @@
-import { defer, EMPTY, Observable, Subject } from 'rxjs';
+import { defer, EMPTY, Observable } from 'rxjs';
+import { checkValue, FUNCTION } from '../protocol/check-options.js';
 import { decode, standInFor, tooLarge } from '../protocol/decode.js';
 import { McpError } from '../protocol/errors.js';
 import { encode, type JsonRpcMessage } from '../protocol/json-rpc.js';
+import { Inlet } from '../support/inlet.js';
 import { messageOf } from '../support/objects.js';
 import { standaloneContext } from '../transport/context.js';
 import type { McpConnection, McpTransport, TransportContext } from '../transport/transport.js';
@@ -22,7 +24,7 @@ export class InMemoryTransport implements McpTransport {
 
   /** `serve` is called for each connection. If it throws, the connection is refused. */
   constructor(serve: (peer: InMemoryPeer) => void) {
-    if (typeof serve !== 'function') throw new McpError('config', 'serve must be a function');
+    checkValue('serve', serve, FUNCTION);
     this.#serve = serve;
   }
 
@@ -43,13 +45,16 @@ export class InMemoryTransport implements McpTransport {
 }
 
 function pair(context: TransportContext): { peer: InMemoryPeer; connection: McpConnection } {
-  const toServer = new Subject<JsonRpcMessage>();
-  const toClient = new Subject<JsonRpcMessage>();
+  const toServer = new Inlet<JsonRpcMessage>();
+  const toClient = new Inlet<JsonRpcMessage>();
   let open = true;
   // Not `queueMicrotask`, which fake timers replace.
   const deliver = (work: () => void) => void (open && Promise.resolve().then(work));
   const close = () => {
-    deliver(() => (toServer.complete(), toClient.complete()));
+    deliver(() => {
+      toServer.complete();
+      toClient.complete();
+    });
     open = false;
   };
   const send = (message: JsonRpcMessage) => {
@@ -60,7 +65,7 @@ function pair(context: TransportContext): { peer: InMemoryPeer; connection: McpC
   };
   return {
     peer: {
-      incoming$: toServer.asObservable(),
+      incoming$: toServer.stream$,
       send(message) {
         const text = typeof message === 'string' ? message : encode(message);
         deliver(() => read(text, context).forEach((each) => toClient.next(each)));
@@ -69,9 +74,13 @@ function pair(context: TransportContext): { peer: InMemoryPeer; connection: McpC
     },
     connection: {
       kind: 'memory',
-      incoming$: toClient.asObservable(),
+      incoming$: toClient.stream$,
       send: (message) => defer(() => send(message)),
-      close: () => defer(() => (close(), EMPTY)),
+      close: () =>
+        defer(() => {
+          close();
+          return EMPTY;
+        }),
     },
   };
 }

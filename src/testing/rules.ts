@@ -1,0 +1,26 @@
+// What a test may tell a fake server.
+import { atLeast, OBJECT, oneOf, orNull, rule, TEXT, type Rules } from '../protocol/check-options.js';
+import { PROTOCOL_VERSIONS } from '../protocol/versions.js';
+import { isObject } from '../support/objects.js';
+
+export const SERVER_RULES: Rules = {
+  protocolVersion: orNull({ ...oneOf(...PROTOCOL_VERSIONS), expected: `one of ${PROTOCOL_VERSIONS.join(', ')}` }),
+  name: orNull(TEXT),
+  instructions: orNull(TEXT),
+  capabilities: orNull(OBJECT),
+  pageSize: atLeast(1),
+  tools: orNull(OBJECT),
+  resources: OBJECT,
+  prompts: orNull(OBJECT),
+  methods: orNull(OBJECT),
+};
+
+const PLAIN_FAULT = oneOf('drop', 'drop-after-running', 'silence');
+
+export const FAULT_RULES: Rules = {
+  method: TEXT,
+  fault: rule("'drop', 'drop-after-running', 'silence', { error }, { raw } or { status }", (fault) =>
+    isObject(fault) ? ['error', 'raw', 'status'].some((field) => field in fault) : PLAIN_FAULT.holds(fault),
+  ),
+  times: atLeast(0),
+};
