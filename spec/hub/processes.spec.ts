@@ -1,6 +1,8 @@
+import { execFile } from 'node:child_process';
 import { createServer } from 'node:http';
 import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
 import { firstValueFrom } from 'rxjs';
 import { loadConfig } from 'rx-mcp/hub';
 import { useFolder } from './config/folder.js';
@@ -88,3 +90,14 @@ it('sends each remote server its own credentials, and keeps them out of the stat
     http.close().closeAllConnections();
   }
 });
+
+(process.platform === 'linux' ? it : it.skip)(
+  'closes 200 servers without a look at all processes for each',
+  async () => {
+    const { stdout } = await promisify(execFile)(process.execPath, ['spec/hub/fixtures/close-many.mjs', '200']);
+    const { readings, ...rest } = JSON.parse(stdout);
+    expect(rest).toEqual({ readingsInClose: 0, left: 0 });
+    expect(readings).toBeGreaterThan(0);
+    expect(readings).toBeLessThan(20);
+  },
+);

@@ -1,4 +1,5 @@
 import {
+  asapScheduler,
   catchError,
   defer,
   distinctUntilChanged,
@@ -8,6 +9,7 @@ import {
   of,
   ReplaySubject,
   Subject,
+  subscribeOn,
   switchMap,
   tap,
   type Subscription,
@@ -122,6 +124,8 @@ export class ServerList<K extends Kind> {
     return new Observable((subscriber) =>
       subscribedIn(caller, this.live())
         .pipe(
+          // Not while the client is announcing that it has given up, which the list would take for its own failure.
+          subscribeOn(asapScheduler),
           tap({ next: () => this.servedCaller(), error: () => subscriber.next([]) }),
           followAgain(this.owner.client),
         )

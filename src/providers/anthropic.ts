@@ -43,7 +43,7 @@ export function toAnthropicResult(
 ): { type: 'tool_result'; tool_use_id: string; content: Block[]; is_error?: true } {
   checkValue('call', call, OBJECT);
   // Anthropic refuses a whole request over an error that holds anything but text.
-  const content = partsOf(result, result.isError ? [] : [...IMAGE_TYPES, PDF]).map(toBlock);
+  const content = partsOf(result, result?.isError ? [] : [...IMAGE_TYPES, PDF]).map(toBlock);
   return { type: 'tool_result', tool_use_id: call.id, content, ...(result.isError && { is_error: true }) };
 }
 

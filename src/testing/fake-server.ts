@@ -1,12 +1,12 @@
 import { concat, filter, firstValueFrom, skip, type Observable } from 'rxjs';
-import { atLeast, checkOptions, checkValue, oneOf } from '../protocol/check-options.js';
+import { atLeast, checkOptions, checkValue, oneOf, TEXT } from '../protocol/check-options.js';
 import { McpError } from '../protocol/errors.js';
 import { STATELESS_VERSION } from '../protocol/versions.js';
 import type { McpConnection, McpTransport, TransportContext } from '../transport/transport.js';
 import { Conversation } from './conversation.js';
 import { httpFront, type HttpFront } from './http-front.js';
 import { InMemoryTransport, type InMemoryPeer } from './in-memory-transport.js';
-import { FAULT_RULES, SERVER_RULES } from './rules.js';
+import { FAULT, SERVER_RULES } from './rules.js';
 import type { FakeServerOptions, Fault, Received } from './script.js';
 import { Stage } from './stage.js';
 
@@ -54,7 +54,9 @@ export class FakeServer implements McpTransport {
 
   /** Meets the next requests of a method, or of any for `'*'`, with a fault. Faults are used up in the order given. */
   fail(method: string, fault: Fault, times = 1): void {
-    checkOptions({ method, fault: fault ?? null, times }, FAULT_RULES);
+    checkValue('method', method, TEXT);
+    checkValue('fault', fault, FAULT);
+    checkValue('times', times, atLeast(0));
     this.#stage.faults.push({ method, fault, times });
   }
 

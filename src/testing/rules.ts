@@ -17,10 +17,6 @@ export const SERVER_RULES: Rules = {
 
 const PLAIN_FAULT = oneOf('drop', 'drop-after-running', 'silence');
 
-export const FAULT_RULES: Rules = {
-  method: TEXT,
-  fault: rule("'drop', 'drop-after-running', 'silence', { error }, { raw } or { status }", (fault) =>
-    isObject(fault) ? ['error', 'raw', 'status'].some((field) => field in fault) : PLAIN_FAULT.holds(fault),
-  ),
-  times: atLeast(0),
-};
+export const FAULT = rule("'drop', 'drop-after-running', 'silence', { error }, { raw } or { status }", (fault) =>
+  isObject(fault) ? ['error', 'raw', 'status'].some((field) => field in fault) : PLAIN_FAULT.holds(fault),
+);

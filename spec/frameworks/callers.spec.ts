@@ -1,0 +1,120 @@
+// What adapters share and what they do not. The mechanism is the same for all, so each spec takes the handiest.
+import { inspect } from 'node:util';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { mcpTools } from 'rx-mcp/ai-sdk';
+import { mcpMiddleware, mcpTools as langchainTools } from 'rx-mcp/langchain';
+import { mcpServer } from 'rx-mcp/openai-agents';
+import { hubOf } from '../hub/fake-server.js';
+import { as, openShop } from '../hub/shop.js';
+import { call, collect, connect, failure, fake, HANDSHAKE, until } from '../support/harness.js';
+
+const clientOf = ({ entry }) => connect(entry, { protocolVersion: HANDSHAKE });
+
+describe.each([
+  ['a client', clientOf, ''],
+  ['a hub', ({ entry }) => hubOf({ shop: entry }), 'shop__'],
+])('%s whose server lists for each user apart', (_, sourceOf, prefix) => {
+  const named = (...names) => names.map((name) => prefix + name);
+
+  it("gives each adapter its maker's tools, also after a change", async () => {
+    const shop = await openShop(() => false);
+    const source = sourceOf(shop);
+    const ann = await as('ann', () => mcpTools(source));
+    const bob = await as('bob', () => mcpTools(source));
+    expect([ann, bob].map(Object.keys)).toEqual([named('echo', 'of_ann'), named('echo', 'of_bob')]);
+    await until(shop.isHeard);
+    shop.add('new');
+    await until(() => [ann, bob].every((tools) => `${prefix}new` in tools));
+    expect([ann, bob].map(Object.keys)).toEqual([named('echo', 'of_ann', 'new'), named('echo', 'of_bob', 'new')]);
+  });
+
+  it('calls a tool as whoever calls it', async () => {
+    const source = sourceOf(await openShop(() => false));
+    const server = await as('ann', () => mcpServer(source));
+    expect([...(await as('bob', () => server.callTool(`${prefix}echo`, {})))]).toEqual([{ type: 'text', text: 'bob' }]);
+  });
+
+  it('lets go of an adapter, even one that its own async context refers to', async () => {
+    setFlagsFromString('--expose-gc');
+    const collectGarbage = runInNewContext('gc');
+    const shop = await openShop(() => false);
+    const source = sourceOf(shop);
+    const kept = await as('ann', () => mcpTools(source));
+    const webRequest = new AsyncLocalStorage();
+    const handle = async () => {
+      webRequest.getStore().tools = await mcpTools(source);
+      return new WeakRef(webRequest.getStore());
+    };
+    const requests = [];
+    for (let n = 0; n < 20; n++) requests.push(await as('bob', () => webRequest.run({}, handle)));
+    // A kept-alive socket remembers the context that used it last.
+    const alive = () => requests.filter((request) => request.deref()).length;
+    await until(() => {
+      collectGarbage();
+      return alive() <= 5;
+    });
+    await until(shop.isHeard);
+    shop.add('new');
+    await until(() => `${prefix}new` in kept);
+    expect(Object.keys(kept)).toEqual(named('echo', 'of_ann', 'new'));
+  });
+});
+
+it("does not let one user's bad credentials spoil the next adapter", async () => {
+  const client = clientOf(await openShop(() => false));
+  expect(await failure(as('mallory', () => mcpTools(client)))).toMatchObject({ kind: 'auth' });
+  expect(Object.keys(await as('ann', () => mcpTools(client)))).toEqual(['echo', 'of_ann']);
+});
+
+it('lists once for all adapters where the credentials are fixed, and gives each its own schemas', async () => {
+  const server = fake({ protocolVersion: HANDSHAKE, tools: { echo: () => 'hi' } });
+  const client = connect(server);
+  const [spoilt] = await langchainTools(client);
+  spoilt.schema.properties.extra = {};
+  const [other] = await langchainTools(client);
+  const [listed] = await (await mcpServer(client)).listTools();
+  expect([other.schema.properties, listed.inputSchema.properties]).toEqual([{}, {}]);
+  expect(server.received('tools/list')).toHaveLength(1);
+});
+
+it('follows the list again once a client that had given up is connected', async () => {
+  const server = fake({ protocolVersion: HANDSHAKE, tools: { old: () => 'hi' } });
+  const client = connect(server, { reconnect: { maxAttempts: 1, initialDelay: 1 } });
+  const tools = await mcpTools(client);
+  const statuses = collect(client.status$);
+  await server.stop();
+  await until(() => statuses.at(-1).state === 'error');
+  await server.restart({ tools: { fresh: () => 'hi' } });
+  await call(client, 'fresh');
+  await until(() => 'fresh' in tools);
+  expect(Object.keys(tools)).toEqual(['fresh']);
+});
+
+it('refuses a source that was closed after it had served an adapter', async () => {
+  for (const source of [connect(fake()), hubOf({}), clientOf(await openShop())]) {
+    await mcpTools(source);
+    source.close();
+    expect(await failure(mcpTools(source))).toMatchObject({ kind: 'closed' });
+  }
+});
+
+it('shows no secret to whoever inspects an adapter', async () => {
+  const entry = { url: await fake({ tools: { echo: () => 'hi' } }).listen(), headers: { 'x-key': 'hunter2' } };
+  const adapters = [connect(entry), hubOf({ a: entry })].flatMap((source) =>
+    [mcpTools, langchainTools, mcpMiddleware, mcpServer].map((adapt) => adapt(source)),
+  );
+  const text = inspect(await Promise.all(adapters), { depth: Infinity, showHidden: true });
+  expect(text).toContain('a__echo');
+  expect(text).not.toContain('hunter2');
+});
+
+it.each([
+  ['tools', mcpTools, []],
+  ['name', mcpServer, 5],
+  ['onProgress', mcpServer, 'log'],
+])('names a wrong %s', async (name, adapt, value) => {
+  const error = await failure(adapt(hubOf({}), { [name]: value }));
+  expect(error).toMatchObject({ kind: 'config', message: expect.stringContaining(`${name} must be`) });
+});

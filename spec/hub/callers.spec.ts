@@ -1,0 +1,235 @@
+import { inspect } from 'node:util';
+import { McpHub, parseConfig } from 'rx-mcp/hub';
+import { collect, fake, get, textOf, until } from '../support/harness.js';
+import { call, failure, FakeServer, hubOf, namesOf } from './fake-server.js';
+import { as, headers, openShop, user } from './shop.js';
+
+const USERS = ['ann', 'bob', 'cy', 'dee', 'eve', 'flo'];
+const ranAs = (hub, who, name = 'shop__echo') => as(who, () => call(hub, name).then(textOf));
+const allRanAs = (hub) => Promise.all(USERS.map((who) => ranAs(hub, who)));
+const lastNames = (lists) => lists.at(-1)?.map(({ name }) => name) ?? [];
+
+describe('a queued call', () => {
+  it("is approved, sent and answered in its own caller's context", async () => {
+    const shop = await openShop();
+    const approved = [];
+    const approve = async ({ arguments: { who } }) => {
+      approved.push([who, user.getStore()]);
+      return true;
+    };
+    const hub = hubOf({ shop: shop.entry }, { maxConcurrency: 1, approve });
+    const outcomes = USERS.map((who) =>
+      as(who, () => {
+        const call$ = hub.callTool({ name: 'shop__echo', arguments: { who } });
+        return new Promise((done) => call$.subscribe((result) => done([textOf(result), user.getStore()])));
+      }),
+    );
+    const pairs = USERS.map((who) => [who, who]);
+    expect([await Promise.all(outcomes), approved]).toEqual([pairs, pairs]);
+  });
+
+  it("fails in its own caller's context when another closes the hub", async () => {
+    const hub = hubOf({ a: Object.assign(new FakeServer(), { state: 'silent' }) });
+    const seen = [];
+    const observer = { error: () => seen.push(user.getStore()) };
+    as('ann', () => hub.callTool({ name: 'a__echo' }).subscribe(observer));
+    as('bob', () => hub.listTools().subscribe(observer));
+    as('cy', () => hub.close());
+    expect(seen).toEqual(['ann', 'bob']);
+  });
+
+  it('goes out as it was at subscription, whatever the caller or approve changes', async () => {
+    const a = new FakeServer();
+    const approve = ({ tool, arguments: input }) => {
+      tool.originalName = 'other';
+      input.to.name = 'approver';
+      return true;
+    };
+    const hub = hubOf({ a }, { approve, maxConcurrency: 1 });
+    const [input, meta] = [{ to: {} }, {}];
+    const calls = USERS.map((name) => {
+      input.to.name = name;
+      meta.for = name;
+      return call(hub, 'a__echo', input, { meta });
+    });
+    await Promise.all(calls);
+    expect(a.sent('tools/call').map((sent) => [sent.name, sent.arguments.to.name, sent._meta.for])).toEqual(
+      USERS.map((name) => ['echo', name, name]),
+    );
+  });
+});
+
+describe('what all callers share', () => {
+  it('is started, listed and refreshed where the hub was made', async () => {
+    const shop = await openShop();
+    const hub = as('service', () => hubOf({}));
+    as('ann', () => hub.addServer('shop', shop.entry));
+    expect(await as('bob', () => namesOf(hub, { fresh: true }))).toEqual(['shop__echo', 'shop__of_service']);
+    as('cy', () => {
+      hub.disableServer('shop');
+      hub.enableServer('shop');
+    });
+    await as('dee', () => namesOf(hub));
+    expect(new Set(shop.seen.map(({ who }) => who))).toEqual(new Set(['service']));
+  });
+
+  it('does not take in a tool that only one caller has, though that caller can call it', async () => {
+    const hub = hubOf({ shop: (await openShop()).entry });
+    expect(await ranAs(hub, 'ann', 'shop__of_ann')).toBe('ann');
+    expect(await as('bob', () => namesOf(hub))).toEqual(['shop__echo']);
+  });
+
+  it('reaches each subscriber in its own context', async () => {
+    const a = new FakeServer();
+    const hub = hubOf({});
+    const seen = new Set();
+    for (const name of ['tools$', 'status$', 'logs$'])
+      as(name, () => hub[name].subscribe(() => seen.add(`${name} in ${user.getStore()}`)));
+    seen.clear();
+    as('ann', () => hub.addServer('a', a));
+    await namesOf(hub);
+    as('bob', () => a.notify('message', { level: 'info', data: 1 }));
+    await until(() => seen.size >= 3);
+    expect(seen).toEqual(new Set(['tools$ in tools$', 'status$ in status$', 'logs$ in logs$']));
+  });
+
+  it('is handed out as copies', async () => {
+    const a = new FakeServer();
+    const toolFilter = (tool) => Boolean(Object.assign(tool.inputSchema, { type: 'filtered' }));
+    const hub = hubOf({ a }, { toolFilter });
+    const spoil = ([tool]) => Object.assign(Object.assign(tool, { originalName: 'spoilt' }).inputSchema, { type: 'x' });
+    hub.tools$.subscribe(spoil);
+    hub.status$.subscribe((status) => Object.assign(status.a, { state: 'spoilt' }));
+    const [lists, statuses] = [collect(hub.tools$), collect(hub.status$)];
+    spoil((await get(hub.listTools())).tools);
+    const tools = [{ name: 'a__echo', server: 'a', originalName: 'echo', inputSchema: { type: 'object' } }];
+    expect([(await get(hub.listTools())).tools, lists.at(-1)]).toEqual([tools, tools]);
+    expect([statuses.at(-1).a.state, hub.snapshot().a.state]).toEqual(['connected', 'connected']);
+    expect((await call(hub, 'a__echo')).structuredContent.tool).toBe('echo');
+  });
+
+  it("keeps an unchanged server's status object for one subscriber", async () => {
+    const hub = hubOf({ a: new FakeServer(), b: new FakeServer() });
+    await namesOf(hub);
+    const statuses = collect(hub.status$);
+    hub.disableServer('b');
+    expect(statuses.at(-1).b.state).toBe('disabled');
+    expect(statuses.at(-1).a).toBe(statuses[0].a);
+  });
+});
+
+describe.each([
+  ['refuses all without a token', () => false, headers],
+  ['lists nothing without a token', (method) => method !== 'tools/list', headers],
+  ['has a headers function that throws without a user', () => false, () => headers().authorization.length && headers()],
+])('a server that %s', (_, isOpen, headers) => {
+  async function setUp(options?) {
+    const shop = await openShop(isOpen);
+    return { shop, hub: hubOf({ shop: { ...shop.entry, headers }, other: new FakeServer() }, options) };
+  }
+
+  it('serves every user under their own token, and fails a bad one alone', async () => {
+    const { hub } = await setUp();
+    const refused = [1, 2, 3, 4, 5, 6, 7, 8].map(() => failure(ranAs(hub, 'mallory')));
+    expect(await allRanAs(hub)).toEqual(USERS);
+    for (const error of await Promise.all(refused)) expect(error.kind).toBe('auth');
+    expect(await failure(ranAs(hub, 'mallory'))).toMatchObject({ kind: 'auth' });
+    expect(await allRanAs(hub)).toEqual(USERS);
+    expect(hub.snapshot().shop.state).toBe('connected');
+  });
+
+  it('lists for each user apart', async () => {
+    const { hub } = await setUp();
+    expect(await Promise.all(['mallory', 'ann', 'bob'].map((who) => as(who, () => namesOf(hub))))).toEqual([
+      ['other__echo'],
+      ['shop__echo', 'shop__of_ann', 'other__echo'],
+      ['shop__echo', 'shop__of_bob', 'other__echo'],
+    ]);
+    expect(await namesOf(hub)).toEqual(['other__echo']);
+  });
+
+  it("follows each subscriber's own list", async () => {
+    const { shop, hub } = await setUp();
+    const [ann, bob] = ['ann', 'bob'].map((who) => as(who, () => collect(hub.tools$)));
+    await until(() => shop.isHeard() && [ann, bob].every((lists) => lastNames(lists).includes('shop__echo')));
+    shop.add('new');
+    await until(() => [ann, bob].every((lists) => lastNames(lists).includes('shop__new')));
+    expect([ann, bob].map((lists) => lastNames(lists)[1])).toEqual(['shop__of_ann', 'shop__of_bob']);
+  });
+
+  it("has approve judge by the caller's own definition", async () => {
+    const { hub } = await setUp({ approve: ({ tool }) => tool.description === `for ${user.getStore()}` });
+    expect(await allRanAs(hub)).toEqual(USERS);
+    expect(await allRanAs(hub)).toEqual(USERS);
+  });
+
+  it('is not asked for a list for each unknown name', async () => {
+    const { shop, hub } = await setUp();
+    await ranAs(hub, 'ann');
+    const calls = Array.from({ length: 200 }, (_, n) => failure(ranAs(hub, 'ann', `shop__missing_${n}`)));
+    for (const { message } of await Promise.all(calls)) expect(message).toMatch('has no tool');
+    expect(shop.sendersOf('tools/list').length).toBeLessThan(30);
+  });
+});
+
+it("gives a subscriber its own list again after an outage that outlasts the client's tries", async () => {
+  const shop = await openShop(() => false);
+  const reconnect = { initialDelay: 1, maxDelay: 2 };
+  const hub = hubOf({ shop: { ...shop.entry, reconnect, heartbeatInterval: 20 } });
+  const lists = as('ann', () => collect(hub.tools$));
+  await until(() => lastNames(lists).length > 0);
+  shop.server.close().closeAllConnections();
+  await until(() => lastNames(lists).length === 0);
+  shop.server.listen(Number(new URL(shop.entry.url).port), '127.0.0.1');
+  await until(() => lastNames(lists).length > 0);
+  expect(lastNames(lists)).toEqual(['shop__echo', 'shop__of_ann']);
+});
+
+describe('inspection', () => {
+  const shown = (value) => inspect(value, { depth: Infinity, showHidden: true, getters: true });
+
+  it('finds no secret in a hub, or in what it hands out', async () => {
+    const url = await fake({ tools: { echo: () => 'hi' }, resources: { 'x:a': 'A' } }).listen();
+    const hub = hubOf({
+      a: { url: `${url}?key=hunter2-query`, headers: { authorization: 'Bearer hunter2-header' } },
+      b: { command: './no-such-program', args: ['--token', 'hunter2-flag'], env: { API_KEY: 'hunter2-env' } },
+    });
+    const streams = [
+      ...Object.values(hub),
+      hub.listTools(),
+      hub.listResourceTemplates(),
+      hub.callTool({ name: 'a__echo' }, { headers: { 'x-key': 'hunter2-call' } }),
+      hub.callToolStream({ name: 'a__echo' }),
+      hub.getPrompt({ name: 'a__none' }),
+      hub.readResource({ uri: 'x:a' }),
+      hub.watchResource('x:a'),
+    ];
+    const values = [];
+    const keep = (value) => values.push(value);
+    const subscriptions = streams.map((stream$) => stream$.subscribe({ next: keep, error: keep }));
+    const whilePending = shown(subscriptions);
+    await get(hub.readResource({ uri: 'x:a' }));
+    const handedOut = [hub, hub.snapshot(), hub.getClient('a'), hub.getClient('b'), hub.closeGracefully()];
+    const text = whilePending + shown([handedOut, streams, subscriptions, values, await failure(call(hub, 'b__x'))]);
+    expect(text).toContain('a__echo');
+    expect(text).not.toContain('hunter2');
+  });
+
+  it('finds no variable in a config that does not use it', () => {
+    const config = parseConfig('{"mcpServers":{"a":{"command":"${RUN}"}}}', { env: { RUN: 'go', KEY: 'hunter2' } });
+    expect(config.mcpServers.a.command).toBe('go');
+    expect(shown(config)).not.toContain('hunter2');
+  });
+});
+
+it('asks an approve that is a method of a class', async () => {
+  class Policy {
+    verdict = false;
+    approve() {
+      return this.verdict;
+    }
+  }
+  const hub = new McpHub({ mcpServers: { a: new FakeServer() } }, new Policy());
+  await expect(call(hub, 'a__echo')).rejects.toThrow('was not approved.');
+  hub.close();
+});
