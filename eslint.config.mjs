@@ -1,8 +1,10 @@
 import js from '@eslint/js';
 import globals from 'globals';
 import ts from 'typescript-eslint';
+import noImportCycle from './.ci/no-import-cycle.mjs';
 
-const CORE = ['support', 'protocol', 'transport', 'session', 'client'];
+const BELOW_CLIENT = ['support', 'protocol', 'transport', 'session'];
+const CORE = [...BELOW_CLIENT, 'client'];
 
 /** What each folder of src may import. Imports point down only; `index.js` is the public API. */
 const LAYERS = {
@@ -15,18 +17,39 @@ const LAYERS = {
   sync: [...CORE, 'auth'],
   builder: [...CORE, 'sync'],
   frameworks: [...CORE, 'hub', 'providers'],
-  skills: ['index.js'],
-  events: ['index.js'],
+  skills: [...BELOW_CLIENT, 'index.js'],
+  events: [...BELOW_CLIENT, 'index.js'],
 };
 
-const layerRules = Object.entries(LAYERS).map(([layer, allowed]) => {
+/** Each folder of src/session may import only those before it. */
+const SESSION = ['rpc', 'dialects', 'negotiation', 'connection', 'request'];
+
+const refusing = (folders, message) => ({ regex: `^(\\.\\./)+(${folders.join('|')})(/|$)`, message });
+const restrict = (files, patterns) => ({ files: [files], rules: { 'no-restricted-imports': ['error', { patterns }] } });
+
+function beyondLayer(layer) {
+  const allowed = LAYERS[layer];
   const refused = [...Object.keys(LAYERS), 'index.js'].filter((other) => other !== layer && !allowed.includes(other));
-  const pattern = {
-    regex: `^(\\.\\./)+(${refused.join('|')})(/|$)`,
-    message: `${layer} may import only: ${allowed.join(', ') || 'itself'}.`,
-  };
-  return { files: [`src/${layer}/**`], rules: { 'no-restricted-imports': ['error', { patterns: [pattern] }] } };
-});
+  return refusing(refused, `${layer} may import only: ${allowed.join(', ') || 'itself'}.`);
+}
+
+const importRules = [
+  ...Object.keys(LAYERS).map((layer) => restrict(`src/${layer}/**`, [beyondLayer(layer)])),
+  ...SESSION.map((folder, height) => {
+    const above = refusing([...SESSION.slice(height + 1), 'session.js'], `That lies above session/${folder}.`);
+    return restrict(`src/session/${folder}/**`, [beyondLayer('session'), above]);
+  }),
+];
+
+const COMMA = {
+  selector: 'SequenceExpression',
+  message: 'Write statements in place of a comma expression.',
+};
+const INNER_ASSIGNMENT = {
+  // `() => (done = true)` is a statement in all but form.
+  selector: 'AssignmentExpression:not(ExpressionStatement > *, ForStatement > *, ArrowFunctionExpression > .body)',
+  message: 'Give the assignment a statement of its own.',
+};
 
 export default ts.config(
   { ignores: ['**/dist', 'coverage', 'results'] },
@@ -34,12 +57,17 @@ export default ts.config(
   ts.configs.recommended,
   {
     languageOptions: { globals: { ...globals.node, ...globals.browser } },
-    rules: { '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true, argsIgnorePattern: '^_' }] },
+    rules: {
+      'no-restricted-syntax': ['error', COMMA, INNER_ASSIGNMENT],
+      '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true, argsIgnorePattern: '^_' }],
+    },
   },
   {
     files: ['src/**'],
     languageOptions: { parserOptions: { projectService: true } },
+    plugins: { local: { rules: { 'no-import-cycle': noImportCycle } } },
     rules: {
+      'local/no-import-cycle': 'error',
       'no-console': 'error',
       '@typescript-eslint/no-floating-promises': 'error',
       '@typescript-eslint/consistent-type-imports': ['error', { disallowTypeAnnotations: false }],
@@ -47,5 +75,5 @@ export default ts.config(
   },
   { files: ['spec/**'], languageOptions: { globals: globals.jest } },
   { files: ['**/*.cjs'], rules: { '@typescript-eslint/no-require-imports': 'off' } },
-  ...layerRules,
+  ...importRules,
 );

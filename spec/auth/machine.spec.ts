@@ -1,4 +1,5 @@
 import { jest } from '@jest/globals';
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { createHash, generateKeyPairSync } from 'node:crypto';
 import { decodeJwt, EmbeddedJWK, jwtVerify } from 'jose';
 import { of } from 'rxjs';
@@ -30,6 +31,23 @@ describe('bearer', () => {
     idp.accessTokens = new Map([['token-2', []]]);
     await Promise.all(Array.from({ length: 20 }, () => call(client)));
     expect(version).toBe(2);
+  });
+
+  test("never hands one user's new token to another who was refused with the same one", async () => {
+    const { idp, url, server } = await world();
+    const user = new AsyncLocalStorage();
+    const tokens = new Map();
+    const auth = bearer(({ rejected }) => {
+      if (rejected) tokens.set(user.getStore(), `token-of-${user.getStore()}`);
+      return tokens.get(user.getStore()) ?? 'guest';
+    });
+    idp.accessTokens.set('guest', []);
+    const client = connect(url, auth);
+    await call(client);
+    idp.accessTokens = new Map(['token-of-ann', 'token-of-ben'].map((token) => [token, []]));
+    await Promise.all(['ann', 'ben'].map((name) => user.run(name, () => call(client))));
+    const last = server.requests.map(tokenOf).filter((token) => token !== 'guest');
+    expect(new Set(last)).toEqual(new Set(['token-of-ann', 'token-of-ben']));
   });
 
   test('reports a refusal, and a function that fails', async () => {

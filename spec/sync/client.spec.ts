@@ -87,6 +87,57 @@ describe('on the calling thread', () => {
     expect(JSON.parse(textOf('sample')).error.message).toMatch(message);
   });
 
+  it('a burst of questions is answered, though each handler calls the client and is asked again', () => {
+    const models = [];
+    let asked = 0;
+    onSampling = ({ systemPrompt }) => {
+      if (!systemPrompt) return ANSWER;
+      asked++;
+      models.push(JSON.parse(textOf('sample')).result?.model);
+      return ANSWER;
+    };
+    expect(call('burst', { count: 150 }, { maxTotalTimeout: 25_000 }).content[0].text).toBe('done');
+    expect([asked, new Set(models)]).toEqual([150, new Set(['scripted'])]);
+  });
+
+  it('a burst too deep for the stack is answered, though each handler calls the client', () => {
+    let answered = 0;
+    onSampling = () => ({ ...ANSWER, model: textOf('echo', { text: ++answered }) });
+    expect(call('burst', { count: 990 }, { maxTotalTimeout: 25_000 }).content[0].text).toBe('done');
+    expect(answered).toBe(990);
+  });
+
+  it("a question that is held back gets its turn when a handler's call waits for its answer", () => {
+    const count = Number(textOf('afterAnswers', { count: 0 })) + 1;
+    const stream = client.callToolStream({ name: 'burst', arguments: { count: 2 } });
+    let asked = 0;
+    onSampling = () => ({ ...ANSWER, model: ++asked === 1 ? textOf('afterAnswers', { count }) : 'second' });
+    expect([...stream].at(-1).result.content[0].text).toBe('done');
+  });
+
+  it('handlers that ask for each other without end are stopped with an error', () => {
+    const errors = [];
+    onSampling = () => {
+      const { error } = JSON.parse(textOf('sample'));
+      if (error) errors.push(error.message);
+      return ANSWER;
+    };
+    call('sample');
+    expect(errors).toEqual([expect.stringMatching(/200 handlers already wait inside each other/)]);
+  });
+
+  it.each([
+    [/the options must be an object/, () => client.callTool({ name: 'echo' }, null)],
+    [/the options must be an object/, () => client.ping(5000)],
+    [/the options must be an object/, () => client.logs(null)],
+    [/bufferSize must be/, () => client.logs({ bufferSize: '5' })],
+    [/signal must be/, () => client.ping({ signal: new AbortController() })],
+    [/outputSchema must be/, () => call('echo', {}, { outputSchema: { type: 'object' } })],
+    [/timeout must be/, () => client.ping({ timeout: '5s' })],
+  ])('an option of the wrong type is refused with %s', (message, work) => {
+    expect(thrownBy(work)).toMatchObject({ kind: 'config', message: expect.stringMatching(message) });
+  });
+
   it("a handler's signal aborts when the server withdraws its request", () => {
     const seen = [];
     const stream = client.callToolStream({ name: 'sample' });
@@ -223,6 +274,8 @@ it.each([
   [/loggingConsumer is an async function/, fixture(), { loggingConsumer: [async () => {}] }],
   [/elicitation must be a function/, fixture(), { elicitation: true }],
   [/custom provider/, fixture(), { auth: { wrapFetch() {} } }],
+  [/auth must be made by/, fixture(), { auth: 'token' }],
+  [/the options must be an object/, fixture(), 5000],
   [/requestTimeout must be/, fixture(), { requestTimeout: -1 }],
   [/the server must be/, 'npx', {}],
 ])('the constructor refuses with %s', (message, server, options) => {

@@ -148,6 +148,17 @@ it.concurrent.each([
   expect(await exit).toEqual([0, null]);
 });
 
+const onLinux = process.platform === 'linux' ? it.concurrent : it.skip;
+onLinux('closed clients leave no threads, in a script that never yields', async () => {
+  const body = `const threads = () => fs.readdirSync('/proc/self/task').length;
+    const use = () => { using client = new mcp.McpSyncClient(${JSON.stringify(fixture())}); client.ping(); return threads(); };
+    const withOne = use();
+    for (let count = 0; count < 4; count++) use();
+    while (threads() >= withOne) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 50);
+    say('fewer than with one client');`;
+  expect(await start('mjs', body).line()).toBe('fewer than with one client');
+});
+
 it.concurrent('a worker that cannot start gives an error', async () => {
   const broken = createConsumer();
   try {

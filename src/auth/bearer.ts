@@ -1,5 +1,6 @@
 import { McpError } from '../protocol/errors.js';
 import type { Awaitable } from '../support/awaitable.js';
+import { Recent } from '../support/recent.js';
 import type { AuthContext, AuthProvider } from '../transport/http/auth-provider.js';
 import { discardBody } from '../transport/http/body.js';
 import type { FetchLike } from '../transport/http/fetch.js';
@@ -14,6 +15,9 @@ export interface BearerRequest {
   /** The token that the server has just refused. Return another, and the request is sent once more. */
   rejected?: string;
 }
+
+/** A refusal may come late, after the renewal that another one has set off. */
+const REMEMBERED_RENEWALS = 1000;
 
 type TokenSource = (request: BearerRequest) => Awaitable<string | undefined>;
 
@@ -59,29 +63,40 @@ function forOneOrigin(token: string) {
   let owner: string | undefined;
   return async ({ serverUrl }: BearerRequest) => {
     const { origin } = new URL(serverUrl);
-    if ((owner ??= origin) === origin) return token;
+    owner ??= origin;
+    if (owner === origin) return token;
     const advice = 'Give each server its own provider, or give bearer() a function that picks the token by serverUrl.';
     const message = `This bearer token is in use for ${owner}, so it is not sent to ${label(serverUrl)}. ${advice}`;
     throw new McpError('config', message, { delivery: 'not-sent' });
   };
 }
 
-/** Requests that were refused together share one call, since it probably renews the token. */
+/**
+ * Of the requests that were refused with one token, the first reports it, which probably renews it. The others wait
+ * for that and then ask for themselves, since they may be other users'.
+ */
 function askFunction(source: TokenSource) {
-  const renewals = new Map<string, { rejected: string; token: Promise<string | undefined> }>();
+  const renewals = new Recent<string, Promise<boolean>>(REMEMBERED_RENEWALS);
   const ask = async (request: BearerRequest) => {
     const token = await callOption('bearer token', () => source(request));
     return token === undefined ? undefined : checkToken(token);
   };
-  return (request: BearerRequest) => {
+  const renew = (key: string, request: BearerRequest) => {
+    const token = ask(request);
+    const isRenewed = token.then((value) => value !== undefined && value !== request.rejected);
+    renewals.set(key, isRenewed);
+    const forget = () => renewals.delete(key);
+    isRenewed.then((renewed) => renewed || forget(), forget);
+    return token;
+  };
+  return async (request: BearerRequest) => {
     const { serverUrl, rejected } = request;
     if (rejected === undefined) return ask(request);
-    const known = renewals.get(serverUrl);
-    if (known?.rejected === rejected) return known.token;
-    const token = ask(request);
-    renewals.set(serverUrl, { rejected, token });
-    const forget = () => renewals.delete(serverUrl);
-    token.then((value) => (value === undefined || value === rejected) && forget(), forget);
-    return token;
+    const key = `${serverUrl} ${rejected}`;
+    const isRenewed = renewals.get(key);
+    if (!isRenewed) return renew(key, request);
+    if (!(await isRenewed)) return undefined;
+    const own = await ask({ serverUrl });
+    return own === rejected ? ask(request) : own;
   };
 }

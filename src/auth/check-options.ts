@@ -1,28 +1,22 @@
+import { FLAG, FUNCTION, hasMethods, listOf, OBJECT, oneOf, rule, type Rules } from '../protocol/check-options.js';
 import { McpError } from '../protocol/errors.js';
 import { isObject, type JsonObject } from '../support/objects.js';
 import { LONGEST_DELAY } from '../support/timers.js';
 import type { ClientIdentity, FlowOptions } from './options.js';
 import { isSecure, parseUrl } from './urls.js';
 
-type Rule = readonly [expected: string, holds: (value: unknown) => boolean];
-type Rules = Record<string, Rule>;
-
 const isText = (value: unknown): value is string => typeof value === 'string' && value !== '';
 const isSecureUrl = (value: unknown) => isText(value) && URL.canParse(value) && isSecure(new URL(value));
-const listOf = (holds: Rule[1]) => (value: unknown) => Array.isArray(value) && value.every(holds);
-const oneOf = (...values: string[]): Rule => [values.join(' or '), (value) => values.includes(value as string)];
 
-const TEXT: Rule = ['a string that is not empty', isText];
-const FLAG: Rule = ['true or false', (value) => typeof value === 'boolean'];
-const OBJECT: Rule = ['an object', isObject];
-const SECURE_URL: Rule = ['an https or loopback URL', isSecureUrl];
-const SOURCE: Rule = ['a token or a function', (value) => isText(value) || typeof value === 'function'];
+const TEXT = rule('a string that is not empty', isText);
+const SECURE_URL = rule('an https or loopback URL', isSecureUrl);
+const SOURCE = rule('a token or a function', (value) => isText(value) || typeof value === 'function');
 
 const IDENTITY: Rules = {
   clientId: TEXT,
   clientSecret: TEXT,
   clientAuthMethod: oneOf('client_secret_basic', 'client_secret_post'),
-  privateKey: ['a PEM text or a JWK', (value) => isText(value) || (isObject(value) && isText(value.kty))],
+  privateKey: rule('a PEM text or a JWK', (value) => isText(value) || (isObject(value) && isText(value.kty))),
   algorithm: TEXT,
   keyId: TEXT,
 };
@@ -31,40 +25,37 @@ const OVERRIDE: Rules = {
   issuer: SECURE_URL,
   resource: TEXT,
   assumePkce: FLAG,
-  trustedOrigins: ['a list of https or loopback URLs', listOf(isSecureUrl)],
+  trustedOrigins: listOf('a list of https or loopback URLs', SECURE_URL),
   assertionAudience: TEXT,
 };
 
 const FLOW: Rules = {
   ...IDENTITY,
   issuer: SECURE_URL,
-  scopes: ['a list of strings', listOf(isText)],
+  scopes: listOf('a list of strings', TEXT),
   dpop: FLAG,
-  store: [
-    'an object with get, set and delete',
-    (value) => isObject(value) && ['get', 'set', 'delete'].every((name) => typeof value[name] === 'function'),
-  ],
+  store: hasMethods('an object with get, set and delete', 'get', 'set', 'delete'),
   overrides: OBJECT,
 };
 
 const OWN_RULES = {
   oauth: {
-    clientMetadataUrl: ['an https URL with a path', (value) => isText(value) && /^https:\/\/[^/]+\/./.test(value)],
+    clientMetadataUrl: rule('an https URL with a path', (value) => isText(value) && /^https:\/\/[^/]+\/./.test(value)),
     clientMetadata: OBJECT,
-    redirectUri: [
+    redirectUri: rule(
       'an https, loopback or application URL',
       (value) => isSecureUrl(value) || (isText(value) && URL.canParse(value) && !/^http:/i.test(value)),
-    ],
+    ),
     listen: FLAG,
-    openUrl: ['a function', (value) => typeof value === 'function'],
-    loginTimeout: [
+    openUrl: FUNCTION,
+    loginTimeout: rule(
       `a number of ms from 1 to ${LONGEST_DELAY}`,
       (value) => typeof value === 'number' && value >= 1 && value <= LONGEST_DELAY,
-    ],
-    authorizationParams: [
+    ),
+    authorizationParams: rule(
       'an object of strings',
       (value) => isObject(value) && Object.values(value).every((item) => typeof item === 'string'),
-    ],
+    ),
   },
   clientCredentials: {},
   jwtBearer: { assertion: SOURCE },
@@ -93,9 +84,9 @@ function check(subject: string, options: unknown, rules: Rules, required: string
   const fault = (text: string) => new McpError('config', `${subject}: ${text}.`);
   if (!isObject(options)) throw fault('the options must be an object');
   for (const [name, value] of Object.entries(options)) {
-    const rule = Object.hasOwn(rules, name) ? rules[name] : undefined;
-    if (!rule) throw fault(`there is no option "${name}". The options are ${Object.keys(rules).join(', ')}`);
-    if (value !== undefined && !rule[1](value)) throw fault(`"${name}" must be ${rule[0]}`);
+    const known = Object.hasOwn(rules, name) ? rules[name] : undefined;
+    if (!known) throw fault(`there is no option "${name}". The options are ${Object.keys(rules).join(', ')}`);
+    if (value !== undefined && !known.holds(value)) throw fault(`"${name}" must be ${known.expected}`);
   }
   const missing = required.find((names) => names.every((name) => options[name] === undefined));
   if (missing) throw fault(`"${missing.join('" or "')}" is needed`);

@@ -5,7 +5,7 @@ import { covers, unite, type Challenge } from './challenge.js';
 import { discover, type Target } from './discovery/target.js';
 import { isDenial, isUnknownClient } from './exchange.js';
 import type { Flow } from './flow.js';
-import { Job } from './job.js';
+import { Renewal } from './renewal.js';
 import type { FlowOptions, ServerOverride } from './options.js';
 import type { Entry } from './store/entry.js';
 import type { Tokens } from './store/records.js';
@@ -58,7 +58,7 @@ export class Credentials {
   private held: Held | undefined;
   private readonly watchers = new Set<(held: Held) => void>();
   private loading: Promise<unknown> | undefined;
-  private running: { job: Job; done: Promise<void> } | undefined;
+  private running: { renewal: Renewal; done: Promise<void> } | undefined;
   /** The tokens last seen in the store. It lags behind `held` after a failed write. */
   private stored: Tokens | undefined;
   private deadRefreshToken: string | undefined;
@@ -88,9 +88,9 @@ export class Credentials {
   /** Returns `need.held` where nothing better can be had. `signal` ends this caller's wait, not the renewal. */
   async renew(need: Need, context: AuthContext, signal: AbortSignal | undefined): Promise<Held> {
     for (let led = false; this.held === need.held && !led;) {
-      led = !this.running || this.running.job.signal.aborted;
-      const { job, done } = led ? this.start(need, context) : this.running!;
-      job.join(context);
+      led = !this.running || this.running.renewal.signal.aborted;
+      const { renewal, done } = led ? this.start(need, context) : this.running!;
+      renewal.join(context);
       await unlessAborted(done, signal);
     }
     return this.held!;
@@ -104,10 +104,10 @@ export class Credentials {
     return unlessAborted(change, signal).finally(() => this.watchers.delete(watcher));
   }
 
-  createJob(fetch: FetchLike): Job {
+  createRenewal(fetch: FetchLike): Renewal {
     const { server, options, override } = this.setup;
     const issuers = [options.issuer, override.issuer].filter((issuer) => issuer !== undefined);
-    return new Job(server, fetch, unite(issuers, override.trustedOrigins));
+    return new Renewal(server, fetch, unite(issuers, override.trustedOrigins));
   }
 
   /** Takes over the tokens of a login. */
@@ -124,38 +124,38 @@ export class Credentials {
   }
 
   private start(need: Need, context: AuthContext) {
-    const job = this.createJob(context.fetch);
-    const done = this.obtain(need, job).finally(() => {
-      job.end();
+    const renewal = this.createRenewal(context.fetch);
+    const done = this.obtain(need, renewal).finally(() => {
+      renewal.end();
       underWay.delete(done);
-      if (this.running?.job === job) this.running = undefined;
+      if (this.running?.renewal === renewal) this.running = undefined;
     });
     underWay.add(done);
-    return (this.running = { job, done });
+    return (this.running = { renewal, done });
   }
 
-  private async obtain(need: Need, job: Job): Promise<void> {
+  private async obtain(need: Need, renewal: Renewal): Promise<void> {
     const { server, entry, flow } = this.setup;
     requireSecure(server);
-    const target = await entry.exclusively(() => this.obtainUnattended(need, job), job.signal);
+    const target = await entry.exclusively(() => this.obtainUnattended(need, renewal), renewal.signal);
     if (!target || !('login' in flow)) return;
     // A person takes minutes, so the lock is not held meanwhile.
     const scopes = this.scopesFor(need, target);
     const before = this.held;
     await flow.login({
-      job,
+      renewal,
       target,
       scopes,
       keep: (tokens) => this.keep(tokens),
       doneElsewhere: async () => {
-        await entry.exclusively(() => this.reload(), job.signal);
+        await entry.exclusively(() => this.reload(), renewal.signal);
         return this.hasOtherThan(before) && covers(this.held?.tokens?.scopes, scopes);
       },
     });
   }
 
   /** Returns a target if it takes a login to go on. */
-  private async obtainUnattended(need: Need, job: Job): Promise<Target | undefined> {
+  private async obtainUnattended(need: Need, renewal: Renewal): Promise<Target | undefined> {
     const { flow, server } = this.setup;
     await this.reload();
     if (this.hasOtherThan(need.held)) return undefined;
@@ -163,19 +163,20 @@ export class Credentials {
     const mayRefresh = need.mayRefresh && this.canRefresh(tokens);
     if (!mayRefresh && !need.mayLogIn && 'login' in flow) return undefined;
 
-    const target = await this.findTarget(need, job);
-    if (mayRefresh && tokens && belongTo(tokens, target) && (await this.refresh(tokens, target, job))) return undefined;
+    const target = await this.findTarget(need, renewal);
+    if (mayRefresh && tokens && belongTo(tokens, target) && (await this.refresh(tokens, target, renewal)))
+      return undefined;
     if ('login' in flow) return need.mayLogIn ? target : undefined;
-    await this.save(await flow.grant({ job, target, scopes: this.scopesFor(need, target) }), 'grant');
-    job.report(`Got a token for ${label(server)} from ${label(target.authServer.issuer)}.`);
+    await this.save(await flow.grant({ renewal, target, scopes: this.scopesFor(need, target) }), 'grant');
+    renewal.report(`Got a token for ${label(server)} from ${label(target.authServer.issuer)}.`);
     return undefined;
   }
 
   /** Discovery is done afresh each time, so that a move to another authorization server is noticed. */
-  private async findTarget({ challenge }: Need, job: Job): Promise<Target> {
+  private async findTarget({ challenge }: Need, renewal: Renewal): Promise<Target> {
     const { options, override, checkIssuer } = this.setup;
     const tokens = this.held?.tokens;
-    const target = await discover(job, {
+    const target = await discover(renewal, {
       metadataUrl: challenge?.resourceMetadata ?? tokens?.metadataUrl,
       override,
       configured: options.issuer,
@@ -186,26 +187,26 @@ export class Credentials {
     return target;
   }
 
-  private async refresh(tokens: Tokens, target: Target, job: Job): Promise<boolean> {
+  private async refresh(tokens: Tokens, target: Target, renewal: Renewal): Promise<boolean> {
     const { flow, options } = this.setup;
     const { client, dpopKey, refreshToken, scopes } = tokens;
     const grant = { grant_type: 'refresh_token', refresh_token: refreshToken };
     const request = { target, client: client ?? options, grant, dpopKey };
     let renewed: Tokens;
     try {
-      renewed = await job.seeThrough(() => requestTokens(job, request, scopes));
+      renewed = await renewal.seeThrough(() => requestTokens(renewal, request, scopes));
     } catch (error) {
       if (!isDenial(error)) throw error;
       if (isUnknownClient(error) && 'login' in flow) await flow.dropClient(tokens.issuer, client);
       this.deadRefreshToken = refreshToken;
-      job.report(`The refresh token was refused. ${messageOf(error)}`);
+      renewal.report(`The refresh token was refused. ${messageOf(error)}`);
       // With a store that has no lock, another process may have used it first.
       const before = this.held;
       await this.reload();
       return this.hasOtherThan(before);
     }
     await this.save({ ...renewed, client }, 'refresh');
-    job.report(`Refreshed the token for ${label(job.server)}.`);
+    renewal.report(`Refreshed the token for ${label(renewal.server)}.`);
     return true;
   }
 

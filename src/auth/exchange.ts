@@ -3,7 +3,7 @@ import { onAbort } from '../support/abort.js';
 import { excerpt, isObject, messageOf, type JsonObject } from '../support/objects.js';
 import { readText } from '../transport/http/body.js';
 import type { FetchInit, FetchResponse } from '../transport/http/fetch.js';
-import type { Job } from './job.js';
+import type { Renewal } from './renewal.js';
 import { label } from './urls.js';
 import { abandoned, unlessAborted } from './waiting.js';
 
@@ -16,23 +16,23 @@ export interface Answer extends Pick<FetchResponse, 'status' | 'headers'> {
 }
 
 /** One request to an authorization server, bounded in time and size. It follows no redirect unless told to. */
-export async function exchange(job: Job, url: string, init: FetchInit): Promise<Answer> {
-  if (job.signal.aborted) throw abandoned();
+export async function exchange(renewal: Renewal, url: string, init: FetchInit): Promise<Answer> {
+  if (renewal.signal.aborted) throw abandoned();
   const controller = new AbortController();
   const { signal } = controller;
   const abort = () => controller.abort();
   const timer = setTimeout(abort, TIMEOUT);
-  const stopListening = onAbort(job.signal, abort);
+  const stopListening = onAbort(renewal.signal, abort);
   try {
     const headers = { accept: 'application/json', ...init.headers };
-    const { fetch } = job;
+    const { fetch } = renewal;
     const response = await unlessAborted(fetch(url, { redirect: 'manual', ...init, headers, signal }), signal);
     const { text, truncated } = await unlessAborted(readText(response, MAX_BYTES), signal);
     return { status: response.status, headers: response.headers, fields: truncated ? {} : parseFields(text) };
   } catch (cause) {
-    if (job.signal.aborted) throw abandoned();
+    if (renewal.signal.aborted) throw abandoned();
     // The cause is left out: some HTTP clients attach the whole request to their errors.
-    const reason = signal.aborted ? `no answer in ${TIMEOUT / 1000} s` : excerpt(job.redact(reasonOf(cause, url)));
+    const reason = signal.aborted ? `no answer in ${TIMEOUT / 1000} s` : excerpt(renewal.redact(reasonOf(cause, url)));
     throw new McpError('auth', `Authorization failed, because ${label(url)} could not be reached: ${reason}`, {
       transient: true,
     });
@@ -73,14 +73,14 @@ export function succeeded({ status, fields }: Answer): boolean {
 }
 
 /** The error for an OAuth error response. Its `status` stays unset: that field tells of the MCP server. */
-export function refusal(job: Job, what: string, answer: Partial<Answer> & Pick<Answer, 'fields'>): McpError {
+export function refusal(renewal: Renewal, what: string, answer: Partial<Answer> & Pick<Answer, 'fields'>): McpError {
   const { status, headers, fields } = answer;
   const [error, description] = [fields.error, fields.error_description ?? fields.message].map((field) =>
-    excerpt(job.redact(textOf(field) ?? '')),
+    excerpt(renewal.redact(textOf(field) ?? '')),
   );
   const reason = [status && `HTTP ${status}`, error, description].filter(Boolean).join(', ');
   const seconds = Number(headers?.get('retry-after'));
-  return new McpError('auth', `${what} failed for ${label(job.server)}: ${reason}`, {
+  return new McpError('auth', `${what} failed for ${label(renewal.server)}: ${reason}`, {
     data: { error: error || undefined, status },
     transient:
       isPassing(status ?? 0) || (status !== undefined && /^(temporarily_unavailable|server_error)$/.test(error!)),

@@ -1,9 +1,9 @@
 import type { Target } from './discovery/target.js';
-import type { Job } from './job.js';
+import type { Renewal } from './renewal.js';
 import type { IssuedClient, Tokens } from './store/records.js';
 
 export interface GrantRequest {
-  job: Job;
+  renewal: Renewal;
   target: Target;
   scopes: string[];
 }

@@ -3,7 +3,7 @@ import type { AuthProvider } from '../transport/http/auth-provider.js';
 import { checkOptions, type FlowName } from './check-options.js';
 import { findAuthServer, noMetadata, type AuthServer } from './discovery/issuer.js';
 import type { GrantRequest } from './flow.js';
-import type { Job } from './job.js';
+import type { Renewal } from './renewal.js';
 import { Keyring } from './keyring.js';
 import type {
   AssertionSource,
@@ -40,9 +40,9 @@ export function enterpriseManaged(options: EnterpriseManagedOptions): AuthProvid
   checkOptions('enterpriseManaged', options, ['clientId'], ['identityProvider'], ['identityToken']);
   const { identityProvider, identityToken, identityTokenType = 'id_token' } = options;
   return unattended('enterpriseManaged', options, async (request) => {
-    const { job, target, scopes } = request;
-    const { access_token: assertion } = await callTokenEndpoint(job, {
-      target: { authServer: await locate(identityProvider, job), resource: target.resource },
+    const { renewal, target, scopes } = request;
+    const { access_token: assertion } = await callTokenEndpoint(renewal, {
+      target: { authServer: await locate(identityProvider, renewal), resource: target.resource },
       client: identityProvider,
       grant: {
         grant_type: `${OAUTH}:grant-type:token-exchange`,
@@ -63,17 +63,21 @@ function unattended(
   grantFor: (request: GrantRequest) => Promise<TokenRequest['grant']>,
 ): AuthProvider {
   const grant = async (request: GrantRequest) => {
-    const { job, target, scopes } = request;
+    const { renewal, target, scopes } = request;
     const fields = { ...(await grantFor(request)), scope: scopes.join(' ') };
-    return requestTokens(job, { target, client: options, grant: fields }, scopes);
+    return requestTokens(renewal, { target, client: options, grant: fields }, scopes);
   };
   const { wrapFetch } = new Keyring(name, { grant }, options, options.store ?? memoryStore());
   return withRecipe({ wrapFetch, isForOneUser: true }, { factory: name, options: { ...options } });
 }
 
-async function assertionFrom(name: string, source: AssertionSource, { job, target }: GrantRequest): Promise<string> {
+async function assertionFrom(
+  name: string,
+  source: AssertionSource,
+  { renewal, target }: GrantRequest,
+): Promise<string> {
   if (typeof source === 'string') return source.trim();
-  const { signal } = job;
+  const { signal } = renewal;
   const request = { issuer: target.authServer.issuer, resource: target.resource, signal };
   const asking = callOption(name, () => source(request));
   const token: unknown = await unlessAborted(asking, signal);
@@ -81,11 +85,11 @@ async function assertionFrom(name: string, source: AssertionSource, { job, targe
   throw new McpError('config', `The ${name} function must return a token, as a string.`);
 }
 
-async function locate(provider: EnterpriseManagedOptions['identityProvider'], job: Job): Promise<AuthServer> {
+async function locate(provider: EnterpriseManagedOptions['identityProvider'], renewal: Renewal): Promise<AuthServer> {
   const { tokenEndpoint, issuer = tokenEndpoint! } = provider;
-  job.trusted.push(tokenEndpoint ?? issuer);
+  renewal.trusted.push(tokenEndpoint ?? issuer);
   if (tokenEndpoint) return { issuer, tokenEndpoint };
-  const { found, fault } = await findAuthServer(job, issuer);
-  if (!found) throw fault ?? noMetadata(job, issuer);
+  const { found, fault } = await findAuthServer(renewal, issuer);
+  if (!found) throw fault ?? noMetadata(renewal, issuer);
   return found;
 }

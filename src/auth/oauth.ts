@@ -37,7 +37,7 @@ export function oauth(options: OAuthOptions = {}): OAuthProvider {
       const http = fetch ? { fetch, release: noop } : await openDefaultFetch(false);
       const redeemerFor = (serverUrl: string): Redeemer => {
         const credentials = keyring.of(serverUrl);
-        return { job: credentials.createJob(http.fetch), keep: (tokens) => credentials.keep(tokens) };
+        return { renewal: credentials.createRenewal(http.fetch), keep: (tokens) => credentials.keep(tokens) };
       };
       return flow.finish(params, redeemerFor).finally(http.release);
     },

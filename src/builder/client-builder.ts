@@ -146,6 +146,6 @@ export class ClientBuilder<Client, Options extends McpClientOptions> {
   }
 
   #add(name: keyof McpClientOptions, values: readonly unknown[]): this {
-    return this.#set(name, [...((this.#options[name] as unknown[] | undefined) ?? []), ...values]);
+    return this.#set(name, [...((this.#options[name] as unknown[] | undefined) ?? []), ...[values].flat()]);
   }
 }

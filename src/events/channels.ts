@@ -1,9 +1,9 @@
 // The two ways in which events come. Each runs until it fails, and keeps its `Position` up to date.
 import { defer, filter, repeat, tap, timer, type Observable } from 'rxjs';
 import { McpError, type McpAsyncClient, type RequestOptions } from '../index.js';
+import { LONGEST_DELAY } from '../support/timers.js';
 import type { Frame, Position } from './position.js';
 
-export const LONGEST_DELAY = 2 ** 31 - 1;
 const ACTIVE = 'notifications/events/active';
 const POLL = { usual: 1000, shortest: 50 };
 /** A stream counts as dead after this many heartbeat intervals of silence. */

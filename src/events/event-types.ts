@@ -1,9 +1,14 @@
-import { concatMap, map, type Observable } from 'rxjs';
+import { concatMap, defer, map, type Observable } from 'rxjs';
 import { McpError, type ListOptions, type McpAsyncClient } from '../index.js';
+import { ownOptions, REQUEST_RULES } from '../session/settings.js';
 import type { EventType, ListEventTypesResult } from './types.js';
 
 /** The kinds of event that the server offers, from every page. */
 export function listEventTypes(client: McpAsyncClient, options: ListOptions = {}): Observable<ListEventTypesResult> {
+  return defer(() => list(client, ownOptions(options, REQUEST_RULES)));
+}
+
+function list(client: McpAsyncClient, options: ListOptions): Observable<ListEventTypesResult> {
   const retry = options.retry !== false && { repeatUnsafe: true, ...options.retry };
   return client.initialize(options).pipe(
     concatMap(({ capabilities, serverInfo }) => {

@@ -1,12 +1,14 @@
-import { concatMap, defer, first, map, of, repeat, retry, takeWhile, tap, timer, type Observable } from 'rxjs';
+import { concatMap, defer, first, map, of, repeat, retry, takeWhile, tap, type Observable } from 'rxjs';
 import { McpError, type McpAsyncClient } from '../index.js';
-import { LONGEST_DELAY, poll, push, type Channel } from './channels.js';
+import { backoffDelay } from '../support/backoff.js';
+import { after } from '../support/timers.js';
+import { poll, push, type Channel } from './channels.js';
 import { listEventTypes } from './event-types.js';
 import { faultOf, refusesCursor } from './faults.js';
 import type { Position } from './position.js';
 import type { EventType, WatchEventsOptions, WatchEventsRequest } from './types.js';
 
-const BACKOFF = { initial: 100, longest: 10_000 };
+const BACKOFF = { initialDelay: 100, maxDelay: 10_000 };
 /** Delivery that lasted this long clears the count of failures; a flapping one does not. */
 const STABLE_AFTER = 2000;
 /** Streams that fail before they are confirmed, until polling takes over. */
@@ -39,7 +41,10 @@ export class Follower {
 
   /** Never completes. */
   run(): Observable<unknown> {
-    return defer(() => ((this.attempt = {}), this.type ? of(this.type) : this.lookUp())).pipe(
+    return defer(() => {
+      this.attempt = {};
+      return this.type ? of(this.type) : this.lookUp();
+    }).pipe(
       concatMap((type) => this.deliver(type)),
       retry({ delay: (error: McpError) => this.recover(error) }),
       repeat(),
@@ -70,7 +75,10 @@ export class Follower {
       const wanted = this.options.delivery ?? 'push or poll';
       throw unsupported(`"${type.name}" is not delivered by ${wanted}, but by: ${type.delivery.join(', ')}`);
     }
-    const working = tap(() => ((attempt.since ??= Date.now()), (this.changes = 0)));
+    const working = tap(() => {
+      attempt.since ??= Date.now();
+      this.changes = 0;
+    });
     attempt.delivery = mayPush() ? 'push' : 'poll';
     if (attempt.delivery === 'push')
       return push(channel, this.heartbeat, (granted) => (this.heartbeat = granted)).pipe(working);
@@ -101,8 +109,7 @@ export class Follower {
     if (!this.adaptTo(error)) throw error;
     if (delivery === 'push') this.judgePush(error, since !== undefined);
     this.position.interrupt(error);
-    const backoff = Math.min(BACKOFF.initial * 2 ** (this.failures - 1), BACKOFF.longest) * (1 - Math.random() / 4);
-    return timer(Math.min(Math.max(backoff, error.retryAfter ?? 0), LONGEST_DELAY)).pipe(
+    return after(backoffDelay(BACKOFF, this.failures, error)).pipe(
       // A waiting request would hurry the client through its attempts to reconnect.
       concatMap(() => this.client.status$),
       first(({ state }) => state !== 'connecting'),

@@ -29,11 +29,15 @@ export class Position {
     const cannotReplay = cursor === null && this.cursor !== null;
     const isGap = this.lapsed || cannotReplay || frame.truncated === true;
     const isNews = delivery !== this.delivery;
-    [this.started, this.lapsed, this.delivery] = [true, false, delivery];
-    if (isGap && !this.inGap) this.emit({ type: 'gap', cursor: (this.cursor = cursor) });
+    this.started = true;
+    this.lapsed = false;
+    this.delivery = delivery;
+    const opensGap = isGap && !this.inGap;
+    if (opensGap || isNews) this.cursor = cursor;
+    if (opensGap) this.emit({ type: 'gap', cursor });
     // One gap may span several pages.
     this.inGap = isGap && frame.hasMore === true;
-    if (isNews) this.emit({ type: 'checkpoint', delivery, cursor: (this.cursor = cursor) });
+    if (isNews) this.emit({ type: 'checkpoint', delivery, cursor });
     else this.advance(frame);
   }
 
@@ -54,7 +58,10 @@ export class Position {
   /** Whether the event was new. */
   take(event: Frame): boolean {
     const eventId = String(event.eventId ?? '');
-    if (this.seen.has(eventId)) return (this.advance(event), false);
+    if (this.seen.has(eventId)) {
+      this.advance(event);
+      return false;
+    }
     if (eventId) this.seen.add(eventId);
     if (this.seen.size > REMEMBERED_IDS) this.seen.delete(this.seen.values().next().value as string);
     this.cursor = this.cursorIn(event);

@@ -1,5 +1,7 @@
-import { concatMap, defer, map, of, type Observable } from 'rxjs';
+import { concatMap, defer, map, type Observable } from 'rxjs';
 import { McpError, type ListOptions, type McpAsyncClient, type RequestOptions } from '../index.js';
+import { ownOptions, REQUEST_RULES } from '../session/settings.js';
+import { snapshot } from '../support/snapshot.js';
 import { faultOf, isRecord } from './entry.js';
 import { folderOf, MANIFEST, pathsMeantBy, pathWithin, uriOf } from './paths.js';
 import type { ListSkillsResult, LoadedSkill, Skill, SkillFile, SkillResource } from './types.js';
@@ -9,10 +11,8 @@ const EXTENSION = 'io.modelcontextprotocol/skills';
 
 /** The server's skills, from every page. No file is fetched. */
 export function listSkills(client: McpAsyncClient, options: ListOptions = {}): Observable<ListSkillsResult> {
-  return offered(client, options).pipe(
-    concatMap(() =>
-      client.requestList<{ skills: unknown[]; nextCursor?: string }>('skills/list', 'skills', asRead(options)),
-    ),
+  type Page = { skills: unknown[]; nextCursor?: string };
+  return onceOffered(client, options, (own) => client.requestList<Page>('skills/list', 'skills', own)).pipe(
     map(({ skills, nextCursor }) => ({ ...sortOut(skills), ...(nextCursor !== undefined && { nextCursor }) })),
   );
 }
@@ -21,9 +21,8 @@ export function listSkills(client: McpAsyncClient, options: ListOptions = {}): O
 export function getSkill(client: McpAsyncClient, uri: string, options: RequestOptions = {}): Observable<Skill> {
   return defer(() => {
     if (typeof uri !== 'string') throw misuse(`uri must be a string such as 'skill://name/${MANIFEST}'`);
-    return offered(client, options);
+    return onceOffered(client, options, (own) => client.request<{ skill: Skill } | null>('skills/get', { uri }, own));
   }).pipe(
-    concatMap(() => client.request<{ skill: Skill } | null>('skills/get', { uri }, asRead(options))),
     map((result) => {
       const skill = result?.skill as Skill;
       const fault = faultOf(skill) ?? (skill.uri === uri ? undefined : `it is that of ${skill.uri}`);
@@ -39,13 +38,14 @@ export function loadSkill(
   skill: Skill | string,
   options: RequestOptions = {},
 ): Observable<LoadedSkill> {
-  const entry$ = defer(() => {
-    if (typeof skill === 'string') return getSkill(client, skill, options);
+  return defer(() => {
+    const own = ownOptions(options, REQUEST_RULES);
+    if (typeof skill === 'string')
+      return getSkill(client, skill, own).pipe(concatMap((entry) => load(client, entry, own)));
     const fault = faultOf(skill);
     if (fault) throw misuse(`skill must be a URI or an entry from listSkills, but ${fault}`);
-    return of(skill);
+    return load(client, snapshot(skill), own);
   });
-  return entry$.pipe(concatMap((entry) => load(client, entry, options)));
 }
 
 function load(client: McpAsyncClient, skill: Skill, loadOptions: RequestOptions): Observable<LoadedSkill> {
@@ -88,17 +88,22 @@ function sortOut(entries: unknown[]): ListSkillsResult {
   return { skills: [...skills.values()], invalid };
 }
 
-function offered(client: McpAsyncClient, options: RequestOptions): Observable<void> {
-  return client.initialize(options).pipe(
-    map(({ capabilities, serverInfo }) => {
-      if (capabilities.extensions?.[EXTENSION]) return;
-      throw new McpError('unsupported', `${serverInfo.name} does not offer skills`, { delivery: 'not-sent' });
-    }),
-  );
-}
-
-function asRead<Options extends RequestOptions>(options: Options): Options {
-  return { ...options, retry: options.retry !== false && { repeatUnsafe: true, ...options.retry } };
+/** Sends a request that only reads, to a server that offers skills, with the options as they were at subscription. */
+function onceOffered<Options extends RequestOptions, Result>(
+  client: McpAsyncClient,
+  options: Options,
+  send: (options: Options) => Observable<Result>,
+): Observable<Result> {
+  return defer(() => {
+    const own = ownOptions(options, REQUEST_RULES);
+    return client.initialize(own).pipe(
+      concatMap(({ capabilities, serverInfo }) => {
+        if (!capabilities.extensions?.[EXTENSION])
+          throw new McpError('unsupported', `${serverInfo.name} does not offer skills`, { delivery: 'not-sent' });
+        return send({ ...own, retry: own.retry !== false && { repeatUnsafe: true, ...own.retry } });
+      }),
+    );
+  });
 }
 
 function misuse(message: string): McpError {

@@ -1,5 +1,4 @@
-import { McpError } from '../protocol/errors.js';
-import { closedError } from '../protocol/errors.js';
+import { closedError, McpError } from '../protocol/errors.js';
 import { Callbacks } from './callbacks.js';
 import type { Outcome, Question, Setup, ToCaller, ToWorker } from './messages.js';
 import { unpackError } from './packing.js';
@@ -7,10 +6,12 @@ import { cannotStart, Thread } from './thread.js';
 
 /** Only a thread that never gets to run takes this long: any other failure is announced at once. */
 const START_PATIENCE = 30_000;
+/** How long a handler's call may get no reply before the handlers that are held back get their turn. */
+const HOLD_PATIENCE = 1000;
 
 interface Reply {
   outcome: Outcome;
-  /** The notices with a lower id came first, and are consumed before the call returns. */
+  /** The invocations with a lower id came first, and run before the call returns. */
   before: number;
 }
 
@@ -29,8 +30,8 @@ export class Bridge {
   constructor(prepare: (callbacks: Callbacks) => Setup) {
     const setup = prepare(this.callbacks);
     this.thread = new Thread((message) => {
-      this.accept(message);
-      while (this.callbacks.consumeOne());
+      this.acceptBurst(message);
+      this.catchUp();
     });
     try {
       this.ask({ type: 'start', setup }, this.nextId(), performance.now() + START_PATIENCE);
@@ -70,6 +71,8 @@ export class Bridge {
       throw error instanceof McpError ? error : new McpError('config', error.message, { cause: error });
     } finally {
       this.replies.delete(id);
+      // What came after the reply has left the port, so no event would bring it.
+      if (this.replies.size === 0 && this.callbacks.hasWaiting) queueMicrotask(() => this.catchUp());
     }
   }
 
@@ -80,26 +83,53 @@ export class Bridge {
   }
 
   private awaitReply(id: number, deadline: number): Outcome {
+    const { handlers } = this.callbacks;
+    let heldUntil: number | undefined;
     for (;;) {
       const reply = this.replies.get(id);
-      if (this.callbacks.consumeOne(reply?.before)) continue;
+      if (this.callbacks.runNext(reply?.before)) continue;
       if (reply) return reply.outcome;
       if (this.failure) throw this.failure('unknown');
-      const message = this.thread.receive(deadline);
-      if (message.type === 'interrupted') {
-        this.tell({ type: 'leave', id });
-        throw new McpError('closed', 'the call was interrupted by SIGINT', { delivery: 'unknown' });
+      heldUntil = handlers.isEmpty ? undefined : (heldUntil ?? performance.now() + HOLD_PATIENCE);
+      const message = this.thread.receive(heldUntil ?? deadline);
+      switch (message.type) {
+        case 'interrupted':
+          this.tell({ type: 'leave', id });
+          throw new McpError('closed', 'the call was interrupted by SIGINT', { delivery: 'unknown' });
+        case 'ended':
+          this.mourn(message.reason);
+          break;
+        case 'silent':
+          if (heldUntil) handlers.unblock();
+          else this.mourn('it did not answer in time');
+          break;
+        default:
+          this.acceptBurst(message);
       }
-      if (message.type === 'ended') this.mourn(message.reason);
-      else this.accept(message);
     }
+  }
+
+  /** Before a handler runs, takes in all that has come, which can then be told from what its own calls cause. */
+  private acceptBurst(first: ToCaller): void {
+    this.accept(first);
+    if (this.callbacks.handlers.isEmpty) return;
+    for (let message = this.thread.poll(); message; message = this.thread.poll()) this.accept(message);
   }
 
   private accept(message: ToCaller): void {
     const { id } = message;
-    if (message.type === 'withdraw') return this.callbacks.withdraw(id);
-    if (message.type === 'invoke') return ((this.lastInvocation = id), this.callbacks.accept(message));
-    if (this.replies.has(id)) this.replies.set(id, { outcome: message.outcome, before: this.lastInvocation + 1 });
+    if (message.type === 'withdraw') {
+      this.callbacks.withdraw(id);
+    } else if (message.type === 'invoke') {
+      this.lastInvocation = id;
+      this.callbacks.accept(message);
+    } else if (this.replies.has(id)) {
+      this.replies.set(id, { outcome: message.outcome, before: this.lastInvocation + 1 });
+    }
+  }
+
+  private catchUp(): void {
+    while (this.callbacks.runNext());
   }
 
   private mourn(reason: string): void {

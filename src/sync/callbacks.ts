@@ -1,12 +1,18 @@
 import type { HandlerContext } from '../session/options.js';
 import { settled } from './crossing.js';
-import type { Invocation, Outcome } from './messages.js';
-import { outcomeOf, unpack } from './packing.js';
+import { HandlerQueue, MOST_NESTED } from './handler-queue.js';
+import type { HandlerInvocation, Invocation, Outcome } from './messages.js';
+import { outcomeOf, packError, unpack } from './packing.js';
 
 export type Callback = (value: unknown, context?: HandlerContext) => unknown;
 
 /** The application's functions, which run on the calling thread when the worker asks. */
 export class Callbacks {
+  readonly handlers = new HandlerQueue(
+    (invocation) => this.handle(invocation),
+    ({ id }) =>
+      this.answer(id, { error: packError(new Error(`${MOST_NESTED} handlers already wait inside each other`)) }),
+  );
   private readonly registered = new Map<number, Callback>();
   private readonly running = new Map<number, AbortController>();
   private readonly notices: Invocation[] = [];
@@ -14,6 +20,10 @@ export class Callbacks {
   private consuming = false;
 
   constructor(private readonly answer: (id: number, outcome: Outcome) => void) {}
+
+  get hasWaiting(): boolean {
+    return this.notices.length > 0 || !this.handlers.isEmpty;
+  }
 
   register(callback: Callback): number {
     this.registered.set(++this.lastId, callback);
@@ -24,17 +34,29 @@ export class Callbacks {
     this.registered.delete(id);
   }
 
-  /** A handler runs at once, as a call may be waiting on it. A notice for a consumer waits for `consumeOne`. */
   accept(invocation: Invocation): void {
-    if (invocation.withdrawn) this.handle(invocation, invocation.withdrawn);
+    const { withdrawn } = invocation;
+    if (withdrawn) this.handlers.add({ ...invocation, withdrawn });
     else this.notices.push(invocation);
+  }
+
+  /** Runs the consumer or handler whose turn it is, if any came before the invocation `before`. */
+  runNext(before?: number): boolean {
+    const handler = this.handlers.due(before);
+    if (this.consumeOne(handler?.id ?? before)) return true;
+    if (handler) this.handlers.run(handler);
+    return handler !== undefined;
+  }
+
+  withdraw(id: number): void {
+    this.running.get(id)?.abort();
   }
 
   /**
    * Runs the oldest notice, if it came before the invocation `before`. Consumers do not nest: one that calls the client
    * would otherwise see later notices first, and a burst of them would overflow the stack.
    */
-  consumeOne(before = Infinity): boolean {
+  private consumeOne(before = Infinity): boolean {
     const [notice] = this.notices;
     if (this.consuming || !notice || notice.id >= before) return false;
     this.notices.shift();
@@ -45,11 +67,7 @@ export class Callbacks {
     return true;
   }
 
-  withdraw(id: number): void {
-    this.running.get(id)?.abort();
-  }
-
-  private handle({ id, callback, value }: Invocation, withdrawn: Int32Array): void {
+  private handle({ id, callback, value, withdrawn }: HandlerInvocation): void {
     const isWithdrawn = () => Atomics.load(withdrawn, 0) === 1;
     if (isWithdrawn()) return;
     const controller = new AbortController();

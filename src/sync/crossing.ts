@@ -1,7 +1,8 @@
 import { toPortable } from '../auth/portable.js';
 import type { McpClientOptions } from '../client/options.js';
 import { McpError } from '../protocol/errors.js';
-import { badOption } from '../protocol/check-options.js';
+import { badOption, checkOptions } from '../protocol/check-options.js';
+import { SESSION_RULES } from '../session/settings.js';
 import { isObject, type JsonObject } from '../support/objects.js';
 import type { Callback } from './callbacks.js';
 import type { Setup } from './messages.js';
@@ -15,7 +16,10 @@ export function setupFrom(server: unknown, given: McpClientOptions, register: (c
     const plain = "{ command: 'npx', args: ['some-server'] } or { url: 'https://example.com/mcp' }";
     throw cannotCross('a transport instance', `Describe the server as plain data, such as ${plain}`);
   }
+  checkOptions(given, {});
   const { auth, ...options } = given as McpClientOptions & JsonObject;
+  // The worker checks the rest.
+  if (auth) checkOptions({ auth }, SESSION_RULES);
   const callbacks: Setup['callbacks'] = {};
   for (const name of HANDLERS) {
     if (options[name] !== undefined) callbacks[name] = register(synchronous(name, options[name]));

@@ -57,6 +57,9 @@ export type ToWorker =
   | { type: 'abort' | 'leave'; id: number }
   | { type: 'answer'; id: number; outcome: Outcome };
 
+/** The last word to the worker. It would hear that its port is closed only once the calling thread is not blocked. */
+export const EXIT = 'exit';
+
 export interface Invocation {
   type: 'invoke';
   id: number;
@@ -65,6 +68,8 @@ export interface Invocation {
   /** For a handler: shared memory that turns 1 when the answer is no longer wanted. A consumer has none. */
   withdrawn?: Int32Array;
 }
+
+export type HandlerInvocation = Required<Invocation>;
 
 export type ToCaller = { type: 'reply'; id: number; outcome: Outcome } | Invocation | { type: 'withdraw'; id: number };
 

@@ -1,8 +1,9 @@
 import type { CallToolOptions } from '../client/options.js';
+import { TOOL_RULES } from '../client/rules.js';
 import type { StandardSchema } from '../client/tools/standard-schema.js';
 import { amend, McpError } from '../protocol/errors.js';
 import type { CallToolResult } from '../protocol/types/index.js';
-import { badOption } from '../protocol/check-options.js';
+import { checkOptions } from '../protocol/check-options.js';
 import { onAbort } from '../support/abort.js';
 import { noop } from '../support/objects.js';
 import type { Bridge } from './bridge.js';
@@ -24,20 +25,22 @@ export class RemoteCall {
     args: unknown[],
     options?: CallToolOptions,
   ) {
-    const id = (this.id = bridge.nextId());
+    this.id = bridge.nextId();
     this.call = { method, args: args.map(pack) };
-    if (!options) return;
+    if (options == null) return;
+    checkOptions(options, {});
     const { signal, outputSchema, ...rest } = options;
     this.call.options = plainData(rest);
-    if (signal && typeof signal.addEventListener !== 'function') throw badOption('signal', 'an AbortSignal');
+    // The worker checks the rest.
+    checkOptions({ signal, outputSchema }, TOOL_RULES);
     if (outputSchema) {
-      synchronous("outputSchema['~standard'].validate", outputSchema['~standard']?.validate);
+      synchronous("outputSchema['~standard'].validate", outputSchema['~standard'].validate);
       this.call.validator = bridge.callbacks.register((value) => this.validate(outputSchema, value));
     }
     if (!signal) return;
     this.signal = signal;
     this.call.signal = signal.aborted ? 'aborted' : 'live';
-    this.stopListening = onAbort(signal, () => bridge.tell({ type: 'abort', id }));
+    this.stopListening = onAbort(signal, () => bridge.tell({ type: 'abort', id: this.id }));
   }
 
   ask(question: Question, id?: number): Outcome {

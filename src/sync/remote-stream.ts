@@ -1,4 +1,4 @@
-import { badOption } from '../protocol/check-options.js';
+import { atLeast, checkOptions, rule, type Rules } from '../protocol/check-options.js';
 import type { BlockingIterator } from './blocking-iterator.js';
 import type { Bridge } from './bridge.js';
 import type { Outcome } from './messages.js';
@@ -6,9 +6,14 @@ import type { IteratorOptions } from './options.js';
 import { thrownFrom, unpack } from './packing.js';
 import type { RemoteCall } from './remote-call.js';
 
-export function checkIteratorOptions({ timeout = Infinity, bufferSize = 1000 }: IteratorOptions = {}) {
-  if (typeof timeout !== 'number' || !(timeout >= 0)) throw badOption('timeout', 'a number, 0 or more');
-  if (!Number.isInteger(bufferSize) || bufferSize < 1) throw badOption('bufferSize', 'a whole number, 1 or more');
+const ITERATOR_RULES: Rules = {
+  timeout: atLeast(0),
+  bufferSize: rule('a whole number, 1 or more', (value) => Number.isInteger(value) && (value as number) >= 1),
+};
+
+export function checkIteratorOptions(options: IteratorOptions = {}): Required<IteratorOptions> {
+  checkOptions(options, ITERATOR_RULES);
+  const { timeout = Infinity, bufferSize = 1000 } = options;
   return { timeout, bufferSize };
 }
 

@@ -1,6 +1,7 @@
 import type * as O from '../client/options.js';
 import { listOptions, type ListArguments } from '../client/pages.js';
 import type { StandardSchema } from '../client/tools/standard-schema.js';
+import { checkOptions } from '../protocol/check-options.js';
 import type { Diagnostic } from '../protocol/diagnostic.js';
 import type * as T from '../protocol/types/index.js';
 import type { RequestOptions } from '../session/options.js';
@@ -42,9 +43,11 @@ export class McpSyncClient {
     options: SyncCallToolOptions<Output> & Typed<Output>,
   ): O.TypedToolResult<Output>;
   callTool(request: T.CallToolRequest, options?: SyncCallToolOptions): T.CallToolResult;
-  callTool(request: T.CallToolRequest, { onProgress, ...options }: SyncCallToolOptions = {}): T.CallToolResult {
-    if (onProgress) return this.#remote.callWithProgress(request, options, onProgress);
-    return this.#remote.call('callTool', [request], options);
+  callTool(request: T.CallToolRequest, options: SyncCallToolOptions = {}): T.CallToolResult {
+    checkOptions(options, {});
+    const { onProgress, ...rest } = options;
+    if (onProgress) return this.#remote.callWithProgress(request, rest, onProgress);
+    return this.#remote.call('callTool', [request], rest);
   }
 
   /** Like `callTool`, with progress and task status before the result. Leaving the loop cancels the call. */

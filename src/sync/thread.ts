@@ -2,7 +2,7 @@ import type { MessagePort, Worker } from 'node:worker_threads';
 import { McpError } from '../protocol/errors.js';
 import { messageOf, noop } from '../support/objects.js';
 import { waitForChange } from './interruptible-wait.js';
-import { BELL, ENDED, type ToCaller, type ToWorker } from './messages.js';
+import { BELL, ENDED, EXIT, type ToCaller, type ToWorker } from './messages.js';
 
 /**
  * A blocked thread hears no event, so it would never learn that its worker failed to load or ran out of memory.
@@ -60,24 +60,32 @@ export class Thread {
     this.port.postMessage(message);
   }
 
+  /** A message that has come already, if there is one. */
+  poll(): ToCaller | undefined {
+    return this.threads.receiveMessageOnPort(this.port)?.message as ToCaller | undefined;
+  }
+
   /** Blocks until there is a message, or says why there is none. `deadline` is a time of `performance.now()`. */
-  receive(deadline: number): ToCaller | { type: 'ended'; reason: string } | { type: 'interrupted' } {
-    const { receiveMessageOnPort } = this.threads;
+  receive(
+    deadline: number,
+  ): ToCaller | { type: 'ended'; reason: string } | { type: 'interrupted' } | { type: 'silent' } {
     for (;;) {
       // Read before the port is, so that nothing slips in between.
       const rung = Atomics.load(this.shared, BELL);
       const hasEnded = Atomics.load(this.shared, ENDED) === 1;
-      const received = receiveMessageOnPort(this.port);
-      if (received) return received.message as ToCaller;
-      if (hasEnded) return { type: 'ended', reason: String(receiveMessageOnPort(this.obituaries)?.message) };
+      const message = this.poll();
+      if (message) return message;
+      if (hasEnded)
+        return { type: 'ended', reason: String(this.threads.receiveMessageOnPort(this.obituaries)?.message) };
       const patience = deadline === Infinity ? deadline : deadline - performance.now();
-      if (patience <= 0) return { type: 'ended', reason: 'it did not answer in time' };
+      if (patience <= 0) return { type: 'silent' };
       if (waitForChange(this.shared, BELL, rung, patience) === 'interrupted') return { type: 'interrupted' };
     }
   }
 
-  /** The worker ends by itself once its port is closed. */
+  /** Lets the worker end by itself. */
   release(): void {
+    this.port.postMessage(EXIT);
     this.port.close();
     this.obituaries.close();
   }

@@ -1,7 +1,7 @@
 // The entry of the worker thread, built to sync-worker.js.
 import { workerData, type MessagePort } from 'node:worker_threads';
 import { Host } from './host/host.js';
-import { BELL, type ToWorker } from './messages.js';
+import { BELL, EXIT, type ToWorker } from './messages.js';
 
 /** Time to collect the exit of child processes, which would otherwise stay as zombies. */
 const LINGER = 1000;
@@ -14,5 +14,7 @@ const host = new Host((message) => {
   Atomics.notify(shared, BELL);
 });
 
-port.on('message', (message: ToWorker) => host.accept(message));
-port.on('close', () => setTimeout(() => process.exit(), LINGER));
+const exit = () => setTimeout(() => process.exit(), LINGER);
+
+port.on('message', (message: ToWorker | typeof EXIT) => (message === EXIT ? exit() : host.accept(message)));
+port.on('close', exit);

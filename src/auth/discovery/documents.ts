@@ -1,7 +1,7 @@
 import { McpError } from '../../protocol/errors.js';
 import type { JsonObject } from '../../support/objects.js';
 import { exchange, isPassing, refusal, succeeded, type Answer } from '../exchange.js';
-import type { Job } from '../job.js';
+import type { Renewal } from '../renewal.js';
 import { checkUrl, label, parseUrl } from '../urls.js';
 
 const MAX_REDIRECTS = 5;
@@ -17,7 +17,7 @@ export interface Search<T> {
  * another kind, and throws for one that must not be used.
  */
 export async function findDocument<T>(
-  job: Job,
+  renewal: Renewal,
   what: string,
   urls: string[],
   accept: (document: JsonObject, url: string) => T | undefined,
@@ -25,12 +25,12 @@ export async function findDocument<T>(
   const faults: McpError[] = [];
   for (const url of new Set(urls)) {
     try {
-      const answer = await follow(job, what, url);
-      if (isPassing(answer.status)) throw refusal(job, `Reading ${label(url)}`, answer);
+      const answer = await follow(renewal, what, url);
+      if (isPassing(answer.status)) throw refusal(renewal, `Reading ${label(url)}`, answer);
       const found = succeeded(answer) ? accept(answer.fields, url) : undefined;
       if (found) return { found };
     } catch (error) {
-      if (!(error instanceof McpError) || job.signal.aborted) throw error;
+      if (!(error instanceof McpError) || renewal.signal.aborted) throw error;
       faults.push(error);
     }
   }
@@ -38,11 +38,11 @@ export async function findDocument<T>(
 }
 
 /** Follows redirects by hand, so that each step is checked. */
-async function follow(job: Job, what: string, url: string, redirects = 0): Promise<Answer> {
-  const { href } = checkUrl(url, what, job.server, job.trusted);
-  const answer = await exchange(job, href, { method: 'GET', headers: {} });
+async function follow(renewal: Renewal, what: string, url: string, redirects = 0): Promise<Answer> {
+  const { href } = checkUrl(url, what, renewal.server, renewal.trusted);
+  const answer = await exchange(renewal, href, { method: 'GET', headers: {} });
   // A browser hides where a redirect leads, and applies its own rules when it follows one.
-  if (answer.status === 0) return exchange(job, href, { method: 'GET', headers: {}, redirect: 'follow' });
+  if (answer.status === 0) return exchange(renewal, href, { method: 'GET', headers: {}, redirect: 'follow' });
   const location = answer.status >= 300 && answer.status < 400 && parseUrl(answer.headers.get('location'), href);
-  return location && redirects < MAX_REDIRECTS ? follow(job, what, location.href, redirects + 1) : answer;
+  return location && redirects < MAX_REDIRECTS ? follow(renewal, what, location.href, redirects + 1) : answer;
 }

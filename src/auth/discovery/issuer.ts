@@ -1,7 +1,7 @@
 import { McpError } from '../../protocol/errors.js';
 import { excerpt, type JsonObject } from '../../support/objects.js';
 import { listOf, textOf } from '../exchange.js';
-import type { Job } from '../job.js';
+import type { Renewal } from '../renewal.js';
 import { checkUrl, label, overrideHint, sameIssuer, withoutSlash } from '../urls.js';
 import { findDocument, type Search } from './documents.js';
 
@@ -22,27 +22,30 @@ export interface AuthServer {
 }
 
 /** `alias` is another URL of the same origin under which the metadata of `issuer` may be published. */
-export function findAuthServer(job: Job, issuer: string, alias?: string): Promise<Search<AuthServer>> {
-  const url = checkUrl(issuer, 'authorization server', job.server, job.trusted);
+export function findAuthServer(renewal: Renewal, issuer: string, alias?: string): Promise<Search<AuthServer>> {
+  const url = checkUrl(issuer, 'authorization server', renewal.server, renewal.trusted);
   const urls = wellKnownUrls(url);
   if (alias && URL.canParse(alias) && new URL(alias).origin === url.origin) urls.push(...wellKnownUrls(new URL(alias)));
 
-  return findDocument(job, 'authorization server metadata', urls, (document) => {
+  return findDocument(renewal, 'authorization server metadata', urls, (document) => {
     const tokenEndpoint = textOf(document.token_endpoint);
     if (!tokenEndpoint) return undefined;
     const published = textOf(document.issuer) ?? '';
     if (sameIssuer(published, issuer)) return { ...features(document), issuer: published, tokenEndpoint };
     throw new McpError(
       'auth',
-      `The authorization server of ${label(job.server)} should be "${excerpt(issuer)}", but its metadata says ` +
-        `"${excerpt(published)}". If you trust that issuer, ${overrideHint(job.server, 'issuer', published)}.`,
+      `The authorization server of ${label(renewal.server)} should be "${excerpt(issuer)}", but its metadata says ` +
+        `"${excerpt(published)}". If you trust that issuer, ${overrideHint(renewal.server, 'issuer', published)}.`,
     );
   });
 }
 
-export function noMetadata(job: Job, issuer: string): McpError {
+export function noMetadata(renewal: Renewal, issuer: string): McpError {
   const tried = wellKnownUrls(new URL(issuer)).map(label).join(', ');
-  return new McpError('auth', `No authorization server metadata was found for ${label(job.server)}. Tried ${tried}.`);
+  return new McpError(
+    'auth',
+    `No authorization server metadata was found for ${label(renewal.server)}. Tried ${tried}.`,
+  );
 }
 
 export function defaultEndpoints(origin: string): AuthServer {

@@ -1,7 +1,7 @@
 import { McpError } from '../../protocol/errors.js';
 import { excerpt } from '../../support/objects.js';
 import { listOf, textOf } from '../exchange.js';
-import type { Job } from '../job.js';
+import type { Renewal } from '../renewal.js';
 import type { ServerOverride } from '../options.js';
 import { canonical, label, overrideHint, parseUrl, withoutSlash } from '../urls.js';
 import { findDocument, type Search } from './documents.js';
@@ -17,17 +17,17 @@ export interface ResourceMetadata {
 }
 
 export function findResourceMetadata(
-  job: Job,
+  renewal: Renewal,
   named: string | undefined,
   override: ServerOverride,
 ): Promise<Search<ResourceMetadata>> {
-  const { server } = job;
+  const { server } = renewal;
   const root = `${server.origin}/.well-known/oauth-protected-resource`;
   const urls = [root + withoutSlash(server.pathname), root];
   if (withoutSlash(server.pathname) && server.pathname.endsWith('/')) urls.splice(1, 0, root + server.pathname);
   if (named) urls.unshift(parseUrl(named, server.href)?.href ?? named);
 
-  return findDocument(job, 'resource metadata', urls, (document, url) => {
+  return findDocument(renewal, 'resource metadata', urls, (document, url) => {
     const issuers = listOf(document.authorization_servers) ?? [];
     const published = textOf(document.resource);
     if (issuers.length === 0 && !published) return undefined;

@@ -1,4 +1,4 @@
-import type { Job } from '../job.js';
+import type { Renewal } from '../renewal.js';
 import type { ServerOverride } from '../options.js';
 import { canonical, sameIssuer } from '../urls.js';
 import { defaultEndpoints, findAuthServer, noMetadata, type AuthServer } from './issuer.js';
@@ -25,9 +25,9 @@ export interface Hints {
   dpop?: boolean;
 }
 
-export async function discover(job: Job, hints: Hints): Promise<Target> {
+export async function discover(renewal: Renewal, hints: Hints): Promise<Target> {
   const { override, configured } = hints;
-  const { found: metadata, fault } = await findResourceMetadata(job, hints.metadataUrl, override);
+  const { found: metadata, fault } = await findResourceMetadata(renewal, hints.metadataUrl, override);
   // To a page, a 404 without CORS headers looks like a network failure.
   if (fault && !(fault.transient && 'location' in globalThis)) throw fault;
 
@@ -35,15 +35,15 @@ export async function discover(job: Job, hints: Hints): Promise<Target> {
   const named = metadata?.issuers.find((issuer) => preferred && sameIssuer(issuer, preferred)) ?? metadata?.issuers[0];
   const known = override.issuer ?? named ?? configured;
   // Under revision 2025-03-26 a server names none, and is its own authorization server.
-  const issuer = known ?? job.server.origin;
-  const search = await findAuthServer(job, issuer, named ?? job.server.origin);
+  const issuer = known ?? renewal.server.origin;
+  const search = await findAuthServer(renewal, issuer, named ?? renewal.server.origin);
   if (search.fault) throw search.fault;
-  if (!search.found && known) throw noMetadata(job, issuer);
+  if (!search.found && known) throw noMetadata(renewal, issuer);
   const authServer = search.found ?? defaultEndpoints(issuer);
 
   return {
     authServer: override.assumePkce ? { ...authServer, supportsPkce: true } : authServer,
-    resource: override.resource ?? metadata?.resource ?? canonical(job.server),
+    resource: override.resource ?? metadata?.resource ?? canonical(renewal.server),
     metadataUrl: metadata?.url,
     scopes: metadata?.scopes,
     dpop: hints.dpop || metadata?.demandsDpop,

@@ -4,7 +4,7 @@ import { unite } from '../challenge.js';
 import { encodeForm, sha256 } from '../encoding.js';
 import { refusal } from '../exchange.js';
 import type { GrantRequest } from '../flow.js';
-import type { Job } from '../job.js';
+import type { Renewal } from '../renewal.js';
 import type { OAuthOptions } from '../options.js';
 import type { PendingLogin } from '../store/records.js';
 import { checkUrl, label, overrideHint } from '../urls.js';
@@ -12,17 +12,17 @@ import { checkUrl, label, overrideHint } from '../urls.js';
 const OFFLINE = 'offline_access';
 
 /** Throws unless it is safe to send a person to this authorization server. */
-export function authorizationEndpoint({ job, target }: GrantRequest): URL {
+export function authorizationEndpoint({ renewal, target }: GrantRequest): URL {
   const { issuer, authorizationEndpoint: endpoint, supportsPkce } = target.authServer;
-  const subject = `${label(job.server)} uses ${label(issuer)}`;
+  const subject = `${label(renewal.server)} uses ${label(issuer)}`;
   if (!endpoint) throw new McpError('auth', `${subject}, which has no login page. It may take clientCredentials().`);
   // A token endpoint that will be refused should not cost the person a login first.
-  checkUrl(target.authServer.tokenEndpoint, 'token endpoint', job.server, job.trusted);
-  if (supportsPkce) return checkUrl(endpoint, 'authorization endpoint', job.server, job.trusted);
+  checkUrl(target.authServer.tokenEndpoint, 'token endpoint', renewal.server, renewal.trusted);
+  if (supportsPkce) return checkUrl(endpoint, 'authorization endpoint', renewal.server, renewal.trusted);
   throw new McpError(
     'auth',
     `${subject}, whose metadata does not list "S256" in code_challenge_methods_supported. ` +
-      `If you know that it supports PKCE, ${overrideHint(job.server, 'assumePkce', true)}.`,
+      `If you know that it supports PKCE, ${overrideHint(renewal.server, 'assumePkce', true)}.`,
   );
 }
 
@@ -51,19 +51,19 @@ export async function authorizationUrl(endpoint: URL, login: PendingLogin, optio
 }
 
 /** The code of an authorization response. The issuer is checked first, and as a plain string (RFC 9207). */
-export function codeOf(params: URLSearchParams, login: PendingLogin, job: Job): string {
+export function codeOf(params: URLSearchParams, login: PendingLogin, renewal: Renewal): string {
   const { issuer, sendsIss } = login.target.authServer;
   const named = params.getAll('iss');
   const code = params.get('code');
-  job.conceal(code ?? undefined);
+  renewal.conceal(code ?? undefined);
   if (named.length > 0 ? named.some((iss) => iss !== issuer) : sendsIss) {
     const sender = named.length > 0 ? `comes from "${excerpt(named.join(' '))}"` : 'lacks the "iss" that was promised';
     throw new McpError(
       'auth',
-      `The login for ${label(job.server)} was sent to "${excerpt(issuer)}", but the answer ${sender}. It was not used.`,
+      `The login for ${label(renewal.server)} was sent to "${excerpt(issuer)}", but the answer ${sender}. It was not used.`,
     );
   }
-  if (params.has('error')) throw refusal(job, 'The login', { fields: Object.fromEntries(params) });
-  if (!code) throw new McpError('auth', `The login for ${label(job.server)} came back without a code.`);
+  if (params.has('error')) throw refusal(renewal, 'The login', { fields: Object.fromEntries(params) });
+  if (!code) throw new McpError('auth', `The login for ${label(renewal.server)} came back without a code.`);
   return code;
 }

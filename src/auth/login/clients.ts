@@ -34,7 +34,7 @@ export class Clients {
       const chosen = known?.redirectUri === redirectUri ? known : await register(request, redirectUri, this.options);
       await entry.write({ ...chosen, unfinished: chosen.unfinished + 1 });
       return { client: chosen.client, redirectUri };
-    }, request.job.signal);
+    }, request.renewal.signal);
   }
 
   /** Notes whether the authorization server still knows a client. This is only a hint for the next login. */

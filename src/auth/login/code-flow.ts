@@ -20,7 +20,7 @@ const LOGIN_TIMEOUT = 300_000;
 /** How often a waiting login looks whether another process or tab has made it needless. */
 const POLL_INTERVAL = 1000;
 
-export type Redeemer = Pick<LoginRequest, 'job' | 'keep'>;
+export type Redeemer = Pick<LoginRequest, 'renewal' | 'keep'>;
 
 /** The authorization code flow with PKCE. */
 export class CodeFlow implements InteractiveFlow {
@@ -44,7 +44,7 @@ export class CodeFlow implements InteractiveFlow {
 
   async login(given: LoginRequest): Promise<void> {
     const request = { ...given, scopes: withOfflineAccess(given) };
-    const { job, target, scopes } = request;
+    const { renewal, target, scopes } = request;
     const endpoint = authorizationEndpoint(request);
     const state = randomToken();
     let listener: Listener | undefined;
@@ -60,7 +60,7 @@ export class CodeFlow implements InteractiveFlow {
       const login: PendingLogin = {
         ...(await this.clients.choose(request, prepare)),
         state,
-        serverUrl: job.server.href,
+        serverUrl: renewal.server.href,
         target,
         scopes,
         verifier: randomToken(),
@@ -78,7 +78,7 @@ export class CodeFlow implements InteractiveFlow {
         };
         this.waiting.set(state, (params) => (outcome ??= redeem(params)));
       });
-      await job.awaitLogin(this.awaitPerson(url, answered, request));
+      await renewal.awaitLogin(this.awaitPerson(url, answered, request));
       await outcome;
     } finally {
       this.waiting.delete(state);
@@ -110,13 +110,13 @@ export class CodeFlow implements InteractiveFlow {
   }
 
   private async awaitPerson(url: string, answered: Promise<void>, request: LoginRequest): Promise<void> {
-    const { job, target, doneElsewhere } = request;
-    if (job.signal.aborted) throw abandoned();
+    const { renewal, target, doneElsewhere } = request;
+    if (renewal.signal.aborted) throw abandoned();
     const { openUrl } = this.options;
     const over = new AbortController();
-    const context = { serverUrl: job.server.href, signal: over.signal };
-    const subject = `the login to ${label(job.server)} at ${label(target.authServer.issuer)}`;
-    job.report(`Waiting for ${subject}.`);
+    const context = { serverUrl: renewal.server.href, signal: over.signal };
+    const subject = `the login to ${label(renewal.server)} at ${label(target.authServer.issuer)}`;
+    renewal.report(`Waiting for ${subject}.`);
     let deadline: ReturnType<typeof setTimeout> | undefined;
     let poll: ReturnType<typeof setInterval> | undefined;
     const waiting = new Promise<void>((resolve, reject) => {
@@ -129,7 +129,7 @@ export class CodeFlow implements InteractiveFlow {
       (openUrl ? callOption('openUrl', () => openUrl(url, context)) : openBrowser(url)).catch(reject);
     });
     try {
-      await unlessAborted(waiting, job.signal);
+      await unlessAborted(waiting, renewal.signal);
     } finally {
       clearTimeout(deadline);
       clearInterval(poll);
@@ -137,23 +137,23 @@ export class CodeFlow implements InteractiveFlow {
     }
   }
 
-  private async redeem(login: PendingLogin, params: URLSearchParams, { job, keep }: Redeemer): Promise<string> {
+  private async redeem(login: PendingLogin, params: URLSearchParams, { renewal, keep }: Redeemer): Promise<string> {
     const { target, client, scopes } = login;
     try {
       const grant = {
         grant_type: 'authorization_code',
-        code: codeOf(params, login, job),
+        code: codeOf(params, login, renewal),
         code_verifier: login.verifier,
         redirect_uri: login.redirectUri,
       };
       const request = { target, client: client ?? this.options, grant };
-      await keep({ ...(await job.seeThrough(() => requestTokens(job, request, scopes))), client });
+      await keep({ ...(await renewal.seeThrough(() => requestTokens(renewal, request, scopes))), client });
     } catch (error) {
       if (isUnknownClient(error)) await this.dropClient(target.authServer.issuer, client);
       throw error;
     }
     await this.clients.note(target.authServer.issuer, client, true);
-    job.report(`Logged in to ${label(job.server)}.`);
+    renewal.report(`Logged in to ${label(renewal.server)}.`);
     return login.serverUrl;
   }
 

@@ -19,16 +19,16 @@ export function isReusable({ expiresAt = Infinity, unfinished, scopes: allowed }
 
 /** Dynamic client registration (RFC 7591). */
 export async function register(
-  { job, target, scopes: needed }: GrantRequest,
+  { renewal, target, scopes: needed }: GrantRequest,
   redirectUri: string,
   { clientMetadata }: OAuthOptions,
 ): Promise<Registration> {
   const { issuer, registrationEndpoint, authMethods, readsClientMetadata, guessed } = target.authServer;
   const advice = `Register a client there and give oauth() its "clientId"${readsClientMetadata ? ', or give a "clientMetadataUrl"' : ''}.`;
   if (!registrationEndpoint) {
-    throw new McpError('auth', `${label(job.server)} uses ${label(issuer)}, which registers no clients. ${advice}`);
+    throw new McpError('auth', `${label(renewal.server)} uses ${label(issuer)}, which registers no clients. ${advice}`);
   }
-  const { href } = checkUrl(registrationEndpoint, 'registration endpoint', job.server, job.trusted);
+  const { href } = checkUrl(registrationEndpoint, 'registration endpoint', renewal.server, renewal.trusted);
   const redirect = new URL(redirectUri);
   const send = (scope: string) => {
     const body = JSON.stringify({
@@ -41,7 +41,7 @@ export async function register(
       ...clientMetadata,
       redirect_uris: [redirectUri],
     });
-    return exchange(job, href, { method: 'POST', headers: { 'content-type': 'application/json' }, body });
+    return exchange(renewal, href, { method: 'POST', headers: { 'content-type': 'application/json' }, body });
   };
 
   // Some servers grant only scopes that were registered. Others refuse to register those of a resource.
@@ -51,9 +51,9 @@ export async function register(
   const { fields } = answer;
   const clientId = textOf(fields.client_id);
   const clientSecret = textOf(fields.client_secret);
-  job.conceal(clientSecret);
+  renewal.conceal(clientSecret);
   if (!succeeded(answer) || !clientId) {
-    const error = refusal(job, `Registering a client at ${label(href)}`, answer);
+    const error = refusal(renewal, `Registering a client at ${label(href)}`, answer);
     const hint = guessed ? 'The server publishes no OAuth metadata: it may want a key, through bearer().' : advice;
     throw error.transient ? error : amend(error, { message: `${error.message}. ${hint}` });
   }

@@ -1,9 +1,10 @@
-import { createHash, randomUUID } from 'node:crypto';
-import { mkdir, open, readFile, realpath, rename, rm } from 'node:fs/promises';
+import { createHash } from 'node:crypto';
+import { mkdir, readFile, realpath } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, resolve } from 'node:path';
 import { McpError } from '../../protocol/errors.js';
 import { isObject } from '../../support/objects.js';
+import { replaceFile } from '../../support/replace-file.js';
 import { withRecipe } from '../portable.js';
 import { unlessMissing, withFileLock } from './file-lock.js';
 import type { AuthStore } from './store.js';
@@ -66,20 +67,6 @@ function parse(text: string): unknown {
   }
 }
 
-async function write(file: string, entries: Map<string, unknown>): Promise<void> {
-  const draft = `${file}.${randomUUID()}.tmp`;
-  try {
-    const handle = await open(draft, 'wx', 0o600);
-    try {
-      await handle.writeFile(
-        `${JSON.stringify({ version: VERSION, entries: Object.fromEntries(entries) }, null, 2)}\n`,
-      );
-      await handle.sync();
-    } finally {
-      await handle.close();
-    }
-    await rename(draft, file);
-  } finally {
-    await rm(draft, { force: true });
-  }
+function write(file: string, entries: Map<string, unknown>): Promise<void> {
+  return replaceFile(file, `${JSON.stringify({ version: VERSION, entries: Object.fromEntries(entries) }, null, 2)}\n`);
 }

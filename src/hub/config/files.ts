@@ -1,9 +1,9 @@
-import { randomUUID } from 'node:crypto';
-import { mkdir, open, readFile, readlink, realpath, rename, rm, stat } from 'node:fs/promises';
-import { basename, dirname, join, resolve } from 'node:path';
+import { mkdir, readFile, readlink, realpath, stat } from 'node:fs/promises';
+import { basename, dirname, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { McpError } from '../../protocol/errors.js';
 import { isObject, noop } from '../../support/objects.js';
+import { replaceFile } from '../../support/replace-file.js';
 import { decode, encode } from './encoding.js';
 import { parseConfig } from './parse-config.js';
 import { renderConfig, type SavableConfig } from './render-config.js';
@@ -53,23 +53,7 @@ async function replace(file: string, bytes: Buffer): Promise<void> {
     resolve(dirname(file), await readlink(file).catch(() => basename(file))),
   );
   await mkdir(dirname(target), { recursive: true });
-  const old = await stat(target).catch(noop);
-  const temporary = join(dirname(target), `.${randomUUID()}.tmp`);
-  const handle = await open(temporary, 'wx', 0o600);
-  try {
-    try {
-      await handle.writeFile(bytes);
-      if (old) await handle.chown(old.uid, old.gid).catch(noop);
-      if (old) await handle.chmod(old.mode);
-      await handle.sync();
-    } finally {
-      await handle.close();
-    }
-    await rename(temporary, target);
-  } catch (error) {
-    await rm(temporary, { force: true });
-    throw error;
-  }
+  await replaceFile(target, bytes, await stat(target).catch(() => undefined));
 }
 
 function fileOf(path: string | URL): string {

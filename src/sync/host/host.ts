@@ -67,10 +67,15 @@ export class Host {
   private replyOnce(id: number, produce: () => unknown, reply: (outcome: Outcome) => void): void {
     const work = this.track(id);
     let result: unknown;
-    const finish = (outcome: Outcome) => (reply(outcome), work.unsubscribe());
+    const finish = (outcome: Outcome) => {
+      reply(outcome);
+      work.unsubscribe();
+    };
     work.add(
       fromAwaitable(produce).subscribe({
-        next: (value) => (result = value),
+        next: (value) => {
+          result = value;
+        },
         complete: () => finish(outcomeOf(() => result)),
         error: (error) => finish({ error: packError(error) }),
       }),
@@ -81,7 +86,10 @@ export class Host {
     const work = this.track(id);
     const buffer = new StreamBuffer(bufferSize);
     this.buffers.set(id, buffer);
-    work.add(() => (this.buffers.delete(id), buffer.complete()));
+    work.add(() => {
+      this.buffers.delete(id);
+      buffer.complete();
+    });
     const source$ = defer(() => this.use(id, call) as Observable<unknown>);
     work.add((NEED_CONNECTION.includes(call.method) ? this.whileConnected(source$) : source$).subscribe(buffer));
   }
@@ -104,7 +112,10 @@ export class Host {
   }
 
   private track(id: number): Subscription {
-    const work = new Subscription(() => (this.work.delete(id), this.controllers.delete(id)));
+    const work = new Subscription(() => {
+      this.work.delete(id);
+      this.controllers.delete(id);
+    });
     this.work.set(id, work);
     return work;
   }

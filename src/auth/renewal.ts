@@ -13,7 +13,7 @@ const GRACE = 10_000;
  * One renewal of a server's tokens, on behalf of every connection that waits for it.
  * It is aborted only when the last of them has closed.
  */
-export class Job {
+export class Renewal {
   private readonly members = new Map<AuthContext, () => void>();
   private readonly controller = new AbortController();
   private readonly secrets = new Secrets();
