@@ -12,7 +12,10 @@ describe('discovery copes with', () => {
     ],
     [
       'a slash after the published issuer',
-      ({ idp }) => (idp.redirectParams.iss = idp.metadata.issuer = `${idp.origin}/`),
+      ({ idp }) => {
+        idp.metadata.issuer = `${idp.origin}/`;
+        idp.redirectParams.iss = idp.metadata.issuer;
+      },
     ],
     [
       'a 401 without a challenge',
@@ -59,12 +62,18 @@ test('the resource is sent exactly as published', async () => {
 test.each([
   [
     'an issuer with a tenant path',
-    ({ idp }) => ({ issuer: (idp.metadata.issuer = `${idp.origin}/tenant`) }),
+    ({ idp }) => {
+      idp.metadata.issuer = `${idp.origin}/tenant`;
+      return { issuer: idp.metadata.issuer };
+    },
     ({ idp }) => [`"${idp.origin}"`, `"${idp.origin}/tenant"`],
   ],
   [
     'another resource',
-    ({ server }) => ({ resource: (server.metadata.resource = `${server.origin}/m`) }),
+    ({ server }) => {
+      server.metadata.resource = `${server.origin}/m`;
+      return { resource: server.metadata.resource };
+    },
     ({ server }) => [`${server.origin}/mcp`, `"${server.origin}/m"`],
   ],
   [

@@ -75,7 +75,10 @@ describe('processes', () => {
     const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
     return {
       child,
-      call: async () => (child.stdin.write('echo\n'), (await lines.next()).value),
+      call: async () => {
+        child.stdin.write('echo\n');
+        return (await lines.next()).value;
+      },
       page: () => until(() => existsSync(`${browser}.url`)).then(() => readFileSync(`${browser}.url`, 'utf8')),
     };
   }

@@ -147,7 +147,8 @@ describe('a login on Node', () => {
     let stream;
     server.on('/mcp', (request) => {
       if (!idp.accessTokens.has(tokenOf(request))) return undefined;
-      (stream = request.response).writeHead(200, { 'content-type': 'text/event-stream' });
+      stream = request.response;
+      stream.writeHead(200, { 'content-type': 'text/event-stream' });
       stream.write('event: endpoint\ndata: /messages\n\n');
       return {};
     });
@@ -226,7 +227,9 @@ describe('scopes', () => {
 
   test('are asked for once when they are not granted', async () => {
     const { idp, url } = await world();
-    idp.on('/authorize', ({ params }) => void (params.scope = 'less'));
+    idp.on('/authorize', ({ params }) => {
+      params.scope = 'less';
+    });
     const client = connect(url, login());
     for (let attempt = 0; attempt < 2; attempt++) {
       const error = await failure(call(client, 'admin:all'));

@@ -49,7 +49,11 @@ test('the loser of a race on a store without a lock takes the tokens of the winn
   const other = connect(url, login({ store: { ...shared } }));
   await call(other);
   const [bothAsked, won] = [gate(), gate()];
-  idp.on('/token', async () => void (await (idp.grants().length === 2 ? bothAsked : (bothAsked.open(), won))));
+  idp.on('/token', async () => {
+    const isFirst = idp.grants().length === 2;
+    if (!isFirst) bothAsked.open();
+    await (isFirst ? bothAsked : won);
+  });
   idp.accessTokens.clear();
   await Promise.all([call(client).then(won.open), call(other).then(won.open)]);
   expect(idp.grants()).toEqual(['authorization_code', 'refresh_token', 'refresh_token']);
@@ -147,7 +151,13 @@ test.each([
   let fault;
   setting[party].on(path, (request) => fault?.(request));
   idp.accessTokens.clear();
-  for (fault of [() => ({ status: 502, body: '<html>' }), ({ response }) => (response.destroy(), {})]) {
+  for (fault of [
+    () => ({ status: 502, body: '<html>' }),
+    ({ response }) => {
+      response.destroy();
+      return {};
+    },
+  ]) {
     const error = await failure(call(client));
     expect(error).toMatchObject({ kind: 'auth', transient: true, delivery: 'rejected' });
     expect(error.status).toBeUndefined();

@@ -42,7 +42,10 @@ export async function site(routes = {}, port = 0) {
   });
   await once(server.listen(port, '127.0.0.1'), 'listening');
   const origin = `http://127.0.0.1:${server.address().port}`;
-  const close = () => (server.close(), server.closeAllConnections());
+  const close = () => {
+    server.close();
+    server.closeAllConnections();
+  };
   cleanups.push(close);
   return {
     origin,
@@ -64,7 +67,10 @@ export async function identityProvider() {
   const issue = (scope, { headers }, refreshable) => {
     const body = { access_token: `at-${randomUUID()}`, token_type: headers.dpop ? 'DPoP' : 'Bearer', expires_in: 3600 };
     idp.accessTokens.set(body.access_token, scope?.split(' ') ?? []);
-    if (refreshable) refreshTokens.set((body.refresh_token = `rt-${randomUUID()}`), scope);
+    if (refreshable) {
+      body.refresh_token = `rt-${randomUUID()}`;
+      refreshTokens.set(body.refresh_token, scope);
+    }
     return { body };
   };
   const idp = {

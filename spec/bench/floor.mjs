@@ -22,12 +22,18 @@ async function overStdio({ command, args }, take) {
   let outbox = '';
   stdout.setEncoding('utf8').on('data', (chunk) => {
     const end = chunk.lastIndexOf('\n');
-    if (end < 0) return void (partial += chunk);
+    if (end < 0) {
+      partial += chunk;
+      return;
+    }
     const whole = partial + chunk.slice(0, end);
     partial = chunk.slice(end + 1);
     for (const line of whole.split('\n')) take(line);
   });
-  const flush = () => (stdin.write(outbox), (outbox = ''));
+  const flush = () => {
+    stdin.write(outbox);
+    outbox = '';
+  };
   const write = (json) => {
     if (outbox === '') process.nextTick(flush);
     outbox += `${json}\n`;

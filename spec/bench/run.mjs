@@ -39,7 +39,11 @@ const wanted = (part) => positionals.length === 0 || positionals.includes(part);
 const script = (name) => fileURLToPath(new URL(name, import.meta.url));
 const median = (numbers) => numbers.toSorted((a, b) => a - b)[Math.floor(numbers.length / 2)];
 const row = (...cells) => console.log(`| ${cells.join(' | ')} |`);
-const table = (...titles) => (console.log(), row(...titles), row(...titles.map(() => '---')));
+const table = (...titles) => {
+  console.log();
+  row(...titles);
+  row(...titles.map(() => '---'));
+};
 
 const server = spawn(process.execPath, [script('server.mjs'), 'http'], { stdio: ['pipe', 'pipe', 'inherit'] });
 const port = String(await once(server.stdout, 'data')).trim();

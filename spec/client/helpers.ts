@@ -42,7 +42,13 @@ export async function eventually(check) {
 /** A tool or handler that never answers. `signals` has the abort signal of each run. */
 export function hanging() {
   const signals = [];
-  return { signals, run: (_params, { signal }) => (signals.push(signal), new Promise(() => {})) };
+  return {
+    signals,
+    run: (_params, { signal }) => {
+      signals.push(signal);
+      return new Promise(() => {});
+    },
+  };
 }
 
 export function progressOf(context, progress, more = {}) {

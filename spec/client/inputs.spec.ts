@@ -83,7 +83,16 @@ describe.each(SETUPS)('what a server asks, in $revision over $transport', (setup
       'prompts/get': twice({ messages: [] }),
       'resources/read': twice({ contents: [], ttlMs: 60_000 }),
     };
-    const { client } = await connect(setup, { handlers }, { elicitation: () => (asked++, { action: 'decline' }) });
+    const { client } = await connect(
+      setup,
+      { handlers },
+      {
+        elicitation: () => {
+          asked++;
+          return { action: 'decline' };
+        },
+      },
+    );
     expect((await get(client.getPrompt({ name: 'x' }))).messages).toEqual([]);
     expect((await get(client.readResource({ uri: 'x:1' }))).contents).toEqual([]);
     expect(asked).toBe(4);
@@ -101,7 +110,10 @@ describe.each(SETUPS)('what a server asks, in $revision over $transport', (setup
 
   it('aborts a handler whose caller has left', async () => {
     const signals = [];
-    const sampling = (_params, { signal }) => (signals.push(signal), NEVER);
+    const sampling = (_params, { signal }) => {
+      signals.push(signal);
+      return NEVER;
+    };
     const { client } = await connectAsking({ sample: inputRequired.createMessage(SAMPLE) }, { sampling });
     const call = record(client.callTool({ name: 'ask' }));
     await eventually(() => expect(signals).toMatchObject([{ aborted: false }]));

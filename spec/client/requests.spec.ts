@@ -79,7 +79,12 @@ describe.each(SETUPS)('requests in $revision over $transport', (setup) => {
   });
 
   it('gives each of many callers its own answer', async () => {
-    const late = { run: async ({ n }) => (await sleep(20 - n), text(n)) };
+    const late = {
+      run: async ({ n }) => {
+        await sleep(20 - n);
+        return text(n);
+      },
+    };
     const { client } = await connect(setup, { tools: { late } });
     const numbers = [...Array(20).keys()];
     const results = await Promise.all(numbers.map((n) => get(client.callTool({ name: 'late', arguments: { n } }))));
@@ -96,10 +101,10 @@ describe.each(SETUPS)('requests in $revision over $transport', (setup) => {
         'completion/complete': ({ argument }) => ({ completion: { values: [`${argument.value}da`] } }),
       },
       custom: {
-        'acme/sum': async ({ a, b }, context) => (
-          context._meta?.progressToken && (await progressOf(context, 1)),
-          { sum: a + b }
-        ),
+        'acme/sum': async ({ a, b }, context) => {
+          if (context._meta?.progressToken) await progressOf(context, 1);
+          return { sum: a + b };
+        },
       },
     });
     const entry = { uri: 'file:///é x', name: 'x', _meta: { 'example.com/theirs': 1 } };
@@ -251,7 +256,12 @@ describe.each(SETUPS)('requests in $revision over $transport', (setup) => {
   });
 
   it('serves a McpClientSession by itself', async () => {
-    const busy = { run: async (_args, context) => (await progressOf(context, 1), text('done')) };
+    const busy = {
+      run: async (_args, context) => {
+        await progressOf(context, 1);
+        return text('done');
+      },
+    };
     const server = await serve(transport, { tools: { busy } });
     const session = closedAfterwards(new McpClientSession(server.address, pinTo(revision)));
     const notifications = record(session.notifications$);

@@ -110,7 +110,10 @@ class ScriptedServer {
         .on('error', () => {});
       const transport = new StdioServerTransport(socket, socket);
       if (this.isDualEra) serveStdio(() => (this.latest = this.build()), { transport });
-      else (this.latest = this.build()).connect(transport);
+      else {
+        this.latest = this.build();
+        this.latest.connect(transport);
+      }
     });
   }
 
@@ -127,7 +130,8 @@ class ScriptedServer {
             onsessioninitialized: (id) => void sessions.set(id, session),
           });
           cleanups.unshift(() => session.close());
-          await (this.latest = this.build()).connect(session);
+          this.latest = this.build();
+          await this.latest.connect(session);
         }
         return session.handleRequest(request, options);
       },
@@ -160,8 +164,14 @@ class ScriptedServer {
         },
       }),
       ...(capabilities.resources && {
-        'resources/subscribe': ({ uri }) => (this.subscribed.add(uri), {}),
-        'resources/unsubscribe': ({ uri }) => (this.subscribed.delete(uri), {}),
+        'resources/subscribe': ({ uri }) => {
+          this.subscribed.add(uri);
+          return {};
+        },
+        'resources/unsubscribe': ({ uri }) => {
+          this.subscribed.delete(uri);
+          return {};
+        },
       }),
       ...handlers,
     };

@@ -2,7 +2,7 @@ import { jest } from '@jest/globals';
 import { ProtocolError } from '@modelcontextprotocol/server';
 import { McpAsyncClient, toAsyncIterable } from 'rx-mcp';
 import { FakeServer } from 'rx-mcp/testing';
-import { echo, eventually, failure, get, hanging, names, progressOf, record, text } from './helpers.js';
+import { eventually, failure, get, hanging, names, progressOf, record, text } from './helpers.js';
 import { closedAfterwards, connect, HANDSHAKE, SETUPS, STATELESS } from './sdk-server.js';
 
 const KINDS = ['tools', 'resources', 'prompts'];
@@ -101,7 +101,11 @@ describe.each(SETUPS)('streams in $revision over $transport', (setup) => {
 
   it('gives logs of the level that was set', async () => {
     const chatty = {
-      run: async (_args, { log }) => (await log('debug', 'detail'), await log('error', { n: 1 }, 'db'), text('')),
+      run: async (_args, { log }) => {
+        await log('debug', 'detail');
+        await log('error', { n: 1 }, 'db');
+        return text('');
+      },
     };
     const { client } = await connect(setup, { tools: { chatty } });
     const [logs, same] = [record(client.logs$), record(client.logs$)];
@@ -116,7 +120,12 @@ describe.each(SETUPS)('streams in $revision over $transport', (setup) => {
   it('feeds the consumers with changes only, even if one throws', async () => {
     const { entries, handlers } = changing();
     const heard = {};
-    const hear = (name) => [() => Promise.reject(new Error('Clumsy')), (value) => (heard[name] ??= []).push(value)];
+    const hear = (name) => [
+      () => Promise.reject(new Error('Clumsy')),
+      (value) => {
+        heard[name] = [...(heard[name] ?? []), value];
+      },
+    ];
     const options = Object.fromEntries(
       ['toolsChange', 'resourcesChange', 'promptsChange', 'logging', 'progress'].map((name) => [
         `${name}Consumer`,
@@ -145,7 +154,12 @@ describe.each(SETUPS)('streams in $revision over $transport', (setup) => {
 
   it('ends a call whose `for await` loop is left', async () => {
     const hang = hanging();
-    const slow = { run: async (args, context) => (await progressOf(context, 1), hang.run(args, context)) };
+    const slow = {
+      run: async (args, context) => {
+        await progressOf(context, 1);
+        return hang.run(args, context);
+      },
+    };
     const { client } = await connect(setup, { tools: { slow } });
     for await (const event of toAsyncIterable(client.callToolStream({ name: 'slow' }))) {
       expect(event).toEqual({ type: 'progress', progress: 1 });
@@ -165,7 +179,12 @@ describe('streams', () => {
   });
 
   it('hear of what a request changes that is sent straight after subscribing', async () => {
-    const grow = { run: async () => (await server.listChanged('tools'), text('')) };
+    const grow = {
+      run: async () => {
+        await server.listChanged('tools');
+        return text('');
+      },
+    };
     const { client, server } = await connect({ revision: STATELESS, transport: 'stdio' }, { tools: { grow } });
     await get(client.listTools());
     const notifications = record(client.notifications$);

@@ -321,7 +321,10 @@ describe('interceptors', () => {
   it('see a connection that fails', async () => {
     const seen = [];
     const watching = (request, next) =>
-      firstValueFrom(next(request)).catch(({ kind }) => (seen.push(kind), text('fallback')));
+      firstValueFrom(next(request)).catch(({ kind }) => {
+        seen.push(kind);
+        return text('fallback');
+      });
     const { client } = await connect(
       { revision: HANDSHAKE, transport: 'http' },
       { supportedProtocolVersions: ['2025-03-26'] },

@@ -100,7 +100,12 @@ describe.each(Object.keys(TRANSPORTS))('the %s transport', (kind) => {
 
     test('fails alone a request that cannot be written, is cancelled, or is pending at close', async () => {
       const signals = [];
-      const { client } = await start({ wait: (_, { signal }) => (signals.push(signal), NEVER) });
+      const { client } = await start({
+        wait: (_, { signal }) => {
+          signals.push(signal);
+          return NEVER;
+        },
+      });
       const pending = failure(call(client, 'wait'));
       await until(() => signals.length === 1);
       expect(await failure(call(client, 'wait', { n: 1n }))).toMatchObject({ kind: 'config', delivery: 'not-sent' });

@@ -77,7 +77,8 @@ test("the application's own tools stay beside a changing list, and win a clash",
 
 test('an entry that the application replaces or deletes stays so when the list changes', async () => {
   const tools = await mcpTools(hub());
-  const guarded = (tools.lab__pid = { ...tools.lab__pid, needsApproval: true });
+  const guarded = { ...tools.lab__pid, needsApproval: true };
+  tools.lab__pid = guarded;
   delete tools.lab__crash;
   const model = modelOf(new Player(['lab__unlock', 'lab__lock']));
   const { steps } = await generateText({ model, tools, prompt: 'Go.', stopWhen: stepCountIs(10) });

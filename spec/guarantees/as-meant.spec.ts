@@ -25,7 +25,9 @@ describe.each(ERAS)('in %s', (protocolVersion) => {
     server.fail('tools/call', { status: 429 }, 3);
     const [input, options] = [{ to: { name: '' } }, { headers: {}, meta: { tags: [] } }];
     const payments = ['ann', 'ben', 'cyd'].map((name) => {
-      input.to.name = options.headers['x-payee'] = options.meta.tags[0] = name;
+      input.to.name = name;
+      options.headers['x-payee'] = name;
+      options.meta.tags[0] = name;
       return call(client, 'pay', input, options);
     });
     expect((await Promise.all(payments)).map(textOf)).toEqual(['ann', 'ben', 'cyd']);
@@ -47,7 +49,15 @@ describe.each(ERAS)('in %s', (protocolVersion) => {
   });
 
   test("what getters and streams hand out is the taker's own", async () => {
-    const server = fake({ protocolVersion, tools: { say: (_input, { log }) => (log('info', { n: 1 }), '') } });
+    const server = fake({
+      protocolVersion,
+      tools: {
+        say: (_input, { log }) => {
+          log('info', { n: 1 });
+          return '';
+        },
+      },
+    });
     const client = connect(server, { roots: [{ uri: 'file:///a' }] });
     client.logs$.subscribe(({ data }) => data.n++);
     const logs = collect(client.logs$);

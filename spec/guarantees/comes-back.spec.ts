@@ -125,7 +125,10 @@ test('the notification stream keeps its position through a 429', async () => {
   const answers = [
     (response) => startEvents(response).end(log(1)),
     (response) => response.writeHead(429).end(),
-    (response) => (startEvents(response).write(log(2)), true),
+    (response) => {
+      startEvents(response).write(log(2));
+      return true;
+    },
   ];
   const { url, seen } = await scripted(({ what, response }) => what === 'GET' && answers.shift()(response));
   const client = connect({ url }, { reconnect: { initialDelay: 1 } });
@@ -138,7 +141,10 @@ test('the notification stream keeps its position through a 429', async () => {
 test("a call's stream is resumed through a 429, and the call is not sent again", async () => {
   let [callId, refusals] = [undefined, 1];
   const { url, seen } = await scripted(({ what, id, request, response }) => {
-    if (what === 'tools/call') return ((callId = id), startEvents(response).end('id: 7\nretry: 1\ndata:\n\n'));
+    if (what === 'tools/call') {
+      callId = id;
+      return startEvents(response).end('id: 7\nretry: 1\ndata:\n\n');
+    }
     if (request.headers['last-event-id'] !== '7') return false;
     return refusals-- > 0
       ? response.writeHead(429).end()

@@ -69,7 +69,10 @@ describe('secrets', () => {
     ];
     const connections = collect(transport.connect());
     const subscriptions = streams.map((stream) => stream.subscribe({ error() {} }));
-    cleanUp(() => (connections.stop(), session.close()));
+    cleanUp(() => {
+      connections.stop();
+      return session.close();
+    });
     await server.waitFor('tools/call', 2);
     await until(() => connections.length > 0);
     expect(inFull([client, session, transport, connections, streams, subscriptions])).not.toMatch(/hush/);
@@ -85,7 +88,10 @@ describe('secrets', () => {
     const [client, session] = [connect(options), new McpClientSession(transport)];
     const subscriptions = [client.ping(), session.request('ping')].map((each) => each.subscribe({ error() {} }));
     const connections = collect(transport.connect());
-    cleanUp(() => (connections.stop(), get(session.closeGracefully())));
+    cleanUp(() => {
+      connections.stop();
+      return get(session.closeGracefully());
+    });
     await until(() => connections.length > 0);
     expect(inFull([client, session, transport, connections, subscriptions])).not.toMatch(/hush/);
   });

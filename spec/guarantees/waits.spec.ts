@@ -169,7 +169,10 @@ describe("a server's request", () => {
       say({ id, method: 'elicitation/create', params: form('Sure?') });
     });
     const signals = [];
-    const elicitation = (_params, { signal }) => (signals.push(signal), never());
+    const elicitation = (_params, { signal }) => {
+      signals.push(signal);
+      return never();
+    };
     const client = connect(transport, { elicitation, protocolVersion: HANDSHAKE });
     const result = call(client, 't');
     await until(() => signals.length > 0);

@@ -27,7 +27,11 @@ export class FakeServer {
         throw new McpError(this.state === 'locked' ? 'auth' : 'transport', `it is ${this.state}`);
       const incoming$ = new Subject<object>();
       this.open.add(incoming$);
-      const send = (message) => defer(() => (this.receive(message, incoming$), EMPTY));
+      const send = (message) =>
+        defer(() => {
+          this.receive(message, incoming$);
+          return EMPTY;
+        });
       subscriber.next({ kind: 'fake', incoming$, send, close: () => EMPTY });
       return () => this.open.delete(incoming$);
     });

@@ -343,7 +343,10 @@ describe('limits and options', () => {
       hub.callTool({ name: 'a__echo', arguments: { ...HOLD, n } }).subscribe({ error() {} }),
     );
     const impatient = failure(call(hub, 'a__echo', {}, { maxTotalTimeout: 50 }));
-    const started = async () => (await pass(100), a.sent('tools/call').map((params) => params.arguments.n));
+    const started = async () => {
+      await pass(100);
+      return a.sent('tools/call').map((params) => params.arguments.n);
+    };
     expect(await started()).toEqual([0, 1]);
     expect(await impatient).toMatchObject({ kind: 'timeout', delivery: 'not-sent' });
     await call(hub, 'b__echo');
@@ -358,7 +361,10 @@ describe('limits and options', () => {
   it('layers the options of the hub, the entry and clientOptions', async () => {
     const order = [];
     const interceptors = (label) => [
-      (request, next) => (request.method === 'tools/call' && order.push(label), next(request)),
+      (request, next) => {
+        if (request.method === 'tools/call') order.push(label);
+        return next(request);
+      },
     ];
     const hub = hubOf(
       {

@@ -14,7 +14,10 @@ beforeAll(async () => {
   site = spawn(process.execPath, ['docs/examples/dashboard/serve.mjs'], { stdio: ['ignore', 'pipe', 'inherit'] });
   [origin, demo] = String(await once(site.stdout, 'data')).match(/http\S+/g);
 }, 60_000);
-afterAll(() => (site?.kill(), browser?.close()));
+afterAll(() => {
+  site?.kill();
+  return browser?.close();
+});
 
 beforeEach(async () => {
   faults = [];
@@ -148,7 +151,10 @@ describe.each([
     ['a tool that may have run is not repeated', {}, /^Failed(?!.*CORS).*may have run/, 1],
     ['a read-only tool waits for it to come back', { readOnlyHint: true }, /^Done: back$/, 2],
   ])('when the server dies in a call, %s', async (_what, annotations, expected, runs) => {
-    const run = (_input, { progress, signal }) => (progress(1, 2, 'Halfway'), once(signal, 'abort'));
+    const run = (_input, { progress, signal }) => {
+      progress(1, 2, 'Halfway');
+      return once(signal, 'abort');
+    };
     const { server, url } = await fake({ protocolVersion, tools: { work: { annotations, run } } }, type);
     await add('fake', url);
     await start('fake__work');
@@ -189,7 +195,10 @@ test('output is checked against its schema without eval', async () => {
 
 test('text from a server stays text', async () => {
   const html = '<img src=x onerror=alert(1)><i>text</i>';
-  const run = (_input, { progress }) => (progress(1, 2, html), html);
+  const run = (_input, { progress }) => {
+    progress(1, 2, html);
+    return html;
+  };
   const { server, url } = await fake({ tools: { markup: { description: html, run } } });
   await add('fake', url);
   expect(await call('fake__markup')).toBe(`Done: ${html}`);

@@ -30,7 +30,9 @@ async function protectedServer() {
       const { protectedHeader } = await jwtVerify(request.headers.dpop, EmbeddedJWK, { typ: 'dpop+jwt' });
       if ((await calculateJwkThumbprint(protectedHeader.jwk)) !== payload.cnf.jkt) return undefined;
     }
-    return revoked.has(payload.jti) ? undefined : (seen.set(payload.jti, payload), payload);
+    if (revoked.has(payload.jti)) return undefined;
+    seen.set(payload.jti, payload);
+    return payload;
   }
   const server = await site({
     [RESOURCE_METADATA]: () => ({
@@ -65,7 +67,13 @@ function browser() {
     if (prompt) return go(url, new URLSearchParams({ prompt, login: 'user-1', password: 'any' }));
     if (String(url).startsWith(issuer)) throw new Error(`The provider showed: ${page.slice(-600)}`);
   }
-  const user = { logins: 0, openUrl: (url) => (user.logins++, go(url)) };
+  const user = {
+    logins: 0,
+    openUrl: (url) => {
+      user.logins++;
+      return go(url);
+    },
+  };
   return user;
 }
 

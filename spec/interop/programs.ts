@@ -23,7 +23,10 @@ export async function freePort() {
 export async function startListening(command, args, port, env = {}) {
   const child = spawn(command, args, { env: { ...process.env, ...env }, stdio: ['ignore', 'ignore', 'pipe'] });
   const exited = once(child, 'exit');
-  const stop = async (signal) => void (child.kill(signal), await exited);
+  const stop = async (signal) => {
+    child.kill(signal);
+    await exited;
+  };
   let stderr = '';
   child.stderr.on('data', (chunk) => (stderr = (stderr + chunk).slice(-2000)));
   cleanUp(() => stop('SIGTERM'));

@@ -15,7 +15,10 @@ const spansNamed = (name) => exporter.getFinishedSpans().filter((span) => span.n
 const metaOf = async (source, name = 'meta', options = {}) =>
   JSON.parse((await firstValueFrom(source.callTool({ name }, options))).content[0].text);
 const opened = [];
-const open = (source) => (opened.push(source), source);
+const open = (source) => {
+  opened.push(source);
+  return source;
+};
 const lab = open(new McpAsyncClient(LAB, { interceptors }));
 
 /** Runs `work` in a trace of its own. */
@@ -26,7 +29,10 @@ const inTrace = (work) =>
 
 beforeAll(() => context.setGlobalContextManager(new AsyncLocalStorageContextManager().enable()));
 beforeEach(() => exporter.reset());
-afterEach(() => (propagation.disable(), trace.disable()));
+afterEach(() => {
+  propagation.disable();
+  trace.disable();
+});
 afterAll(() => Promise.all(opened.map((source) => firstValueFrom(source.closeGracefully()))));
 
 test('a call is a client span under the active one, and the server gets its context', async () => {

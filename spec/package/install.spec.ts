@@ -52,7 +52,10 @@ describe.each([
   ['a git URL', () => `git+${pathToFileURL('.').href}#${run('.', 'git', 'rev-parse', 'HEAD').trim()}`],
 ])('installed from %s', (name, source) => {
   const project = join(root, name.replaceAll(' ', '-'));
-  const write = (file, text) => (writeFileSync(join(project, file), text), join(project, file));
+  const write = (file, text) => {
+    writeFileSync(join(project, file), text);
+    return join(project, file);
+  };
 
   beforeAll(() => {
     mkdirSync(project);

@@ -18,7 +18,11 @@ const logLine = fc.oneof(
 
 function* chunksOf(text, lengths) {
   const bytes = Buffer.from(text);
-  for (let at = 0, n = 0; at < bytes.length;) yield bytes.subarray(at, (at += lengths[n++ % lengths.length]));
+  for (let at = 0, n = 0; at < bytes.length;) {
+    const length = lengths[n++ % lengths.length];
+    yield bytes.subarray(at, at + length);
+    at += length;
+  }
 }
 
 test('stdout gives the same messages under any chunking, among any log lines', () => {

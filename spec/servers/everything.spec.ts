@@ -7,7 +7,10 @@ const textOf = ({ content }) => content.map(({ text }) => text).join('\n');
 describe.each(['stdio', 'sse', 'http'] as const)('server-everything over %s', (transport) => {
   let running, client;
   const asked = [];
-  const answering = (answer) => (params) => (asked.push(params), answer);
+  const answering = (answer) => (params) => {
+    asked.push(params);
+    return answer;
+  };
   const call = (name, args = {}) => get(client.callTool({ name, arguments: args }));
 
   beforeAll(async () => {

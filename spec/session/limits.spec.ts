@@ -46,7 +46,10 @@ test('unanswered requests from the server: 1,000', async () => {
   const flood = (_, { ask }) => Promise.race(Array.from({ length: 1001 }, () => ask('sampling/createMessage')));
   let running = 0;
   const client = connect(fake({ protocolVersion: HANDSHAKE, tools: { flood } }), {
-    sampling: () => (running++, NEVER),
+    sampling: () => {
+      running++;
+      return NEVER;
+    },
   });
   expect([textOf(await call(client, 'flood')), running]).toEqual([expect.stringMatching(/limit of 1000/), 1000]);
 });

@@ -39,7 +39,10 @@ export function createConsumer(extraPackages: string[] = []) {
   }
 
   /** Returns the file's full path. */
-  const write = (file: string, text: string) => (writeFileSync(join(folder, file), text), join(folder, file));
+  const write = (file: string, text: string) => {
+    writeFileSync(join(folder, file), text);
+    return join(folder, file);
+  };
   write('package.json', '{}');
 
   return {

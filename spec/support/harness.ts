@@ -70,7 +70,10 @@ export async function serve(handle) {
     handle(request, response);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  cleanUp(() => (server.close(), server.closeAllConnections()));
+  cleanUp(() => {
+    server.close();
+    server.closeAllConnections();
+  });
   const origin = `http://127.0.0.1:${server.address().port}`;
   return { origin, url: `${origin}/mcp`, requests, server };
 }

@@ -73,7 +73,10 @@ async function coreServer(pollInterval = 10, { taskSupport = 'required', beforeC
     const options = { capabilities, taskStore: store, taskMessageQueue: new InMemoryTaskMessageQueue() };
     const server = new McpServer({ name: 'core', version: '1' }, options);
     // The SDK's own wait leaks an abort listener each time, and warns of it.
-    server.server._waitForTaskUpdate = (_taskId, signal) => (signal.throwIfAborted(), setTimeout(pollInterval));
+    server.server._waitForTaskUpdate = (_taskId, signal) => {
+      signal.throwIfAborted();
+      return setTimeout(pollInterval);
+    };
     const handlers = { createTask: (extra) => createTask(extra, server.server) };
     server.experimental.tasks.registerToolTask('work', { execution: { taskSupport } }, handlers);
     const transport = new StreamableHTTPServerTransport({
@@ -311,7 +314,10 @@ describe('only in 2025-11-25', () => {
     const server = await coreServer();
     const call = collect(connect(server).callToolStream(CALL));
     const task = await started(server);
-    await until(async () => (await task.progress(3), call.length > 1));
+    await until(async () => {
+      await task.progress(3);
+      return call.length > 1;
+    });
     expect(call[1]).toEqual({ type: 'progress', progress: 3 });
   });
 

@@ -57,7 +57,14 @@ describe.each(ERAS.flatMap((era) => ['memory', 'http', 'sse'].map((way) => [era,
 
     test('tells a handler that the client has cancelled', async () => {
       let signal;
-      const { server, client } = await start({ tools: { wait: (_, context) => (({ signal } = context), NEVER) } });
+      const { server, client } = await start({
+        tools: {
+          wait: (_, context) => {
+            ({ signal } = context);
+            return NEVER;
+          },
+        },
+      });
       const waiting = client.callTool({ name: 'wait' }).subscribe();
       await server.waitFor('tools/call');
       await until(() => signal);

@@ -96,9 +96,8 @@ describe('the endpoint of HTTP+SSE', () => {
     const own = await serve((request, response) => {
       if (request.url === '/moved') return response.writeHead(307, { location: '/v1/sse' }).end();
       if (request.message && request.url !== '/any-method') return post(request, response);
-      (stream = startEvents(response)).write(
-        `event: endpoint\r\ndata: ${endpointFor(own.origin, other.origin)}\r\n\r\n`,
-      );
+      stream = startEvents(response);
+      stream.write(`event: endpoint\r\ndata: ${endpointFor(own.origin, other.origin)}\r\n\r\n`);
     });
     return { own, other };
   }

@@ -24,7 +24,11 @@ async function overTls(script?) {
   const plain = await scripted(script);
   const server = createServer(identity, (request, response) => plain.server.emit('request', request, response));
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  cleanUp(() => (server.close(), server.closeAllConnections(), rmSync(folder, { recursive: true })));
+  cleanUp(() => {
+    server.close();
+    server.closeAllConnections();
+    rmSync(folder, { recursive: true });
+  });
   const { port } = server.address();
   return { port, origin: `https://127.0.0.1:${port}`, trust: { NODE_EXTRA_CA_CERTS: join(folder, 'ca.pem') } };
 }

@@ -20,7 +20,10 @@ import { scripted } from './scripted.js';
 const rpcError = (id, code, message) => JSON.stringify({ jsonrpc: '2.0', id, error: { code, message } });
 const event = (json) => `data: ${json}\n\n`;
 const ok = (id) => reply(id, said('ok'));
-const cutAfter = (response, text) => (response.write(text, () => response.destroy()), true);
+const cutAfter = (response, text) => {
+  response.write(text, () => response.destroy());
+  return true;
+};
 
 describe.each([
   ['the default fetch', undefined],
@@ -57,13 +60,28 @@ describe.each([
       'events that are no messages',
       (response, id) => startEvents(response).end(`: hi\n\nevent: beat\ndata: 1\n\ndata: [DONE]\n\n${event(ok(id))}`),
     ],
-    ['a stream that stays open', (response, id) => (startEvents(response).write(event(ok(id))), true)],
+    [
+      'a stream that stays open',
+      (response, id) => {
+        startEvents(response).write(event(ok(id)));
+        return true;
+      },
+    ],
     ['no blank line before the end', (response, id) => startEvents(response).end(`data: ${ok(id)}`)],
     [
       'no blank line and no end',
-      (response, id) => (startEvents(response).write(`: hi\n\nevent: message\ndata: ${ok(id)}`), true),
+      (response, id) => {
+        startEvents(response).write(`: hi\n\nevent: message\ndata: ${ok(id)}`);
+        return true;
+      },
     ],
-    ['one newline and no end', (response, id) => (startEvents(response).write(`data: ${ok(id)}\r\n`), true)],
+    [
+      'one newline and no end',
+      (response, id) => {
+        startEvents(response).write(`data: ${ok(id)}\r\n`);
+        return true;
+      },
+    ],
   ])('reads %s', async (_, answer) => {
     expect(textOf(await call((await onCall(answer)).client, 't'))).toBe('ok');
   });
@@ -128,10 +146,22 @@ describe.each([
       1,
       /Session expired/,
     ],
-    ['an endless body', (response) => (response.write('x'.repeat(20_000)), true), 'unknown', 1, /maxMessageBytes/],
+    [
+      'an endless body',
+      (response) => {
+        response.write('x'.repeat(20_000));
+        return true;
+      },
+      'unknown',
+      1,
+      /maxMessageBytes/,
+    ],
     [
       'an endless event',
-      (response) => (startEvents(response).write(`data: ${'x'.repeat(20_000)}`), true),
+      (response) => {
+        startEvents(response).write(`data: ${'x'.repeat(20_000)}`);
+        return true;
+      },
       'unknown',
       1,
       /maxMessageBytes/,
@@ -203,10 +233,14 @@ describe.each([
     let [callId, endedAt, pause] = [];
     const { client, seen } = await start(({ what, id, request, response }) => {
       const position = request.headers['last-event-id'];
-      if (what === 'tools/call')
-        return (([callId, endedAt] = [id, performance.now()]), startEvents(response).end('retry: 200\nid: e1\n\n'));
-      if (position === 'e1')
-        return ((pause = performance.now() - endedAt), startEvents(response).end('retry: 1\nid: e2\ndata:\n\n'));
+      if (what === 'tools/call') {
+        [callId, endedAt] = [id, performance.now()];
+        return startEvents(response).end('retry: 200\nid: e1\n\n');
+      }
+      if (position === 'e1') {
+        pause = performance.now() - endedAt;
+        return startEvents(response).end('retry: 1\nid: e2\ndata:\n\n');
+      }
       return position === 'e2' && startEvents(response).end(`id: e3\n${event(ok(callId))}`);
     });
     expect(textOf(await call(client, 't'))).toBe('ok');
@@ -271,7 +305,10 @@ describe.each([
     const answers = [
       (response) => startEvents(response).end(`id: 1\n${log('one')}`),
       (response) => response.writeHead(400).end('Unknown event'),
-      (response) => (startEvents(response).write(log('two')), true),
+      (response) => {
+        startEvents(response).write(log('two'));
+        return true;
+      },
     ];
     const { client, seen } = await start(({ what, response }) => what === 'GET' && answers.shift()(response));
     const logs = collect(client.logs$);

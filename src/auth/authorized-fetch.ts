@@ -54,8 +54,9 @@ export class AuthorizedFetch {
         discardBody(response);
         throw scopeRefused(url, status, challenge);
       }
+      if (!lacksScope) held.verdict ??= 'refused';
       // Getting new tokens in the same way again is no remedy for brand-new ones that are refused.
-      const stillborn = !lacksScope && (held.verdict ??= 'refused') === 'refused' && (untried || held !== initial);
+      const stillborn = !lacksScope && held.verdict === 'refused' && (untried || held !== initial);
       if (stillborn && held.source === 'grant') return response;
 
       const mayRefresh = !lacksScope && !(stillborn && held.source === 'refresh');

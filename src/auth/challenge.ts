@@ -20,8 +20,10 @@ export function parseChallenge(header: string | null): Challenge {
   for (const [, word = '', quoted, bare] of (header ?? '').matchAll(PART)) {
     const name = word.toLowerCase();
     const value = quoted?.replace(/\\(.)/g, '$1') ?? bare;
-    if (value === undefined) schemes.add((scheme = name));
-    else if (name === 'error' && value === 'use_dpop_nonce') demandsNonce = true;
+    if (value === undefined) {
+      scheme = name;
+      schemes.add(name);
+    } else if (name === 'error' && value === 'use_dpop_nonce') demandsNonce = true;
     else if ((scheme === 'bearer' || scheme === 'dpop') && !params.has(name)) params.set(name, value);
   }
   return {

@@ -100,7 +100,8 @@ export class Credentials {
   async successorOf(held: Held, signal: AbortSignal | undefined): Promise<Held> {
     if (this.held !== held) return this.held!;
     let watcher: (held: Held) => void = noop;
-    const change = new Promise<Held>((resolve) => this.watchers.add((watcher = resolve)));
+    const change = new Promise<Held>((resolve) => (watcher = resolve));
+    this.watchers.add(watcher);
     return unlessAborted(change, signal).finally(() => this.watchers.delete(watcher));
   }
 
@@ -131,7 +132,8 @@ export class Credentials {
       if (this.running?.renewal === renewal) this.running = undefined;
     });
     underWay.add(done);
-    return (this.running = { renewal, done });
+    this.running = { renewal, done };
+    return this.running;
   }
 
   private async obtain(need: Need, renewal: Renewal): Promise<void> {

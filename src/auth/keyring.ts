@@ -54,7 +54,8 @@ export class Keyring {
   private checkIssuer(server: URL, issuer: string, previous: string | undefined): void {
     const { options, flow } = this;
     if ('login' in flow && !options.clientId && !options.issuer) return;
-    const expected = options.issuer ?? (this.firstIssuer ??= previous ?? issuer);
+    this.firstIssuer ??= options.issuer ?? previous ?? issuer;
+    const expected = this.firstIssuer;
     if (sameIssuer(expected, issuer)) return;
     throw new McpError(
       'auth',

@@ -31,7 +31,8 @@ const scanned = new WeakMap<JsonSchema, Mirroring>();
 export function mirroringOf(inputSchema: JsonSchema): Mirroring {
   let mirroring = scanned.get(inputSchema);
   if (!mirroring) {
-    scanned.set(inputSchema, (mirroring = { paths: new Map() }));
+    mirroring = { paths: new Map() };
+    scanned.set(inputSchema, mirroring);
     scan(inputSchema, [], mirroring);
   }
   return mirroring;

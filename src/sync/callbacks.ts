@@ -1,10 +1,7 @@
-import type { HandlerContext } from '../session/options.js';
-import { settled } from './crossing.js';
+import { settled, type Callback } from './crossing.js';
 import { HandlerQueue, MOST_NESTED } from './handler-queue.js';
 import type { HandlerInvocation, Invocation, Outcome } from './messages.js';
 import { outcomeOf, packError, unpack } from './packing.js';
-
-export type Callback = (value: unknown, context?: HandlerContext) => unknown;
 
 /** The application's functions, which run on the calling thread when the worker asks. */
 export class Callbacks {

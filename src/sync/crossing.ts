@@ -2,12 +2,14 @@ import { toPortable } from '../auth/portable.js';
 import type { McpClientOptions } from '../client/options.js';
 import { McpError } from '../protocol/errors.js';
 import { badOption, checkOptions } from '../protocol/check-options.js';
+import type { HandlerContext } from '../session/options.js';
 import { SESSION_RULES } from '../session/settings.js';
 import { isObject, type JsonObject } from '../support/objects.js';
-import type { Callback } from './callbacks.js';
 import type { Setup } from './messages.js';
 import { CONSUMERS, HANDLERS } from './options.js';
 import { pack, unpack } from './packing.js';
+
+export type Callback = (value: unknown, context?: HandlerContext) => unknown;
 
 /** Parts a client's arguments into data for the worker and callbacks for `register`, and refuses what is neither. */
 export function setupFrom(server: unknown, given: McpClientOptions, register: (callback: Callback) => number): Setup {

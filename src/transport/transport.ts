@@ -1,6 +1,6 @@
 import type { Observable } from 'rxjs';
-import type { Report } from '../protocol/diagnostic.js';
 import type { JsonRpcMessage } from '../protocol/json-rpc.js';
+import type { ClientServices } from './client-services.js';
 import type { AuthProvider } from './http/auth-provider.js';
 import type { FetchLike } from './http/fetch.js';
 
@@ -70,20 +70,12 @@ export interface Credentials {
 export type CredentialSource = 'fixed' | 'per-caller' | 'unseen';
 
 /** What a client lends to its transport. */
-export interface TransportContext {
+export interface TransportContext extends ClientServices {
   maxMessageBytes: number;
   fetch?: FetchLike;
   auth?: AuthProvider;
   /** True when the client keeps the process alive itself while it has work, so an idle connection need not. */
   background: boolean;
-  /** Tells `diagnostics$` of an oddity. */
-  report: Report;
   /** Passes on a line of the server's stderr. */
   stderr(line: string): void;
-  /** Registers a credential, which is then blotted out of errors, diagnostics and traffic. */
-  conceal(secret: string): void;
-  /** Blots the registered credentials out of a text. Needed only before cutting it short. */
-  redact(text: string): string;
-  /** Shows in `status$` that a person is logging in, and stops the timeouts of the requests that wait for `login`. */
-  awaitLogin<T>(login: Promise<T>): Promise<T>;
 }

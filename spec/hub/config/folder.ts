@@ -5,7 +5,9 @@ import { dirname, join } from 'node:path';
 /** A scratch folder for each test. */
 export function useFolder() {
   let root;
-  beforeEach(() => void (root = mkdtempSync(join(tmpdir(), 'rx-mcp-config-'))));
+  beforeEach(() => {
+    root = mkdtempSync(join(tmpdir(), 'rx-mcp-config-'));
+  });
   afterEach(() => rmSync(root, { recursive: true, force: true }));
   const path = (name = '') => join(root, name);
   return {

@@ -34,7 +34,10 @@ class CallbackPort {
   private answering = 0;
 
   constructor(host: string, port: number) {
-    const share = (taken: number) => ports.set((this.key = `${host} ${taken}`), this);
+    const share = (taken: number) => {
+      this.key = `${host} ${taken}`;
+      ports.set(this.key, this);
+    };
     if (port) share(port);
     this.listening = once(this.server.listen({ host, port, exclusive: true }), 'listening').then(() => {
       const taken = (this.server.address() as AddressInfo).port;

@@ -1,4 +1,4 @@
-import type { TransportContext } from '../transport.js';
+import type { ClientServices } from '../client-services.js';
 import type { FetchLike } from './fetch.js';
 
 /** The value of the `auth` option. `rx-mcp/auth` makes these. */
@@ -12,7 +12,7 @@ export interface AuthProvider {
   readonly isForOneUser?: boolean;
 }
 
-export interface AuthContext extends Pick<TransportContext, 'report' | 'conceal' | 'redact' | 'awaitLogin'> {
+export interface AuthContext extends ClientServices {
   /** The URL that the client was given. */
   serverUrl: string;
   /** For requests to other parties. It adds no headers and has no redirect rules of its own. */
