@@ -47,7 +47,10 @@ export interface McpClientOptions extends SessionOptions, ConsumerOptions {
   interceptors?: readonly Interceptor[];
   /** Replaces the built-in check of `structuredContent`. */
   jsonSchemaValidator?: JsonSchemaValidator;
-  /** Whether a tool call lists the tools to learn their definitions, and checks its result against them. Default true. */
+  /**
+   * Whether a tool call lists the tools by itself. Their definitions check its result, and tell whether it is safe to
+   * repeat. Default true.
+   */
   enableCallToolSchemaCaching?: boolean;
 }
 

@@ -11,8 +11,9 @@
  * - `wrong-credentials`: other credentials might have succeeded
  * - `unavailable`: the server, or something in front of it, says that it is busy or away
  * - `opaque`: a browser withheld the reason
- * - `stale-socket`: a kept-alive socket may have been closed just as it was used again
+ * - `stale-socket`: a kept-alive socket may have been closed just as it was used again, so a first connection is retried
  * - `exited`: the server's process ended
+ * - `bystander`: the request went down with its connection, so the status, code and other signs are not about it
  */
 export type Sign =
   | 'doubtful-session'
@@ -25,7 +26,8 @@ export type Sign =
   | 'unavailable'
   | 'opaque'
   | 'stale-socket'
-  | 'exited';
+  | 'exited'
+  | 'bystander';
 
 const WORDS: [Sign, RegExp][] = [
   [

@@ -28,7 +28,7 @@ export interface SessionOptions {
   capabilities?: T.ClientCapabilities;
   /** Speak this revision or fail. By default the newest shared one is found. */
   protocolVersion?: ProtocolVersion;
-  /** Default 10,000. Progress starts it again. */
+  /** For each try, and for each wait for a reconnect. Progress starts it again. Default 10,000. See `maxTotalTimeout`. */
   requestTimeout?: number;
   /** For starting the server and agreeing on a revision. Default 60,000. */
   initializationTimeout?: number;

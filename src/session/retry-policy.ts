@@ -34,15 +34,24 @@ export function mergePolicies(
   return request === undefined ? client : request && { ...(client || undefined), ...request };
 }
 
+/** Whether the failure is worth another try only if a second run does no harm. */
+export function hangsOnSafety(policy: RetryPolicy | false, error: McpError): boolean {
+  return policy && mayPass(policy, error) && !didNotRun(error) && !policy.repeatUnsafe;
+}
+
+function mayPass({ onTimeout = false }: RetryPolicy, error: McpError): boolean {
+  return error.kind === 'timeout' ? onTimeout : error.transient;
+}
+
 /** The pause before the next try, or `undefined` if there is to be none. */
 export function retryDelay(policy: RetryPolicy | false, failure: Failure): number | undefined {
   if (!policy) return undefined;
   const { maxAttempts = 4, initialDelay = 100, maxDelay = 10_000 } = policy;
   const { error, method, attempt } = failure;
   if (attempt >= maxAttempts || error.kind === 'closed') return undefined;
-  const mayPass = error.kind === 'timeout' ? policy.onTimeout : error.transient;
-  const isSafe = didNotRun(error) || failure.repeatable || policy.repeatUnsafe;
+  const isSafe = failure.repeatable || !hangsOnSafety(policy, error);
   const isSoonEnough = (error.retryAfter ?? 0) <= maxDelay;
-  if (!(policy.shouldRetry?.(error, { method, attempt }) ?? (mayPass && isSafe && isSoonEnough))) return undefined;
+  if (!(policy.shouldRetry?.(error, { method, attempt }) ?? (mayPass(policy, error) && isSafe && isSoonEnough)))
+    return undefined;
   return failure.reconnecting ? (error.retryAfter ?? 0) : backoffDelay({ initialDelay, maxDelay }, attempt, error);
 }

@@ -143,7 +143,7 @@ export class McpClientSession {
     if (this.#connections.phase === 'closed') return;
     // The connection goes first, so that the requests have nothing left to cancel on it.
     this.#closed = this.#connections.close();
-    for (const request of this.#requests.values()) request.fail(closedError(request.delivery()));
+    for (const request of this.#requests.values()) request.fail(closedError(request.currentTry.delivery));
     this.closing.next(closedError('unknown'));
     this.closing.complete();
     this.#connections.completeStreams();

@@ -37,10 +37,11 @@ interface Load {
  * dropped. Another user's are only a hint at whether a call needs its own.
  */
 export class ToolCatalog implements Memory {
+  /** How often the server has said that its tools have changed. */
+  changes = 0;
   private readonly byIdentity = new Recent<string, Listing>(MOST_USERS);
   private readonly loads = new Set<Load>();
   private latest: Listing | undefined;
-  private changes = 0;
 
   constructor(
     private readonly requester: Requester,
@@ -61,8 +62,8 @@ export class ToolCatalog implements Memory {
     this.latest = undefined;
   }
 
-  /** Anybody's definitions. */
-  get hints(): Listing | undefined {
+  /** The latest definitions, whichever user they were listed for. */
+  get anybodys(): Listing | undefined {
     return this.ifCurrent(this.latest);
   }
 
@@ -70,7 +71,7 @@ export class ToolCatalog implements Memory {
   own(viewer: Viewer): Listing | undefined {
     return (
       this.ifCurrent(this.keptFor(viewer.identity)) ??
-      (this.latest?.isPublic ? this.hints : undefined) ??
+      (this.latest?.isPublic ? this.anybodys : undefined) ??
       viewer.listing
     );
   }
@@ -82,10 +83,16 @@ export class ToolCatalog implements Memory {
     );
   }
 
-  /** Starts a list in the viewer's name, unless anybody's is under way. Emits when there are hints, or will be none. */
-  survey(viewer: Viewer): Observable<unknown> {
+  /** Starts a list in the viewer's name, unless anybody's is under way. Emits once that has come or failed. */
+  startSurvey(viewer: Viewer): Observable<unknown> {
     const [load = this.start(viewer)] = this.loads;
     return this.waitFor(load, viewer);
+  }
+
+  /** Emits once the list that is under way, if any, has come or failed. */
+  afterSurvey(viewer: Viewer): Observable<unknown> {
+    const [load] = this.loads;
+    return load ? this.waitFor(load, viewer) : of(undefined);
   }
 
   /** Lists the viewer's tools, unless that has just proved pointless. Emits `undefined` if they cannot be had. */
@@ -123,7 +130,7 @@ export class ToolCatalog implements Memory {
         // The call meets whatever kept the list from being sent, and reports that itself.
         if (error?.delivery !== 'not-sent') {
           const failed = new Listing();
-          if (!this.ifCurrent(this.keptFor(load.identity))) this.keep(load.identity, failed, this.hints ?? failed);
+          if (!this.ifCurrent(this.keptFor(load.identity))) this.keep(load.identity, failed, this.anybodys ?? failed);
           session.reporter.report('background', `tools are called without their definitions: ${messageOf(error)}`);
         }
         finish();
@@ -150,9 +157,9 @@ export class ToolCatalog implements Memory {
     );
   }
 
-  private keep(identity: string | undefined, listing: Listing, hints: Listing): void {
+  private keep(identity: string | undefined, listing: Listing, latest: Listing): void {
     if (identity !== undefined) this.byIdentity.set(identity, listing);
-    this.latest = hints;
+    this.latest = latest;
   }
 
   private keptFor(identity: string | undefined): Listing | undefined {

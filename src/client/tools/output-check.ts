@@ -53,7 +53,7 @@ export class OutputCheck {
 
   /** Where the client cannot tell its users apart, anybody's definition may let a result pass, but never fail it. */
   private listingFor(viewer: Viewer): Listing | undefined {
-    return this.catalog.own(viewer) ?? (viewer.identity === undefined ? this.catalog.hints : undefined);
+    return this.catalog.own(viewer) ?? (viewer.identity === undefined ? this.catalog.anybodys : undefined);
   }
 
   private async faultOf({ name, outputSchema }: Tool, value: unknown): Promise<string | undefined> {

@@ -73,7 +73,7 @@ export class ToolCaller {
     if (typeof call.params?.name !== 'string')
       throw badOption('the request', "an object such as { name: 'add', arguments: { a: 1 } }");
     // Begun first, so that an interceptor that lets one request through at a time does not hold it behind the call.
-    if (requester.intercepts && catalog.listsByItself && !catalog.hints) catalog.survey({ ...call });
+    if (requester.intercepts && catalog.listsByItself && !catalog.anybodys) catalog.startSurvey({ ...call });
 
     return new Observable((subscriber) => {
       /** Stays unset if an interceptor answers by itself. */

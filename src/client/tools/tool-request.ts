@@ -31,7 +31,8 @@ export class ToolRequest implements Viewer {
   private readonly onIdentity: Plan['onIdentity'];
   /** A reconnect forgets the definitions, so what was known when the request left is kept here. */
   private known: Tool | undefined;
-  private hinted: Tool | undefined;
+  private knownToAnybody: Tool | undefined;
+  private changesWhenSent = 0;
 
   constructor(
     private readonly call: Call,
@@ -51,25 +52,25 @@ export class ToolRequest implements Viewer {
   /** Emits the raw result. The tools are listed along with the first call, which waits only where it must. */
   send(): Observable<unknown> {
     const { catalog } = this;
-    if (!catalog.listsByItself || catalog.hints) return this.sendAsDefined();
+    if (!catalog.listsByItself || catalog.anybodys) return this.sendAsDefined();
     const plan = { ...this.call, capability: CALL_TOOL.capability };
-    return this.requester.session
-      .perform(plan, ({ dialect }) => of(dialect))
-      .pipe(
-        concatMap((dialect) => {
-          const surveyed$ = catalog.hints ? of(undefined) : catalog.survey(this);
-          return needsDefinitions(dialect) ? surveyed$ : of(undefined);
-        }),
-        concatMap(() => this.sendAsDefined()),
-      );
+    const connected$ = this.requester.session.perform(plan, ({ dialect }) => of(dialect));
+    return connected$.pipe(
+      concatMap((dialect) => {
+        const surveyed$ = catalog.anybodys ? of(undefined) : catalog.startSurvey(this);
+        return needsDefinitions(dialect) ? surveyed$ : of(undefined);
+      }),
+      concatMap(() => this.sendAsDefined()),
+    );
   }
 
   private sendAsDefined(): Observable<unknown> {
     const own = this.catalog.own(this);
-    this.hinted = this.catalog.hints?.get(this.name);
+    this.knownToAnybody = this.catalog.anybodys?.get(this.name);
     const { dialect } = this.requester.session;
     if (dialect && !needsDefinitions(dialect)) return this.sendWith(own?.get(this.name));
-    if (own || !this.hinted || !this.isShapedBy(this.hinted)) return this.sendAndMend(own?.get(this.name));
+    if (own || !this.knownToAnybody || !this.isShapedBy(this.knownToAnybody))
+      return this.sendAndMend(own?.get(this.name));
     return this.relisted().pipe(concatMap((tool) => this.sendAndMend(tool)));
   }
 
@@ -107,6 +108,7 @@ export class ToolRequest implements Viewer {
     const isTask = tool !== undefined && this.runsAsTask(tool);
     const isMirrored = tool !== undefined && mirroringOf(tool.inputSchema).paths.size > 0;
     this.known = tool;
+    this.changesWhenSent = this.catalog.changes;
     return session.send({
       method,
       params: isTask ? { task: {}, ...params } : params,
@@ -120,13 +122,19 @@ export class ToolRequest implements Viewer {
     });
   }
 
-  /** Only the caller's own definition can say yes. It is fetched if another user's suggests that it would. */
+  /** A first call does not wait for the list of tools, so it may fail before that has come. */
   private isRepeatable(): Observable<boolean> {
-    this.known = this.catalog.own(this)?.get(this.name) ?? this.known;
-    if (this.known) return of(isHarmless(this.known));
-    return isHarmless(this.catalog.hints?.get(this.name) ?? this.hinted)
-      ? this.relisted().pipe(map(isHarmless))
-      : of(false);
+    const isListed = this.known ?? this.knownToAnybody ?? this.catalog.anybodys;
+    return (isListed ? of(undefined) : this.catalog.afterSurvey(this)).pipe(concatMap(() => this.isHarmlessNow()));
+  }
+
+  /** Only the caller's own, current definition can say yes. It is fetched if an older or another user's suggests so. */
+  private isHarmlessNow(): Observable<boolean> {
+    const { catalog } = this;
+    this.known = catalog.own(this)?.get(this.name) ?? this.known;
+    if (this.known && catalog.changes === this.changesWhenSent) return of(isHarmless(this.known));
+    const likely = this.known ?? catalog.anybodys?.get(this.name) ?? this.knownToAnybody;
+    return isHarmless(likely) ? this.relisted().pipe(map(isHarmless)) : of(false);
   }
 
   private relisted(): Observable<Tool | undefined> {

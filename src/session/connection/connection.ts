@@ -43,10 +43,12 @@ export class Connection {
   }
 
   /**
-   * What a request's failure amounts to. An error that speaks of a lost session or another revision may be a handler's
-   * own, so it is believed only if a ping, which runs nothing, is refused too. The connection is then replaced.
+   * What a request's failure amounts to. One whose delivery the transport is sure of, such as a 429 or a plain 404,
+   * stands. Other talk of a lost session or another revision may be a handler's own, so the request counts as refused
+   * only if a ping, which runs nothing, is refused too. That, or a `lost-session` alone, replaces the connection.
    */
   diagnose(failure: McpError, { method, headers }: Intent, caller: Caller): Observable<McpError> {
+    if (shows(failure, 'bystander')) return of(failure);
     const error = this.dialect.interpret(failure);
     if (shows(error, 'opaque')) this.channel.doubts$.next();
     if (!castsDoubt(error) || error.delivery === 'not-sent' || (error.delivery === 'rejected' && error.transient))

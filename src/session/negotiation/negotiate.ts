@@ -40,7 +40,8 @@ export class Negotiator {
         cause = asMcpError(thrown);
         subscriber.error(cause);
       };
-      void attempt.pause(patience).then(() => fail(notReady(patience, attempt.channel)));
+      const { initializationTimeout } = this.parts.settings;
+      void attempt.pause(patience).then(() => fail(notReady(patience, initializationTimeout, attempt.channel)));
       const agreed = (agreement: Agreement) => {
         attempt.channel = undefined;
         subscriber.next(agreement);
@@ -155,9 +156,11 @@ async function insistOnStateless(opening: Opening): Promise<Agreement> {
   return opening.agreeOnStateless(verdict.result);
 }
 
-function notReady(patience: number, channel: Channel | undefined): McpError {
+function notReady(patience: number, initializationTimeout: number, channel: Channel | undefined): McpError {
   const stderr = channel?.transport.lastWords?.();
-  const message = `the server was not ready within ${patience} ms. To wait longer, raise initializationTimeout`;
+  // A reconnect starts with less patience, and gains more by itself.
+  const advice = patience < initializationTimeout ? '' : '. To wait longer, raise initializationTimeout';
+  const message = `the server was not ready within ${Math.round(patience)} ms${advice}`;
   if (!stderr) return new McpError('timeout', message, { transient: true });
   return new McpError('timeout', `${message}. Its stderr ended with:\n${stderr}`, {
     transient: true,

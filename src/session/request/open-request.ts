@@ -36,8 +36,8 @@ export interface Plan {
 /** One subscription to a request. It settles once, and whatever step it is in is then stopped and never resumes. */
 export class OpenRequest<Value = unknown> {
   isOver = false;
-  /** What is known of the try under way. */
-  delivery: () => Delivery = notSent;
+  /** How far it has got. */
+  currentTry: { readonly delivery: Delivery } = { delivery: 'not-sent' };
   /** An earlier try may have run. */
   mayHaveRun = false;
   /** The server has begun the work, and asked for input. */
@@ -109,8 +109,4 @@ export class OpenRequest<Value = unknown> {
     this.stopStep();
     for (const teardown of this.teardowns) teardown();
   }
-}
-
-export function notSent(): Delivery {
-  return 'not-sent';
 }

@@ -3,7 +3,7 @@ import { Deadline } from '../clock.js';
 import type { Connection } from '../connection/connection.js';
 import type { Connections } from '../connection/connections.js';
 import type { Reporter } from '../reporter.js';
-import { notSent, type OpenRequest } from './open-request.js';
+import type { OpenRequest } from './open-request.js';
 
 /** Rejects at the request's timeout. If the client gives up on the server, the request fails for good. */
 export function waitForConnection<Value>(
@@ -12,7 +12,7 @@ export function waitForConnection<Value>(
   reporter: Reporter,
 ): Promise<Connection> {
   const { timeout, plan } = request;
-  request.delivery = notSent;
+  request.currentTry = { delivery: 'not-sent' };
   return new Promise((resolve, reject) => {
     const deadline = new Deadline(plan.caller.clock, timeout, () => {
       leave();

@@ -8,9 +8,9 @@ import type { Connection } from '../connection/connection.js';
 import { missing } from '../connection/watch.js';
 import type { Handlers } from '../handlers.js';
 import { describeRequest, type Reporter } from '../reporter.js';
-import { mergePolicies, retryDelay } from '../retry-policy.js';
+import { hangsOnSafety, mergePolicies, retryDelay } from '../retry-policy.js';
 import type { Settings } from '../settings.js';
-import { notSent, type OpenRequest } from './open-request.js';
+import type { OpenRequest } from './open-request.js';
 
 export interface RetryParts {
   settings: Pick<Settings, 'retry'>;
@@ -32,7 +32,7 @@ export class Retries<Value> {
     const { request, parts } = this;
     const { plan } = request;
     if (!(thrown instanceof McpError)) return request.fail(unwritable(thrown));
-    request.delivery = () => thrown.delivery ?? 'unknown';
+    request.currentTry = { delivery: thrown.delivery ?? 'unknown' };
 
     // 1. What does the failure amount to? This may take a ping.
     const intent = { method: plan.method, headers: plan.options.headers };
@@ -40,11 +40,10 @@ export class Retries<Value> {
 
     // 2. Would a second run do harm? That matters only if there may have been a first.
     const policy = mergePolicies(parts.settings.retry, plan.options.retry);
-    const isInDoubt = policy && !didNotRun(error) && (error.kind === 'timeout' ? policy.onTimeout : error.transient);
-    const repeatable =
-      Boolean(isInDoubt) && (await request.waitFor(plan.isRepeatable?.() ?? of(isRepeatable(plan.method))));
+    const isInDoubt = hangsOnSafety(policy, error);
+    const repeatable = isInDoubt && (await request.waitFor(plan.isRepeatable?.() ?? of(isRepeatable(plan.method))));
 
-    // 3. What does the policy say?
+    // 3. The policy decides. A failure that ended the connection has set off the reconnect by now.
     let delay: number | undefined;
     try {
       const reconnecting = connection?.isUsable === false;
@@ -52,10 +51,11 @@ export class Retries<Value> {
     } catch (fault) {
       parts.reporter.report('handler', `shouldRetry threw: ${messageOf(fault)}`);
     }
-    if (delay === undefined) return request.fail(this.finalForm(error, Boolean(isInDoubt) && !repeatable, connection));
+    const wasUnsafe = isInDoubt && !repeatable && !request.mayHaveRun;
+    if (delay === undefined) return request.fail(this.finalForm(error, wasUnsafe, connection));
 
     request.mayHaveRun ||= !didNotRun(error) && error.delivery !== undefined;
-    request.delivery = notSent;
+    request.currentTry = { delivery: 'not-sent' };
     parts.reporter.report('retry', `${describeRequest(plan)} is tried again in ${delay} ms: ${error.message}`);
     if (delay > 0) await request.waitFor(after(delay));
   }

@@ -17,7 +17,7 @@ export function sendAndWait(request: OpenRequest, channel: Channel, frame: Frame
     if (request.isOver) return;
     let lateWait: { unsubscribe(): void } | undefined;
     const deadline = new Deadline(caller.clock, request.timeout, () => {
-      reject(timeoutError(request.timeout, request.delivery()));
+      reject(timeoutError(request.timeout, pending.transit.delivery));
       giveUp(`No answer within ${request.timeout} ms`);
     }).start();
     request.deadline = deadline;
@@ -50,7 +50,7 @@ export function sendAndWait(request: OpenRequest, channel: Channel, frame: Frame
       if (outlives && !pending.transit.isUnsent) lateWait = after(LATE_REPLY).subscribe(() => channel.cancel(pending));
       else channel.cancel(pending, reason);
     }
-    request.delivery = () => (pending.transit.isUnsent ? 'not-sent' : 'unknown');
+    request.currentTry = pending.transit;
     request.during(giveUp);
   });
 }
@@ -63,7 +63,7 @@ export function runAndWait<Value>(
 ): Promise<never> {
   return new Promise((_resolve, reject) => {
     if (request.isOver) return;
-    request.delivery = () => 'unknown';
+    request.currentTry = { delivery: 'unknown' };
     const running = defer(() => work(connection))
       .pipe(take(1))
       .subscribe({ next: (value) => request.succeed(value), error: reject });

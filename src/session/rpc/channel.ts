@@ -1,5 +1,5 @@
 import { defer, Observable, ReplaySubject, Subject, type Subscription } from 'rxjs';
-import { amend, asMcpError, McpError, timeoutError } from '../../protocol/errors.js';
+import { amend, asMcpError, McpError, timeoutError, withSigns } from '../../protocol/errors.js';
 import { isRequest, isResponse, remoteError } from '../../protocol/json-rpc.js';
 import type { JsonRpcMessage, JsonRpcNotification, JsonRpcRequest, JsonRpcResponse } from '../../protocol/json-rpc.js';
 import type { AsyncContext } from '../../support/async-context.js';
@@ -98,7 +98,7 @@ export class Channel {
       handler,
       transit,
       sending: undefined,
-      isWritten: false,
+      sendCompleted: false,
       isSettled: false,
     };
     this.pending.add(id, pending);
@@ -109,7 +109,7 @@ export class Channel {
         this.transmit(message, options, transit).subscribe({
           next: (reply) => this.receive(reply, pending),
           error: (thrown) => this.fail(pending, asMcpError(thrown)),
-          complete: () => this.markWritten(pending),
+          complete: () => this.completeSend(pending),
         }),
       );
     } catch (thrown) {
@@ -207,7 +207,7 @@ export class Channel {
     this.lostBy = cause;
     this.closeWhenDone(cause);
     this.failAll(
-      this.requests.filter(({ isWritten }) => isWritten),
+      this.requests.filter(({ sendCompleted }) => sendCompleted),
       cause,
     );
     if (this.pending.size === 0 || this.transport.streamPerRequest) return;
@@ -219,14 +219,15 @@ export class Channel {
     return this.transport.send(message, extended(options, { sender }));
   }
 
-  private markWritten(pending: PendingRequest): void {
-    pending.isWritten = true;
+  private completeSend(pending: PendingRequest): void {
+    pending.sendCompleted = true;
     if (pending.isSettled) return;
     if (this.lostBy) return this.failAll([pending], this.lostBy);
     if (!this.transport.streamPerRequest) return;
-    this.failAll(
-      [pending],
-      new McpError('transport', 'the response stream ended without a reply', { transient: true }),
+    const { delivery } = pending.transit;
+    this.fail(
+      pending,
+      new McpError('transport', 'the response stream ended without a reply', { transient: true, delivery }),
     );
   }
 
@@ -264,7 +265,7 @@ export class Channel {
 
   private failAll(requests: PendingRequest[], cause: McpError): void {
     for (const each of requests)
-      this.fail(each, amend(cause, { delivery: each.transit.isUnsent ? 'not-sent' : 'unknown' }));
+      this.fail(each, withSigns(amend(cause, { delivery: each.transit.delivery }), ['bystander']));
   }
 
   private closeIfDone(): void {

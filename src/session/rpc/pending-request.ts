@@ -38,6 +38,6 @@ export interface PendingRequest {
   /** The subscription to the transport's `send`. */
   sending: Subscription | undefined;
   /** The transport has no more to say of it: an answer can only come on the shared channel. */
-  isWritten: boolean;
+  sendCompleted: boolean;
   isSettled: boolean;
 }

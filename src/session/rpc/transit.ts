@@ -1,3 +1,4 @@
+import type { Delivery } from '../../protocol/errors.js';
 import type { Secrets } from '../../support/secrets.js';
 import type { Credentials, Sender } from '../../transport/transport.js';
 import type { Clock } from '../clock.js';
@@ -23,6 +24,10 @@ export class Transit implements Sender {
   /** True only where the transport has said so. */
   get isUnsent(): boolean {
     return this.#stage === 'held';
+  }
+
+  get delivery(): Delivery {
+    return this.isUnsent ? 'not-sent' : 'unknown';
   }
 
   reached(stage: Stage, credentials?: Credentials): void {

@@ -65,12 +65,12 @@ interface Sent {
   redact(text: string): string;
 }
 
-/** An answer with a status that is no success. `sessionGone` means that the server has run nothing. */
+/** An answer with a status that is no success. `turnedAway`: the session is lost, and no handler has seen the request. */
 export function httpFailure(
   response: FetchResponse,
   body: string,
   sent: Sent,
-): { error: McpError; sessionGone: boolean } {
+): { error: McpError; turnedAway: boolean } {
   const { status } = response;
   const reply = parseObject(body);
   const rpcError = isObject(reply?.error) && reply.error.code != null ? reply.error : undefined;
@@ -86,12 +86,12 @@ export function httpFailure(
     retryAfter: retryAfter(response),
   };
   const isSessionLost = sent.inSession && (status === 404 || status === 410);
-  const sessionGone = isSessionLost && !answered;
+  const turnedAway = isSessionLost && !answered;
   const unavailable = isBusy(status) || (status >= 502 && status <= 504);
   const refused = status >= 400 && status < 500;
 
   let error: McpError;
-  if (sessionGone) {
+  if (turnedAway) {
     const message = `the session has expired (${summary})`;
     error = new McpError('transport', message, { ...details, delivery: 'rejected', transient: true });
   } else if (status === 401 || status === 403) {
@@ -112,7 +112,7 @@ export function httpFailure(
     status === 400 && 'wrong-credentials',
     (unavailable || status > 504) && 'unavailable',
   ];
-  return { error: redactError(withSigns(error, signs), sent.redact), sessionGone };
+  return { error: redactError(withSigns(error, signs), sent.redact), turnedAway };
 }
 
 function retryAfter(response: FetchResponse): number | undefined {

@@ -79,10 +79,11 @@ export abstract class HttpConnection implements Partial<McpConnection> {
         return reply;
       }
     }
-    const { error, sessionGone } = httpFailure(response, body, { id, inSession, redact: context.redact });
+    const { error, turnedAway } = httpFailure(response, body, { id, inSession, redact: context.redact });
     // Some servers refuse every notification, so only a request's refusal is believed.
-    if (sessionGone && id !== undefined) {
+    if (turnedAway && id !== undefined) {
       this.sessionGone = true;
+      // This starts the session's reconnect, before the request hears of it. Its retry then waits for that.
       this.incoming.error(error);
     }
     throw error;

@@ -51,7 +51,10 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
         (repliesElsewhere) => {
           if (request) call.finish();
           else call.abort();
-          if (!repliesElsewhere) subscriber.complete();
+          const complete = () => subscriber.complete();
+          // A reply on the listening stream can come for as long as the connection lasts.
+          if (repliesElsewhere) subscriber.add(this.incoming$.subscribe({ error: complete, complete }));
+          else complete();
         },
         (error) => {
           call.abort();

@@ -16,10 +16,16 @@ export interface Line {
   sender?: Sender;
 }
 
+interface Batch {
+  /** A line that was taken back leaves a hole. */
+  lines: (Line | undefined)[];
+  chars: number;
+}
+
 /** Writes the lines of one tick together, and tells each sender whether its line can have reached the server. */
 export class StdinWriter {
   readonly #stdin: Writable;
-  readonly #backlog = new Set<Line>();
+  readonly #backlog: Batch[] = [];
   private writing = false;
   private ending = false;
 
@@ -31,16 +37,17 @@ export class StdinWriter {
     this.#stdin = stdin.on('error', noop);
   }
 
-  write(line: Line): void {
+  /** Returns the way to take the line back, unless the pipe has it by then. */
+  write(line: Line): () => void {
     line.sender?.reached('held');
-    this.#backlog.add(line);
-    if (this.#backlog.size >= BATCH.lines) this.flush();
-    else if (this.#backlog.size === 1) process.nextTick(this.flush);
-  }
-
-  /** Takes a line back, unless the pipe has it already. */
-  withdraw(line: Line): void {
-    this.#backlog.delete(line);
+    const batch = this.openBatch();
+    const place = batch.lines.push(line) - 1;
+    batch.chars += line.text.length;
+    if (isFull(batch)) this.flush();
+    else if (place === 0) process.nextTick(this.flush);
+    return () => {
+      batch.lines[place] = undefined;
+    };
   }
 
   /** Closes stdin behind what is already queued. */
@@ -49,37 +56,49 @@ export class StdinWriter {
     this.flush();
   }
 
+  private openBatch(): Batch {
+    const last = this.#backlog.at(-1);
+    if (last && !isFull(last)) return last;
+    const batch = { lines: [], chars: 0 };
+    this.#backlog.push(batch);
+    return batch;
+  }
+
   /** One write at a time: Node fails queued writes together, even those that partly went through. */
   private readonly flush = (): void => {
-    if (this.writing) return;
-    if (this.#backlog.size > 0) this.writeBatch();
-    else if (this.ending) this.#stdin.end();
+    while (!this.writing) {
+      const batch = this.#backlog.shift();
+      if (!batch) break;
+      this.writeTogether(batch.lines.filter((line) => line !== undefined));
+    }
+    if (this.ending && !this.writing) this.#stdin.end();
   };
 
-  private writeBatch(): void {
-    const batch: Line[] = [];
+  private writeTogether(lines: Line[]): void {
+    if (lines.length === 0) return;
     let text = '';
-    for (const line of this.#backlog) {
-      this.#backlog.delete(line);
+    for (const line of lines) {
       line.sender?.reached('sent');
-      batch.push(line);
       text += `${line.text}\n`;
-      if (batch.length >= BATCH.lines || text.length >= BATCH.chars) break;
     }
     const wasOpen = this.#stdin.writable;
     this.writing = true;
     this.#stdin.write(text, (error) => {
-      if (error) this.fail(batch, !wasOpen || batch.length === 1 || Buffer.byteLength(text) <= ATOMIC_BYTES);
-      else for (const { outcome } of batch) outcome.complete();
+      if (error) this.fail(lines, !wasOpen || lines.length === 1 || Buffer.byteLength(text) <= ATOMIC_BYTES);
+      else for (const { outcome } of lines) outcome.complete();
       this.writing = false;
       this.flush();
     });
   }
 
-  private fail(batch: Line[], noLineArrived: boolean): void {
+  private fail(lines: Line[], noLineArrived: boolean): void {
     this.explain((cause) => {
-      for (const { outcome } of batch)
+      for (const { outcome } of lines)
         outcome.error(amend(cause, { delivery: noLineArrived ? 'not-sent' : 'unknown' }));
     });
   }
+}
+
+function isFull({ lines, chars }: Batch): boolean {
+  return lines.length >= BATCH.lines || chars >= BATCH.chars;
 }

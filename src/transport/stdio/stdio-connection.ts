@@ -64,9 +64,9 @@ export class StdioConnection implements McpConnection {
     return new Observable((subscriber) => {
       if (this.cause) throw amend(this.cause, { delivery: 'not-sent' });
       const line = { text: asLine(encode(message)), outcome: subscriber, sender: options?.sender };
-      this.stdin.write(line);
+      const withdraw = this.stdin.write(line);
       // A request that nobody waits for must not run later. A late cancellation or answer still helps the server.
-      return isRequest(message) ? () => this.stdin.withdraw(line) : undefined;
+      return isRequest(message) ? withdraw : undefined;
     });
   }
 
