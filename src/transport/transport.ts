@@ -48,13 +48,13 @@ export interface SendOptions {
   sender?: Sender;
 }
 
-/** @internal Whoever sends a message, and wants to know how far it has got. */
+/** Whoever sends a message, and wants to know how far it has got. */
 export interface Sender {
   /** `held`: it has not left. `authorizing`: the auth provider has it. `sent`: the server may have it. */
   reached(stage: 'held' | 'authorizing' | 'sent', credentials?: Credentials): void;
 }
 
-/** @internal What a request goes out with. */
+/** What a request goes out with. */
 export interface Credentials {
   secrets: string[];
   /** The same for all requests of one user. */
@@ -62,7 +62,7 @@ export interface Credentials {
 }
 
 /**
- * @internal
+ * Where the credentials of a request come from.
  * - `fixed`: the same for every caller, apart from a request's own `headers`
  * - `per-caller`: a function gives them, which may go by the caller's async context
  * - `unseen`: a custom `fetch` or transport may add some that the client never sees
