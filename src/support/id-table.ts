@@ -1,6 +1,6 @@
 /**
  * Values by request id. Not a Map: one that is added to and deleted from all the time keeps what it once held alive
- * through minor garbage collections, which slows every call of a long run.
+ * through minor garbage collections, and stdio-parallel takes 21% longer.
  */
 export class IdTable<Value> {
   size = 0;

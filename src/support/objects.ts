@@ -4,11 +4,6 @@ export function isObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
-/** `{ ...base, ...more }` for hot paths. In V8, adding a field to a spread copy makes a new hidden class each time. */
-export function extended<Base extends object, More extends object>(base: Base | undefined, more: More): Base & More {
-  return Object.assign({}, base, more);
-}
-
 export function parseObject(json: string): JsonObject | undefined {
   try {
     const value: unknown = JSON.parse(json);

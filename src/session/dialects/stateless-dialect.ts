@@ -4,7 +4,7 @@ import { isRepeatable, mayAskForInput } from '../../protocol/methods.js';
 import { encodeHeaderValue, paramHeaders, routingName } from '../../protocol/mirrored-headers.js';
 import type { InitializeResult } from '../../protocol/types/index.js';
 import { Meta, STATELESS_VERSION } from '../../protocol/versions.js';
-import { extended, isObject, type JsonObject } from '../../support/objects.js';
+import { isObject, type JsonObject } from '../../support/objects.js';
 import type { Caller } from '../caller.js';
 import { ask } from '../rpc/ask.js';
 import type { Channel } from '../rpc/channel.js';
@@ -36,7 +36,7 @@ export function envelopeFor({ settings, handlers }: DialectParts): JsonObject {
 
 export function frameStateless(channel: Channel, envelope: JsonObject, intent: Intent): Frame {
   const { method, params = {}, headers, inputSchema } = intent;
-  const enveloped = extended(params, { _meta: extended(envelope, params._meta ?? {}) });
+  const enveloped = { ...params, _meta: { ...envelope, ...(params._meta as JsonObject | undefined) } };
   if (!channel.transport.streamPerRequest)
     return { method, params: enveloped, options: { headers }, cancelledBy: CANCELLED };
   const name = routingName(method, params);

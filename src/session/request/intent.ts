@@ -1,5 +1,5 @@
 import { alwaysWantsProgress } from '../../protocol/methods.js';
-import { extended, type JsonObject } from '../../support/objects.js';
+import type { JsonObject } from '../../support/objects.js';
 import type { Intent } from '../dialects/dialect.js';
 import { tokenFor } from '../progress-tokens.js';
 import type { SessionState } from '../state.js';
@@ -22,8 +22,8 @@ export function intentOf(
 
   return (id, answers) => {
     const wantsProgress = claim || alwaysWantsProgress(method) || onNotification || state.progress.watchers > 0;
-    const _meta = wantsProgress ? extended(meta, { progressToken: claim?.token ?? tokenFor(id) }) : meta;
+    const _meta = wantsProgress ? { ...meta, progressToken: claim?.token ?? tokenFor(id) } : meta;
     const whole = answers ? { ...params, ...answers } : params;
-    return { method, params: _meta ? extended(whole, { _meta }) : whole, headers, inputSchema };
+    return { method, params: _meta ? { ...whole, _meta } : whole, headers, inputSchema };
   };
 }

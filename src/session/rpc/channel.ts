@@ -5,7 +5,7 @@ import type { JsonRpcMessage, JsonRpcNotification, JsonRpcRequest, JsonRpcRespon
 import type { AsyncContext } from '../../support/async-context.js';
 import { retryWithBackoff } from '../../support/backoff.js';
 import { IdTable } from '../../support/id-table.js';
-import { extended, IGNORE } from '../../support/objects.js';
+import { IGNORE } from '../../support/objects.js';
 import { after } from '../../support/timers.js';
 import type { McpConnection, SendOptions } from '../../transport/transport.js';
 import type { Caller } from '../caller.js';
@@ -216,7 +216,7 @@ export class Channel {
 
   private transmit(message: JsonRpcMessage, options: SendOptions | undefined, sender: Transit) {
     this.parts.reporter.record('sent', message);
-    return this.transport.send(message, extended(options, { sender }));
+    return this.transport.send(message, { sender, ...options });
   }
 
   private completeSend(pending: PendingRequest): void {

@@ -2,7 +2,6 @@ import { Agent as HttpAgent, type ClientRequest, type IncomingMessage, type Requ
 import { Agent as HttpsAgent } from 'node:https';
 import { setImmediate } from 'node:timers';
 import crossFetch from 'cross-fetch';
-import { extended } from '../../support/objects.js';
 import { codeBeforeConnecting } from './failures.js';
 import type { FetchInit, FetchLike, FetchResponse, HeldFetch } from './fetch.js';
 import { LightAbortController } from './light-abort.js';
@@ -27,7 +26,7 @@ export function openNodeFetch(background: boolean): HeldFetch {
     const proxy = mayProxy ? await proxyFor(url, agents, AGENT_OPTIONS) : undefined;
     await hearOfClosedSockets();
     if (proxy) return sendThrough(proxy, url, init, background);
-    return send(url, extended(init, { agent: directAgent(url, background) }));
+    return send(url, { agent: watched(directAgent(url), background), ...init });
   }
   return { fetch, AbortController: Controller, release };
 }
@@ -43,11 +42,10 @@ function hearOfClosedSockets(): Promise<void> {
 
 async function sendThrough(proxy: Proxy, url: string, init: FetchInit, background: boolean): Promise<FetchResponse> {
   let tunnelStatus = 200;
-  const agent = watched(proxy.agent, background, (request, options) => {
+  const agent = watched(proxy.agent, background, (request) => {
     request.once('proxyConnect', ({ statusCode }: { statusCode: number }) => {
       tunnelStatus = statusCode;
     });
-    return options;
   });
   const response = await send(url, { ...init, agent }).catch((error: unknown) => {
     if (tunnelStatus !== 200) throw proxyRefusal(proxy, tunnelStatus);
@@ -65,32 +63,21 @@ interface Dispatcher {
   addRequest(request: ClientRequest, options: RequestOptions): void;
 }
 
-const directViews = new Map<string, Dispatcher>();
-
-function directAgent(url: string, background: boolean): Dispatcher {
+function directAgent(url: string): HttpAgent {
   const protocol = url.startsWith('https:') ? 'https:' : 'http:';
-  const key = `${protocol} ${background}`;
   if (!agents.has(protocol)) agents.set(protocol, new (protocol === 'http:' ? HttpAgent : HttpsAgent)(AGENT_OPTIONS));
-  if (!directViews.has(key)) {
-    // Node's agents copy the options several times, and need no more than these.
-    const essentials = (_request: ClientRequest, { host, port }: RequestOptions) => ({ host, port });
-    directViews.set(key, watched(agents.get(protocol) as HttpAgent, background, essentials));
-  }
-  return directViews.get(key) as Dispatcher;
+  return agents.get(protocol) as HttpAgent;
 }
 
 /** A view of `agent` that sees each request, which node-fetch does not hand out. */
-function watched(
-  agent: HttpAgent,
-  background: boolean,
-  prepare: (request: ClientRequest, options: RequestOptions) => RequestOptions,
-): Dispatcher {
+function watched(agent: HttpAgent, background: boolean, onRequest?: (request: ClientRequest) => void): Dispatcher {
   const addRequest: Dispatcher['addRequest'] = (request, options) => {
     request.on('response', failIfCutShort);
     if (background && request.getHeader('accept')?.toString() === 'text/event-stream') {
       request.once('socket', (socket) => socket.unref());
     }
-    (agent as unknown as Dispatcher).addRequest(request, prepare(request, options));
+    onRequest?.(request);
+    (agent as unknown as Dispatcher).addRequest(request, options);
   };
   return Object.create(agent, { addRequest: { value: addRequest } }) as Dispatcher;
 }

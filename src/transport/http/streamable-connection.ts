@@ -2,7 +2,7 @@ import { defer, ignoreElements, Observable, type Subscriber } from 'rxjs';
 import { amend, McpError } from '../../protocol/errors.js';
 import { encode, isRequest, isResponse, sameId } from '../../protocol/json-rpc.js';
 import type { JsonRpcMessage, JsonRpcRequest } from '../../protocol/json-rpc.js';
-import { extended, noop } from '../../support/objects.js';
+import { noop } from '../../support/objects.js';
 import { after, pause } from '../../support/timers.js';
 import type { McpConnection, SendOptions } from '../transport.js';
 import { discardBody, readText } from './body.js';
@@ -187,7 +187,7 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
   }
 
   private withSession(headers: Record<string, string>): Record<string, string> {
-    return this.#sessionId === undefined ? headers : extended(headers, { [SESSION_HEADER]: this.#sessionId });
+    return this.#sessionId === undefined ? headers : { ...headers, [SESSION_HEADER]: this.#sessionId };
   }
 
   private async endSession(options: SendOptions): Promise<void> {
