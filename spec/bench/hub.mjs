@@ -1,7 +1,7 @@
 // A hub of in-memory servers with 100 tools each: hub.mjs SERVERS. Prints its times in ms, and the requests of a change.
 import { strictEqual } from 'node:assert';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { filter, firstValueFrom } from 'rxjs';
+import { filter, firstValueFrom, shareReplay } from 'rxjs';
 import { McpHub } from 'rx-mcp/hub';
 import { FakeServer } from 'rx-mcp/testing';
 
@@ -14,9 +14,9 @@ const requests = () => servers.reduce((sum, server) => sum + server.received().l
 const start = performance.now();
 const mcpServers = Object.fromEntries(servers.map((transport, n) => [`server${n}`, { transport }]));
 const hub = new McpHub({ mcpServers });
-const listed = (more) =>
-  firstValueFrom(hub.tools$.pipe(filter(({ length }) => length === servers.length * TOOLS + more)));
-hub.tools$.subscribe();
+const followed$ = hub.tools$.pipe(shareReplay(1));
+const listed = (more, tools$ = followed$) =>
+  firstValueFrom(tools$.pipe(filter(({ length }) => length === servers.length * TOOLS + more)));
 await listed(0);
 const connect = performance.now() - start;
 
@@ -32,6 +32,10 @@ for (let more = 1; more <= CHANGES; more++) {
 }
 const perChange = (requests() - before) / CHANGES;
 
+const joining = performance.now();
+await listed(CHANGES, hub.tools$);
+const join = performance.now() - joining;
+
 strictEqual((await firstValueFrom(hub.callTool({ name: `server0__tool${TOOLS}` }))).content[0].text, 'done');
-console.log(JSON.stringify({ connect, change: times.sort((a, b) => a - b)[CHANGES >> 1], requests: perChange }));
+console.log(JSON.stringify({ connect, join, change: times.sort((a, b) => a - b)[CHANGES >> 1], requests: perChange }));
 await firstValueFrom(hub.closeGracefully());

@@ -117,11 +117,17 @@ function scale() {
 }
 
 function hub() {
-  table('Hub, 100 tools a server', 'First catalogue (ms)', 'One change (ms)', 'Requests for it');
+  table('Hub, 100 tools a server', 'First catalogue (ms)', 'One change (ms)', 'Requests for it', 'New subscriber (ms)');
   for (const servers of [10, 100, 1000]) {
     const rounds = Array.from({ length: Number(values.rounds) }, () => trial('hub.mjs', String(servers)));
     const middle = (field) => median(rounds.map((round) => round[field]));
-    row(`${servers} servers`, middle('connect').toFixed(0), middle('change').toFixed(1), middle('requests'));
+    row(
+      `${servers} servers`,
+      middle('connect').toFixed(0),
+      middle('change').toFixed(1),
+      middle('requests'),
+      middle('join').toFixed(0),
+    );
   }
 }
 
