@@ -43,8 +43,8 @@ export function live<T>(session: McpClientSession, value: LiveValue<T>): Observa
     let hasStarted = changesOnly;
 
     function isWorthRetrying(error: McpError, attempt: number): boolean {
-      const mayPass = error.transient && error.kind !== 'timeout' && attempt < FIRST_VALUE_TRIES;
-      if (error.kind === 'closed' || value.isFinal?.(error) || !(hasStarted || mayPass)) return false;
+      const isTemporary = error.transient && error.kind !== 'timeout' && attempt < FIRST_VALUE_TRIES;
+      if (error.kind === 'closed' || value.isFinal?.(error) || !(hasStarted || isTemporary)) return false;
       reporter.report('background', `${name} could not be refreshed: ${error.message}`);
       return error.kind !== 'unsupported';
     }

@@ -165,7 +165,7 @@ export function customList<Result>(name: string, field: string): ListMethod<Resu
   };
 }
 
-const LOOKUPS = new Set([
+const HOUSEKEEPING = new Set([
   ...[LIST_TOOLS, LIST_RESOURCES, LIST_RESOURCE_TEMPLATES, LIST_PROMPTS, COMPLETE].map(({ name }) => name),
   ...['ping', 'server/discover', 'logging/setLevel', 'resources/subscribe', 'resources/unsubscribe'],
   ...['tasks/get', 'tasks/list', 'tasks/update', 'tasks/cancel'],
@@ -174,12 +174,12 @@ const READS = new Set([READ_RESOURCE.name, GET_PROMPT.name, 'tasks/result']);
 
 /** Whether running a method twice does no more than running it once. */
 export function isRepeatable(name: string): boolean {
-  return LOOKUPS.has(name) || READS.has(name);
+  return HOUSEKEEPING.has(name) || READS.has(name);
 }
 
 /** Whether a server may need input from the client before it can answer. */
 export function mayAskForInput(name: string): boolean {
-  return !LOOKUPS.has(name) && name !== 'initialize' && name !== 'subscriptions/listen';
+  return !HOUSEKEEPING.has(name) && name !== 'initialize' && name !== 'subscriptions/listen';
 }
 
 /** Whether a request asks for progress even if nobody watches it, since progress keeps it from timing out. */

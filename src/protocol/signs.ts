@@ -3,7 +3,7 @@
  * the session decides by them. None proves that a request did not run: only `delivery` says that.
  *
  * - `doubtful-session`: the server may no longer know the session
- * - `bare-refusal`: a request in a session was refused before any handler saw it
+ * - `bare-refusal`: a request in a session was refused in a form that handlers do not use
  * - `lost-session`: the session counts as lost, though the request may have reached its handler
  * - `ended-midway`: the words also fit a session that ended while the request ran
  * - `wrong-version`: the server objects to the protocol revision

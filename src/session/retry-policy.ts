@@ -21,7 +21,7 @@ export interface Failure {
   method: string;
   /** Which try failed, from 1. */
   attempt: number;
-  /** Running the request twice does no more than running it once. */
+  /** Running the request twice is known to do no more than running it once. Only `needsRepeatable` failures ask. */
   repeatable: boolean;
   /** The connection is gone, and its reconnect has a backoff of its own. */
   reconnecting: boolean;
@@ -35,11 +35,11 @@ export function mergePolicies(
 }
 
 /** Whether the failure is worth another try only if a second run does no harm. */
-export function hangsOnSafety(policy: RetryPolicy | false, error: McpError): boolean {
-  return policy && mayPass(policy, error) && !didNotRun(error) && !policy.repeatUnsafe;
+export function needsRepeatable(policy: RetryPolicy | false, error: McpError): boolean {
+  return policy && isTemporary(policy, error) && !didNotRun(error) && !policy.repeatUnsafe;
 }
 
-function mayPass({ onTimeout = false }: RetryPolicy, error: McpError): boolean {
+function isTemporary({ onTimeout = false }: RetryPolicy, error: McpError): boolean {
   return error.kind === 'timeout' ? onTimeout : error.transient;
 }
 
@@ -49,9 +49,9 @@ export function retryDelay(policy: RetryPolicy | false, failure: Failure): numbe
   const { maxAttempts = 4, initialDelay = 100, maxDelay = 10_000 } = policy;
   const { error, method, attempt } = failure;
   if (attempt >= maxAttempts || error.kind === 'closed') return undefined;
-  const isSafe = failure.repeatable || !hangsOnSafety(policy, error);
+  const isSafe = failure.repeatable || !needsRepeatable(policy, error);
   const isSoonEnough = (error.retryAfter ?? 0) <= maxDelay;
-  if (!(policy.shouldRetry?.(error, { method, attempt }) ?? (mayPass(policy, error) && isSafe && isSoonEnough)))
+  if (!(policy.shouldRetry?.(error, { method, attempt }) ?? (isTemporary(policy, error) && isSafe && isSoonEnough)))
     return undefined;
   return failure.reconnecting ? (error.retryAfter ?? 0) : backoffDelay({ initialDelay, maxDelay }, attempt, error);
 }

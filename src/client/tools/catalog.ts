@@ -33,8 +33,8 @@ interface Load {
 }
 
 /**
- * The server's tool definitions, as last listed for each user. They decide what is safe to repeat, so doubtful ones are
- * dropped. Another user's are only a hint at whether a call needs its own.
+ * The server's tool definitions, as last listed for each user. They decide whether a call that may have run is
+ * repeated, so doubtful ones are dropped. Another user's are only a hint at whether a call needs its own.
  */
 export class ToolCatalog implements Memory {
   /** How often the server has said that its tools have changed. */

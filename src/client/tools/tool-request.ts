@@ -122,19 +122,24 @@ export class ToolRequest implements Viewer {
     });
   }
 
-  /** A first call does not wait for the list of tools, so it may fail before that has come. */
+  /** A first call that did not have to wait for the list of tools may fail before that has come. */
   private isRepeatable(): Observable<boolean> {
     const isListed = this.known ?? this.knownToAnybody ?? this.catalog.anybodys;
-    return (isListed ? of(undefined) : this.catalog.afterSurvey(this)).pipe(concatMap(() => this.isHarmlessNow()));
+    return (isListed ? of(undefined) : this.catalog.afterSurvey(this)).pipe(
+      concatMap(() => this.isDeclaredRepeatable()),
+    );
   }
 
-  /** Only the caller's own, current definition can say yes. It is fetched if an older or another user's suggests so. */
-  private isHarmlessNow(): Observable<boolean> {
+  /**
+   * Only the caller's own definition can say yes, and only if the server has announced no change since the request left.
+   * It is fetched if an older or another user's suggests a yes.
+   */
+  private isDeclaredRepeatable(): Observable<boolean> {
     const { catalog } = this;
     this.known = catalog.own(this)?.get(this.name) ?? this.known;
-    if (this.known && catalog.changes === this.changesWhenSent) return of(isHarmless(this.known));
+    if (this.known && catalog.changes === this.changesWhenSent) return of(declaresRepeatable(this.known));
     const likely = this.known ?? catalog.anybodys?.get(this.name) ?? this.knownToAnybody;
-    return isHarmless(likely) ? this.relisted().pipe(map(isHarmless)) : of(false);
+    return declaresRepeatable(likely) ? this.relisted().pipe(map(declaresRepeatable)) : of(false);
   }
 
   private relisted(): Observable<Tool | undefined> {
@@ -161,6 +166,6 @@ function offersTasks(dialect: Dialect | undefined): boolean {
   return Boolean(dialect?.server.capabilities.tasks?.requests?.tools?.call);
 }
 
-function isHarmless(tool: Tool | undefined): boolean {
+function declaresRepeatable(tool: Tool | undefined): boolean {
   return tool?.annotations?.readOnlyHint === true || tool?.annotations?.idempotentHint === true;
 }

@@ -8,7 +8,7 @@ import type { Connection } from '../connection/connection.js';
 import { missing } from '../connection/watch.js';
 import type { Handlers } from '../handlers.js';
 import { describeRequest, type Reporter } from '../reporter.js';
-import { hangsOnSafety, mergePolicies, retryDelay } from '../retry-policy.js';
+import { needsRepeatable, mergePolicies, retryDelay } from '../retry-policy.js';
 import type { Settings } from '../settings.js';
 import type { OpenRequest } from './open-request.js';
 
@@ -40,7 +40,7 @@ export class Retries<Value> {
 
     // 2. Would a second run do harm? That matters only if there may have been a first.
     const policy = mergePolicies(parts.settings.retry, plan.options.retry);
-    const isInDoubt = hangsOnSafety(policy, error);
+    const isInDoubt = needsRepeatable(policy, error);
     const repeatable = isInDoubt && (await request.waitFor(plan.isRepeatable?.() ?? of(isRepeatable(plan.method))));
 
     // 3. The policy decides. A failure that ended the connection has set off the reconnect by now.

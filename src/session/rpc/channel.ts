@@ -16,7 +16,7 @@ import { Transit } from './transit.js';
 
 /** On a shared channel that is lost, how long a write in progress has to tell whether the server took it. */
 const LAST_WRITES = 300;
-const REDELIVERY = { initialDelay: 100, maxDelay: 5000, tries: 6 };
+const RESENDING = { initialDelay: 100, maxDelay: 5000, tries: 6 };
 
 /** Takes what the server says unasked. `during` is the request on whose own stream it came. */
 export interface Receiver {
@@ -125,7 +125,7 @@ export class Channel {
     const method = pending.transit.isUnsent ? undefined : frame.cancelledBy;
     if (!this.settle(pending)) return;
     if (method)
-      this.deliver(
+      this.sendOneWay(
         { jsonrpc: '2.0', method, params: { requestId: id, reason } },
         frame.options,
         caller.context,
@@ -163,14 +163,14 @@ export class Channel {
   }
 
   /** Like `tell`, through passing faults, for a message that does no harm if it arrives twice. */
-  deliver(message: JsonRpcMessage, options?: SendOptions, context?: AsyncContext): Observable<void> {
-    const mayPass = ({ transient, kind }: McpError, attempt: number) =>
-      transient && kind !== 'timeout' && attempt < REDELIVERY.tries;
+  sendOneWay(message: JsonRpcMessage, options?: SendOptions, context?: AsyncContext): Observable<void> {
+    const isTemporary = ({ transient, kind }: McpError, attempt: number) =>
+      transient && kind !== 'timeout' && attempt < RESENDING.tries;
     return new Observable((subscriber) => {
       this.resources.add(subscriber);
       const canSend = () => !this.isClosing && !this.lostBy;
       return defer(() => (canSend() ? this.tell(message, options, this.newCaller(context)) : [undefined]))
-        .pipe(retryWithBackoff(REDELIVERY, mayPass))
+        .pipe(retryWithBackoff(RESENDING, isTemporary))
         .subscribe(subscriber);
     });
   }

@@ -53,7 +53,7 @@ export abstract class HttpConnection implements Partial<McpConnection> {
 
   /**
    * Posts a message. Resolves to a successful response, or to a reply that came under another status.
-   * An unreachable server or an expired session also ends `incoming$`.
+   * An unreachable server, or a request that is turned away for its session id, also ends `incoming$`.
    */
   protected async post(
     request: HttpRequest,
@@ -83,7 +83,7 @@ export abstract class HttpConnection implements Partial<McpConnection> {
     // Some servers refuse every notification, so only a request's refusal is believed.
     if (turnedAway && id !== undefined) {
       this.sessionGone = true;
-      // This starts the session's reconnect, before the request hears of it. Its retry then waits for that.
+      // This starts the reconnect, before the request hears of it. Its retry then waits for that.
       this.incoming.error(error);
     }
     throw error;
