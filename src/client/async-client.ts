@@ -223,7 +223,7 @@ export class McpAsyncClient {
     return announceRoots(this.#session);
   }
 
-  /** Any method. Its result is handed over unchecked, and one that MCP does not define is not repeated if it may have run. */
+  /** Any method. Its result is handed over unchecked. If it may have run, only MCP's own lists, reads and the like are repeated. */
   request<Result = T.Result>(method: string, params?: object, options?: O.ReadOptions): Observable<Result> {
     return this.#requester.request(methods.customMethod<Result>(method), params, options);
   }

@@ -11,7 +11,7 @@ import {
   takeUntil,
   tap,
 } from 'rxjs';
-import { timeoutError, type McpError } from '../protocol/errors.js';
+import { isQuickFault, timeoutError, type McpError } from '../protocol/errors.js';
 import type { McpNotification } from '../protocol/types/index.js';
 import { Deadline } from '../session/clock.js';
 import type { Topic } from '../session/dialects/dialect.js';
@@ -43,8 +43,8 @@ export function live<T>(session: McpClientSession, value: LiveValue<T>): Observa
     let hasStarted = changesOnly;
 
     function isWorthRetrying(error: McpError, attempt: number): boolean {
-      const isTemporary = error.transient && error.kind !== 'timeout' && attempt < FIRST_VALUE_TRIES;
-      if (error.kind === 'closed' || value.isFinal?.(error) || !(hasStarted || isTemporary)) return false;
+      const mayGoOn = hasStarted || (isQuickFault(error) && attempt < FIRST_VALUE_TRIES);
+      if (error.kind === 'closed' || value.isFinal?.(error) || !mayGoOn) return false;
       reporter.report('background', `${name} could not be refreshed: ${error.message}`);
       return error.kind !== 'unsupported';
     }

@@ -100,6 +100,11 @@ export function didNotRun({ delivery }: McpError): boolean {
   return delivery === 'not-sent' || delivery === 'rejected';
 }
 
+/** A passing fault other than a timeout, so another try is not likely to cost another full wait. */
+export function isQuickFault({ kind, transient }: McpError): boolean {
+  return transient && kind !== 'timeout';
+}
+
 /** Whether credentials were refused for good. Trying again would only ask a person to log in over and over. */
 export function isDenied({ kind, transient }: McpError): boolean {
   return kind === 'auth' && !transient;

@@ -21,7 +21,7 @@ export interface Failure {
   method: string;
   /** Which try failed, from 1. */
   attempt: number;
-  /** Running the request twice is known to do no more than running it once. Only `needsRepeatable` failures ask. */
+  /** Running the request twice is known to do no more than running it once. It is looked up only if `needsRepeatable`. */
   repeatable: boolean;
   /** The connection is gone, and its reconnect has a backoff of its own. */
   reconnecting: boolean;

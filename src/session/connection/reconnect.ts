@@ -12,7 +12,7 @@ import {
   switchMap,
 } from 'rxjs';
 import type { Observable } from 'rxjs';
-import { isDenied, shows, type McpError } from '../../protocol/errors.js';
+import { isDenied, isQuickFault, shows, type McpError } from '../../protocol/errors.js';
 import { backoffDelay } from '../../support/backoff.js';
 import { after } from '../../support/timers.js';
 import type { Settings } from '../settings.js';
@@ -132,9 +132,8 @@ class Attempts {
   /** A first connection is tried again only for a server that is not listening yet, or says that it is busy. */
   private mayStartYet(cause: McpError, elapsed: number): boolean {
     const { reconnect, initializationTimeout } = this.rules;
-    const { kind, transient, retryAfter } = cause;
-    if (kind === 'timeout' || !transient || shows(cause, 'exited') || reconnect.mayKnockAgain?.() === false)
-      return false;
+    const { retryAfter } = cause;
+    if (!isQuickFault(cause) || shows(cause, 'exited') || reconnect.mayKnockAgain?.() === false) return false;
     if (this.count === 1 && shows(cause, 'stale-socket')) return true;
     if (retryAfter === undefined) return elapsed + backoffDelay(reconnect, this.count) / 2 < STARTING_PATIENCE;
     return this.count <= STARTING_RETRY_AFTERS && elapsed + retryAfter < initializationTimeout;

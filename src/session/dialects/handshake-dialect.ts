@@ -102,7 +102,7 @@ export class HandshakeDialect implements Dialect {
   }
 
   private notify(method: string): Observable<unknown> {
-    return this.channel.sendOneWay({ jsonrpc: '2.0', method });
+    return this.channel.tellWithRetries({ jsonrpc: '2.0', method });
   }
 
   private openStream(): Observable<void> {

@@ -104,7 +104,7 @@ export class ServerRequests {
     const { request, owner, work } = question;
     work.unsubscribe();
     const response = { jsonrpc: '2.0', id: request.id, ...outcome } as const;
-    this.channel.sendOneWay(response, owner?.frame.options, owner?.caller.context).subscribe({
+    this.channel.tellWithRetries(response, owner?.frame.options, owner?.caller.context).subscribe({
       error: (error: McpError) => {
         this.parts.reporter.report('background', `the answer to ${request.method} could not be sent: ${error.message}`);
         // The server may take an error where it took no result, such as one that is too large for it.

@@ -8,7 +8,7 @@ import type { Connection } from '../connection/connection.js';
 import { missing } from '../connection/watch.js';
 import type { Handlers } from '../handlers.js';
 import { describeRequest, type Reporter } from '../reporter.js';
-import { needsRepeatable, mergePolicies, retryDelay } from '../retry-policy.js';
+import { mergePolicies, needsRepeatable, retryDelay } from '../retry-policy.js';
 import type { Settings } from '../settings.js';
 import type { OpenRequest } from './open-request.js';
 

@@ -1,5 +1,5 @@
 import { defer, Observable, ReplaySubject, Subject, type Subscription } from 'rxjs';
-import { amend, asMcpError, McpError, timeoutError, withSigns } from '../../protocol/errors.js';
+import { amend, asMcpError, isQuickFault, McpError, timeoutError, withSigns } from '../../protocol/errors.js';
 import { isRequest, isResponse, remoteError } from '../../protocol/json-rpc.js';
 import type { JsonRpcMessage, JsonRpcNotification, JsonRpcRequest, JsonRpcResponse } from '../../protocol/json-rpc.js';
 import type { AsyncContext } from '../../support/async-context.js';
@@ -125,7 +125,7 @@ export class Channel {
     const method = pending.transit.isUnsent ? undefined : frame.cancelledBy;
     if (!this.settle(pending)) return;
     if (method)
-      this.sendOneWay(
+      this.tellWithRetries(
         { jsonrpc: '2.0', method, params: { requestId: id, reason } },
         frame.options,
         caller.context,
@@ -163,14 +163,13 @@ export class Channel {
   }
 
   /** Like `tell`, through passing faults, for a message that does no harm if it arrives twice. */
-  sendOneWay(message: JsonRpcMessage, options?: SendOptions, context?: AsyncContext): Observable<void> {
-    const isTemporary = ({ transient, kind }: McpError, attempt: number) =>
-      transient && kind !== 'timeout' && attempt < RESENDING.tries;
+  tellWithRetries(message: JsonRpcMessage, options?: SendOptions, context?: AsyncContext): Observable<void> {
+    const isWorthResending = (error: McpError, attempt: number) => isQuickFault(error) && attempt < RESENDING.tries;
     return new Observable((subscriber) => {
       this.resources.add(subscriber);
       const canSend = () => !this.isClosing && !this.lostBy;
       return defer(() => (canSend() ? this.tell(message, options, this.newCaller(context)) : [undefined]))
-        .pipe(retryWithBackoff(RESENDING, isTemporary))
+        .pipe(retryWithBackoff(RESENDING, isWorthResending))
         .subscribe(subscriber);
     });
   }
