@@ -49,6 +49,17 @@ describe.each(['2024-11-05', '2026-07-28'])('in revision %s', (revision) => {
     }
   });
 
+  it("gives a call's own handler its context as it is, where the question is known to be that call's", () => {
+    const context = new Map();
+    onSampling = (_, about) => ({ ...ANSWER, model: `client ${about.context} ${about.server}` });
+    const sampling = (_, about) => ({
+      ...ANSWER,
+      model: `call ${about.context === context} ${about.request.params.name}`,
+    });
+    const { model } = JSON.parse(call('sample', {}, { context, sampling }).content[0].text).result;
+    expect(model).toBe(revision === '2026-07-28' ? 'call true sample' : `client undefined ${process.execPath}`);
+  });
+
   it('times out', () => {
     expect(thrownBy(() => call('hang', {}, { timeout: 20 }))).toMatchObject({ kind: 'timeout', delivery: 'unknown' });
   });

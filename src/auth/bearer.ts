@@ -12,6 +12,8 @@ import { callOption, unlessAborted } from './waiting.js';
 
 export interface BearerRequest {
   serverUrl: string;
+  /** The `context` of the call, if the request belongs to one. */
+  context?: unknown;
   /** The token that the server has just refused. Return another, and the request is sent once more. */
   rejected?: string;
 }
@@ -29,8 +31,8 @@ export function bearer(token: string | TokenSource): AuthProvider {
   const tokenFor = typeof token === 'function' ? askFunction(token) : forOneOrigin(checkToken(token));
   const wrapFetch = (next: FetchLike, context: AuthContext) =>
     guardOrigin(next, context, async (url, init) => {
-      const ask = (rejected?: string) =>
-        unlessAborted(tokenFor({ serverUrl: context.serverUrl, rejected }), init.signal);
+      const request = { serverUrl: context.serverUrl, context: context.contextOf?.(init) };
+      const ask = (rejected?: string) => unlessAborted(tokenFor({ ...request, rejected }), init.signal);
       const send = (value: string | undefined) => {
         if (value === undefined) return next(url, init);
         requireSecure(new URL(url));
@@ -96,7 +98,7 @@ function askFunction(source: TokenSource) {
     const isRenewed = renewals.get(key);
     if (!isRenewed) return renew(key, request);
     if (!(await isRenewed)) return undefined;
-    const own = await ask({ serverUrl });
+    const own = await ask({ ...request, rejected: undefined });
     return own === rejected ? ask(request) : own;
   };
 }

@@ -179,8 +179,8 @@ export class McpAsyncClient {
   }
 
   /** The resource now, on each update, and after each reconnect. Subscribing connects. */
-  watchResource(uri: string): Observable<T.ReadResourceResult> {
-    return this.#resources.watch(uri);
+  watchResource(uri: string, options?: O.WatchOptions): Observable<T.ReadResourceResult> {
+    return this.#resources.watch(uri, { context: options?.context });
   }
 
   /** Has updates arrive on `notifications$` until `unsubscribeResource`, across reconnects. */

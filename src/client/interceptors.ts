@@ -1,10 +1,11 @@
 import { defer, mergeMap, Observable, ReplaySubject, take, takeUntil, tap, throwIfEmpty } from 'rxjs';
 import { McpError } from '../protocol/errors.js';
+import { handlersIn } from '../session/handlers.js';
 import { describeRequest } from '../session/reporter.js';
 import { ownParams, type Call } from '../session/request/for-caller.js';
 import type { McpClientSession } from '../session/session.js';
 import { ownOptions, REQUEST_RULES } from '../session/settings.js';
-import type { AsyncContext } from '../support/async-context.js';
+import { AsyncContext } from '../support/async-context.js';
 import { fromAwaitable } from '../support/awaitable.js';
 import { inSubscriberContext } from '../support/streams.js';
 import type { Interceptor, McpRequest } from './options.js';
@@ -28,17 +29,18 @@ export function throughInterceptors(
     };
 
     function sendCopy({ method, params, options }: McpRequest, context: AsyncContext): Observable<unknown> {
-      const caller = { context, clock: call.caller.clock };
-      return send({ method, params: ownParams(params), options: ownOptions(options, REQUEST_RULES), caller });
+      const own = ownOptions(options, REQUEST_RULES);
+      const caller = { ...call.caller, context, handlers: handlersIn({ ...call.caller.handlers, ...own }) };
+      return send({ method, params: ownParams(params), options: own, caller });
     }
 
     // An interceptor may add to the caller's async context, as a tracer does, but a queue in it must not swap it.
     function pass(position: number, request: McpRequest, context: AsyncContext): Observable<unknown> {
       const interceptor = interceptors[position];
       if (!interceptor) return defer(() => sendCopy(request, context)).pipe(takeUntil(abandoned), inSubscriberContext);
-      const next = (changed: McpRequest) => defer(() => pass(position + 1, changed, context.resumed()));
+      const next = (changed: McpRequest) => defer(() => pass(position + 1, changed, contextAfter(changed, context)));
       // An async interceptor resolves to the Observable that it got from `next`.
-      const outcome$ = fromAwaitable(() => interceptor(request, next)).pipe(
+      const outcome$ = fromAwaitable(() => interceptor(withContext(request, context.given), next)).pipe(
         mergeMap((value) => fromAwaitable(() => value)),
       );
       return new Observable((inner) => context.lend(() => outcome$.subscribe(inner)));
@@ -57,4 +59,15 @@ export function throughInterceptors(
       isSettled ||
       abandoned.error(explain(new McpError('closed', 'the caller no longer waits', { delivery: 'unknown' })));
   });
+}
+
+function withContext(request: McpRequest, context: unknown): McpRequest {
+  return context === undefined ? request : { ...request, options: { ...request.options, context }, context };
+}
+
+/** The caller stays the same unless the interceptor names another. */
+function contextAfter(passedOn: McpRequest, before: AsyncContext): AsyncContext {
+  const named = [passedOn?.options?.context, passedOn?.context].find((each) => (each ?? before.given) !== before.given);
+  const resumed = before.resumed();
+  return named === undefined ? resumed : resumed.run(() => new AsyncContext(named));
 }

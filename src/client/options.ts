@@ -8,8 +8,10 @@ import type { StandardSchema } from './tools/standard-schema.js';
 export interface McpRequest {
   readonly method: string;
   readonly params?: Record<string, unknown>;
-  /** Pass on a copy with other `headers`, `meta`, `timeout` or `retry` to change them. */
+  /** Pass on a copy with other `headers`, `meta`, `timeout`, `retry`, `context` or handlers to change them. */
   readonly options: RequestOptions;
+  /** Whose request it is: the `context` of the call, also for what the client sends on that call's behalf. */
+  readonly context?: unknown;
   /** The server's command or URL, without arguments or query. */
   readonly server: string;
 }
@@ -63,6 +65,8 @@ export interface ListOptions extends ReadOptions {
   /** Fetch one page only: the one at this cursor, or the first for `null`. */
   cursor?: string | null;
 }
+
+export type WatchOptions = Pick<RequestOptions, 'context'>;
 
 export interface TaskOptions extends RequestOptions {
   /** Leave a task running when the caller stops waiting, so that `watchTask` can pick it up. */

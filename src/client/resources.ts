@@ -3,13 +3,14 @@ import { badOption } from '../protocol/check-options.js';
 import { ErrorCode, type McpError } from '../protocol/errors.js';
 import { READ_RESOURCE } from '../protocol/methods.js';
 import type { McpNotification, ReadResourceRequest, ReadResourceResult } from '../protocol/types/index.js';
+import { namesCaller } from '../session/caller.js';
 import type { ResourceTopic } from '../session/dialects/dialect.js';
 import type { RequestOptions } from '../session/options.js';
 import type { Call } from '../session/request/for-caller.js';
-import { HAS_ASYNC_CONTEXT, type AsyncContext } from '../support/async-context.js';
+import type { AsyncContext } from '../support/async-context.js';
 import { subscribedIn } from '../support/streams.js';
 import { live } from './live.js';
-import type { ReadOptions } from './options.js';
+import type { ReadOptions, WatchOptions } from './options.js';
 import type { Requester } from './requester.js';
 import { sharedIfAlike } from './streams.js';
 
@@ -32,16 +33,17 @@ export class Resources {
     });
   }
 
-  watch(uri: string): Observable<ReadResourceResult> {
+  watch(uri: string, options: WatchOptions): Observable<ReadResourceResult> {
     return defer(() => {
       if (typeof uri !== 'string') throw badOption('uri', 'a string');
+      const follow = (context: AsyncContext, isOwn: boolean) => {
+        if (isOwn) return this.follow({ uri, context }, context);
+        this.streams.set(uri, stream$);
+        return this.follow({ uri }, context).pipe(finalize(() => this.streams.delete(uri)));
+      };
+      const shared$ = options.context === undefined ? this.streams.get(uri) : undefined;
       const stream$: Observable<ReadResourceResult> =
-        this.streams.get(uri) ??
-        sharedIfAlike(this.requester.session, (context, isOwn) => {
-          if (isOwn) return this.follow({ uri, context }, context);
-          this.streams.set(uri, stream$);
-          return this.follow({ uri }, context).pipe(finalize(() => this.streams.delete(uri)));
-        });
+        shared$ ?? sharedIfAlike(this.requester.session, follow, options.context);
       return stream$;
     });
   }
@@ -49,7 +51,7 @@ export class Resources {
   subscribe(params: ReadResourceRequest, options: RequestOptions): Observable<void> {
     const { session } = this.requester;
     return this.intercepted('resources/subscribe', params, options, (uri, sent) => {
-      const needsContext = HAS_ASYNC_CONTEXT && session.credentialSource !== 'fixed';
+      const needsContext = namesCaller(sent.caller.context) && session.credentialSource !== 'fixed';
       const topic = { uri, headers: sent.options.headers, context: needsContext ? sent.caller.context : undefined };
       // Held before this request's own watch ends, so that the server sees no break.
       const inPlace$ = session.watch(topic).pipe(
@@ -98,11 +100,12 @@ export class Resources {
 
   private follow(topic: ResourceTopic, reader: AsyncContext): Observable<ReadResourceResult> {
     const { uri } = topic;
+    const options = { fresh: true, context: reader.given };
     return live(this.requester.session, {
       name: 'watchResource',
       topic,
       isChange: (notification) => updates(notification, uri),
-      fetch$: subscribedIn(reader, this.requester.request(READ_RESOURCE, { uri }, { fresh: true })),
+      fetch$: subscribedIn(reader, this.requester.request(READ_RESOURCE, { uri }, options)),
       isFinal: ({ kind, code }) => kind === 'remote' && NOT_FOUND.includes(code),
     });
   }

@@ -32,17 +32,18 @@ export function listChanges(session: McpClientSession, kind: ListKind): Observab
 }
 
 /**
- * Subscribers share one stream of `follow`, in nobody's name. Where a caller's async context may decide the credentials,
- * each gets a stream of its own instead, in that context.
+ * Subscribers share one stream of `follow`, in nobody's name. Where a caller's async context or the `given` one
+ * may decide the credentials, each gets a stream of its own instead, in that context.
  */
 export function sharedIfAlike<Value>(
   session: McpClientSession,
   follow: (context: AsyncContext, isOwn: boolean) => Observable<Value>,
+  given?: unknown,
 ): Observable<Value> {
   const followIn = (context: AsyncContext, isOwn: boolean) => subscribedIn(context, follow(context, isOwn));
   const shared$ = defer(() => followIn(session.newCaller().context, false)).pipe(shareLatest());
-  const areAlike = () => !HAS_ASYNC_CONTEXT || session.credentialSource === 'fixed';
-  return forEachSubscriber(defer(() => (areAlike() ? shared$ : followIn(new AsyncContext(), true))));
+  const areAlike = () => given === undefined && (!HAS_ASYNC_CONTEXT || session.credentialSource === 'fixed');
+  return forEachSubscriber(defer(() => (areAlike() ? shared$ : followIn(new AsyncContext(given), true))));
 }
 
 /** The notifications that `pick` makes something of. While subscribed, the server is asked to report on `topics`. */

@@ -18,6 +18,7 @@ import {
   type Observable,
 } from 'rxjs';
 import type { McpAsyncClient } from '../client/async-client.js';
+import type { ReadOptions } from '../client/options.js';
 import { AsyncContext } from '../support/async-context.js';
 import { inSubscriberContext } from '../support/streams.js';
 import { LONGEST_DELAY } from '../support/timers.js';
@@ -42,10 +43,10 @@ export class Catalogue<K extends Kind> {
   ) {}
 
   /** The subscriber's list, once it is ready. The items are the hub's own: copy what goes to a user. */
-  current(fresh = false): Observable<HubLists[K][]> {
+  current({ fresh, context }: Pick<ReadOptions, 'fresh' | 'context'>): Observable<HubLists[K][]> {
     const ready$ = fresh ? this.ready().pipe(concatMap(() => this.refresh())) : this.ready();
     return inSubscriberContext(ready$).pipe(
-      concatMap(() => ownLists<K>(this.personalClients(), (kept) => kept.list(this.kind).fetchForCaller())),
+      concatMap(() => ownLists<K>(this.personalClients(), (kept) => kept.list(this.kind).fetchForCaller(context))),
       take(1),
       map((own) => joined(this.shares(own))),
     );

@@ -21,7 +21,7 @@ import type { FromServer, HubConfig, HubOptions, HubPrompt, HubServer, HubStatus
 import { forHubCaller, whenReady } from './waiting.js';
 
 type Typed<Output> = O.CallToolOptions<Output> & { outputSchema: StandardSchema<Output> };
-type ListOptions = Pick<O.ReadOptions, 'signal' | 'maxTotalTimeout' | 'fresh'>;
+type ListOptions = Pick<O.ReadOptions, 'signal' | 'maxTotalTimeout' | 'fresh' | 'context'>;
 
 /**
  * Many MCP servers behind one catalogue. It connects at once, and stays connected until it is closed. As on a client,
@@ -106,8 +106,9 @@ export class McpHub {
   listResourceTemplates(
     options: ListOptions = {},
   ): Observable<{ resourceTemplates: FromServer<T.ResourceTemplate>[] }> {
-    const templates$ = this.#lists.resources.current().pipe(concatMap(() => templatesOf(this.#servers)));
-    return this.#answer(options, () => templates$).pipe(map((resourceTemplates) => ({ resourceTemplates })));
+    const templatesFor = ({ context }: ListOptions) =>
+      this.#lists.resources.current({ context }).pipe(concatMap(() => templatesOf(this.#servers, context)));
+    return this.#answer(options, templatesFor).pipe(map((resourceTemplates) => ({ resourceTemplates })));
   }
 
   /** Also takes an entry of `listResources`. `server` is needed only when none or several offer the URI. */
@@ -116,7 +117,7 @@ export class McpHub {
     options: O.ReadOptions = {},
   ): Observable<T.ReadResourceResult> {
     return forHubCaller({ request, options, rules: READ_RULES }, (resource, own) => {
-      const server$ = serverOfResource(this.#servers, this.#lists.resources, resource);
+      const server$ = serverOfResource(this.#servers, this.#lists.resources, resource, own.context);
       return whenReady(this.#servers, own, server$, ({ client }, remaining) =>
         client.readResource(resource, remaining),
       );
@@ -124,12 +125,15 @@ export class McpHub {
   }
 
   /** The resource now, on each update, and after each reconnect. It completes when its server is removed. */
-  watchResource(uri: string, server?: string): Observable<T.ReadResourceResult> {
+  watchResource(uri: string, server?: string, options?: O.WatchOptions): Observable<T.ReadResourceResult> {
     const contents$ = defer(() => {
       const caller = new AsyncContext();
-      const server$ = serverOfResource(this.#servers, this.#lists.resources, { uri, server });
+      const context = options?.context;
+      const server$ = serverOfResource(this.#servers, this.#lists.resources, { uri, server }, context);
       return whenReady(this.#servers, {}, server$, ({ kept$ }) =>
-        kept$.pipe(switchMap((kept) => (kept ? subscribedIn(caller, kept.client.watchResource(uri)) : EMPTY))),
+        kept$.pipe(
+          switchMap((kept) => (kept ? subscribedIn(caller, kept.client.watchResource(uri, { context })) : EMPTY)),
+        ),
       );
     });
     return inSubscriberContext(contents$);
@@ -204,7 +208,7 @@ export class McpHub {
   }
 
   #list<K extends Kind>(kind: K, options: ListOptions = {}): Observable<HubLists[K][]> {
-    return this.#answer(options, ({ fresh }) => this.#lists[kind].current(fresh).pipe(map(snapshot)));
+    return this.#answer(options, (own) => this.#lists[kind].current(own).pipe(map(snapshot)));
   }
 
   /** For a request that the hub answers itself. */

@@ -34,37 +34,42 @@ export class LookUp<K extends Named> {
   }
 
   /** Emits in the subscriber's context: the item, or `undefined` if the client has none of that name. */
-  find(name: string): Observable<HubLists[K] | undefined> {
+  find(name: string, context: unknown): Observable<HubLists[K] | undefined> {
     return defer(() => {
       const { isPending, settled$ } = this.list;
-      if (!isPending) return this.known(name) ?? this.search(name, this.list.watchForRefresh());
-      return inSubscriberContext(settled$).pipe(concatMap(() => this.known(name) ?? this.search(name, () => true)));
+      const look = (wasListed: () => boolean) => this.known(name, context) ?? this.search(name, context, wasListed);
+      if (!isPending) return look(this.list.watchForRefresh());
+      return inSubscriberContext(settled$).pipe(concatMap(() => look(() => true)));
     });
   }
 
   /** For a name that is in the hub's list, or has been in a caller's. Such a name is under no limit. */
-  private known(name: string): Observable<HubLists[K] | undefined> | undefined {
+  private known(name: string, context: unknown): Observable<HubLists[K] | undefined> | undefined {
     const common = this.inCommonList(name);
     if (common) return of(common);
     const names = this.server.names[this.kind];
     const originalName = names.originalName(name);
     if (originalName === undefined || !(this.list.isPersonal || this.ofCallers.has(originalName))) return undefined;
-    if (this.needsDefinition) return this.inOwnList(name);
+    if (this.needsDefinition) return this.inOwnList(name, context);
     // The name is enough, and the server decides whether this caller may use it.
     return of({ name: names.safeName(originalName), server: this.server.name, originalName } as HubLists[K]);
   }
 
   /** The name may be newer than the hub's list, or be listed only for this caller. */
-  private search(name: string, wasListedSinceCall: () => boolean): Observable<HubLists[K] | undefined> {
+  private search(
+    name: string,
+    context: unknown,
+    wasListedSinceCall: () => boolean,
+  ): Observable<HubLists[K] | undefined> {
     return inSubscriberContext(this.searches.turn$).pipe(
       concatMap(() => {
-        const known$ = this.known(name);
+        const known$ = this.known(name, context);
         if (known$) return known$;
         const asksForHub = !this.list.isPersonal && !wasListedSinceCall();
         const asksForCaller = this.kept.client.credentialsFollowCaller;
         if (!(asksForHub || asksForCaller) || !this.isWorthAsking(name)) return of(undefined);
         const found$ = inSubscriberContext(asksForHub ? this.list.refresh() : of(undefined)).pipe(
-          concatMap(() => this.known(name) ?? (asksForCaller ? this.inOwnList(name) : of(undefined))),
+          concatMap(() => this.known(name, context) ?? (asksForCaller ? this.inOwnList(name, context) : of(undefined))),
         );
         return this.countingMiss(name, found$);
       }),
@@ -97,8 +102,8 @@ export class LookUp<K extends Named> {
     return items && !isPersonal ? this.server.find(this.kind, name, items) : undefined;
   }
 
-  private inOwnList(name: string): Observable<HubLists[K] | undefined> {
-    return this.list.fetchForCaller().pipe(
+  private inOwnList(name: string, context: unknown): Observable<HubLists[K] | undefined> {
+    return this.list.fetchForCaller(context).pipe(
       map((items) => {
         const item = this.server.find(this.kind, name, items);
         if (item) this.ofCallers.add(item.originalName);

@@ -46,5 +46,6 @@ export function clientOptionsFor(server: string, hub: HubOptions, own: McpClient
   checkValue('the result of clientOptions', more, MORE_OPTIONS);
   const layers: McpClientOptions[] = [hub, own, more];
   const given = layers.flatMap((layer) => Object.entries(layer)).filter(([, value]) => value !== undefined);
-  return { ...Object.fromEntries(given), interceptors: layers.flatMap((layer) => layer.interceptors ?? []) };
+  const interceptors = layers.flatMap((layer) => layer.interceptors ?? []);
+  return { ...Object.fromEntries(given), interceptors, serverName: server };
 }

@@ -10,11 +10,11 @@ import type { Servers } from './servers.js';
 import type { FromServer } from './types.js';
 
 /** The templates of the connected servers, asked for in the subscriber's name. One that has none, or fails, adds none. */
-export function templatesOf(servers: Servers): Observable<FromServer<ResourceTemplate>[]> {
+export function templatesOf(servers: Servers, context: unknown): Observable<FromServer<ResourceTemplate>[]> {
   const lists = servers.all
     .filter(({ isConnected }) => isConnected)
     .map(({ client, name }) =>
-      client.listResourceTemplates().pipe(
+      client.listResourceTemplates({ context }).pipe(
         map(({ resourceTemplates }) => resourceTemplates.map((template) => ({ ...template, server: name }))),
         catchError(() => of([])),
       ),
@@ -27,16 +27,17 @@ export function serverOfResource(
   servers: Servers,
   resources: Catalogue<'resources'>,
   request: { uri: string; server?: string },
+  context: unknown,
 ): Observable<HostedServer> {
   servers.assertOpen();
   if (typeof request?.uri !== 'string') throw badOption('the request', "an object such as { uri: 'file:///a.txt' }");
   const { uri, server } = request;
   if (server !== undefined) return of(servers.get(server));
   const fits = ({ uriTemplate }: ResourceTemplate) => matches(uriTemplate.replace(/\{[^}]*\}/g, '*'), uri);
-  return resources.current().pipe(
+  return resources.current({ context }).pipe(
     map((all) => all.filter((resource) => resource.uri === uri)),
     concatMap((listed): Observable<{ server: string }[]> =>
-      listed.length > 0 ? of(listed) : templatesOf(servers).pipe(map((templates) => templates.filter(fits))),
+      listed.length > 0 ? of(listed) : templatesOf(servers, context).pipe(map((templates) => templates.filter(fits))),
     ),
     map((offers) => {
       const [only, ...others] = new Set(offers.map((offer) => offer.server));

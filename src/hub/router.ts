@@ -2,6 +2,7 @@ import { catchError, concatMap, defer, map, Observable, of } from 'rxjs';
 import type { McpAsyncClient } from '../client/async-client.js';
 import { badOption } from '../protocol/check-options.js';
 import { amend, McpError } from '../protocol/errors.js';
+import { CALL_TOOL } from '../protocol/methods.js';
 import type { CallToolRequest } from '../protocol/types/index.js';
 import type { RequestOptions } from '../session/options.js';
 import { runHandler } from '../support/awaitable.js';
@@ -40,8 +41,8 @@ export class Router {
     send: Send<CallToolRequest, Options, Result>,
   ): Observable<Result> {
     const server = this.ownerOf('tools', request);
-    const admitted$ = this.find(server, 'tools', request.name).pipe(
-      concatMap((tool) => this.approval(tool, request)),
+    const admitted$ = this.find(server, 'tools', request.name, options.context).pipe(
+      concatMap((tool) => this.approval(tool, request, options.context)),
       concatMap((tool) => server.concurrency.turn$.pipe(map(() => tool))),
     );
     return whenReady(this.servers, options, unlessStopped(server, admitted$), (tool, remaining) => {
@@ -57,7 +58,8 @@ export class Router {
     send: Send<Request, RequestOptions, Result>,
   ): Observable<Result> {
     const server = this.ownerOf('prompts', request);
-    return whenReady(this.servers, options, this.find(server, 'prompts', request.name), (prompt, remaining) =>
+    const found$ = this.find(server, 'prompts', request.name, options.context);
+    return whenReady(this.servers, options, found$, (prompt, remaining) =>
       send(server.client, { ...request, name: prompt.originalName }, remaining),
     );
   }
@@ -71,12 +73,17 @@ export class Router {
   }
 
   /** Waits for this server alone, and emits in the caller's context. */
-  private find<K extends Named>(server: HostedServer, kind: K, name: string): Observable<HubLists[K]> {
+  private find<K extends Named>(
+    server: HostedServer,
+    kind: K,
+    name: string,
+    context: unknown,
+  ): Observable<HubLists[K]> {
     return defer(() => {
       const { kept } = server;
       if (!kept) throw server.unavailable();
       return this.lookUpOf(server, kept, kind)
-        .find(name)
+        .find(name, context)
         .pipe(
           catchError((error: unknown) => {
             if (server.kept !== kept) return of(undefined);
@@ -86,7 +93,7 @@ export class Router {
           concatMap((item) => {
             if (item) return of(item);
             // The server was restarted or stopped meanwhile.
-            if (server.kept !== kept) return this.find(server, kind, name);
+            if (server.kept !== kept) return this.find(server, kind, name, context);
             const { items, hasServedCaller } = kept.list(kind);
             throw items || hasServedCaller ? unknown(kind, name) : server.unavailable();
           }),
@@ -101,10 +108,13 @@ export class Router {
     return lookUp;
   }
 
-  private approval(tool: HubTool, request: CallToolRequest): Observable<HubTool> {
+  private approval(tool: HubTool, request: CallToolRequest, context: unknown): Observable<HubTool> {
     const { approve } = this.options;
     if (!approve) return of(tool);
-    return runHandler((signal) => approve(snapshot({ tool, arguments: request.arguments ?? {} }), { signal })).pipe(
+    const call = snapshot({ tool, arguments: request.arguments ?? {} });
+    const params = snapshot({ ...request, name: tool.originalName });
+    const about = { context, server: tool.server, request: { method: CALL_TOOL.name, params } };
+    return runHandler((signal) => approve(call, { signal, ...about })).pipe(
       catchError((cause: unknown) => {
         throw refusal(`The call of ${tool.name} was not approved: ${messageOf(cause)}`, cause);
       }),

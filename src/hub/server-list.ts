@@ -115,8 +115,8 @@ export class ServerList<K extends Kind> {
   }
 
   /** Lists once, in the subscriber's name and for the subscriber alone. */
-  fetchForCaller(): Observable<Lists[K][]> {
-    return this.fetch().pipe(tap(() => this.servedCaller()));
+  fetchForCaller(context: unknown): Observable<Lists[K][]> {
+    return this.fetch(context).pipe(tap(() => this.servedCaller()));
   }
 
   /** The same as a live list, in the given caller's name. It is empty while it cannot be had. */
@@ -156,9 +156,9 @@ export class ServerList<K extends Kind> {
     return this.owner.client[`${this.kind}$`] as Observable<Lists[K][]>;
   }
 
-  private fetch(): Observable<Lists[K][]> {
+  private fetch(context?: unknown): Observable<Lists[K][]> {
     const method = ({ tools: 'listTools', resources: 'listResources', prompts: 'listPrompts' } as const)[this.kind];
-    const result$: Observable<T.Result> = this.owner.client[method]({ fresh: true });
+    const result$: Observable<T.Result> = this.owner.client[method]({ fresh: true, context });
     return result$.pipe(map((result) => result[this.kind] as Lists[K][]));
   }
 

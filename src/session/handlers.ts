@@ -1,21 +1,21 @@
 import { catchError, defer, finalize, map, merge, of, throwError, toArray, type Observable } from 'rxjs';
-import type { Report } from '../protocol/diagnostic.js';
 import { ErrorCode, McpError } from '../protocol/errors.js';
 import { encode, UNREADABLE } from '../protocol/json-rpc.js';
 import type { ClientCapabilities, ElicitFormRequest, ElicitResult } from '../protocol/types/index.js';
-import type { AsyncContext } from '../support/async-context.js';
 import { runHandler } from '../support/awaitable.js';
 import { isObject, messageOf, type JsonObject } from '../support/objects.js';
 import { Recent } from '../support/recent.js';
 import { snapshot } from '../support/snapshot.js';
 import type { Caller } from './caller.js';
-import type { Handler, SessionOptions } from './options.js';
+import type { Handler, QuestionHandlers, SessionOptions } from './options.js';
+import type { Reporter } from './reporter.js';
 import { Roots } from './roots.js';
 
 const NO_HANDLER = 'has no handler for it';
 const MOST_OPEN_LINKS = 1000;
 
-type Given = Pick<SessionOptions, 'sampling' | 'elicitation' | 'urlElicitation' | 'applyElicitationDefaults'>;
+/** Whom a question is for. */
+type Addressee = Omit<Caller, 'clock'>;
 
 /** Answers what a server asks of the client, whether as a request of its own or inside a result. */
 export class Handlers {
@@ -23,32 +23,28 @@ export class Handlers {
   readonly roots: Roots;
   /** The ids of the URL elicitations that the server has yet to call complete. */
   readonly openLinks = new Recent<unknown, true>(MOST_OPEN_LINKS);
-  private readonly given: Given;
+  private readonly own: QuestionHandlers | undefined;
+  private readonly appliesDefaults: boolean;
+  private readonly server: string;
 
   constructor(
     options: SessionOptions,
-    private readonly report: Report,
+    private readonly reporter: Reporter,
   ) {
-    const { roots, sampling, elicitation, urlElicitation, applyElicitationDefaults = true, capabilities } = options;
-    const modes = {
-      ...(elicitation && { form: {} }),
-      ...(urlElicitation && { url: {} }),
-      ...capabilities?.elicitation,
-    };
-    this.given = { sampling, elicitation, urlElicitation, applyElicitationDefaults };
-    this.capabilities = snapshot({
-      ...(roots && { roots: { listChanged: true } }),
-      ...(sampling && { sampling: {} }),
-      ...capabilities,
-      ...((elicitation ?? urlElicitation) && { elicitation: modes }),
-    });
+    const { roots, applyElicitationDefaults = true, capabilities, serverName = reporter.label } = options;
+    this.own = handlersIn(options);
+    this.appliesDefaults = applyElicitationDefaults;
+    this.server = serverName;
+    this.capabilities = snapshot(
+      withHandlers({ ...(roots && { roots: { listChanged: true } }), ...capabilities }, this.own),
+    );
     this.roots = new Roots(roots ?? [], Boolean(this.capabilities.roots));
   }
 
   /** Emits the result, or fails with an `McpError` that has a JSON-RPC code. */
-  answer(method: string, params: JsonObject, context: AsyncContext): Observable<object> {
-    const { sampling, elicitation, urlElicitation, applyElicitationDefaults } = this.given;
-    const run = <P, R extends object>(handler: Handler<P, R>) => this.run(method, handler, params as P, context);
+  answer(method: string, params: JsonObject, addressee: Addressee): Observable<object> {
+    const { sampling, elicitation, urlElicitation } = { ...this.own, ...addressee.handlers };
+    const run = <P, R extends object>(handler: Handler<P, R>) => this.run(method, handler, params as P, addressee);
     if (UNREADABLE in params) return refuse(method, `refuses it: ${messageOf(params[UNREADABLE])}`);
     if (method === 'ping') return of({});
     if (method === 'roots/list' && this.capabilities.roots) return of({ roots: this.roots.list() });
@@ -65,24 +61,25 @@ export class Handlers {
         return run(urlHandler as Handler<unknown, ElicitResult>);
       }
       if (mode !== 'form' || !elicitation) return refuse(`elicitation in the mode ${JSON.stringify(mode)}`, NO_HANDLER);
-      return run(elicitation).pipe(map((result) => (applyElicitationDefaults ? withDefaults(result, params) : result)));
+      return run(elicitation).pipe(map((result) => (this.appliesDefaults ? withDefaults(result, params) : result)));
     }
     return refuse(method, NO_HANDLER, ErrorCode.methodNotFound);
   }
 
   /** The `inputResponses` to the `inputRequests` of one caller's request. Its clock stands still meanwhile. */
-  answerAll(requests: JsonObject, { context, clock }: Caller): Observable<JsonObject> {
+  answerAll(requests: JsonObject, caller: Caller): Observable<JsonObject> {
     return defer(() => {
       const answers = Object.entries(requests).map(([key, request]) => {
         const { method, params } = questionIn(request);
-        return this.answer(method, params, context).pipe(map((result) => [key, result] as const));
+        return this.answer(method, params, caller).pipe(map((result) => [key, result] as const));
       });
-      return merge(...answers).pipe(finalize(clock.pause()), toArray(), map(Object.fromEntries));
+      return merge(...answers).pipe(finalize(caller.clock.pause()), toArray(), map(Object.fromEntries));
     });
   }
 
-  private run<P, R extends object>(method: string, handler: Handler<P, R>, params: P, context: AsyncContext) {
-    return runHandler((signal) => context.run(() => handler(snapshot(params), { signal }))).pipe(
+  private run<P, R extends object>(method: string, handler: Handler<P, R>, params: P, { context, request }: Addressee) {
+    const about = { context: context.given, server: this.server, request: snapshot(request) };
+    return runHandler((signal) => context.run(() => handler(snapshot(params), { signal, ...about }))).pipe(
       map((result) => {
         if (!isObject(result)) throw new Error('it returned no result');
         return (JSON.parse(encode({ jsonrpc: '2.0', id: null, result })) as { result: R }).result;
@@ -90,11 +87,32 @@ export class Handlers {
       catchError((cause: unknown) => {
         const message = `the ${method} handler failed: ${messageOf(cause)}`;
         const code = (cause instanceof McpError ? cause.code : undefined) ?? ErrorCode.internal;
-        this.report('handler', message);
+        this.reporter.report('handler', message);
         throw new McpError('config', message, { cause, code });
       }),
     );
   }
+}
+
+/** Those that are given, if any is. */
+export function handlersIn({ sampling, elicitation, urlElicitation }: QuestionHandlers): QuestionHandlers | undefined {
+  if (!sampling && !elicitation && !urlElicitation) return undefined;
+  return {
+    ...(sampling && { sampling }),
+    ...(elicitation && { elicitation }),
+    ...(urlElicitation && { urlElicitation }),
+  };
+}
+
+/** `capabilities`, and those that follow from the handlers. */
+export function withHandlers(capabilities: ClientCapabilities, handlers: QuestionHandlers = {}): ClientCapabilities {
+  const { sampling, elicitation, urlElicitation } = handlers;
+  const modes = { ...(elicitation && { form: {} }), ...(urlElicitation && { url: {} }), ...capabilities.elicitation };
+  return {
+    ...(sampling && { sampling: {} }),
+    ...capabilities,
+    ...((elicitation ?? urlElicitation) && { elicitation: modes }),
+  };
 }
 
 /** One of a result's `inputRequests`. */

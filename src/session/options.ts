@@ -8,9 +8,22 @@ import type { RetryPolicy } from './retry-policy.js';
 export interface HandlerContext {
   /** Aborts when the answer is no longer wanted. */
   signal: AbortSignal;
+  /** The `context` of the call that the question belongs to. There is none unless that call is certain. */
+  context?: unknown;
+  /** The server's name in a hub; otherwise its command or URL, without arguments or query. */
+  server: string;
+  /** The call that the question belongs to, where that is certain. */
+  request?: { method: string; params?: Record<string, unknown> };
 }
 
 export type Handler<Params, Result> = (params: Params, context: HandlerContext) => Awaitable<Result>;
+
+/** They answer a server's questions. Those of a call go before those of the client. */
+export interface QuestionHandlers {
+  sampling?: Handler<T.CreateMessageRequest, T.CreateMessageResult>;
+  elicitation?: Handler<T.ElicitFormRequest, T.ElicitResult>;
+  urlElicitation?: Handler<T.ElicitUrlRequest, T.ElicitResult>;
+}
 
 export interface ReconnectPolicy {
   /** Default 100. It doubles with each attempt. */
@@ -22,7 +35,7 @@ export interface ReconnectPolicy {
 }
 
 /** All times are in ms, and `Infinity` turns a timeout off. */
-export interface SessionOptions {
+export interface SessionOptions extends QuestionHandlers {
   clientInfo?: T.Implementation;
   /** Added to those that follow from `roots` and the handlers. */
   capabilities?: T.ClientCapabilities;
@@ -40,18 +53,19 @@ export interface SessionOptions {
   maxMessageBytes?: number;
   /** Giving any list, even an empty one, offers roots to the server. */
   roots?: readonly T.Root[];
-  sampling?: Handler<T.CreateMessageRequest, T.CreateMessageResult>;
-  elicitation?: Handler<T.ElicitFormRequest, T.ElicitResult>;
-  urlElicitation?: Handler<T.ElicitUrlRequest, T.ElicitResult>;
   /** Fill in the form's defaults for fields that an accepting handler left out. Default true. */
   applyElicitationDefaults?: boolean;
   auth?: AuthProvider;
   fetch?: FetchLike;
   /** @internal For an owner that starts the session again and again, and counts the tries of all those starts. */
   mayKnockAgain?: () => boolean;
+  /** @internal What the owner calls the server. */
+  serverName?: string;
 }
 
-export interface RequestOptions {
+export interface RequestOptions extends QuestionHandlers {
+  /** Says whose call this is. It is never sent: the `headers` and `bearer` functions, interceptors and handlers get it. */
+  context?: unknown;
   /** Replaces `requestTimeout`. */
   timeout?: number;
   /** A limit on the whole call, which progress does not extend. */

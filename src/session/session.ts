@@ -58,7 +58,7 @@ export class McpClientSession {
     const transports = transportsFor(server);
     this.settings = settingsFrom(options);
     this.reporter = new Reporter(transports[0].label ?? 'the server');
-    this.handlers = new Handlers(options, this.reporter.report);
+    this.handlers = new Handlers(options, this.reporter);
     this.#credentialSource = transports[0].credentialSource?.(options);
 
     const { settings, reporter, handlers, state } = this;

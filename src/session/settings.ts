@@ -16,6 +16,8 @@ const RETRY = either(
   false,
 );
 
+const HANDLERS = { sampling: FUNCTION, elicitation: FUNCTION, urlElicitation: FUNCTION };
+
 export const SESSION_RULES: check.Rules = {
   clientInfo: orNull(objectWith('an object such as { name, version }', { name: TEXT, version: TEXT })),
   capabilities: orNull(objectWith('an object', { roots: OBJECT, sampling: OBJECT, elicitation: OBJECT })),
@@ -27,9 +29,7 @@ export const SESSION_RULES: check.Rules = {
   reconnect: either(objectWith(POLICY, BACKOFF), false, true, null),
   retry: RETRY,
   roots: check.rule('an array', Array.isArray),
-  sampling: FUNCTION,
-  elicitation: FUNCTION,
-  urlElicitation: FUNCTION,
+  ...HANDLERS,
   applyElicitationDefaults: FLAG,
   auth: check.hasMethods('made by a function of rx-mcp/auth', 'wrapFetch'),
   fetch: FUNCTION,
@@ -43,6 +43,7 @@ export const REQUEST_RULES: check.Rules = {
   meta: orNull(OBJECT),
   retry: RETRY,
   inputSchema: orNull(OBJECT),
+  ...HANDLERS,
 };
 
 export type Settings = ReturnType<typeof settingsFrom>;

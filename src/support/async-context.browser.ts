@@ -1,7 +1,9 @@
 export const HAS_ASYNC_CONTEXT: boolean = false;
 
-/** A browser has no async context. */
+/** A browser has no async context, so only the `context` that was given tells whose work something is. */
 export class AsyncContext {
+  constructor(readonly given?: unknown) {}
+
   run<T>(work: () => T): T {
     return work();
   }

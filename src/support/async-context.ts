@@ -4,9 +4,18 @@ export const HAS_ASYNC_CONTEXT: boolean = true;
 
 const lineage = new AsyncLocalStorage<AsyncContext>();
 
-/** What every `AsyncLocalStorage` holds where this is made: whose request it is, or which span is active. */
+/** Whose work something is: what every `AsyncLocalStorage` holds where this is made, and the `context` that was given. */
 export class AsyncContext {
   readonly #resource = new AsyncResource('rx-mcp');
+  readonly #given: unknown;
+
+  constructor(given?: unknown) {
+    this.#given = given;
+  }
+
+  get given(): unknown {
+    return this.#given;
+  }
 
   run<T>(work: () => T): T {
     return this.#resource.runInAsyncScope(work);
@@ -19,6 +28,6 @@ export class AsyncContext {
 
   /** The present context if it stems from `lend`, with what has been added since. Otherwise it is another caller's. */
   resumed(): AsyncContext {
-    return lineage.getStore() === this ? new AsyncContext() : this;
+    return lineage.getStore() === this ? new AsyncContext(this.given) : this;
   }
 }

@@ -1,3 +1,4 @@
+import type { HandlerContext } from '../session/options.js';
 import { settled, type Callback } from './crossing.js';
 import { HandlerQueue, MOST_NESTED } from './handler-queue.js';
 import type { HandlerInvocation, Invocation, Outcome } from './messages.js';
@@ -64,14 +65,16 @@ export class Callbacks {
     return true;
   }
 
-  private handle({ id, callback, value, withdrawn }: HandlerInvocation): void {
+  private handle({ id, callback, value, withdrawn, about }: HandlerInvocation): void {
     const isWithdrawn = () => Atomics.load(withdrawn, 0) === 1;
     if (isWithdrawn()) return;
     const controller = new AbortController();
     // No event reaches a handler that is busy, but it can look.
     const signal = Object.defineProperty(controller.signal, 'aborted', { get: isWithdrawn });
     this.running.set(id, controller);
-    const outcome = outcomeOf(() => settled('it', this.registered.get(callback)?.(unpack(value), { signal })));
+    const told = unpack<(HandlerContext & { context: number }) | undefined>(about);
+    const second = told && { ...told, signal, context: this.registered.get(told.context)?.(undefined) };
+    const outcome = outcomeOf(() => settled('it', this.registered.get(callback)?.(unpack(value), second)));
     this.running.delete(id);
     this.answer(id, outcome);
   }

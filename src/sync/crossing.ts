@@ -2,7 +2,7 @@ import { toPortable } from '../auth/portable.js';
 import type { McpClientOptions } from '../client/options.js';
 import { McpError } from '../protocol/errors.js';
 import { badOption, checkOptions } from '../protocol/check-options.js';
-import type { HandlerContext } from '../session/options.js';
+import type { HandlerContext, QuestionHandlers } from '../session/options.js';
 import { SESSION_RULES } from '../session/settings.js';
 import { isObject, type JsonObject } from '../support/objects.js';
 import type { Setup } from './messages.js';
@@ -22,17 +22,23 @@ export function setupFrom(server: unknown, given: McpClientOptions, register: (c
   const { auth, ...options } = given as McpClientOptions & JsonObject;
   // The worker checks the rest.
   if (auth) checkOptions({ auth }, SESSION_RULES);
-  const callbacks: Setup['callbacks'] = {};
-  for (const name of HANDLERS) {
-    if (options[name] !== undefined) callbacks[name] = register(synchronous(name, options[name]));
-    delete options[name];
-  }
+  const callbacks = takeHandlers(options, register);
   for (const name of CONSUMERS) {
     const consumers = [options[name] ?? []].flat().map((each) => synchronous(name, each));
     if (consumers.length > 0) callbacks[name] = register((value) => callEach(consumers, value));
     delete options[name];
   }
   return { server: plainData(server), options: plainData(options), auth: auth && toPortable(auth), callbacks };
+}
+
+/** Takes the handlers out of `options`, and gives the number that `register` has for each. */
+export function takeHandlers(options: QuestionHandlers, register: (callback: Callback) => number): Setup['callbacks'] {
+  const callbacks: Setup['callbacks'] = {};
+  for (const name of HANDLERS) {
+    if (options[name] !== undefined) callbacks[name] = register(synchronous(name, options[name]));
+    delete options[name];
+  }
+  return callbacks;
 }
 
 /** A copy that can be posted. Unlike JSON it keeps `Infinity` and `undefined`, which mean something in options. */

@@ -41,6 +41,8 @@ export interface Call {
   signal?: 'live' | 'aborted';
   /** The callback that stands for `outputSchema`. */
   validator?: number;
+  /** The callbacks that stand for the call's own handlers. */
+  handlers?: Setup['callbacks'];
 }
 
 /** Each of these gets one reply. */
@@ -67,9 +69,11 @@ export interface Invocation {
   value: Json;
   /** For a handler: shared memory that turns 1 when the answer is no longer wanted. A consumer has none. */
   withdrawn?: Int32Array;
+  /** For a handler: its second argument, without `signal`. `context` is the number of the callback that gives it. */
+  about?: Json;
 }
 
-export type HandlerInvocation = Required<Invocation>;
+export type HandlerInvocation = Invocation & { withdrawn: Int32Array };
 
 export type ToCaller = { type: 'reply'; id: number; outcome: Outcome } | Invocation | { type: 'withdraw'; id: number };
 

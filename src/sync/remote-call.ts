@@ -7,7 +7,7 @@ import { checkOptions } from '../protocol/check-options.js';
 import { onAbort } from '../support/abort.js';
 import { noop } from '../support/objects.js';
 import type { Bridge } from './bridge.js';
-import { plainData, settled, synchronous } from './crossing.js';
+import { plainData, settled, synchronous, takeHandlers, type Callback } from './crossing.js';
 import type { Call, Outcome, Question } from './messages.js';
 import { pack } from './packing.js';
 
@@ -17,6 +17,7 @@ export class RemoteCall {
   readonly call: Call;
   private readonly signal: AbortSignal | undefined;
   private readonly stopListening: () => void = noop;
+  private readonly callbacks: number[] = [];
   private parsed: { structuredContent: unknown } | undefined;
 
   constructor(
@@ -29,13 +30,14 @@ export class RemoteCall {
     this.call = { method, args: args.map(pack) };
     if (options == null) return;
     checkOptions(options, {});
-    const { signal, outputSchema, ...rest } = options;
-    this.call.options = plainData(rest);
+    const { signal, outputSchema, context, ...rest } = options;
+    this.call.handlers = takeHandlers(rest, (handler) => this.register(handler));
+    this.call.options = plainData(context === undefined ? rest : { ...rest, context: this.register(() => context) });
     // The worker checks the rest.
     checkOptions({ signal, outputSchema }, TOOL_RULES);
     if (outputSchema) {
       synchronous("outputSchema['~standard'].validate", outputSchema['~standard'].validate);
-      this.call.validator = bridge.callbacks.register((value) => this.validate(outputSchema, value));
+      this.call.validator = this.register((value) => this.validate(outputSchema, value));
     }
     if (!signal) return;
     this.signal = signal;
@@ -59,7 +61,13 @@ export class RemoteCall {
 
   dispose(): void {
     this.stopListening();
-    if (this.call.validator) this.bridge.callbacks.forget(this.call.validator);
+    for (const callback of this.callbacks) this.bridge.callbacks.forget(callback);
+  }
+
+  private register(callback: Callback): number {
+    const id = this.bridge.callbacks.register(callback);
+    this.callbacks.push(id);
+    return id;
   }
 
   private validate(schema: StandardSchema, value: unknown): object {

@@ -86,7 +86,7 @@ export class McpSyncClient {
   }
 
   /** The resource now, on each update, and after each reconnect. */
-  watchResource(uri: string, options?: IteratorOptions): BlockingIterator<T.ReadResourceResult> {
+  watchResource(uri: string, options?: IteratorOptions & O.WatchOptions): BlockingIterator<T.ReadResourceResult> {
     return this.#remote.listen('watchResource', [uri], options);
   }
 

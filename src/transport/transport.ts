@@ -50,6 +50,8 @@ export interface SendOptions {
 
 /** Whoever sends a message, and wants to know how far it has got. */
 export interface Sender {
+  /** The `context` of the call that the message belongs to. */
+  readonly context: unknown;
   /** `held`: it has not left. `authorizing`: the auth provider has it. `sent`: the server may have it. */
   reached(stage: 'held' | 'authorizing' | 'sent', credentials?: Credentials): void;
 }
@@ -64,7 +66,7 @@ export interface Credentials {
 /**
  * Where the credentials of a request come from.
  * - `fixed`: the same for every caller, apart from a request's own `headers`
- * - `per-caller`: a function gives them, which may go by the caller's async context
+ * - `per-caller`: a function gives them, which may go by the call's `context` or its async context
  * - `unseen`: a custom `fetch` or transport may add some that the client never sees
  */
 export type CredentialSource = 'fixed' | 'per-caller' | 'unseen';

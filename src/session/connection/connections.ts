@@ -1,9 +1,10 @@
 import { catchError, map, Subscription, type Observable } from 'rxjs';
 import { amend, closedError, McpError, shows } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
-import { HAS_ASYNC_CONTEXT, type AsyncContext } from '../../support/async-context.js';
+import type { AsyncContext } from '../../support/async-context.js';
 import { Broadcast } from '../../support/broadcast.js';
 import { after } from '../../support/timers.js';
+import { namesCaller } from '../caller.js';
 import type { Negotiator } from '../negotiation/negotiate.js';
 import type { Reporter } from '../reporter.js';
 import type { Settings } from '../settings.js';
@@ -127,11 +128,11 @@ export class Connections {
       }),
       catchError((error: McpError) => {
         const isPersonal = error.kind === 'auth' || shows(error, 'wrong-credentials') || isUnwritable(error);
-        if (!isPersonal || !mayCredentialsDiffer || !HAS_ASYNC_CONTEXT || logins.begun > loginsBefore) throw error;
+        if (!isPersonal || !mayCredentialsDiffer || logins.begun > loginsBefore) throw error;
         if (lender && (error.transient || !lender.fail)) throw error;
         // One caller's bad credentials fail that caller alone.
         lender?.fail?.(amend(error, { delivery: 'not-sent' }));
-        const [next = lender ? undefined : this.lender] = this.queue;
+        const next = [...this.queue].find(({ context }) => namesCaller(context)) ?? (lender ? undefined : this.lender);
         if (!next) throw error;
         return this.open(patience, next);
       }),

@@ -18,6 +18,8 @@ export interface Intent {
   headers?: Record<string, string>;
   /** The schema of `params.arguments`, which says which of them to mirror in headers. */
   inputSchema?: JsonSchema;
+  /** Those that were given for this request alone. */
+  handlers?: Caller['handlers'];
 }
 
 /** A result that only asks for the request to be sent again, with answers to `requests` and with `state`. */

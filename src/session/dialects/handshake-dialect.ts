@@ -8,6 +8,7 @@ import { shareLatest } from '../../support/streams.js';
 import { after } from '../../support/timers.js';
 import type { SendOptions } from '../../transport/transport.js';
 import type { Caller } from '../caller.js';
+import { withHandlers } from '../handlers.js';
 import { ask } from '../rpc/ask.js';
 import type { Channel } from '../rpc/channel.js';
 import type { Frame } from '../rpc/pending-request.js';
@@ -60,7 +61,8 @@ export class HandshakeDialect implements Dialect {
     );
   }
 
-  frame({ method, params, headers }: Intent): Frame {
+  frame({ method, params, headers, handlers }: Intent): Frame {
+    if (handlers) this.reportUndeclared(handlers);
     return { method, params, options: headers ? { ...this.options, headers } : this.options, cancelledBy: CANCELLED };
   }
 
@@ -99,6 +101,15 @@ export class HandshakeDialect implements Dialect {
   announceRoots(): Observable<unknown> {
     const isExpected = this.parts.handlers.capabilities.roots?.listChanged;
     return isExpected ? this.notify('notifications/roots/list_changed') : of(undefined);
+  }
+
+  /** The handshake is over by the time that a call brings a handler. */
+  private reportUndeclared(ofCall: NonNullable<Intent['handlers']>): void {
+    const { handlers, reporter } = this.parts;
+    for (const name of Object.keys(withHandlers({}, ofCall)).filter((each) => !(each in handlers.capabilities))) {
+      const advice = `Give the client capabilities: { ${name}: {} }, or a handler of its own`;
+      reporter.report('negotiation', `a call has a handler for ${name}, which this server was not offered. ${advice}`);
+    }
   }
 
   private notify(method: string): Observable<unknown> {

@@ -50,7 +50,7 @@ export class ServerRequests {
       });
     this.open.set(id, question);
     const answer$ = defer(() =>
-      this.parts.handlers.answer(method, params, owner?.caller.context ?? this.clientContext),
+      this.parts.handlers.answer(method, params, owner?.caller ?? { context: this.clientContext }),
     );
     const answering = answer$.subscribe({
       next: (result: Extensible) =>

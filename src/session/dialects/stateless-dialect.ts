@@ -6,6 +6,7 @@ import type { InitializeResult } from '../../protocol/types/index.js';
 import { Meta, STATELESS_VERSION } from '../../protocol/versions.js';
 import { isObject, type JsonObject } from '../../support/objects.js';
 import type { Caller } from '../caller.js';
+import { withHandlers } from '../handlers.js';
 import { ask } from '../rpc/ask.js';
 import type { Channel } from '../rpc/channel.js';
 import type { Frame } from '../rpc/pending-request.js';
@@ -20,9 +21,9 @@ const TASKS_EXTENSION = 'io.modelcontextprotocol/tasks';
 /** This revision reserves them for a request that the server would not take. */
 const REFUSALS: unknown[] = [ErrorCode.headerMismatch, ErrorCode.missingClientCapability, ErrorCode.unsupportedVersion];
 
-/** The `_meta` that every request of this client carries. */
-export function envelopeFor({ settings, handlers }: DialectParts): JsonObject {
-  const { roots, extensions, ...capabilities } = handlers.capabilities;
+/** The `_meta` that every request of this client carries. One with handlers of its own declares those too. */
+export function envelopeFor({ settings, handlers }: DialectParts, ofRequest?: Intent['handlers']): JsonObject {
+  const { roots, extensions, ...capabilities } = withHandlers(handlers.capabilities, ofRequest);
   return {
     [Meta.protocolVersion]: STATELESS_VERSION,
     [Meta.clientInfo]: settings.clientInfo,
@@ -75,7 +76,8 @@ export class StatelessDialect implements Dialect {
     // Without a level the server sends no logs at all, where a server of the other era sends what it likes.
     const isWatched = this.logWatchers > 0 && this.server.capabilities.logging;
     const level = this.parts.state.logLevel ?? (isWatched ? 'debug' : undefined);
-    const envelope = level ? { ...this.envelope, [Meta.logLevel]: level } : this.envelope;
+    const basic = intent.handlers ? envelopeFor(this.parts, intent.handlers) : this.envelope;
+    const envelope = level ? { ...basic, [Meta.logLevel]: level } : basic;
     return frameStateless(this.channel, envelope, intent.method === 'ping' ? { ...intent, method: DISCOVER } : intent);
   }
 

@@ -8,6 +8,7 @@ import { snapshot } from '../../support/snapshot.js';
 import { observerIn } from '../../support/streams.js';
 import type { Caller } from '../caller.js';
 import { Clock, Deadline } from '../clock.js';
+import { handlersIn } from '../handlers.js';
 import type { RequestOptions } from '../options.js';
 import { describeRequest, type Reporter } from '../reporter.js';
 import { ownOptions } from '../settings.js';
@@ -38,8 +39,14 @@ export function forCaller<Options extends RequestOptions, Value>(
 ): Observable<Value> {
   return new Observable((subscriber) => {
     const options = ownOptions(asked.options, asked.rules);
-    const caller = { context: new AsyncContext(), clock: new Clock(loginClock) };
-    const call = { method: asked.method, params: ownParams(asked.params) as JsonObject | undefined, options, caller };
+    const request = { method: asked.method, params: ownParams(asked.params) as JsonObject | undefined };
+    const caller: Caller = {
+      context: new AsyncContext(options.context),
+      clock: new Clock(loginClock),
+      request,
+      handlers: handlersIn(options),
+    };
+    const call = { method: request.method, params: request.params, options, caller };
     const observer = observerIn(caller.context, subscriber);
     const fail = (error: McpError) => observer.error(reporter.explain(error, describeRequest(call)));
 

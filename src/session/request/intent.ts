@@ -10,7 +10,7 @@ export function intentOf(
   request: OpenRequest,
   state: SessionState,
 ): (id: number, answers: JsonObject | undefined) => Intent {
-  const { method, params, options, onNotification, outlives } = request.plan;
+  const { method, params, options, caller, onNotification, outlives } = request.plan;
   const { headers, inputSchema } = options;
   const given = params?._meta as JsonObject | undefined;
   const meta = (given ?? options.meta) && { ...given, ...options.meta };
@@ -24,6 +24,6 @@ export function intentOf(
     const wantsProgress = claim || alwaysWantsProgress(method) || onNotification || state.progress.watchers > 0;
     const _meta = wantsProgress ? { ...meta, progressToken: claim?.token ?? tokenFor(id) } : meta;
     const whole = answers ? { ...params, ...answers } : params;
-    return { method, params: _meta ? { ...whole, _meta } : whole, headers, inputSchema };
+    return { method, params: _meta ? { ...whole, _meta } : whole, headers, inputSchema, handlers: caller.handlers };
   };
 }

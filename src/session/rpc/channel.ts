@@ -90,7 +90,7 @@ export class Channel {
 
   start(frame: Frame, caller: Caller, handler: ReplyHandler, id = this.parts.nextId()): PendingRequest {
     const { method, params, options } = frame;
-    const transit = new Transit(caller.clock, this.parts.reporter.secrets, handler.onCredentials);
+    const transit = new Transit(caller, this.parts.reporter.secrets, handler.onCredentials);
     const pending: PendingRequest = {
       id,
       frame,
@@ -142,7 +142,7 @@ export class Channel {
   tell(message: JsonRpcMessage, options = this.sendOptions, caller = this.newCaller()): Observable<void> {
     return new Observable((subscriber) => {
       const { requestTimeout, reporter } = this.parts;
-      const transit = new Transit(caller.clock, reporter.secrets);
+      const transit = new Transit(caller, reporter.secrets);
       const deadline = new Deadline(caller.clock, requestTimeout, () => subscriber.error(timeoutError(requestTimeout)));
       subscriber.add(() => transit.end());
       subscriber.add(() => deadline.stop());
@@ -177,7 +177,7 @@ export class Channel {
   /** Opens the transport's stream for what the server says unasked. See `McpConnection.listen`. */
   listen(): Observable<void> {
     return new Observable((subscriber) => {
-      const sender = new Transit(this.newCaller().clock, this.parts.reporter.secrets);
+      const sender = new Transit(this.newCaller(), this.parts.reporter.secrets);
       subscriber.add(() => sender.end());
       return this.owner.run(() => this.transport.listen?.({ ...this.sendOptions, sender }).subscribe(subscriber));
     });
@@ -272,7 +272,9 @@ export class Channel {
     this.isClosing = true;
     this.receiver.closing();
     const release = () => this.resources.unsubscribe();
-    const closed$ = defer(() => this.transport.close(this.sendOptions));
+    const sender = new Transit(this.newCaller(), this.parts.reporter.secrets);
+    this.resources.add(() => sender.end());
+    const closed$ = defer(() => this.transport.close({ ...this.sendOptions, sender }));
     this.owner.run(() => closed$.subscribe({ error: release, complete: release }));
   }
 }

@@ -1,13 +1,13 @@
 import type { Delivery } from '../../protocol/errors.js';
 import type { Secrets } from '../../support/secrets.js';
 import type { Credentials, Sender } from '../../transport/transport.js';
-import type { Clock } from '../clock.js';
+import type { Caller } from '../caller.js';
 
 type Stage = Parameters<Sender['reached']>[0];
 
 /** Follows one message through the transport: whether it has left, whether it waits for a login, and with which secrets. */
 export class Transit implements Sender {
-  readonly #clock: Clock;
+  readonly #caller: Caller;
   readonly #secrets: Secrets;
   readonly #onCredentials: ((credentials: Credentials) => void) | undefined;
   #stage: Stage | undefined;
@@ -15,10 +15,14 @@ export class Transit implements Sender {
   #heedLogins: (() => void) | undefined;
   #releaseSecrets: (() => void) | undefined;
 
-  constructor(clock: Clock, secrets: Secrets, onCredentials?: (credentials: Credentials) => void) {
-    this.#clock = clock;
+  constructor(caller: Caller, secrets: Secrets, onCredentials?: (credentials: Credentials) => void) {
+    this.#caller = caller;
     this.#secrets = secrets;
     this.#onCredentials = onCredentials;
+  }
+
+  get context(): unknown {
+    return this.#caller.context.given;
   }
 
   /** True only where the transport has said so. */
@@ -36,7 +40,7 @@ export class Transit implements Sender {
     const mayMeetLogins = credentials !== undefined || this.#stage === 'authorizing';
     this.#stage = stage;
     this.#heedLogins?.();
-    this.#heedLogins = stage === 'sent' && mayMeetLogins ? this.#clock.ignoreLogins() : undefined;
+    this.#heedLogins = stage === 'sent' && mayMeetLogins ? this.#caller.clock.ignoreLogins() : undefined;
     if (!credentials) return;
     this.#releaseSecrets?.();
     this.#releaseSecrets = this.#secrets.hold(credentials.secrets);

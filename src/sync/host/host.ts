@@ -120,7 +120,7 @@ export class Host {
     return work;
   }
 
-  private use(id: number, { method, args, options, signal, validator }: Call): unknown {
+  private use(id: number, { method, args, options, signal, validator, handlers }: Call): unknown {
     const member: unknown = Reflect.get(this.client, method);
     if (typeof member !== 'function') return member;
     const given: unknown[] = args.map(unpack);
@@ -131,6 +131,7 @@ export class Host {
       options = { ...options, signal: controller.signal };
     }
     if (validator) options = { ...options, outputSchema: this.invoker.schema(validator) };
+    if (handlers) options = { ...options, ...this.invoker.standIns(handlers) };
     return member.call(this.client, ...given, options);
   }
 }

@@ -1,6 +1,7 @@
 import { firstValueFrom, Observable, type Subscriber } from 'rxjs';
 import type { McpClientOptions } from '../../client/options.js';
 import type { StandardSchema } from '../../client/tools/standard-schema.js';
+import type { HandlerContext } from '../../session/options.js';
 import type { Json, Outcome, Setup, ToCaller } from '../messages.js';
 import { HANDLERS } from '../options.js';
 import { pack, unpack, unpackError } from '../packing.js';
@@ -27,7 +28,8 @@ export class Invoker {
   standIns(callbacks: Setup['callbacks']): McpClientOptions {
     const entries = Object.entries(callbacks).map(([name, callback]) => {
       const isHandler = (HANDLERS as readonly string[]).includes(name);
-      return [name, (value: unknown) => (isHandler ? this.ask(callback, value) : this.notify(callback, value))];
+      const handler = (value: unknown, { signal, ...about }: HandlerContext) => this.ask(callback, value, about);
+      return [name, isHandler ? handler : (value: unknown) => this.notify(callback, value)];
     });
     return Object.fromEntries(entries) as McpClientOptions;
   }
@@ -42,11 +44,11 @@ export class Invoker {
     settle?.(outcome);
   }
 
-  private ask<Answer>(callback: number, value: unknown): Observable<Answer> {
+  private ask<Answer>(callback: number, value: unknown, about?: object): Observable<Answer> {
     return new Observable((subscriber) => {
       const id = ++this.lastId;
       const withdrawn = new Int32Array(new SharedArrayBuffer(4));
-      this.post({ type: 'invoke', id, callback, value: pack(value), withdrawn });
+      this.post({ type: 'invoke', id, callback, value: pack(value), withdrawn, about: pack(about) });
       this.pending.set(id, (outcome) => deliver(outcome, subscriber));
       return () => {
         if (!this.pending.delete(id)) return;

@@ -1,5 +1,5 @@
 import type { ClientServices } from '../client-services.js';
-import type { FetchLike } from './fetch.js';
+import type { FetchInit, FetchLike } from './fetch.js';
 
 /** The value of the `auth` option. `rx-mcp/auth` makes these. */
 export interface AuthProvider {
@@ -19,4 +19,6 @@ export interface AuthContext extends ClientServices {
   fetch: FetchLike;
   /** Aborts when the connection is closed. */
   signal: AbortSignal;
+  /** @internal The `context` of the call that a request belongs to. */
+  contextOf?(init: FetchInit): unknown;
 }

@@ -5,8 +5,9 @@ import { isObject } from '../../support/objects.js';
 import type { Credentials } from '../transport.js';
 
 export type HeaderValues = Record<string, string | undefined>;
-/** Fixed headers, or a function that is asked before every HTTP request. */
-export type HeaderSource = HeaderValues | (() => HeaderValues | PromiseLike<HeaderValues>);
+/** It is asked before every HTTP request. `context` is that of the call, if the request belongs to one. */
+export type HeaderFunction = (request: { context?: unknown }) => HeaderValues | PromiseLike<HeaderValues>;
+export type HeaderSource = HeaderValues | HeaderFunction;
 
 export const SESSION_HEADER = 'mcp-session-id';
 

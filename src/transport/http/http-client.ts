@@ -6,7 +6,14 @@ import type { Address } from './address.js';
 import { DEFAULT_HEADERS, openDefaultFetch } from './default-fetch.js';
 import { networkFailure } from './failures.js';
 import type { FetchInit, FetchLike, FetchResponse, HeldFetch } from './fetch.js';
-import { copyHeaders, credentialsIn, HEADERS, prepareHeaders, type HeaderSource } from './headers.js';
+import {
+  copyHeaders,
+  credentialsIn,
+  HEADERS,
+  prepareHeaders,
+  type HeaderFunction,
+  type HeaderSource,
+} from './headers.js';
 import { HttpCall } from './http-call.js';
 import { followingRedirects } from './redirects.js';
 
@@ -49,7 +56,7 @@ export class HttpClient {
   readonly credentialsVary: boolean;
   readonly #address: Address;
   readonly #context: TransportContext;
-  readonly #computeHeaders: Extract<HeaderSource, () => unknown> | undefined;
+  readonly #computeHeaders: HeaderFunction | undefined;
   readonly #staticHeaders: Record<string, string>;
   readonly #calls = new Set<HttpCall>();
   readonly #network: FetchLike;
@@ -95,6 +102,7 @@ export class HttpClient {
       serverUrl: address.url,
       fetch: base.fetch,
       signal: this.lifetime.signal,
+      contextOf: ({ signal }) => signal && this.#authorizing.get(signal)?.sender?.context,
       conceal,
       report,
       redact,
@@ -124,7 +132,7 @@ export class HttpClient {
     const headers = Object.assign(
       {},
       this.#staticHeaders,
-      this.#computeHeaders && (await this.#askForHeaders(this.#computeHeaders)),
+      this.#computeHeaders && (await this.#askForHeaders(this.#computeHeaders, sender?.context)),
       options.headers && prepareHeaders(options.headers, this.#context.conceal),
       options.protocolHeaders,
       request.fixedHeaders,
@@ -167,9 +175,9 @@ export class HttpClient {
     return response;
   }
 
-  async #askForHeaders(compute: Extract<HeaderSource, () => unknown>): Promise<Record<string, string>> {
+  async #askForHeaders(compute: HeaderFunction, context: unknown): Promise<Record<string, string>> {
     try {
-      return prepareHeaders(await compute(), this.#context.conceal);
+      return prepareHeaders(await compute({ context }), this.#context.conceal);
     } catch (cause) {
       if (cause instanceof McpError) throw cause;
       const message = `the headers function threw: ${messageOf(cause)}`;
