@@ -2,6 +2,7 @@
 import { defer, filter, repeat, tap, timer, type Observable } from 'rxjs';
 import { McpError, type McpAsyncClient, type RequestOptions } from '../index.js';
 import { LONGEST_DELAY } from '../support/timers.js';
+import { remoteError } from './faults.js';
 import type { Frame, Position } from './position.js';
 
 const ACTIVE = 'notifications/events/active';
@@ -61,9 +62,4 @@ export function poll({ client, position, params, options }: Channel): Observable
 
 function passing(message: string): McpError {
   return new McpError('transport', message, { transient: true });
-}
-
-function remoteError(what: string, frame: Frame): McpError {
-  const { code, message = 'no reason given', data } = (frame.error ?? {}) as Frame;
-  return new McpError('remote', `${what}: ${String(message)}`, { code: Number(code) || undefined, data });
 }

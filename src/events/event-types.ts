@@ -8,12 +8,28 @@ export function listEventTypes(client: McpAsyncClient, options: ListOptions = {}
   return defer(() => list(client, ownOptions(options, REQUEST_RULES)));
 }
 
+/** Fails, with the names that there are, if the server has no such type. */
+export function findEventType(client: McpAsyncClient, name: string, options: ListOptions): Observable<EventType> {
+  return listEventTypes(client, options).pipe(
+    map(({ events }) => {
+      const type = events.find((each) => each.name === name);
+      if (type) return type;
+      const known = events.map((each) => each.name).join(', ') || 'none';
+      throw unsupported(`the server has no event type "${name}". It offers: ${known}`);
+    }),
+  );
+}
+
+export function notDeliveredBy(wanted: string, { name, delivery }: EventType): McpError {
+  return unsupported(`"${name}" is not delivered by ${wanted}, but by: ${delivery.join(', ')}`);
+}
+
 function list(client: McpAsyncClient, options: ListOptions): Observable<ListEventTypesResult> {
   const retry = options.retry !== false && { repeatUnsafe: true, ...options.retry };
   return client.initialize(options).pipe(
     concatMap(({ capabilities, serverInfo }) => {
       if (!capabilities.extensions?.['io.modelcontextprotocol/events'])
-        throw new McpError('unsupported', `${serverInfo.name} does not offer events`, { delivery: 'not-sent' });
+        throw unsupported(`${serverInfo.name} does not offer events`);
       type Page = { events: (EventType | null)[]; nextCursor?: string };
       return client.requestList<Page>('events/list', 'events', { ...options, retry });
     }),
@@ -26,4 +42,8 @@ function list(client: McpAsyncClient, options: ListOptions): Observable<ListEven
 
 function isUsable(type: EventType | null): type is EventType {
   return typeof type?.name === 'string' && Array.isArray(type.delivery);
+}
+
+function unsupported(message: string): McpError {
+  return new McpError('unsupported', message, { delivery: 'not-sent' });
 }

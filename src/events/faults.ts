@@ -1,4 +1,5 @@
-import type { McpError } from '../index.js';
+import { McpError } from '../index.js';
+import type { Frame } from './position.js';
 
 const METHOD_NOT_FOUND = -32601;
 const INTERNAL = -32603;
@@ -23,4 +24,9 @@ export function faultOf({ code, data, transient }: McpError): Fault {
 
 export function refusesCursor({ code }: McpError): boolean {
   return code === UNSUPPORTED;
+}
+
+export function remoteError(what: string, frame: Frame): McpError {
+  const { code, message = 'no reason given', data } = (frame.error ?? {}) as Frame;
+  return new McpError('remote', `${what}: ${String(message)}`, { code: Number(code) || undefined, data });
 }

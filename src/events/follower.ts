@@ -1,21 +1,18 @@
-import { concatMap, defer, first, map, of, repeat, retry, takeWhile, tap, type Observable } from 'rxjs';
-import { McpError, type McpAsyncClient } from '../index.js';
-import { backoffDelay } from '../support/backoff.js';
-import { after } from '../support/timers.js';
+import { concatMap, defer, of, repeat, retry, takeWhile, tap, type Observable } from 'rxjs';
+import type { McpAsyncClient, McpError } from '../index.js';
 import { poll, push, type Channel } from './channels.js';
-import { listEventTypes } from './event-types.js';
+import { findEventType, notDeliveredBy } from './event-types.js';
 import { faultOf, refusesCursor } from './faults.js';
+import { forwarded } from './forwarded.js';
+import { FIRST_TRIES, nextTry } from './next-try.js';
 import type { Position } from './position.js';
 import type { EventType, WatchEventsOptions, WatchEventsRequest } from './types.js';
 
-const BACKOFF = { initialDelay: 100, maxDelay: 10_000 };
 /** Delivery that lasted this long clears the count of failures; a flapping one does not. */
 const STABLE_AFTER = 2000;
 /** Streams that fail before they are confirmed, until polling takes over. */
 const PUSH_TRIES = 3;
 const PUSH_AGAIN_AFTER = 5 * 60_000;
-/** Failures that a subscription gets before it has ever been accepted. */
-const FIRST_TRIES = 5;
 
 /** Keeps one subscription going: it picks the way of delivery, and decides what follows each failure. */
 export class Follower {
@@ -52,29 +49,19 @@ export class Follower {
   }
 
   private lookUp(): Observable<EventType> {
-    const { headers, meta } = this.options;
-    return listEventTypes(this.client, { headers, meta }).pipe(
-      map(({ events }) => {
-        this.type = events.find(({ name }) => name === this.request.name);
-        if (this.type) return this.type;
-        const known = events.map(({ name }) => name).join(', ') || 'none';
-        throw unsupported(`the server has no event type "${this.request.name}". It offers: ${known}`);
-      }),
+    return findEventType(this.client, this.request.name, forwarded(this.options)).pipe(
+      tap((type) => (this.type = type)),
     );
   }
 
   private deliver(type: EventType): Observable<unknown> {
     const { client, position, attempt } = this;
-    const { headers, meta } = this.options;
     // Every failure has to show here, since it may mean a gap.
-    const options = { headers, meta, inputSchema: type.inputSchema, retry: false as const };
+    const options = { ...forwarded(this.options), inputSchema: type.inputSchema, retry: false as const };
     const channel: Channel = { client, position, options, params: () => this.params() };
     const ways = this.ways();
     const mayPush = () => ways.includes('push') && (Date.now() >= this.pushAgainAt || !ways.includes('poll'));
-    if (ways.length === 0) {
-      const wanted = this.options.delivery ?? 'push or poll';
-      throw unsupported(`"${type.name}" is not delivered by ${wanted}, but by: ${type.delivery.join(', ')}`);
-    }
+    if (ways.length === 0) throw notDeliveredBy(this.options.delivery ?? 'push or poll', type);
     const working = tap(() => {
       attempt.since ??= Date.now();
       this.changes = 0;
@@ -109,14 +96,7 @@ export class Follower {
     if (!this.adaptTo(error)) throw error;
     if (delivery === 'push') this.judgePush(error, since !== undefined);
     this.position.interrupt(error);
-    return after(backoffDelay(BACKOFF, this.failures, error)).pipe(
-      // A waiting request would hurry the client through its attempts to reconnect.
-      concatMap(() => this.client.status$),
-      first(({ state }) => state !== 'connecting'),
-      tap(({ state, cause }) => {
-        if (state === 'error') throw cause ?? error;
-      }),
-    );
+    return nextTry(this.client, this.failures, error);
   }
 
   /** Whether another try has a chance. */
@@ -143,8 +123,4 @@ export class Follower {
     else if (error.delivery !== 'not-sent') this.failedPushes += error.kind === 'timeout' ? PUSH_TRIES : 1;
     if (this.failedPushes >= PUSH_TRIES) this.pushAgainAt = Date.now() + PUSH_AGAIN_AFTER;
   }
-}
-
-function unsupported(message: string): McpError {
-  return new McpError('unsupported', message, { delivery: 'not-sent' });
 }

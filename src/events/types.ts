@@ -1,4 +1,5 @@
-import type { JsonSchema, McpError, RequestOptions } from '../index.js';
+import type { JsonSchema, McpError } from '../index.js';
+import type { ForwardedOptions } from './forwarded.js';
 
 export interface EventType {
   name: string;
@@ -23,7 +24,7 @@ export interface WatchEventsRequest {
   arguments?: Record<string, unknown>;
 }
 
-export interface WatchEventsOptions extends Pick<RequestOptions, 'headers' | 'meta'> {
+export interface WatchEventsOptions extends ForwardedOptions {
   /** Resume after the update that carried this. By default the stream starts now. */
   cursor?: string | null;
   /** With a `cursor`: replay no events that were older than this many ms at the start. */
