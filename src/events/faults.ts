@@ -4,8 +4,10 @@ import type { Frame } from './position.js';
 const METHOD_NOT_FOUND = -32601;
 const INTERNAL = -32603;
 const HEADER_MISMATCH = -32020;
+const NOT_FOUND = -32023;
 const EXHAUSTED = -32025;
 const UNSUPPORTED = -32026;
+const CALLBACK_FAILED = -32027;
 
 /**
  * - `refused`: the server does not deliver in this way
@@ -29,4 +31,12 @@ export function refusesCursor({ code }: McpError): boolean {
 export function remoteError(what: string, frame: Frame): McpError {
   const { code, message = 'no reason given', data } = (frame.error ?? {}) as Frame;
   return new McpError('remote', `${what}: ${String(message)}`, { code: Number(code) || undefined, data });
+}
+
+export function lacksSubscription({ code, data }: McpError): boolean {
+  return code === NOT_FOUND && (data as Frame | undefined)?.kind === 'subscription';
+}
+
+export function failedToReachWebhook({ code }: McpError): boolean {
+  return code === CALLBACK_FAILED;
 }

@@ -11,7 +11,7 @@ import { runUntilClosed } from './until-closed.js';
 
 const RULES: Rules = {
   ...SUBSCRIPTION_RULES,
-  delivery: oneOf('push', 'poll'),
+  delivery: { ...oneOf('push', 'poll'), expected: "'push' or 'poll' (for webhooks, use subscribeWebhook)" },
   heartbeatInterval: rule('a number above 0', (value) => Number.isFinite(value) && (value as number) > 0),
 };
 

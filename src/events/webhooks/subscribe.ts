@@ -1,0 +1,101 @@
+import { catchError, concatMap, defer, map, of, type Observable } from 'rxjs';
+import { McpError, type McpAsyncClient } from '../../index.js';
+import { ownOptions, REQUEST_RULES } from '../../session/settings.js';
+import { isObject } from '../../support/objects.js';
+import { findEventType, notDeliveredBy } from '../event-types.js';
+import { lacksSubscription } from '../faults.js';
+import { forwarded } from '../forwarded.js';
+import type { Frame } from '../position.js';
+import { ownSubscribeOptions, ownTarget } from './arguments.js';
+import { withoutSecret } from './secret.js';
+import type {
+  SubscribeWebhookOptions,
+  UnsubscribeWebhookOptions,
+  WebhookSubscription,
+  WebhookTarget,
+} from './types.js';
+
+/** Has the server post events to a URL, or refreshes the subscription that does. It emits once, and keeps nothing. */
+export function subscribeWebhook(
+  client: McpAsyncClient,
+  target: WebhookTarget,
+  options: SubscribeWebhookOptions,
+): Observable<WebhookSubscription> {
+  return defer(() => subscribe(client, ownTarget(target), ownSubscribeOptions(options)));
+}
+
+/** Ends a subscription, whichever process made it. Emits whether the server still had it. */
+export function unsubscribeWebhook(
+  client: McpAsyncClient,
+  target: WebhookTarget,
+  options: UnsubscribeWebhookOptions = {},
+): Observable<boolean> {
+  return defer(() => {
+    const { url, ...request } = ownTarget(target);
+    return send(client, 'events/unsubscribe', { ...request, delivery: { url } }, ownOptions(options, REQUEST_RULES));
+  }).pipe(
+    map(() => true),
+    catchError((error: McpError) => {
+      if (lacksSubscription(error)) return of(false);
+      throw error;
+    }),
+  );
+}
+
+/** For arguments that have been checked. */
+export function subscribe(
+  client: McpAsyncClient,
+  { url, ...request }: WebhookTarget,
+  options: SubscribeWebhookOptions,
+): Observable<WebhookSubscription> {
+  const { secret, cursor = null, maxAge, ttl } = options;
+  const params = {
+    ...request,
+    delivery: { mode: 'webhook', url, secret },
+    cursor,
+    ...(cursor !== null && maxAge !== undefined && { maxAgeMs: Math.ceil(maxAge) }),
+    ...(ttl !== undefined && { ttlMs: ttl === Infinity ? null : Math.ceil(ttl) }),
+  };
+  return send(client, 'events/subscribe', params, options).pipe(
+    map((result) => subscriptionIn(result ?? {}, cursor)),
+    catchError((error: unknown) => {
+      throw error instanceof McpError ? withoutSecret(error, secret) : error;
+    }),
+  );
+}
+
+/** The type is looked up first, for the arguments that are mirrored into headers. */
+function send(
+  client: McpAsyncClient,
+  method: string,
+  params: Frame & { name: string },
+  options: UnsubscribeWebhookOptions,
+): Observable<Frame | null> {
+  // Both methods are idempotent.
+  const common = { ...forwarded(options), timeout: options.timeout, retry: { repeatUnsafe: true } };
+  return findEventType(client, params.name, common).pipe(
+    concatMap((type) => {
+      if (!type.delivery.includes('webhook')) throw notDeliveredBy('webhook', type);
+      return client.request<Frame | null>(method, params, { ...common, inputSchema: type.inputSchema });
+    }),
+  );
+}
+
+function subscriptionIn(result: Frame, askedCursor: string | null): WebhookSubscription {
+  const { id, refreshBefore, deliveryStatus } = result;
+  if (typeof id !== 'string') throw unusable('id');
+  if (refreshBefore !== null && !isDate(refreshBefore)) throw unusable('refreshBefore');
+  const cursor = typeof result.cursor === 'string' ? result.cursor : null;
+  // A server that cannot replay has ignored the cursor, whatever it says.
+  const truncated = cursor === null ? askedCursor !== null : result.truncated === true;
+  const status = isObject(deliveryStatus) && { ...deliveryStatus, active: deliveryStatus.active !== false };
+  return { id, refreshBefore, cursor, truncated, ...(status && { deliveryStatus: status }) };
+}
+
+function isDate(value: unknown): value is string {
+  return typeof value === 'string' && !Number.isNaN(Date.parse(value));
+}
+
+function unusable(field: string): McpError {
+  return new McpError('protocol', `the result of events/subscribe has no usable "${field}"`, { delivery: 'unknown' });
+}
