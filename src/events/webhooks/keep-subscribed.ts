@@ -44,10 +44,12 @@ function refreshes(
     return (fault === 'passing' || fault === 'changed') && failures < FIRST_TRIES;
   }
 
-  // `maxAge` holds for the start only, so that a later outage loses nothing.
-  return defer(() =>
-    subscribe(client, target, { ...options, cursor, maxAge: started ? undefined : options.maxAge }),
-  ).pipe(
+  return defer(() => {
+    // `maxAge` holds for the start only, so that a later outage loses nothing.
+    const maxAge = started ? undefined : options.maxAge;
+    // The client is not to retry: every failure has to show here, since it may mean a gap.
+    return subscribe(client, target, { ...options, cursor, maxAge }, false);
+  }).pipe(
     tap((subscription) => {
       const mayHaveLapsed = started && (failures > 0 || Date.now() > expiresAt);
       const isGap = subscription.truncated || (mayHaveLapsed && cursor === null);

@@ -1,5 +1,5 @@
 import { catchError, concatMap, defer, map, of, type Observable } from 'rxjs';
-import { McpError, type McpAsyncClient } from '../../index.js';
+import { McpError, type McpAsyncClient, type RequestOptions } from '../../index.js';
 import { ownOptions, REQUEST_RULES } from '../../session/settings.js';
 import { isObject } from '../../support/objects.js';
 import { findEventType, notDeliveredBy } from '../event-types.js';
@@ -15,13 +15,16 @@ import type {
   WebhookTarget,
 } from './types.js';
 
+/** Both methods are idempotent. */
+const REPEATABLE = { repeatUnsafe: true };
+
 /** Has the server post events to a URL, or refreshes the subscription that does. It emits once, and keeps nothing. */
 export function subscribeWebhook(
   client: McpAsyncClient,
   target: WebhookTarget,
   options: SubscribeWebhookOptions,
 ): Observable<WebhookSubscription> {
-  return defer(() => subscribe(client, ownTarget(target), ownSubscribeOptions(options)));
+  return defer(() => subscribe(client, ownTarget(target), ownSubscribeOptions(options), REPEATABLE));
 }
 
 /** Ends a subscription, whichever process made it. Emits whether the server still had it. */
@@ -32,7 +35,8 @@ export function unsubscribeWebhook(
 ): Observable<boolean> {
   return defer(() => {
     const { url, ...request } = ownTarget(target);
-    return send(client, 'events/unsubscribe', { ...request, delivery: { url } }, ownOptions(options, REQUEST_RULES));
+    const own = ownOptions(options, REQUEST_RULES);
+    return send(client, 'events/unsubscribe', { ...request, delivery: { url } }, { ...own, retry: REPEATABLE });
   }).pipe(
     map(() => true),
     catchError((error: McpError) => {
@@ -47,6 +51,7 @@ export function subscribe(
   client: McpAsyncClient,
   { url, ...request }: WebhookTarget,
   options: SubscribeWebhookOptions,
+  retry: RequestOptions['retry'],
 ): Observable<WebhookSubscription> {
   const { secret, cursor = null, maxAge, ttl } = options;
   const params = {
@@ -56,7 +61,7 @@ export function subscribe(
     ...(cursor !== null && maxAge !== undefined && { maxAgeMs: Math.ceil(maxAge) }),
     ...(ttl !== undefined && { ttlMs: ttl === Infinity ? null : Math.ceil(ttl) }),
   };
-  return send(client, 'events/subscribe', params, options).pipe(
+  return send(client, 'events/subscribe', params, { ...options, retry }).pipe(
     map((result) => subscriptionIn(result ?? {}, cursor)),
     catchError((error: unknown) => {
       throw error instanceof McpError ? withoutSecret(error, secret) : error;
@@ -69,10 +74,9 @@ function send(
   client: McpAsyncClient,
   method: string,
   params: Frame & { name: string },
-  options: UnsubscribeWebhookOptions,
+  options: RequestOptions,
 ): Observable<Frame | null> {
-  // Both methods are idempotent.
-  const common = { ...forwarded(options), timeout: options.timeout, retry: { repeatUnsafe: true } };
+  const common = { ...forwarded(options), timeout: options.timeout, retry: options.retry };
   return findEventType(client, params.name, common).pipe(
     concatMap((type) => {
       if (!type.delivery.includes('webhook')) throw notDeliveredBy('webhook', type);
