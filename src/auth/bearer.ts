@@ -50,7 +50,9 @@ export function bearer(token: string | TokenSource): AuthProvider {
       discardBody(response);
       return send(second);
     });
-  return withRecipe({ wrapFetch, isForOneUser: typeof token !== 'function' }, { factory: 'bearer', value: token });
+  const fixed = typeof token === 'function' ? undefined : checkToken(token);
+  const provider = { wrapFetch, isForOneUser: fixed !== undefined, fixedToken: () => fixed };
+  return withRecipe(provider, { factory: 'bearer', value: token });
 }
 
 function checkToken(value: unknown): string {

@@ -31,6 +31,8 @@ export async function exchange(renewal: Renewal, url: string, init: FetchInit): 
     return { status: response.status, headers: response.headers, fields: truncated ? {} : parseFields(text) };
   } catch (cause) {
     if (renewal.signal.aborted) throw abandoned();
+    // The client's policy has refused it.
+    if (cause instanceof McpError && cause.kind === 'config') throw cause;
     // The cause is left out: some HTTP clients attach the whole request to their errors.
     const reason = signal.aborted ? `no answer in ${TIMEOUT / 1000} s` : excerpt(renewal.redact(reasonOf(cause, url)));
     throw new McpError('auth', `Authorization failed, because ${label(url)} could not be reached: ${reason}`, {

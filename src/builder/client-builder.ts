@@ -52,6 +52,18 @@ export class ClientBuilder<Client, Options extends McpClientOptions> {
     return this.#set('protocolVersion', version);
   }
 
+  negotiation(order: Given<Options, 'negotiation'>): this {
+    return this.#set('negotiation', order);
+  }
+
+  state(saved: Options['state']): this {
+    return this.#set('state', saved);
+  }
+
+  policy(policy: Given<Options, 'policy'>): this {
+    return this.#set('policy', policy);
+  }
+
   reconnect(policy: Given<Options, 'reconnect'>): this {
     return this.#set('reconnect', policy);
   }

@@ -4,7 +4,8 @@ import type { Diagnostic } from '../protocol/diagnostic.js';
 import * as methods from '../protocol/methods.js';
 import type * as T from '../protocol/types/index.js';
 import type { ListKind } from '../session/dialects/dialect.js';
-import type { RequestOptions } from '../session/options.js';
+import type { CloseOptions, RequestOptions } from '../session/options.js';
+import type { ClientState } from '../session/saved-state.js';
 import { McpClientSession } from '../session/session.js';
 import type { McpStatus, Traffic } from '../session/status.js';
 import { snapshot } from '../support/snapshot.js';
@@ -74,6 +75,11 @@ export class McpAsyncClient {
     return this.#stream('notifications$', (session) =>
       notificationsOf(session, ['tools', 'resources', 'prompts', 'logs'], (each) => each),
     );
+  }
+
+  /** @internal For the hub and the extensions, which decide when there is a connection or have work of their own on it. */
+  get session(): McpClientSession {
+    return this.#session;
   }
 
   /** @internal Whether callers may differ in their credentials without passing `headers`. */
@@ -158,7 +164,7 @@ export class McpAsyncClient {
   }
 
   cancelTask(taskId: string, options?: RequestOptions): Observable<void> {
-    return this.request('tasks/cancel', { taskId }, options).pipe(map(() => undefined));
+    return this.#tools.cancelTask(taskId, options);
   }
 
   listResources(cursor?: string, options?: O.ListOptions): Observable<T.ListResourcesResult>;
@@ -279,14 +285,19 @@ export class McpAsyncClient {
     return this.#session.handlers.roots.list();
   }
 
+  /** What a later client needs to make its first call at once: see the option `state`. It still answers once this is closed. */
+  saveState(): ClientState {
+    return this.#session.stateWith(this.#catalog.toolsToSave());
+  }
+
   /** Fails pending requests and completes all streams at once. The server is shut down in the background. */
   close(): void {
     this.#session.close();
   }
 
   /** Like `close()`, and emits once the server process has ended or the HTTP session is deleted. */
-  closeGracefully(): Observable<void> {
-    return this.#session.closeGracefully();
+  closeGracefully(options?: CloseOptions): Observable<void> {
+    return this.#session.closeGracefully(options);
   }
 
   [Symbol.asyncDispose](): Promise<void> {

@@ -67,7 +67,7 @@ export function live<T>(session: McpClientSession, value: LiveValue<T>): Observa
       typeof topic === 'string'
         ? EMPTY
         : timeoutWhileConnected(session).pipe(takeUntil(flowing$.pipe(filter(Boolean))));
-    const connect$ = session.initialize({ timeout: Infinity }).pipe(ignoreElements());
+    const connect$ = session.connect().pipe(ignoreElements());
     const gaveUp$ = session.status$.pipe(
       filter(({ state }) => state === 'error' && (!hasStarted || session.hasGivenUp)),
       switchMap(({ cause }) => fail(cause)),

@@ -3,7 +3,6 @@ import { badOption } from '../protocol/check-options.js';
 import { ErrorCode, type McpError } from '../protocol/errors.js';
 import { READ_RESOURCE } from '../protocol/methods.js';
 import type { McpNotification, ReadResourceRequest, ReadResourceResult } from '../protocol/types/index.js';
-import { namesCaller } from '../session/caller.js';
 import type { ResourceTopic } from '../session/dialects/dialect.js';
 import type { RequestOptions } from '../session/options.js';
 import type { Call } from '../session/request/for-caller.js';
@@ -51,8 +50,7 @@ export class Resources {
   subscribe(params: ReadResourceRequest, options: RequestOptions): Observable<void> {
     const { session } = this.requester;
     return this.intercepted('resources/subscribe', params, options, (uri, sent) => {
-      const needsContext = namesCaller(sent.caller.context) && session.credentialSource !== 'fixed';
-      const topic = { uri, headers: sent.options.headers, context: needsContext ? sent.caller.context : undefined };
+      const topic = { uri, headers: sent.options.headers, context: session.contextThatMatters(sent.caller) };
       // Held before this request's own watch ends, so that the server sees no break.
       const inPlace$ = session.watch(topic).pipe(
         filter(Boolean),

@@ -78,23 +78,29 @@ export class Catalogue<K extends Kind> {
 
   /** Emits once every server has answered or failed, or some have answered and the rest are slow. */
   private ready(): Observable<unknown> {
-    return this.servers
-      .watch(() => this.progress())
-      .pipe(
-        distinctUntilChanged((one, other) => one.awaited === other.awaited && one.answered === other.answered),
-        switchMap(({ awaited, answered }) => {
-          if (awaited === 0) return of(undefined);
-          if (!answered || this.startupWait > LONGEST_DELAY) return EMPTY;
-          return timer(this.startupWait).pipe(map(() => this.markOverdue()));
-        }),
-        take(1),
-      );
+    return this.watch(() => this.progress()).pipe(
+      distinctUntilChanged((one, other) => one.awaited === other.awaited && one.answered === other.answered),
+      switchMap(({ awaited, answered }) => {
+        if (awaited === 0) return of(undefined);
+        if (!answered || this.startupWait > LONGEST_DELAY) return EMPTY;
+        return timer(this.startupWait).pipe(map(() => this.markOverdue()));
+      }),
+      take(1),
+    );
   }
 
-  /** Asks each connected server again. One that fails keeps its last list. */
+  /** For one who wants the list: it starts each lazy server whose share is not known. */
+  private watch<Value>(read: () => Value): Observable<Value> {
+    return this.servers.watch(() => {
+      for (const kept of this.clients()) if (kept.list(this.kind).isPending) kept.wake();
+      return read();
+    });
+  }
+
+  /** Asks each server that works again. One that fails keeps its last list. */
   private refresh(): Observable<unknown> {
     const lists = this.clients()
-      .filter(({ status }) => status.state === 'connected')
+      .filter((kept) => kept.isAtHand || (kept.isAvailable && kept.list(this.kind).isDated))
       .map((kept) => kept.list(this.kind))
       .filter((list) => !list.isPersonal);
     return merge(...lists.map((list) => list.refresh())).pipe(ignoreElements(), endWith(undefined));
@@ -103,7 +109,7 @@ export class Catalogue<K extends Kind> {
   private liveShares(own$: Observable<OwnLists<K>>): Observable<HubLists[K][][]> {
     return this.ready().pipe(
       concatMap(() => own$),
-      switchMap((own) => this.servers.watch(() => this.shares(own))),
+      switchMap((own) => this.watch(() => this.shares(own))),
       // Closing empties the list, which is no news for a subscriber.
       takeWhile(() => !this.servers.isClosed),
       distinctUntilChanged(hasSameItems),

@@ -1,12 +1,14 @@
-import { BehaviorSubject, firstValueFrom, Subject } from 'rxjs';
+import { BehaviorSubject, Subject } from 'rxjs';
 import { McpError } from '../protocol/errors.js';
+import type { CloseOptions } from '../session/options.js';
+import type { ClientState } from '../session/saved-state.js';
 import type { AsyncContext } from '../support/async-context.js';
 import { messageOf, noop } from '../support/objects.js';
 import { snapshot } from '../support/snapshot.js';
 import { serverPrefix, ToolNames } from '../support/tool-names.js';
 import { ConcurrencyLimit } from './concurrency-limit.js';
 import { isSameClient, type Definition } from './definition.js';
-import { unsent } from './errors.js';
+import { refusal, unsent } from './errors.js';
 import { KeptClient } from './kept-client.js';
 import { clientOptionsFor } from './options.js';
 import { passes, toolPasses } from './selection.js';
@@ -45,6 +47,8 @@ export class HostedServer {
     resources: new WeakMap(),
     prompts: new WeakMap(),
   };
+  /** Its last client, also once that is closed. */
+  private latest: KeptClient | undefined;
   private lastError: ServerStatus['lastError'];
   private resting: ServerStatus['state'] = 'disconnected';
 
@@ -60,10 +64,6 @@ export class HostedServer {
 
   get kept(): KeptClient | undefined {
     return this.kept$.value;
-  }
-
-  get isConnected(): boolean {
-    return this.kept?.status.state === 'connected';
   }
 
   /** For a request that is about to be sent. */
@@ -90,8 +90,19 @@ export class HostedServer {
     this.update();
   }
 
-  close(): void {
-    this.rest('disconnected');
+  reconnect(): void {
+    const { kept, definition } = this;
+    if (kept) return kept.tryNow();
+    if (!definition || this.resting === 'disabled') throw refusal(`The server "${this.name}" is disabled.`);
+    this.apply(definition);
+  }
+
+  saveState(): ClientState | undefined {
+    return this.latest?.saveState();
+  }
+
+  close(options?: CloseOptions): void {
+    this.rest('disconnected', undefined, options);
     this.kept$.complete();
   }
 
@@ -163,28 +174,31 @@ export class HostedServer {
   }
 
   private start({ client: { server, options } }: Definition): void {
-    const clientOptions = clientOptionsFor(this.name, this.options, options);
+    // The saved state is older than what any earlier client has learned.
+    const hubOptions = this.latest ? { ...this.options, state: undefined } : this.options;
+    const clientOptions = clientOptionsFor(this.name, hubOptions, options);
     const kept = new KeptClient(server, clientOptions, this.hubContext, (error) => {
       if (kept === this.kept) this.update(error);
     });
+    this.latest = kept;
     this.replace(kept);
     // The old process may hold a port or a lock that the new one needs.
-    kept.open(this.closed);
+    kept.open(this.closed, this.options);
   }
 
-  private rest(state: ServerStatus['state'], error?: McpError): void {
+  private rest(state: ServerStatus['state'], error?: McpError, closing?: CloseOptions): void {
     this.resting = state;
     this.note(error);
-    this.replace(undefined);
+    this.replace(undefined, closing);
     this.stopped$.next();
   }
 
-  private replace(kept: KeptClient | undefined): void {
+  private replace(kept: KeptClient | undefined, closing?: CloseOptions): void {
     const old = this.kept;
     this.kept$.next(kept);
     // Closing wakes the calls that wait, and they go by the status.
     if (!kept) this.update();
-    if (old) this.closed = Promise.all([this.closed, firstValueFrom(old.close())]).then(noop, noop);
+    if (old) this.closed = Promise.all([this.closed, old.close(closing)]).then(noop, noop);
   }
 
   private note(error: McpError | undefined): void {

@@ -3,10 +3,11 @@ import type { McpAsyncClient } from '../client/async-client.js';
 import type * as O from '../client/options.js';
 import { READ_RULES, TOOL_RULES } from '../client/rules.js';
 import type { StandardSchema } from '../client/tools/standard-schema.js';
+import { checkOptions } from '../protocol/check-options.js';
 import type { Diagnostic } from '../protocol/diagnostic.js';
 import type * as T from '../protocol/types/index.js';
-import type { RequestOptions } from '../session/options.js';
-import { REQUEST_RULES } from '../session/settings.js';
+import type { CloseOptions, RequestOptions } from '../session/options.js';
+import { CLOSE_RULES, REQUEST_RULES } from '../session/settings.js';
 import { AsyncContext } from '../support/async-context.js';
 import { snapshot } from '../support/snapshot.js';
 import { inSubscriberContext, subscribedIn } from '../support/streams.js';
@@ -15,17 +16,18 @@ import type { HubLists } from './hosted-server.js';
 import { ownHubOptions } from './options.js';
 import { serverOfResource, templatesOf } from './resources.js';
 import { Router } from './router.js';
+import { hubStateOf } from './saved-state.js';
 import type { Kind } from './server-list.js';
 import { Servers } from './servers.js';
-import type { FromServer, HubConfig, HubOptions, HubPrompt, HubServer, HubStatus, HubTool } from './types.js';
+import type { FromServer, HubConfig, HubOptions, HubPrompt, HubServer, HubState, HubStatus, HubTool } from './types.js';
 import { forHubCaller, whenReady } from './waiting.js';
 
 type Typed<Output> = O.CallToolOptions<Output> & { outputSchema: StandardSchema<Output> };
 type ListOptions = Pick<O.ReadOptions, 'signal' | 'maxTotalTimeout' | 'fresh' | 'context'>;
 
 /**
- * Many MCP servers behind one catalogue. It connects at once, and stays connected until it is closed. As on a client,
- * request methods return cold Observables: **each subscription sends the request again**.
+ * Many MCP servers behind one catalogue. By default it connects at once, and stays connected until it is closed.
+ * As on a client, request methods return cold Observables: **each subscription sends the request again**.
  */
 export class McpHub {
   readonly #servers: Servers;
@@ -72,7 +74,7 @@ export class McpHub {
   callTool<Output>(request: T.CallToolRequest, options: Typed<Output>): Observable<O.TypedToolResult<Output>>;
   callTool(request: T.CallToolRequest, options?: O.CallToolOptions): Observable<T.CallToolResult>;
   callTool(request: T.CallToolRequest, options: O.CallToolOptions = {}): Observable<T.CallToolResult> {
-    return forHubCaller({ request, options, rules: TOOL_RULES }, (...own) =>
+    return forHubCaller(this.#servers, { request, options, rules: TOOL_RULES }, (...own) =>
       this.#router.tool(...own, (client, ...call) => client.callTool(...call)),
     );
   }
@@ -84,7 +86,7 @@ export class McpHub {
   ): Observable<O.ToolEvent<O.TypedToolResult<Output>>>;
   callToolStream(request: T.CallToolRequest, options?: O.CallToolOptions): Observable<O.ToolEvent>;
   callToolStream(request: T.CallToolRequest, options: O.CallToolOptions = {}): Observable<O.ToolEvent> {
-    return forHubCaller({ request, options, rules: TOOL_RULES }, (...own) =>
+    return forHubCaller(this.#servers, { request, options, rules: TOOL_RULES }, (...own) =>
       this.#router.tool(...own, (client, ...call) => client.callToolStream(...call)),
     );
   }
@@ -94,7 +96,7 @@ export class McpHub {
   }
 
   getPrompt(request: T.GetPromptRequest, options: RequestOptions = {}): Observable<T.GetPromptResult> {
-    return forHubCaller({ request, options, rules: REQUEST_RULES }, (...own) =>
+    return forHubCaller(this.#servers, { request, options, rules: REQUEST_RULES }, (...own) =>
       this.#router.prompt(...own, (client, ...call) => client.getPrompt(...call)),
     );
   }
@@ -116,7 +118,7 @@ export class McpHub {
     request: T.ReadResourceRequest & { server?: string },
     options: O.ReadOptions = {},
   ): Observable<T.ReadResourceResult> {
-    return forHubCaller({ request, options, rules: READ_RULES }, (resource, own) => {
+    return forHubCaller(this.#servers, { request, options, rules: READ_RULES }, (resource, own) => {
       const server$ = serverOfResource(this.#servers, this.#lists.resources, resource, own.context);
       return whenReady(this.#servers, own, server$, ({ client }, remaining) =>
         client.readResource(resource, remaining),
@@ -178,15 +180,26 @@ export class McpHub {
     this.#servers.setDisabled(name, true);
   }
 
+  /** Tries a server now, if it has failed, waits for its next try, or has not been started. One that works is left alone. */
+  reconnect(name: string): void {
+    this.#servers.get(name).reconnect();
+  }
+
+  /** What a later hub needs to list and call at once: see the option `state`. It still answers once this one is closed. */
+  saveState(): HubState {
+    return hubStateOf(this.#servers.all.map((server) => [server.name, server.saveState()]));
+  }
+
   /** Fails pending requests and completes all streams at once. The servers are shut down in the background. */
   close(): void {
     void this.#servers.close();
   }
 
   /** Like `close()`, and emits once every server has been shut down. */
-  closeGracefully(): Observable<void> {
+  closeGracefully(options: CloseOptions = {}): Observable<void> {
     return defer(async () => {
-      await this.#servers.close();
+      checkOptions(options, CLOSE_RULES);
+      await this.#servers.closeGracefully(options);
     });
   }
 
@@ -213,7 +226,7 @@ export class McpHub {
 
   /** For a request that the hub answers itself. */
   #answer<Value>(options: ListOptions, valueFor: (options: ListOptions) => Observable<Value>): Observable<Value> {
-    return forHubCaller({ options, rules: READ_RULES }, (_request, own) =>
+    return forHubCaller(this.#servers, { options, rules: READ_RULES }, (_request, own) =>
       whenReady(this.#servers, own, valueFor(own), (value) => of(value)),
     );
   }

@@ -8,6 +8,7 @@ export type {
   HubOptions,
   HubPrompt,
   HubServer,
+  HubState,
   HubStatus,
   HubTool,
   ServerStatus,

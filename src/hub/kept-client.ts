@@ -1,15 +1,19 @@
-import { EMPTY, filter, merge, Subscription, switchMap, tap, type Observable } from 'rxjs';
+import { EMPTY, firstValueFrom, merge, skipWhile, Subscription, switchMap, tap, type Observable } from 'rxjs';
 import { McpAsyncClient } from '../client/async-client.js';
 import type { McpClientOptions } from '../client/options.js';
 import { isDenied, shows, type McpError } from '../protocol/errors.js';
-import type { ReconnectPolicy } from '../session/options.js';
+import { lacks } from '../session/dialects/dialect.js';
+import type { CloseOptions, ReconnectPolicy } from '../session/options.js';
+import type { ClientState } from '../session/saved-state.js';
 import type { McpStatus } from '../session/status.js';
 import type { AsyncContext } from '../support/async-context.js';
 import { backoffDelay } from '../support/backoff.js';
 import { IGNORE } from '../support/objects.js';
 import { after, KeepAlive } from '../support/timers.js';
 import type { McpServer } from '../transport/server.js';
-import { ServerList, type Kind, type ListOwner } from './server-list.js';
+import { idleFor } from './idleness.js';
+import { ServerList, type Kind, type ListOwner, type Lists } from './server-list.js';
+import type { HubOptions } from './types.js';
 
 /** A restart that is over within this time does not show in the lists. */
 const OUTAGE_GRACE = 5000;
@@ -19,12 +23,13 @@ export class KeptClient implements ListOwner {
   readonly client: McpAsyncClient;
   status: McpStatus = { state: 'connecting' };
   /** Whether its lists belong in the catalogue. */
-  isAvailable = false;
+  isAvailable: boolean;
 
   private readonly lists = new Map<Kind, ServerList<Kind>>();
   private readonly policy: Required<ReconnectPolicy>;
   private readonly keepAlive = new KeepAlive();
   private readonly work = new Subscription();
+  private ready: Promise<unknown> = Promise.resolve();
   private outage = Subscription.EMPTY;
   /** Since the last connection: the tries of all starts, and the starts that the client has given up. */
   private tries = 0;
@@ -40,6 +45,7 @@ export class KeptClient implements ListOwner {
     readonly changed: (error?: McpError) => void,
   ) {
     this.client = new McpAsyncClient(server, { ...options, mayKnockAgain: () => this.hasTriesLeft });
+    this.isAvailable = this.client.session.savedFindings?.tools !== undefined;
     const { reconnect = {} } = options;
     const { initialDelay = 500, maxDelay = 30_000, maxAttempts = Infinity } = reconnect || {};
     this.policy = { initialDelay, maxDelay, maxAttempts: reconnect === false ? 0 : maxAttempts };
@@ -50,21 +56,63 @@ export class KeptClient implements ListOwner {
     return this.isAvailable || this.cause === undefined || this.mayHelpToBeCaller(this.cause);
   }
 
-  /** Connects once `ready` has settled. */
-  open(ready: Promise<unknown>): void {
-    const starts$ = this.client.status$.pipe(
-      filter(({ state }) => state !== 'disconnected'),
+  /** It has no connection, and gets one with its next request. */
+  get isAsleep(): boolean {
+    return this.status.state === 'disconnected';
+  }
+
+  /** Whether it answers a request without a wait for a retry. */
+  get isAtHand(): boolean {
+    return this.status.state === 'connected' || this.isAsleep;
+  }
+
+  /** It connects only once `ready` has settled. */
+  open(ready: Promise<unknown>, { lazy, idleTimeout }: Pick<HubOptions, 'lazy' | 'idleTimeout'>): void {
+    const { client } = this;
+    this.ready = ready;
+    const starts$ = client.status$.pipe(
+      skipWhile(({ state }) => state === 'disconnected'),
       tap((status) => this.track(status)),
       switchMap((status) => this.untilNextStart(status)),
     );
     this.work.add(starts$.subscribe(() => this.connect()));
-    void ready.then(() => this.work.closed || this.connect());
+    if (lazy) this.status = { state: 'disconnected' };
+    else this.connectWhenReady();
+    if (idleTimeout === undefined) return;
+    const isListing = () => [...this.lists.values()].some(({ isPending }) => isPending);
+    this.work.add(idleFor(client, idleTimeout, isListing).subscribe(() => client.session.connections.suspend()));
+  }
+
+  wake(): void {
+    if (this.isAsleep) this.connectWhenReady();
+  }
+
+  /** Forgets the tries so far, and makes one at once unless it is connected or in the middle of one. */
+  tryNow(): void {
+    this.tries = 0;
+    this.failedStarts = 0;
+    this.hasAskedToLogIn = false;
+    if (this.status.state === 'connected') return this.lists.forEach((list) => list.tryAgainIfFailed());
+    this.client.session.connections.hurry();
+    this.connectWhenReady();
+  }
+
+  saveState(): ClientState {
+    const { items, isPersonal } = this.list('tools');
+    return this.client.session.stateWith(isPersonal ? undefined : items);
+  }
+
+  /** False only if the server is known not to have this kind of thing. */
+  mayOffer(kind: Kind): boolean {
+    const { session } = this.client;
+    const { capabilities = {}, protocolVersion = '' } = session.dialect?.server ?? session.savedFindings ?? {};
+    return !lacks({ capabilities, protocolVersion }, kind);
   }
 
   /** A list is followed from when it is first asked for. */
   list<K extends Kind>(kind: K): ServerList<K> {
     if (!this.lists.has(kind)) {
-      const list = new ServerList<Kind>(kind, this);
+      const list = new ServerList<Kind>(kind, this, this.knownItems(kind));
       this.lists.set(kind, list);
       list.track(this.status);
       if (this.failedStarts > 0 || this.isWithdrawn) list.stopWaiting(this.cause);
@@ -78,13 +126,19 @@ export class KeptClient implements ListOwner {
     return shows(error, 'wrong-credentials') || (!error.transient && error.kind !== 'unsupported');
   }
 
-  close(): Observable<void> {
+  close(options?: CloseOptions): Promise<void> {
     this.work.unsubscribe();
     this.outage.unsubscribe();
     this.keepAlive.dispose();
-    this.client.close();
+    const closed = firstValueFrom(this.client.closeGracefully(options));
     for (const list of this.lists.values()) list.close();
-    return this.client.closeGracefully();
+    return closed;
+  }
+
+  /** What can be listed without starting the server. */
+  private knownItems(kind: Kind): Lists[Kind][] | undefined {
+    if (kind === 'tools') return this.client.session.savedFindings?.tools;
+    return this.isAsleep && !this.mayOffer(kind) ? [] : undefined;
   }
 
   private get isWithdrawn(): boolean {
@@ -99,9 +153,13 @@ export class KeptClient implements ListOwner {
     return this.tries <= this.policy.maxAttempts;
   }
 
+  private connectWhenReady(): void {
+    void this.ready.then(() => this.work.closed || this.connect());
+  }
+
   private connect(): void {
     // The outcome shows in the status.
-    this.hubContext.run(() => this.client.initialize({ timeout: Infinity }).subscribe(IGNORE));
+    this.hubContext.run(() => this.client.session.connect().subscribe(IGNORE));
   }
 
   private track(status: McpStatus): void {
@@ -117,9 +175,10 @@ export class KeptClient implements ListOwner {
     } else if (status.state === 'error') {
       this.isAvailable = false;
       this.failedStarts++;
-    } else {
+    } else if (status.state === 'connecting') {
       if (isNewTry) this.tries++;
-      if (this.isAvailable && this.outage.closed) this.outage = after(OUTAGE_GRACE).subscribe(() => this.withdraw());
+      if (this.isAvailable && status.cause && this.outage.closed)
+        this.outage = after(OUTAGE_GRACE).subscribe(() => this.withdraw());
     }
     for (const list of this.lists.values()) list.track(status);
     this.changed(status.cause);
@@ -133,6 +192,7 @@ export class KeptClient implements ListOwner {
 
   /** Emits when the client is to be started again, and keeps the process alive unless the hub too has given up. */
   private untilNextStart({ state, cause }: McpStatus): Observable<void> {
+    if (state === 'disconnected') return EMPTY;
     if (state !== 'error') return this.keepAlive.hold$;
     if (!this.isWorthStartingAgain(cause)) return EMPTY;
     return merge(this.keepAlive.hold$, after(backoffDelay(this.policy, this.failedStarts, cause)));

@@ -1,4 +1,17 @@
-import { concatMap, defer, finalize, map, of, take, tap, type Observable } from 'rxjs';
+import {
+  concatMap,
+  defer,
+  exhaustMap,
+  filter,
+  finalize,
+  ignoreElements,
+  map,
+  merge,
+  of,
+  take,
+  tap,
+  type Observable,
+} from 'rxjs';
 import { inSubscriberContext, subscribedIn } from '../support/streams.js';
 import { ConcurrencyLimit } from './concurrency-limit.js';
 import type { HostedServer, HubLists, Named } from './hosted-server.js';
@@ -36,11 +49,24 @@ export class LookUp<K extends Named> {
   /** Emits in the subscriber's context: the item, or `undefined` if the client has none of that name. */
   find(name: string, context: unknown): Observable<HubLists[K] | undefined> {
     return defer(() => {
-      const { isPending, settled$ } = this.list;
+      const { isPending, isDated, catchUp$ } = this.list;
       const look = (wasListed: () => boolean) => this.known(name, context) ?? this.search(name, context, wasListed);
-      if (!isPending) return look(this.list.watchForRefresh());
-      return inSubscriberContext(settled$).pipe(concatMap(() => look(() => true)));
+      if (!isPending && !(isDated && this.needsDefinition)) return look(this.list.watchForRefresh());
+      return inSubscriberContext(isPending ? this.firstList() : catchUp$).pipe(concatMap(() => look(() => true)));
     });
+  }
+
+  /** The live list waits for its stream of changes, which over HTTP would cost the call a round trip. So it asks ahead. */
+  private firstList(): Observable<unknown> {
+    const { client } = this.kept;
+    const { settled$, catchUp$ } = this.list;
+    const connected$ = client.status$.pipe(filter(({ transport }) => transport === 'http'));
+    const askedAhead$ = merge(client.session.probing$, connected$).pipe(
+      exhaustMap(() => catchUp$),
+      ignoreElements(),
+    );
+    this.kept.wake();
+    return merge(settled$, askedAhead$).pipe(take(1));
   }
 
   /** For a name that is in the hub's list, or has been in a caller's. Such a name is under no limit. */
@@ -79,7 +105,7 @@ export class LookUp<K extends Named> {
 
   private isWorthAsking(name: string): boolean {
     if (!this.limit.allows(name)) return false;
-    if (this.kept.status.state === 'connected') return true;
+    if (this.kept.isAtHand || (this.list.isDated && this.kept.isAvailable)) return true;
     if (this.list.isPersonal) return this.kept.mayServeCallers;
     // A server that the hub has given up on is tried again only for a name that it once had.
     return !this.list.items && this.server.names[this.kind].originalName(name) !== undefined;

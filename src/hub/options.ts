@@ -1,10 +1,13 @@
 import type { McpClientOptions } from '../client/options.js';
 import { CLIENT_RULES } from '../client/rules.js';
-import { atLeast, checkOptions, checkValue, FUNCTION, listOf, orNull, rule, TEXT } from '../protocol/check-options.js';
-import type { Rules } from '../protocol/check-options.js';
+import { atLeast, checkOptions, checkValue, FLAG, FUNCTION, LIMIT, listOf } from '../protocol/check-options.js';
+import { orNull, rule, TEXT, type Rules } from '../protocol/check-options.js';
 import { SESSION_RULES } from '../session/settings.js';
 import { isObject } from '../support/objects.js';
+import { snapshot } from '../support/snapshot.js';
+import { bothPolicies, ownPolicy, POLICY_RULE, type Policy } from '../transport/policy.js';
 import { copyOf } from './definition.js';
+import { partOf } from './saved-state.js';
 import type { HubOptions } from './types.js';
 
 const NAMES = orNull(listOf('an array of names', TEXT));
@@ -27,6 +30,8 @@ const HUB_RULES: Rules = {
   approve: FUNCTION,
   maxConcurrency: atLeast(1),
   startupWait: atLeast(0),
+  lazy: FLAG,
+  idleTimeout: LIMIT,
 };
 
 /** The options in a promise would be lost without a word. */
@@ -37,15 +42,23 @@ export function ownHubOptions(options: HubOptions): HubOptions {
   checkOptions(options, HUB_RULES);
   // A spread leaves out the methods of a class, and a call must not go unapproved for that.
   const approve = options.approve?.bind(options);
-  return copyOf({ ...options, approve, startupWait: options.startupWait }) as HubOptions;
+  const policy = options.policy && ownPolicy(options.policy);
+  const own = copyOf({ ...options, approve, policy, startupWait: options.startupWait, state: undefined }) as HubOptions;
+  return { ...own, state: snapshot(options.state) };
 }
 
-/** Later options win, but all interceptors run: the hub's outermost. */
+/** Later options win, but all interceptors run: the hub's outermost. An entry cannot loosen the hub's policy. */
 export function clientOptionsFor(server: string, hub: HubOptions, own: McpClientOptions): McpClientOptions {
   const more = hub.clientOptions?.(server) || {};
   checkValue('the result of clientOptions', more, MORE_OPTIONS);
-  const layers: McpClientOptions[] = [hub, own, more];
+  const layers: McpClientOptions[] = [{ ...hub, state: partOf(hub.state, server) }, own, more];
   const given = layers.flatMap((layer) => Object.entries(layer)).filter(([, value]) => value !== undefined);
   const interceptors = layers.flatMap((layer) => layer.interceptors ?? []);
-  return { ...Object.fromEntries(given), interceptors, serverName: server };
+  return { ...Object.fromEntries(given), interceptors, policy: more.policy ?? policyOf(hub, own), serverName: server };
+}
+
+function policyOf(hub: HubOptions, entry: McpClientOptions): Policy | undefined {
+  if (!hub.policy || entry.policy === undefined) return hub.policy ?? entry.policy;
+  checkValue('policy', entry.policy, POLICY_RULE);
+  return bothPolicies(hub.policy, ownPolicy(entry.policy));
 }

@@ -9,10 +9,10 @@ import { matches } from './selection.js';
 import type { Servers } from './servers.js';
 import type { FromServer } from './types.js';
 
-/** The templates of the connected servers, asked for in the subscriber's name. One that has none, or fails, adds none. */
+/** The templates of the servers that work, asked for in the subscriber's name. One that has none, or fails, adds none. */
 export function templatesOf(servers: Servers, context: unknown): Observable<FromServer<ResourceTemplate>[]> {
   const lists = servers.all
-    .filter(({ isConnected }) => isConnected)
+    .filter(({ kept }) => kept?.isAtHand && (!kept.isAsleep || kept.mayOffer('resources')))
     .map(({ client, name }) =>
       client.listResourceTemplates({ context }).pipe(
         map(({ resourceTemplates }) => resourceTemplates.map((template) => ({ ...template, server: name }))),

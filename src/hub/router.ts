@@ -1,4 +1,4 @@
-import { catchError, concatMap, defer, map, Observable, of } from 'rxjs';
+import { catchError, concatMap, defer, EMPTY, map, merge, Observable, of } from 'rxjs';
 import type { McpAsyncClient } from '../client/async-client.js';
 import { badOption } from '../protocol/check-options.js';
 import { amend, McpError } from '../protocol/errors.js';
@@ -45,7 +45,9 @@ export class Router {
       concatMap((tool) => this.approval(tool, request, options.context)),
       concatMap((tool) => server.concurrency.turn$.pipe(map(() => tool))),
     );
-    return whenReady(this.servers, options, unlessStopped(server, admitted$), (tool, remaining) => {
+    // A call that waits for a person or for its turn counts as a use of the server too.
+    const held$ = merge(server.kept?.client.session.state.uses.hold$ ?? EMPTY, admitted$);
+    return whenReady(this.servers, options, unlessStopped(server, held$), (tool, remaining) => {
       // The selection may have changed while the call waited.
       if (!server.permits(tool)) throw unknown('tools', request.name);
       return send(server.client, { ...request, name: tool.originalName }, remaining);

@@ -1,6 +1,7 @@
 import {
   asapScheduler,
   catchError,
+  concatMap,
   defer,
   distinctUntilChanged,
   EMPTY,
@@ -8,6 +9,7 @@ import {
   Observable,
   of,
   ReplaySubject,
+  share,
   Subject,
   subscribeOn,
   switchMap,
@@ -17,10 +19,12 @@ import {
 import type { McpAsyncClient } from '../client/async-client.js';
 import { ErrorCode, isDenied, type McpError } from '../protocol/errors.js';
 import type * as T from '../protocol/types/index.js';
+import { FIRST_CALL_FIRST } from '../session/dialects/dialect.js';
 import type { McpStatus } from '../session/status.js';
 import type { AsyncContext } from '../support/async-context.js';
 import { retryWithBackoff } from '../support/backoff.js';
 import { subscribedIn } from '../support/streams.js';
+import { after } from '../support/timers.js';
 import { followAgain, LIST_BACKOFF } from './follow-again.js';
 
 export interface Lists {
@@ -56,6 +60,10 @@ export class ServerList<K extends Kind> {
   /** The server lists nothing for the hub, which is no user. Each caller then has a list of its own. */
   isPersonal = false;
   hasServedCaller = false;
+  /** Its items are from a saved state, or from before the server was stopped. */
+  isDated = false;
+  /** Lists for the hub now, once for all who ask meanwhile. It runs to its end, and emits then. */
+  readonly catchUp$ = defer(() => this.refresh()).pipe(share({ resetOnRefCountZero: false }));
 
   private readonly isConnected$ = new Subject<boolean>();
   private readonly following: Subscription;
@@ -67,6 +75,7 @@ export class ServerList<K extends Kind> {
   constructor(
     private readonly kind: K,
     private readonly owner: ListOwner,
+    known: Lists[K][] | undefined,
   ) {
     // Only while connected: a subscription would connect, and be one more try than `reconnect` allows.
     this.following = this.isConnected$
@@ -75,13 +84,26 @@ export class ServerList<K extends Kind> {
         switchMap((isConnected) => (isConnected ? this.follow() : EMPTY)),
       )
       .subscribe((items) => this.take(items));
+    if (!known) return;
+    this.items = known;
+    this.json = JSON.stringify(known);
+    this.isDated = true;
+    this.stopWaiting();
   }
 
   /** Takes each status of the client. */
   track({ state, cause }: McpStatus): void {
     this.isConnected$.next(state === 'connected');
+    this.isDated ||= state === 'disconnected' && this.items !== undefined;
     if (state === 'error') this.stopWaiting(cause);
     else if (state === 'connecting' && this.connections >= MOST_LOSSES) this.stopWaiting();
+  }
+
+  /** For a client that is connected. */
+  tryAgainIfFailed(): void {
+    if (!this.hasFailed) return;
+    this.isConnected$.next(false);
+    this.isConnected$.next(true);
   }
 
   /** No first answer is to be expected soon. `cause` is why the client could not connect. */
@@ -141,7 +163,9 @@ export class ServerList<K extends Kind> {
   private follow(): Observable<Lists[K][]> {
     this.hasFailed = false;
     this.connections++;
-    return subscribedIn(this.owner.hubContext, this.live()).pipe(
+    const due$ = this.isDated ? after(FIRST_CALL_FIRST) : of(undefined);
+    return due$.pipe(
+      concatMap(() => subscribedIn(this.owner.hubContext, this.live())),
       catchError((error: McpError) => {
         if (error.kind === 'unsupported' || error.code === ErrorCode.methodNotFound) return of([]);
         this.fail(error);
@@ -164,6 +188,7 @@ export class ServerList<K extends Kind> {
 
   private take(items: Lists[K][]): void {
     const json = JSON.stringify(items);
+    this.isDated = false;
     if (this.following.closed || (json === this.json && !this.isPersonal)) return;
     this.items = items;
     this.json = json;

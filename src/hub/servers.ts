@@ -1,5 +1,7 @@
 import { defer, distinctUntilChanged, EMPTY, map, merge, mergeMap, Subject, switchMap, type Observable } from 'rxjs';
 import type { McpAsyncClient } from '../client/async-client.js';
+import type { CloseOptions } from '../session/options.js';
+import { Calls } from '../session/request/calls.js';
 import { AsyncContext } from '../support/async-context.js';
 import { Broadcast } from '../support/broadcast.js';
 import { excerpt, isObject } from '../support/objects.js';
@@ -18,6 +20,7 @@ export class Servers {
   isClosed = false;
   /** Emits once, when the hub is closed. */
   readonly closing$ = new Subject<void>();
+  readonly calls = new Calls('The hub');
 
   /** Where the hub was made. What belongs to no caller runs in it. */
   private readonly context = new AsyncContext();
@@ -95,15 +98,23 @@ export class Servers {
   }
 
   /** Resolves once every server, present or removed, has been shut down. */
-  close(): Promise<unknown> {
+  close(options?: CloseOptions): Promise<unknown> {
     if (!this.isClosed) {
       this.isClosed = true;
       this.closing$.next();
-      this.batch(() => this.all.forEach((server) => server.close()));
+      this.batch(() => this.all.forEach((server) => server.close(options)));
       this.added$.complete();
       this.changes.complete();
     }
     return Promise.all([...this.all.map(({ closed }) => closed), ...this.leaving.values()]);
+  }
+
+  /** The clients get the time that is left: for what was asked of them directly, and to cancel the rest. */
+  async closeGracefully({ drain, keepSession }: CloseOptions): Promise<unknown> {
+    if (drain === undefined || this.isClosed) return this.close({ keepSession });
+    const due = performance.now() + drain;
+    await this.calls.drain(drain);
+    return this.close({ keepSession, drain: Math.max(0, Math.floor(due - performance.now())) });
   }
 
   /** What `read` gives now, and after any change to any server. Completes when the hub is closed. */

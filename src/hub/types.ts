@@ -2,6 +2,7 @@ import type { McpClientOptions } from '../client/options.js';
 import type { McpErrorKind } from '../protocol/errors.js';
 import type * as T from '../protocol/types/index.js';
 import type { HandlerContext } from '../session/options.js';
+import type { ClientState } from '../session/saved-state.js';
 import type { McpStatus } from '../session/status.js';
 import type { Awaitable } from '../support/awaitable.js';
 import type { HttpServer } from '../transport/server.js';
@@ -21,7 +22,13 @@ export interface HubConfig {
 }
 
 /** The client options are the defaults of every server. Credentials are for one server, so `auth` is not among them. */
-export interface HubOptions extends Omit<McpClientOptions, 'auth'> {
+export interface HubOptions extends Omit<McpClientOptions, 'auth' | 'state'> {
+  /** What `saveState()` gave. Its tools are listed at once, and each server goes on from its own part. */
+  state?: HubState | null;
+  /** Start a server only for a call, or for a list that is not known yet. Default false. */
+  lazy?: boolean;
+  /** Stop a server that has had no call, watch or task for this many ms. Its next call starts it. Default: never. */
+  idleTimeout?: number;
   /** More options for one server, over those of its entry. Called each time the hub makes a client for it. */
   clientOptions?(server: string): McpClientOptions | undefined;
   /** In these four lists, `*` matches any text. A tool is matched by its own name, or as `server__tool`. */
@@ -39,6 +46,12 @@ export interface HubOptions extends Omit<McpClientOptions, 'auth'> {
   startupWait?: number;
 }
 
+/** Plain JSON without credentials. */
+export interface HubState {
+  version: number;
+  servers: Record<string, ClientState>;
+}
+
 export type FromServer<Value> = Value & { server: string };
 
 /** `name` is the hub's; `originalName` is the server's. */
@@ -47,7 +60,10 @@ export type HubPrompt = FromServer<T.Prompt> & { originalName: string };
 
 /** Plain data, without secrets. */
 export interface ServerStatus {
-  /** `connected` means that its tools are listed too. After `error` the hub goes on trying, where that can help. */
+  /**
+   * `connected` means that its tools are listed too, and `disconnected` that it starts with its next call. After `error`
+   * the hub goes on trying, where that can help.
+   */
   state: McpStatus['state'] | 'disabled';
   transport?: string;
   protocolVersion?: string;

@@ -1,4 +1,4 @@
-import { defer, Observable, Subscription } from 'rxjs';
+import { Observable, Subscription } from 'rxjs';
 import type { Rules } from '../protocol/check-options.js';
 import type { RequestOptions } from '../session/options.js';
 import { ownParams } from '../session/request/for-caller.js';
@@ -11,11 +11,16 @@ import type { Servers } from './servers.js';
 
 /** The edge between a caller and the hub. Each subscription works on copies, and emits in its own async context. */
 export function forHubCaller<Request, Options extends RequestOptions, Result>(
+  servers: Servers,
   asked: { request?: Request; options: Options; rules: Rules },
   work: (request: Request, options: Options) => Observable<Result>,
 ): Observable<Result> {
   const { request, options, rules } = asked;
-  return inSubscriberContext(defer(() => work(ownParams(request as Request), ownOptions(options, rules))));
+  const call$ = new Observable<Result>((subscriber) => {
+    subscriber.add(servers.calls.admit((error) => subscriber.error(error)));
+    if (!subscriber.closed) work(ownParams(request as Request), ownOptions(options, rules)).subscribe(subscriber);
+  });
+  return inSubscriberContext(call$);
 }
 
 /**

@@ -177,6 +177,11 @@ export function isRepeatable(name: string): boolean {
   return HOUSEKEEPING.has(name) || READS.has(name);
 }
 
+/** Whether a request is worth sending before the revision is known: it does no harm, and a first tool call waits for it. */
+export function mayGoAhead(name: string): boolean {
+  return name === LIST_TOOLS.name;
+}
+
 /** Whether a server may need input from the client before it can answer. */
 export function mayAskForInput(name: string): boolean {
   return !HOUSEKEEPING.has(name) && name !== 'initialize' && name !== 'subscriptions/listen';

@@ -8,6 +8,7 @@
  * - `ended-midway`: the words also fit a session that ended while the request ran
  * - `wrong-version`: the server objects to the protocol revision
  * - `wrong-transport`: the URL may speak the other HTTP transport
+ * - `wrong-media-type`: the server objects to the `Content-Type`
  * - `wrong-credentials`: other credentials might have succeeded
  * - `unavailable`: the server, or something in front of it, says that it is busy or away
  * - `opaque`: a browser withheld the reason
@@ -22,6 +23,7 @@ export type Sign =
   | 'ended-midway'
   | 'wrong-version'
   | 'wrong-transport'
+  | 'wrong-media-type'
   | 'wrong-credentials'
   | 'unavailable'
   | 'opaque'
@@ -36,6 +38,7 @@ const WORDS: [Sign, RegExp][] = [
   ],
   ['ended-midway', /terminated|closed/i],
   ['wrong-version', /protocol.?version/i],
+  ['wrong-media-type', /content.?type|media.?type/i],
 ];
 
 export function signsInWords(text: string): Sign[] {

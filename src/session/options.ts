@@ -3,7 +3,9 @@ import type { ProtocolVersion } from '../protocol/versions.js';
 import type { Awaitable } from '../support/awaitable.js';
 import type { AuthProvider } from '../transport/http/auth-provider.js';
 import type { FetchLike } from '../transport/http/fetch.js';
+import type { Policy } from '../transport/policy.js';
 import type { RetryPolicy } from './retry-policy.js';
+import type { ClientState } from './saved-state.js';
 
 export interface HandlerContext {
   /** Aborts when the answer is no longer wanted. */
@@ -41,6 +43,12 @@ export interface SessionOptions extends QuestionHandlers {
   capabilities?: T.ClientCapabilities;
   /** Speak this revision or fail. By default the newest shared one is found. */
   protocolVersion?: ProtocolVersion;
+  /** Which era is tried first. The default is `probe-first`; `handshake-first` suits fleets of older servers. */
+  negotiation?: 'probe-first' | 'handshake-first';
+  /** What `saveState()` gave. One that does not fit is passed over, which `diagnostics$` tells. */
+  state?: ClientState | null;
+  /** Limits what the client may start and reach, for a server that an end user has supplied. */
+  policy?: Policy;
   /** For each try, and for each wait for a reconnect. Progress starts it again. Default 10,000. See `maxTotalTimeout`. */
   requestTimeout?: number;
   /** For starting the server and agreeing on a revision. Default 60,000. */
@@ -61,6 +69,13 @@ export interface SessionOptions extends QuestionHandlers {
   mayKnockAgain?: () => boolean;
   /** @internal What the owner calls the server. */
   serverName?: string;
+}
+
+export interface CloseOptions {
+  /** Refuse new calls, give those under way this many ms to finish, and then cancel what is left. */
+  drain?: number;
+  /** Leave the HTTP session on the server, for a client that is given `saveState()`. */
+  keepSession?: boolean;
 }
 
 export interface RequestOptions extends QuestionHandlers {

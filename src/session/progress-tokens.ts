@@ -3,6 +3,8 @@ import { Recent } from '../support/recent.js';
 
 /** The client's own tokens are request ids moved up here: clear of the numbers that people pick, and within 32 bits. */
 const OWN = 2 ** 30;
+/** The ids in a resumed session: far above those of the process that opened it, and within 14 digits. */
+export const SHARED_IDS = { first: 2 ** 44, count: 2 ** 45 };
 /** Progress may still come for a request that was given up, so its token does not go on the wire again soon. */
 const RESTING = 1000;
 
@@ -46,5 +48,6 @@ export function tokenFor(requestId: number): number {
 
 export function requestIdOf(token: unknown): number | undefined {
   const id = typeof token === 'object' ? NaN : Number(token) - OWN;
-  return id > 0 && id < 2 * OWN ? id : undefined;
+  const isShared = id > SHARED_IDS.first && id < SHARED_IDS.first + SHARED_IDS.count + 2 * OWN;
+  return (id > 0 && id < 2 * OWN) || isShared ? id : undefined;
 }

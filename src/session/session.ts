@@ -1,32 +1,42 @@
-import { defer, Observable, of, takeUntil } from 'rxjs';
+import { combineLatest, defer, EMPTY, endWith, filter, firstValueFrom, merge, Observable, of } from 'rxjs';
+import { takeUntil, timer } from 'rxjs';
+import { checkOptions } from '../protocol/check-options.js';
 import type { Diagnostic } from '../protocol/diagnostic.js';
-import { closedError, type McpError } from '../protocol/errors.js';
-import type { InitializeResult, McpNotification, Result } from '../protocol/types/index.js';
+import { closedError, McpError } from '../protocol/errors.js';
+import type { InitializeResult, McpNotification, Result, Tool } from '../protocol/types/index.js';
 import { AsyncContext } from '../support/async-context.js';
 import { Broadcast } from '../support/broadcast.js';
 import { IdTable } from '../support/id-table.js';
 import { snapshot } from '../support/snapshot.js';
 import { forEachSubscriber } from '../support/streams.js';
 import { KeepAlive } from '../support/timers.js';
+import { enforceablePolicy } from '../transport/policy.js';
 import { transportsFor, type McpServer } from '../transport/server.js';
 import type { CredentialSource, TransportContext } from '../transport/transport.js';
-import type { Caller } from './caller.js';
+import { namesCaller, type Caller } from './caller.js';
 import { Clock } from './clock.js';
 import type { Connection } from './connection/connection.js';
 import { Connections } from './connection/connections.js';
 import { Logins } from './connection/logins.js';
 import { watch } from './connection/watch.js';
-import type { Dialect, Topic } from './dialects/dialect.js';
+import { isResourceTopic, type Dialect, type Topic } from './dialects/dialect.js';
 import { Handlers } from './handlers.js';
+import { StateSaver } from './state-saver.js';
 import { Negotiator } from './negotiation/negotiate.js';
-import type { RequestOptions, SessionOptions } from './options.js';
+import { Recollection } from './negotiation/recollection.js';
+import type { CloseOptions, RequestOptions, SessionOptions } from './options.js';
 import { Reporter } from './reporter.js';
+import { Calls } from './request/calls.js';
 import { forCaller, type Asked, type Call } from './request/for-caller.js';
 import { OpenRequest, type Plan } from './request/open-request.js';
 import { runOnConnection, runRequest, type RequestParts } from './request/run-request.js';
-import { REQUEST_RULES, settingsFrom, type Settings } from './settings.js';
+import type { ClientState, Findings } from './saved-state.js';
+import { CLOSE_RULES, REQUEST_RULES, settingsFrom, type Settings } from './settings.js';
 import { SessionState } from './state.js';
 import type { McpStatus, Traffic } from './status.js';
+
+/** How long the cancellations at the end of a drain get to reach the server. */
+const LAST_ERRANDS = 1000;
 
 /**
  * JSON-RPC to one server, in any revision: ids, timeouts, cancellation, retry, heartbeat and reconnect.
@@ -49,8 +59,10 @@ export class McpClientSession {
   readonly #logins = new Logins(() => this.#connections.show());
   readonly #requests = new IdTable<OpenRequest<never>>();
   readonly #credentialSource: CredentialSource | undefined;
+  readonly #calls = new Calls('the client');
+  readonly #saver: StateSaver;
   readonly #connections: Connections;
-  readonly #parts: RequestParts & { loginClock: Clock };
+  readonly #parts: RequestParts & { loginClock: Clock; calls: Calls };
   #lastRequest = 0;
   #closed: Promise<unknown> | undefined;
 
@@ -60,6 +72,7 @@ export class McpClientSession {
     this.reporter = new Reporter(transports[0].label ?? 'the server');
     this.handlers = new Handlers(options, this.reporter);
     this.#credentialSource = transports[0].credentialSource?.(options);
+    this.#saver = new StateSaver(transports[0], options, this.handlers, this.reporter);
 
     const { settings, reporter, handlers, state } = this;
     const [logins, clientContext] = [this.#logins, this.#context];
@@ -67,6 +80,7 @@ export class McpClientSession {
       maxMessageBytes: settings.maxMessageBytes,
       fetch: options.fetch,
       auth: options.auth,
+      policy: enforceablePolicy(transports[0], options),
       background: true,
       report: reporter.report,
       stderr: (line) => reporter.stderr.next(line),
@@ -75,8 +89,11 @@ export class McpClientSession {
       awaitLogin: (login) => logins.await(login),
     };
     const shared = { settings, reporter, handlers, state, loginClock: logins.clock };
-    const channelParts = { ...shared, nextId: () => state.nextId(), requestTimeout: settings.requestTimeout };
-    const negotiator = new Negotiator(transports, transportContext, clientContext, channelParts);
+    const { requestTimeout } = settings;
+    const channelParts = { ...shared, nextId: () => state.nextId(), requestTimeout, errands: state.errands };
+    const saved = this.#saver.given;
+    const recollection = new Recollection(transports, saved.findings, settings);
+    const negotiator = new Negotiator(recollection, transportContext, clientContext, channelParts);
     const mayCredentialsDiffer = (this.#credentialSource ?? 'fixed') !== 'fixed';
     this.#connections = new Connections({
       negotiator,
@@ -86,8 +103,9 @@ export class McpClientSession {
       state,
       clientContext,
       mayCredentialsDiffer,
+      saved,
     });
-    this.#parts = { ...shared, connections: this.#connections, mayCredentialsDiffer };
+    this.#parts = { ...shared, connections: this.#connections, mayCredentialsDiffer, calls: this.#calls };
   }
 
   /** The current status, then each change. */
@@ -138,6 +156,11 @@ export class McpClientSession {
     });
   }
 
+  /** What a later session needs to go on without asking: see the option `state`. It still answers once this one is closed. */
+  saveState(): ClientState {
+    return this.stateWith(this.savedFindings?.tools);
+  }
+
   /** Fails pending requests and completes all streams at once. The server is shut down in the background. */
   close(): void {
     if (this.#connections.phase === 'closed') return;
@@ -154,11 +177,43 @@ export class McpClientSession {
   }
 
   /** Like `close()`, and emits once the server process has ended or the HTTP session is deleted. */
-  closeGracefully(): Observable<void> {
+  closeGracefully(options: CloseOptions = {}): Observable<void> {
     return defer(async () => {
+      checkOptions(options, CLOSE_RULES);
+      // Deleting a session cancels its calls. In one that stays, each has to be cancelled.
+      const { keepSession, drain = keepSession ? 0 : undefined } = options;
+      if (drain !== undefined && this.#connections.phase !== 'closed') await this.#drain(drain);
+      if (keepSession) this.#connections.latest?.channel.transport.session?.keep();
       this.close();
       await this.#closed;
     });
+  }
+
+  /** @internal */
+  get savedFindings(): Findings | undefined {
+    return this.#saver.given.findings;
+  }
+
+  /** @internal Emits whenever a probe leaves that a list of tools could go along with. */
+  get probing$(): Observable<unknown> {
+    return this.#connections.probes$.pipe(filter(Boolean));
+  }
+
+  /** @internal Whether nothing needs the server: now, then after each change. */
+  get isIdle$(): Observable<boolean> {
+    const { uses, errands } = this.state;
+    return combineLatest([this.#calls.areNone$, uses.isZero$, errands.isZero$], (...all) => all.every(Boolean));
+  }
+
+  /** @internal Counts as a use of the server while it is subscribed to. It completes when the session begins to close. */
+  get use$(): Observable<never> {
+    const ending$ = merge(this.#calls.isDraining$.pipe(filter(Boolean)), this.closing.stream$.pipe(endWith(true)));
+    return this.state.uses.hold$.pipe(takeUntil(ending$));
+  }
+
+  /** @internal For an owner that decides when there is a connection. */
+  get connections(): Pick<Connections, 'suspend' | 'hurry'> {
+    return this.#connections;
   }
 
   /** @internal The dialect of the last connection that there was. */
@@ -184,6 +239,24 @@ export class McpClientSession {
   /** @internal */
   get credentialSource(): CredentialSource {
     return this.#credentialSource ?? (this.credentialsVary ? 'unseen' : 'fixed');
+  }
+
+  /** @internal */
+  stateWith(tools: Tool[] | undefined): ClientState {
+    return this.#saver.save(this.#connections, tools);
+  }
+
+  /** @internal Connects for a stream. Unlike `initialize` it is no call, so no drain waits for it. */
+  connect(): Observable<unknown> {
+    return defer(() => {
+      const caller = this.newCaller(new AsyncContext());
+      return this.perform({ method: 'initialize', options: { timeout: Infinity }, caller }, () => of(undefined));
+    });
+  }
+
+  /** @internal The caller's context if it may decide the credentials. Otherwise its work can be shared with others'. */
+  contextThatMatters({ context }: Caller): AsyncContext | undefined {
+    return namesCaller(context) && this.credentialSource !== 'fixed' ? context : undefined;
   }
 
   /** @internal A caller for work that nobody's time limit covers. By default it is in nobody's name. */
@@ -213,7 +286,20 @@ export class McpClientSession {
 
   /** @internal */
   watch(topic: Topic): Observable<boolean> {
-    return watch(topic, this.#connections, this.keepAlive).pipe(takeUntil(this.closing.stream$));
+    const flowing$ = watch(topic, this.#connections, this.keepAlive);
+    const used$ = isResourceTopic(topic) ? this.state.uses.hold$ : EMPTY;
+    return merge(used$, flowing$).pipe(takeUntil(this.closing.stream$));
+  }
+
+  /** Lets the calls finish. Those that are left are ended as by their callers, so the server hears of it. */
+  async #drain(limit: number): Promise<void> {
+    await this.#calls.drain(limit);
+    const reason = 'the client was closed before the call had ended';
+    for (const request of this.#requests.values())
+      if (request.currentTry.delivery === 'not-sent' && request.plan.caller.request)
+        request.fail(new McpError('closed', reason, { delivery: 'not-sent' }));
+    this.#calls.failAll(new McpError('closed', reason, { delivery: 'unknown' }));
+    await firstValueFrom(merge(this.state.errands.emptied$, timer(LAST_ERRANDS)));
   }
 
   #open<Value>(plan: Plan, run: (request: OpenRequest<Value>) => Promise<void>): Observable<Value> {

@@ -6,6 +6,7 @@ import { PROTOCOL_VERSIONS } from '../protocol/versions.js';
 import { snapshot } from '../support/snapshot.js';
 import { DEFAULT_MAX_MESSAGE_BYTES } from '../transport/context.js';
 import { copyHeaders, HEADERS } from '../transport/http/headers.js';
+import { POLICY_RULE } from '../transport/policy.js';
 import type { RequestOptions, SessionOptions } from './options.js';
 
 const CLIENT_INFO = { name: 'rx-mcp', version: '0.1.0' };
@@ -22,6 +23,8 @@ export const SESSION_RULES: check.Rules = {
   clientInfo: orNull(objectWith('an object such as { name, version }', { name: TEXT, version: TEXT })),
   capabilities: orNull(objectWith('an object', { roots: OBJECT, sampling: OBJECT, elicitation: OBJECT })),
   protocolVersion: check.oneOf(...PROTOCOL_VERSIONS),
+  negotiation: check.oneOf('probe-first', 'handshake-first'),
+  policy: POLICY_RULE,
   requestTimeout: LIMIT,
   initializationTimeout: LIMIT,
   heartbeatInterval: atLeast(0),
@@ -46,6 +49,8 @@ export const REQUEST_RULES: check.Rules = {
   ...HANDLERS,
 };
 
+export const CLOSE_RULES: check.Rules = { drain: atLeast(0), keepSession: FLAG };
+
 export type Settings = ReturnType<typeof settingsFrom>;
 
 export function settingsFrom(options: SessionOptions) {
@@ -55,6 +60,7 @@ export function settingsFrom(options: SessionOptions) {
   return {
     clientInfo: snapshot(options.clientInfo ?? CLIENT_INFO),
     protocolVersion: options.protocolVersion,
+    negotiation: options.negotiation,
     requestTimeout: options.requestTimeout ?? 10_000,
     initializationTimeout: options.initializationTimeout ?? 60_000,
     heartbeatInterval: options.heartbeatInterval ?? 30_000,

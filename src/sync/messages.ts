@@ -51,7 +51,7 @@ export type Question =
   | { type: 'call'; call: Call }
   | { type: 'open'; call: Call; bufferSize: number }
   | { type: 'read'; stream: number; timeout: number }
-  | { type: 'close' };
+  | { type: 'close'; options?: object };
 
 export type ToWorker =
   | (Question & { id: number })
@@ -91,4 +91,5 @@ export const FACTS = [
   'getClientInfo',
   'getClientCapabilities',
   'getRoots',
+  'saveState',
 ] as const;

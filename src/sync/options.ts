@@ -2,6 +2,7 @@ import type { CallToolOptions, ConsumerOptions, McpClientOptions } from '../clie
 import type * as T from '../protocol/types/index.js';
 import type { HandlerContext } from '../session/options.js';
 import type { RetryPolicy } from '../session/retry-policy.js';
+import type { Policy } from '../transport/policy.js';
 import type { HttpServer } from '../transport/server.js';
 import type { StdioServer } from '../transport/stdio/parameters.js';
 
@@ -11,7 +12,7 @@ export type McpSyncServer =
 
 type SyncHandler<Params, Result> = (params: Params, context: HandlerContext) => Result;
 
-type Replaced = 'sampling' | 'elicitation' | 'urlElicitation' | 'retry';
+type Replaced = 'sampling' | 'elicitation' | 'urlElicitation' | 'retry' | 'policy';
 
 /** The options of the async client, with handlers that return their answer, and without other functions. */
 export interface McpSyncClientOptions extends Omit<
@@ -22,6 +23,7 @@ export interface McpSyncClientOptions extends Omit<
   elicitation?: SyncHandler<T.ElicitFormRequest, T.ElicitResult>;
   urlElicitation?: SyncHandler<T.ElicitUrlRequest, T.ElicitResult>;
   retry?: Omit<RetryPolicy, 'shouldRetry'> | false;
+  policy?: Omit<Policy, 'allowUrl'>;
 }
 
 export interface SyncCallToolOptions<Output = unknown> extends CallToolOptions<Output> {

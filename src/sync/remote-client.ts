@@ -1,10 +1,13 @@
 import type { McpAsyncClient } from '../client/async-client.js';
 import type { CallToolOptions, ToolEvent } from '../client/options.js';
 import type { CallToolRequest, CallToolResult } from '../protocol/types/index.js';
+import { checkOptions } from '../protocol/check-options.js';
 import { closedError } from '../protocol/errors.js';
+import type { CloseOptions } from '../session/options.js';
+import { CLOSE_RULES } from '../session/settings.js';
 import type { BlockingIterator } from './blocking-iterator.js';
 import { Bridge } from './bridge.js';
-import { setupFrom, synchronous } from './crossing.js';
+import { plainData, setupFrom, synchronous } from './crossing.js';
 import type { FACTS, Json } from './messages.js';
 import type { IteratorOptions, McpSyncClientOptions, McpSyncServer } from './options.js';
 import { thrownFrom, unpack } from './packing.js';
@@ -60,9 +63,10 @@ export class RemoteClient {
     return this.lastFacts ? unpack<Record<Name, Value>>(this.lastFacts)[name] : this.call(name, []);
   }
 
-  close(): void {
+  close(options: CloseOptions = {}): void {
+    checkOptions(options, CLOSE_RULES);
     try {
-      const { value } = this.bridge.ask({ type: 'close' });
+      const { value } = this.bridge.ask({ type: 'close', options: plainData(options) });
       this.lastFacts = value;
     } catch (error) {
       // A worker that is gone has nothing left to close.

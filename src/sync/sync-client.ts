@@ -4,7 +4,8 @@ import type { StandardSchema } from '../client/tools/standard-schema.js';
 import { checkOptions } from '../protocol/check-options.js';
 import type { Diagnostic } from '../protocol/diagnostic.js';
 import type * as T from '../protocol/types/index.js';
-import type { RequestOptions } from '../session/options.js';
+import type { CloseOptions, RequestOptions } from '../session/options.js';
+import type { ClientState } from '../session/saved-state.js';
 import type { BlockingIterator } from './blocking-iterator.js';
 import type { IteratorOptions, McpSyncClientOptions, McpSyncServer, SyncCallToolOptions } from './options.js';
 import { RemoteClient } from './remote-client.js';
@@ -199,14 +200,18 @@ export class McpSyncClient {
     return this.#remote.fact('getRoots');
   }
 
+  saveState(): ClientState {
+    return this.#remote.fact('saveState');
+  }
+
   /** Returns once the server process has ended or the HTTP session is deleted. */
   close(): void {
     this.#remote.close();
   }
 
-  /** The same as `close()`. */
-  closeGracefully(): void {
-    this.close();
+  /** `close()`, with options. */
+  closeGracefully(options?: CloseOptions): void {
+    this.#remote.close(options);
   }
 
   [Symbol.dispose](): void {

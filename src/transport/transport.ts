@@ -3,12 +3,17 @@ import type { JsonRpcMessage } from '../protocol/json-rpc.js';
 import type { ClientServices } from './client-services.js';
 import type { AuthProvider } from './http/auth-provider.js';
 import type { FetchLike } from './http/fetch.js';
+import type { Policy } from './policy.js';
 
 export interface McpTransport {
   /** Names the server in errors. It must hold no secret. */
   readonly label?: string;
+  /** @internal That of the connections that it is meant to give. Only the built-in transports have one. */
+  readonly kind?: string;
   /** @internal */
   credentialSource?(client: Pick<TransportContext, 'auth' | 'fetch'>): CredentialSource;
+  /** @internal What tells this server from any other, and its fixed credentials from any others. Both may be secret. */
+  identity?(): { address: unknown; credentials?: string };
   /** Cold: subscribing opens a connection and emits it, unsubscribing releases it, subscribing again reconnects. */
   connect(context?: TransportContext): Observable<McpConnection>;
 }
@@ -22,6 +27,8 @@ export interface McpConnection {
   readonly credentialsVary?: boolean;
   /** True once the server has issued a session. */
   readonly hasSession?: boolean;
+  /** @internal Where a session can outlast the connection. */
+  readonly session?: LastingSession;
   /** Messages that belong to no exchange. Errors or completes when the connection is lost. */
   readonly incoming$: Observable<JsonRpcMessage>;
   /** Sends on subscription, and emits what arrives on this message's own stream. A shared channel completes once written. */
@@ -37,6 +44,14 @@ export interface McpConnection {
   close(options?: SendOptions): Observable<never>;
 }
 
+export interface LastingSession {
+  /** `null` if the server has given none, and `undefined` once it has ended. */
+  id(): string | null | undefined;
+  resume(id: string): void;
+  /** Closing the connection is not to end it. */
+  keep(): void;
+}
+
 export interface SendOptions {
   /** The caller's HTTP headers for this message. */
   headers?: Record<string, string>;
@@ -44,6 +59,8 @@ export interface SendOptions {
   protocolHeaders?: Record<string, string>;
   /** Whether a broken response stream may be resumed by `Last-Event-ID`. */
   resumable?: boolean;
+  /** @internal The server may be one that dies of a method which it does not know. */
+  wary?: boolean;
   /** @internal */
   sender?: Sender;
 }
@@ -76,6 +93,8 @@ export interface TransportContext extends ClientServices {
   maxMessageBytes: number;
   fetch?: FetchLike;
   auth?: AuthProvider;
+  /** @internal */
+  policy?: Policy;
   /** True when the client keeps the process alive itself while it has work, so an idle connection need not. */
   background: boolean;
   /** Passes on a line of the server's stderr. */

@@ -42,24 +42,43 @@ export class ToolCatalog implements Memory {
   private readonly byIdentity = new Recent<string, Listing>(MOST_USERS);
   private readonly loads = new Set<Load>();
   private latest: Listing | undefined;
+  /** The latest that is no user's own. It outlasts the connection, for the sake of `saveState`. */
+  private common: Listing | undefined;
+  private fromState: Listing | undefined;
 
   constructor(
     private readonly requester: Requester,
     readonly listsByItself: boolean,
   ) {
-    requester.session.state.remember(this);
+    const { state, savedFindings } = requester.session;
+    state.remember(this);
+    if (!savedFindings?.capabilities) return;
+    // The hint lets them age, as those of a server that reports no changes do.
+    this.fromState = new Listing({ tools: savedFindings.tools ?? [], ttlMs: 0 });
+    this.common = savedFindings.tools && this.fromState;
   }
 
   notice(notificationMethod: string): void {
     if (notificationMethod !== 'notifications/tools/list_changed') return;
     this.changes++;
     this.loads.clear();
+    this.fromState = undefined;
+    this.common = undefined;
     this.forget();
   }
 
   forget(): void {
     this.byIdentity.clear();
     this.latest = undefined;
+  }
+
+  /** Those of the saved state, until others have been listed. They shape a call, but decide nothing that cannot be undone. */
+  get saved(): Listing | undefined {
+    return this.listsByItself ? this.ifCurrent(this.fromState) : undefined;
+  }
+
+  toolsToSave(): Tool[] | undefined {
+    return this.common?.all();
   }
 
   /** The latest definitions, whichever user they were listed for. */
@@ -159,7 +178,10 @@ export class ToolCatalog implements Memory {
 
   private keep(identity: string | undefined, listing: Listing, latest: Listing): void {
     if (identity !== undefined) this.byIdentity.set(identity, listing);
+    const isCommon = listing.isPublic || (identity === '' && this.requester.session.credentialSource === 'fixed');
+    if (isCommon && !listing.hasFailed) this.common = listing;
     this.latest = latest;
+    this.fromState = undefined;
   }
 
   private keptFor(identity: string | undefined): Listing | undefined {

@@ -1,6 +1,6 @@
 // What a task's status holds decides the next step, not which era sent it.
 import { catchError, concatMap, defer, EMPTY, filter, finalize, ignoreElements, map, merge, mergeMap, of } from 'rxjs';
-import { retry, take, tap, type Observable } from 'rxjs';
+import { concatWith, NEVER, retry, take, tap, type Observable } from 'rxjs';
 import { amend, McpError } from '../../protocol/errors.js';
 import { remoteError } from '../../protocol/json-rpc.js';
 import { customMethod } from '../../protocol/methods.js';
@@ -11,7 +11,8 @@ import { snapshot } from '../../support/snapshot.js';
 import { after } from '../../support/timers.js';
 import type { TaskOptions } from '../options.js';
 import type { Requester, Step } from '../requester.js';
-import { isRunning, pollStatus, statusOf, type Status } from './tasks.js';
+import type { LeftTasks } from './left-tasks.js';
+import { isRunning, pollStatus, statusIn, statusOf, type News, type Status } from './tasks.js';
 
 /** A poll is tried again through an outage, since the task goes on without the client. */
 const OUTAGE = { initialDelay: 200, maxDelay: 10_000, tries: 30 };
@@ -20,6 +21,7 @@ export interface TaskWatch extends Step<TaskOptions> {
   taskId: string;
   /** The status that came with the task's creation. */
   seed?: JsonObject;
+  leftTasks: LeftTasks;
   onStatus?(task: Task): void;
 }
 
@@ -32,15 +34,19 @@ export function followTask(requester: Requester, watch: TaskWatch): Observable<u
 export function abandonTask(requester: Requester, taskId: string, { caller, options }: Step): void {
   const { session } = requester;
   const step = { caller: session.newCaller(caller.context), options: { headers: options.headers, meta: options.meta } };
-  requester.step(customMethod('tasks/cancel'), { taskId }, step).subscribe({
-    error: (error: McpError) =>
-      session.reporter.report('background', `task ${taskId} could not be cancelled: ${error.message}`),
-  });
+  const cancelled$ = requester.step(customMethod('tasks/cancel'), { taskId }, step);
+  merge(session.state.errands.hold$, cancelled$)
+    .pipe(take(1))
+    .subscribe({
+      error: (error: McpError) =>
+        session.reporter.report('background', `task ${taskId} could not be cancelled: ${error.message}`),
+    });
 }
 
 class TaskFollower {
   private readonly answered = new Set<string>();
   private shown: string | undefined;
+  private ttlMs: number | undefined;
   /** The status at which `tasks/result` was last sent. */
   private resultAskedAt: Task['status'] | undefined;
   /** There is nothing to cancel, or no way to. */
@@ -54,10 +60,10 @@ class TaskFollower {
   follow(): Observable<unknown> {
     const { requester, watch } = this;
     const { closing, keepAlive, reporter } = requester.session;
-    const { taskId, seed, options } = watch;
+    const { taskId, seed, options, leftTasks } = watch;
     const poll$ = defer(() => this.ask('tasks/get')).pipe(map((raw) => statusOf(taskId, raw, reporter.report)));
     const outcome$ = defer(() =>
-      pollStatus(poll$, seed && { ...statusOf(taskId, seed, reporter.report), isSeed: true }),
+      pollStatus(poll$, seed && { ...statusOf(taskId, seed, reporter.report), isBare: true }, this.news()),
     ).pipe(
       tap(({ task }) => this.show(task)),
       mergeMap((status) => this.react(status)),
@@ -77,24 +83,41 @@ class TaskFollower {
         this.isOver ||= error.transient || error.kind === 'closed';
         throw this.explain(error);
       }),
-      finalize(() => this.isOver || options.detach || abandonTask(requester, taskId, watch)),
+      finalize(() => {
+        if (!this.isOver && options.detach) return leftTasks.leave(taskId, this.ttlMs);
+        leftTasks.forget(taskId);
+        if (!this.isOver) abandonTask(requester, taskId, watch);
+      }),
     );
+  }
+
+  private news(): News {
+    const { session } = this.requester;
+    const { taskId, options, caller } = this.watch;
+    const statuses$ = session.state.notifications.stream$.pipe(
+      map((notification) => statusIn(notification, taskId, session.reporter.report)),
+      filter((status) => status !== undefined),
+      concatWith(NEVER),
+    );
+    const flowing$ = session.watch({ taskId, headers: options.headers, context: session.contextThatMatters(caller) });
+    return { statuses$, arePromised$: flowing$.pipe(catchError(() => of(false))) };
   }
 
   private show(task: Task): void {
     const summary = `${task.status} ${task.statusMessage}`;
     this.isOver = !isRunning(task);
+    this.ttlMs = task.ttlMs ?? undefined;
     if (summary !== this.shown) this.watch.onStatus?.(snapshot(task));
     this.shown = summary;
   }
 
   /** Emits the task's result, if this status leads to it. */
-  private react({ task, raw, isSeed }: Status): Observable<unknown> {
+  private react({ task, raw, isBare }: Status): Observable<unknown> {
     const hasEnded = !isRunning(task);
     if (hasEnded && raw.result != null) return of(raw.result);
     if (hasEnded && raw.error != null) throw remoteError(raw.error);
     if (task.status === 'cancelled') throw ended(task);
-    if (isSeed && task.status !== 'working') return EMPTY;
+    if (isBare && task.status !== 'working') return EMPTY;
     if (!hasEnded && isObject(raw.inputRequests)) return this.answer(raw.inputRequests);
     if (task.status !== 'working' && raw.resultType === undefined) return this.awaitResult(task);
     if (hasEnded) throw ended(task);

@@ -17,6 +17,7 @@ export class Listing {
   private readonly restsUntil: number;
   /** The server says that it is the same for every user. */
   readonly isPublic: boolean;
+  readonly hasFailed: boolean;
 
   /** Without a `result` it stands for a list that failed. `previous` is the same user's, and `latest` anybody's. */
   constructor(result?: { tools: Tool[]; ttlMs?: unknown; cacheScope?: unknown }, previous?: Listing, latest?: Listing) {
@@ -27,6 +28,7 @@ export class Listing {
     this.json = twin?.json ?? json;
     this.tools = twin?.tools ?? new Map((JSON.parse(json) as Tool[]).map((tool) => [tool.name, tool]));
     this.isPublic = result?.cacheScope === 'public';
+    this.hasFailed = result === undefined;
     // A server that gives a cache hint reports no changes unasked, so its definitions age.
     const life = typeof result?.ttlMs === 'number' ? Math.max(result.ttlMs, SHORTEST_LIFE) : Infinity;
     this.goodUntil = now + (result ? life : LIFE_OF_FAILURE);
@@ -41,6 +43,11 @@ export class Listing {
 
   get mayBeDoubted(): boolean {
     return performance.now() >= this.restsUntil;
+  }
+
+  /** A copy. */
+  all(): Tool[] {
+    return JSON.parse(this.json) as Tool[];
   }
 
   get(name: string): Tool | undefined {

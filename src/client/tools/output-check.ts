@@ -51,9 +51,10 @@ export class OutputCheck {
     return isOwn ? fault : undefined;
   }
 
-  /** Where the client cannot tell its users apart, anybody's definition may let a result pass, but never fail it. */
+  /** A saved definition may let a result pass, but never fail it. So may anybody's, where users cannot be told apart. */
   private listingFor(viewer: Viewer): Listing | undefined {
-    return this.catalog.own(viewer) ?? (viewer.identity === undefined ? this.catalog.anybodys : undefined);
+    const { catalog } = this;
+    return catalog.own(viewer) ?? (viewer.identity === undefined ? catalog.anybodys : undefined) ?? catalog.saved;
   }
 
   private async faultOf({ name, outputSchema }: Tool, value: unknown): Promise<string | undefined> {

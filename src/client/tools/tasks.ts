@@ -1,22 +1,29 @@
-// Tasks of 2025-11-25 and of the later extension: how they are told from results, read, and polled.
-import { concatMap, EMPTY, expand, of, type Observable } from 'rxjs';
+// Tasks of 2025-11-25 and of the later extension: how they are told from results, read, and kept track of.
+import { concatMap, defer, EMPTY, expand, filter, ignoreElements, NEVER, Observable, of, race, Subject } from 'rxjs';
+import { take, tap } from 'rxjs';
 import { conform } from '../../protocol/conform.js';
 import type { Report } from '../../protocol/diagnostic.js';
 import { ErrorCode, McpError } from '../../protocol/errors.js';
 import { task as taskSchema } from '../../protocol/schemas.js';
-import type { Task } from '../../protocol/types/index.js';
+import type { McpNotification, Task } from '../../protocol/types/index.js';
+import { backoffDelay } from '../../support/backoff.js';
 import { isObject, type JsonObject } from '../../support/objects.js';
+import { snapshot } from '../../support/snapshot.js';
 import { after } from '../../support/timers.js';
 
 const DEFAULT_POLL = 1000;
 const SHORTEST_POLL = 10;
+/** Behind a load balancer, the replica that has promised news may not be the one that runs the task. */
+const CHECKS = { initialDelay: 2000, maxDelay: 30_000 };
+const STATUS_NOTIFICATIONS = ['notifications/tasks', 'notifications/tasks/status'];
+const NO_NEWS: News = { statuses$: NEVER, arePromised$: NEVER };
 
 export interface Status {
   task: Task;
   /** As it came, with the outcome or the questions. */
   raw: JsonObject;
-  /** It came with the task's creation, and holds neither. */
-  isSeed?: boolean;
+  /** It came with the task's creation or in a notification, and holds neither. */
+  isBare?: boolean;
 }
 
 /** The task that a `tools/call` result stands for, if it is no result yet. */
@@ -34,15 +41,56 @@ export function asksForTask(outcome: unknown): boolean {
   return isObject(outcome) && outcome.isError === true && /-32601.*task/.test(JSON.stringify(outcome.content));
 }
 
-/** Each status of a task, at the pace that the server asks for, until it has ended. */
-export function pollStatus(poll$: Observable<Status>, seed?: Status): Observable<Status> {
-  const pollAfter = (delay: number) => after(delay).pipe(concatMap(() => poll$));
-  return (seed ? of(seed) : pollAfter(0)).pipe(
-    expand(({ task, isSeed }) => {
-      if (isSeed && task.status !== 'working') return pollAfter(0);
-      return isRunning(task) ? pollAfter(Math.max(task.pollIntervalMs ?? DEFAULT_POLL, SHORTEST_POLL)) : EMPTY;
-    }),
-  );
+/** What a server says of a task unasked. */
+export interface News {
+  statuses$: Observable<Status>;
+  /** True when the server has promised to tell every change from now on, and false when that no longer holds. */
+  arePromised$: Observable<boolean>;
+}
+
+/**
+ * Each status of a task until it has ended: as the server tells it, and by polls at the pace that it asks for. While it
+ * has promised news, polls are only a check on that promise, and grow rare.
+ */
+export function pollStatus(poll$: Observable<Status>, seed?: Status, news: News = NO_NEWS): Observable<Status> {
+  return defer(() => {
+    /** Since the promise, if there is one. */
+    let checks: number | undefined;
+    const promiseChanged$ = new Subject<void>();
+    const promises$ = news.arePromised$.pipe(
+      filter((isPromised) => isPromised || checks !== undefined),
+      tap((isPromised) => {
+        checks = isPromised ? 0 : undefined;
+        promiseChanged$.next();
+      }),
+      ignoreElements(),
+    );
+    // A change may have come just before a promise began or after it ended, so each of those brings a poll.
+    const nextAfter = (delay: number) =>
+      race(
+        news.statuses$.pipe(take(1)),
+        race(after(delay), promiseChanged$.pipe(take(1))).pipe(concatMap(() => poll$)),
+      );
+    const statuses$ = (seed ? of(seed) : nextAfter(0)).pipe(
+      expand(({ task, isBare }) => {
+        if (isBare && task.status !== 'working') return nextAfter(0);
+        if (!isRunning(task)) return EMPTY;
+        const pace = Math.max(task.pollIntervalMs ?? DEFAULT_POLL, SHORTEST_POLL);
+        return nextAfter(checks === undefined ? pace : Math.max(pace, backoffDelay(CHECKS, ++checks)));
+      }),
+    );
+    return new Observable<Status>((subscriber) => {
+      statuses$.subscribe(subscriber);
+      return subscriber.closed ? undefined : promises$.subscribe();
+    });
+  });
+}
+
+/** The status in a notification, if it is one of this task. */
+export function statusIn({ method, params }: McpNotification, taskId: string, report: Report): Status | undefined {
+  if (params?.taskId !== taskId || !STATUS_NOTIFICATIONS.includes(method)) return undefined;
+  const isBare = (params.result ?? params.error ?? params.inputRequests) == null;
+  return { ...statusOf(taskId, snapshot(params), report), isBare };
 }
 
 export function isRunning({ status }: Task): boolean {

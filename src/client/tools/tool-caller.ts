@@ -1,9 +1,10 @@
-import { defer, Observable, type Subscriber } from 'rxjs';
+import { defer, map, Observable, type Subscriber } from 'rxjs';
 import { badOption } from '../../protocol/check-options.js';
 import { McpError } from '../../protocol/errors.js';
-import { CALL_TOOL } from '../../protocol/methods.js';
+import { CALL_TOOL, customMethod } from '../../protocol/methods.js';
 import type { CallToolRequest, CallToolResult, McpNotification, Task } from '../../protocol/types/index.js';
 import { allowsAnyStructuredContent } from '../../protocol/versions.js';
+import type { RequestOptions } from '../../session/options.js';
 import { describeRequest } from '../../session/reporter.js';
 import type { Call } from '../../session/request/for-caller.js';
 import { IGNORE, type JsonObject } from '../../support/objects.js';
@@ -14,6 +15,7 @@ import { TOOL_RULES } from '../rules.js';
 import { progressIn } from '../streams.js';
 import type { ToolCatalog } from './catalog.js';
 import { abandonTask, followTask } from './follow-task.js';
+import { LeftTasks } from './left-tasks.js';
 import { OutputCheck } from './output-check.js';
 import { misfit, parseOutput } from './standard-schema.js';
 import { taskIn } from './tasks.js';
@@ -25,6 +27,7 @@ type Interim = (event: ToolEvent) => void;
 /** A tool call from end to end: the interceptors, the request, the task it may become, and the check of its output. */
 export class ToolCaller {
   private readonly outputCheck: OutputCheck;
+  private readonly leftTasks: LeftTasks;
 
   constructor(
     private readonly requester: Requester,
@@ -32,6 +35,7 @@ export class ToolCaller {
     validator: JsonSchemaValidator | undefined,
   ) {
     this.outputCheck = new OutputCheck(catalog, validator, requester.session.reporter.report);
+    this.leftTasks = new LeftTasks(requester.session);
   }
 
   call(request: CallToolRequest, options: CallToolOptions): Observable<CallToolResult> {
@@ -59,6 +63,11 @@ export class ToolCaller {
     });
   }
 
+  cancelTask(taskId: string, options?: RequestOptions): Observable<void> {
+    const cancelled$ = this.requester.request(customMethod('tasks/cancel'), { taskId }, options);
+    return cancelled$.pipe(map(() => this.leftTasks.forget(taskId)));
+  }
+
   private forCaller<Value>(
     method: string,
     params: object | undefined,
@@ -73,7 +82,8 @@ export class ToolCaller {
     if (typeof call.params?.name !== 'string')
       throw badOption('the request', "an object such as { name: 'add', arguments: { a: 1 } }");
     // Begun first, so that an interceptor that lets one request through at a time does not hold it behind the call.
-    if (requester.intercepts && catalog.listsByItself && !catalog.anybodys) catalog.startSurvey({ ...call });
+    if (requester.intercepts && catalog.listsByItself && !catalog.anybodys && !catalog.saved)
+      catalog.startSurvey({ ...call });
 
     return new Observable((subscriber) => {
       /** Stays unset if an interceptor answers by itself. */
@@ -127,6 +137,7 @@ export class ToolCaller {
       seed: isNew ? task : undefined,
       caller,
       options,
+      leftTasks: this.leftTasks,
       onStatus,
     });
   }

@@ -1,4 +1,4 @@
-import { catchError, concatMap, map, of, throwError, type Observable } from 'rxjs';
+import { catchError, concatMap, ignoreElements, map, merge, of, take, tap, throwError, type Observable } from 'rxjs';
 import { ErrorCode, type McpError } from '../../protocol/errors.js';
 import { CALL_TOOL } from '../../protocol/methods.js';
 import { mirroringOf } from '../../protocol/mirrored-headers.js';
@@ -54,14 +54,27 @@ export class ToolRequest implements Viewer {
     const { catalog } = this;
     if (!catalog.listsByItself || catalog.anybodys) return this.sendAsDefined();
     const plan = { ...this.call, capability: CALL_TOOL.capability };
-    const connected$ = this.requester.session.perform(plan, ({ dialect }) => of(dialect));
-    return connected$.pipe(
+    const { session } = this.requester;
+    const connected$ = session.perform(plan, ({ dialect }) => of(dialect));
+    const { saved } = catalog;
+    if (saved) return connected$.pipe(concatMap(() => this.sendAsSaved(saved.get(this.name))));
+    const listedEarly$ = session.probing$.pipe(
+      tap(() => catalog.startSurvey(this)),
+      ignoreElements(),
+    );
+    return merge(connected$, listedEarly$).pipe(
+      take(1),
       concatMap((dialect) => {
         const surveyed$ = catalog.anybodys ? of(undefined) : catalog.startSurvey(this);
         return needsDefinitions(dialect) ? surveyed$ : of(undefined);
       }),
       concatMap(() => this.sendAsDefined()),
     );
+  }
+
+  private sendAsSaved(tool: Tool | undefined): Observable<unknown> {
+    if (tool || !this.wishes.prefersTask) return this.sendAndMend(tool, 'as a guess');
+    return this.relisted().pipe(concatMap((listed) => this.sendAndMend(listed)));
   }
 
   private sendAsDefined(): Observable<unknown> {
@@ -75,9 +88,10 @@ export class ToolRequest implements Viewer {
   }
 
   /** Sends once more if the server refuses the request for its form, and has therefore not run the tool. */
-  private sendAndMend(tool: Tool | undefined): Observable<unknown> {
+  private sendAndMend(tool: Tool | undefined, asGuess?: 'as a guess'): Observable<unknown> {
     const raw$ = this.sendWith(tool);
-    return (tool ? raw$ : this.orAsTask(raw$)).pipe(
+    if (asGuess) this.known = undefined;
+    return (tool && !asGuess ? raw$ : this.orInOtherForm(raw$, tool !== undefined && this.runsAsTask(tool))).pipe(
       catchError((error: McpError) => {
         const isMismatch =
           error.code === ErrorCode.headerMismatch && error.delivery === 'rejected' && error.status === 400;
@@ -87,12 +101,13 @@ export class ToolRequest implements Viewer {
     );
   }
 
-  /** A tool that requires a task does not run without one, so a call that was sent blind may be sent again. */
-  private orAsTask(raw$: Observable<unknown>): Observable<unknown> {
+  /** A tool does not run without a task if it requires one, nor with one if it takes none. So a guess may be sent again. */
+  private orInOtherForm(raw$: Observable<unknown>, wasTask: boolean): Observable<unknown> {
+    const refuses = (support = 'forbidden') => support === (wasTask ? 'forbidden' : 'required');
     const reconsider = (outcome: unknown, otherwise$: Observable<unknown> = throwError(() => outcome)) => {
       if (!offersTasks(this.requester.session.dialect) || !asksForTask(outcome)) return otherwise$;
       return this.relisted().pipe(
-        concatMap((tool) => (tool?.execution?.taskSupport === 'required' ? this.sendWith(tool) : otherwise$)),
+        concatMap((tool) => (tool && refuses(tool.execution?.taskSupport) ? this.sendWith(tool) : otherwise$)),
       );
     };
     return raw$.pipe(
@@ -132,14 +147,16 @@ export class ToolRequest implements Viewer {
 
   /**
    * Only the caller's own definition can say yes, and only if the server has announced no change since the request left.
-   * It is fetched if an older or another user's suggests a yes.
+   * It is fetched if an older, a saved or another user's suggests a yes.
    */
   private isDeclaredRepeatable(): Observable<boolean> {
     const { catalog } = this;
     this.known = catalog.own(this)?.get(this.name) ?? this.known;
     if (this.known && catalog.changes === this.changesWhenSent) return of(declaresRepeatable(this.known));
-    const likely = this.known ?? catalog.anybodys?.get(this.name) ?? this.knownToAnybody;
-    return declaresRepeatable(likely) ? this.relisted().pipe(map(declaresRepeatable)) : of(false);
+    const likely =
+      this.known ?? catalog.anybodys?.get(this.name) ?? this.knownToAnybody ?? catalog.saved?.get(this.name);
+    const isWorthAsking = likely ? declaresRepeatable(likely) : catalog.saved !== undefined;
+    return isWorthAsking ? this.relisted().pipe(map(declaresRepeatable)) : of(false);
   }
 
   private relisted(): Observable<Tool | undefined> {

@@ -1,4 +1,4 @@
-import { checkOptions, either, OBJECT, oneOf, orNull, TEXT, type Rules } from '../../protocol/check-options.js';
+import { checkOptions, either, FLAG, OBJECT, oneOf, orNull, TEXT, type Rules } from '../../protocol/check-options.js';
 import { McpError } from '../../protocol/errors.js';
 import type { JsonObject } from '../../support/objects.js';
 import { remember } from './conceal.js';
@@ -18,6 +18,7 @@ const CONFIG_RULES: Rules = {
   file: orNull(TEXT),
   format: orNull(oneOf('json', 'yaml', 'toml')),
   dialect: either(oneOf(...Object.keys(DIALECTS)), null, ''),
+  expand: FLAG,
   env: orNull(OBJECT),
   inputs: orNull(OBJECT),
   workspaceFolder: orNull(TEXT),
@@ -60,7 +61,7 @@ export function readSource(text: string, options: ConfigOptions): { config: McpC
       };
       const warnOf = (field: string, message: string) => void report('warning', field, message);
       const variables = new Variables({ ...scope, bare: around.dialect === 'gemini' }, warnOf);
-      const values = new ValueReader(warnOf, variables);
+      const values = new ValueReader(warnOf, options.expand === false ? undefined : variables, true);
       const entry = readOrFail(raw, values, around, (fault) => report('error', fault.field, fault.message));
       const origin = { raw, around, variables, entry: mapLeaves(entry) };
       markOrigin(entry, { source, entry: origin });

@@ -43,7 +43,10 @@ export function hoistCommand(raw: JsonObject): JsonObject {
 function readConnection(raw: JsonObject, values: ValueReader, around: Surroundings): ServerEntry {
   const indirect =
     !values.variables && fieldIn(raw, [...KEYS.envFile, ...KEYS.envVars, ...KEYS.envHeaders, ...KEYS.bearerVariable]);
-  if (indirect) throw new FieldFault(indirect.key, 'works only through loadConfig or parseConfig');
+  const why = values.isFromFile
+    ? 'names a variable or a file, and none is read'
+    : 'works only through loadConfig or parseConfig';
+  if (indirect) throw new FieldFault(indirect.key, why);
   const typeField = fieldIn(raw, KEYS.type);
   const type = typeField ? own(TYPES, foldKey(values.text(typeField))) : around.type;
   if (typeField && !type) throw new FieldFault(typeField.key, 'must be "stdio", "http" or "sse"');
@@ -70,7 +73,7 @@ function readLocal(raw: JsonObject, commandField: Field, values: ValueReader): S
 
   const argsField = fieldIn(raw, KEYS.args);
   const [command = '', ...args] =
-    argsField || !variables ? oneOrMore(commandField, values) : commandLine(commandField, values);
+    argsField || !values.isFromFile ? oneOrMore(commandField, values) : commandLine(commandField, values);
   if (argsField) args.push(...values.list(argsField));
   if (!command.trim()) throw new FieldFault(commandField.key, 'is empty');
 

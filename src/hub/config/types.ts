@@ -47,6 +47,8 @@ export interface ConfigOptions {
   format?: ConfigFormat;
   /** The host that the file was written for, where its path and keys do not tell. */
   dialect?: ConfigDialect;
+  /** `false` reads no variable and no file, and keeps `${…}` as text: for a config that an end user supplies. */
+  expand?: boolean;
   /** The variables, in place of `process.env`. */
   env?: Record<string, string | undefined>;
   /** The values of `${input:id}`. */

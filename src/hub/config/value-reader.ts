@@ -18,16 +18,17 @@ const AMOUNT = /(\d+(?:\.\d+)?) *([a-z]+) */g;
 export class ValueReader {
   constructor(
     readonly warn: (field: string, message: string) => void,
-    /** Left out for entries written in code, whose text is final. */
+    /** Left out where the text is final: in code, and in a file that is not expanded. */
     readonly variables?: Variables,
+    readonly isFromFile = false,
   ) {}
 
   text(field: Field): string {
     const text = typedText(field);
-    if (this.variables && /^[a-z]:(\\.*)?[\b\t\n\f\r]/i.test(text)) {
+    if (this.isFromFile && /^[a-z]:(\\.*)?[\b\t\n\f\r]/i.test(text)) {
       throw new FieldFault(field.key, 'is a path in which a backslash began an escape: write each backslash twice');
     }
-    if (this.variables && hasOddSpace(text))
+    if (this.isFromFile && hasOddSpace(text))
       this.warn(field.key, 'holds a no-break or invisible space, which was kept');
     return this.variables?.expand(text, field.key) ?? text;
   }

@@ -1,7 +1,8 @@
 import { catchError, finalize, map, of, shareReplay, takeUntil, tap, type Observable } from 'rxjs';
 import { amend, ErrorCode, isHandlerCode, shows, type McpError } from '../../protocol/errors.js';
+import type { Capability } from '../../protocol/methods.js';
 import type { Caller } from '../caller.js';
-import type { Dialect, Intent } from '../dialects/dialect.js';
+import { lacks, type Dialect, type Intent } from '../dialects/dialect.js';
 import type { Agreement } from '../negotiation/opening.js';
 import { ask } from '../rpc/ask.js';
 import type { Channel } from '../rpc/channel.js';
@@ -12,13 +13,23 @@ import { heartbeat, type Pulse } from './heartbeat.js';
 export class Connection {
   readonly channel: Channel;
   readonly dialect: Dialect;
+  /** It was taken from a saved state, so what it says of the server may be out of date. */
+  readonly isResumed: boolean;
   private readonly pingTimeout: number;
   /** The ping that all failed requests wait for. It is kept once it has been refused. */
   private inquiry$: Observable<McpError | undefined> | undefined;
 
-  constructor({ channel, dialect, inbox }: Agreement, { requestTimeout, heartbeatInterval }: Settings) {
+  constructor(
+    { channel, dialect, inbox, isResumed = false }: Agreement,
+    { requestTimeout, heartbeatInterval }: Settings,
+  ) {
     this.channel = channel;
     this.dialect = dialect;
+    this.isResumed = isResumed;
+    // A saved session that is of no use to this client may still be to another.
+    channel.ended$.subscribe(
+      ({ kind }) => this.isUnconfirmed && kind !== 'closed' && channel.transport.session?.keep(),
+    );
     this.pingTimeout = requestTimeout === Infinity ? heartbeatInterval || 30_000 : requestTimeout;
     const pulse: Pulse = {
       received: () => channel.received,
@@ -38,8 +49,18 @@ export class Connection {
     return this.channel.isUsable;
   }
 
+  /** It was taken from a saved state, and the server has yet to show that this still holds. */
+  get isUnconfirmed(): boolean {
+    return this.isResumed && !this.channel.hasSucceeded;
+  }
+
   get ended$(): Observable<McpError> {
     return this.channel.ended$;
+  }
+
+  /** Whether the server itself has ruled a capability out. */
+  lacks(capability: Capability): boolean {
+    return !this.isResumed && lacks(this.dialect.server, capability);
   }
 
   /**
@@ -51,8 +72,10 @@ export class Connection {
     if (shows(failure, 'bystander')) return of(failure);
     const error = this.dialect.interpret(failure);
     if (shows(error, 'opaque')) this.channel.doubts$.next();
-    if (!castsDoubt(error) || error.delivery === 'not-sent' || (error.delivery === 'rejected' && error.transient))
+    if (this.isUnconfirmed && refutesSavedState(error)) this.channel.closeWhenDone(error);
+    if (!this.doubts(error) || error.delivery === 'not-sent' || (error.delivery === 'rejected' && error.transient))
       return of(error);
+    if (this.isUnconfirmed && !this.isUsable && error.delivery === 'rejected') return of(error);
     const refusal$ = method === 'ping' ? of(error) : this.inquire(error, headers, caller);
     return refusal$.pipe(
       map((refusal) => {
@@ -64,11 +87,16 @@ export class Connection {
     );
   }
 
+  /** Until a saved state is confirmed, even a refusal in a handler's form may be that of a server which has changed. */
+  private doubts(error: McpError): boolean {
+    return castsDoubt(error) || (this.isUnconfirmed && error.status === 400 && error.delivery === undefined);
+  }
+
   private inquire(error: McpError, headers: Intent['headers'], { context }: Caller): Observable<McpError | undefined> {
     // A server of the other era may refuse the ping for not knowing it, in words of its own.
     const isSameStatus = ({ status }: McpError) =>
       error.delivery === 'rejected' && status !== undefined && status === error.status;
-    const isRefusal = (answer: McpError) => castsDoubt(answer) || (isSameStatus(answer) && answer.kind !== 'auth');
+    const isRefusal = (answer: McpError) => this.doubts(answer) || (isSameStatus(answer) && answer.kind !== 'auth');
     let isRefused = false;
     this.inquiry$ ??= this.ping(headers, this.channel.newCaller(context)).pipe(
       map((answer) => (answer && answer.delivery !== 'not-sent' && isRefusal(answer) ? answer : undefined)),
@@ -102,6 +130,13 @@ function namesLoss(error: McpError): boolean {
   const objectsToVersion =
     error.code === ErrorCode.unsupportedVersion || (shows(error, 'wrong-version') && error.delivery === 'rejected');
   return objectsToVersion || shows(error, 'lost-session') || shows(error, 'doubtful-session');
+}
+
+/** A failure from in front of the handlers. One that says "later", or objects to this request alone, refutes nothing. */
+function refutesSavedState(error: McpError): boolean {
+  const isAboutRequest = error.code === ErrorCode.headerMismatch || error.code === ErrorCode.missingClientCapability;
+  if (error.status === undefined || isAboutRequest || shows(error, 'unavailable')) return false;
+  return error.delivery !== undefined;
 }
 
 /** Some servers refuse a session that they have lost without giving a reason. */

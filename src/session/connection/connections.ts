@@ -1,4 +1,4 @@
-import { catchError, map, Subscription, type Observable } from 'rxjs';
+import { catchError, concatMap, defer, map, Subscription, type Observable } from 'rxjs';
 import { amend, closedError, McpError, shows } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { AsyncContext } from '../../support/async-context.js';
@@ -6,7 +6,9 @@ import { Broadcast } from '../../support/broadcast.js';
 import { after } from '../../support/timers.js';
 import { namesCaller } from '../caller.js';
 import type { Negotiator } from '../negotiation/negotiate.js';
+import type { Opening } from '../negotiation/opening.js';
 import type { Reporter } from '../reporter.js';
+import type { Findings } from '../saved-state.js';
 import type { Settings } from '../settings.js';
 import type { SessionState } from '../state.js';
 import type { McpStatus } from '../status.js';
@@ -31,13 +33,15 @@ interface Parts {
   /** Where the client was made. What belongs to no caller runs in it. */
   clientContext: AsyncContext;
   mayCredentialsDiffer: boolean;
+  /** What the saved state says, or why it is not used. */
+  saved: { findings?: Findings; fault?: string };
 }
 
 /**
  * Gets a connection when one is wanted, keeps it, and queues requests while there is none.
  *
  *     idle ──request──▶ starting ──▶ connected ──lost──▶ recovering ──▶ connected
- *       ▲───────gives up────┴────────────────────────────────┘        any ──▶ closed
+ *       ▲───────gives up────┴───── is suspended ─────────────┘        any ──▶ closed
  */
 export class Connections {
   readonly status = new Broadcast<McpStatus>({ state: 'disconnected' });
@@ -58,7 +62,19 @@ export class Connections {
   /** The caller in whose name the last connection was opened, if it took one. */
   private lender: Pick<QueuedRequest, 'context'> | undefined;
 
+  private isPausing = false;
+  /** Settles once the connection that was suspended is gone. Its process may hold a port or a lock until then. */
+  private released: Promise<unknown> | undefined;
+
   constructor(private readonly parts: Parts) {}
+
+  get probes$(): Observable<Opening | null> {
+    return this.parts.negotiator.probes.latest$;
+  }
+
+  get wasOpenedForCaller(): boolean {
+    return this.lender !== undefined;
+  }
 
   /** The connection to send on now. There is none for a newcomer while others are still queued. */
   get current(): Connection | undefined {
@@ -85,6 +101,22 @@ export class Connections {
     return this.parts.negotiator.close(closedError('unknown'));
   }
 
+  /** Gives up the connection until a request wants one again. */
+  suspend(): void {
+    if (this.phase !== 'connected') return;
+    this.running.unsubscribe();
+    this.released = this.parts.negotiator.close(closedError('unknown'));
+    this.leave('idle');
+    this.show({ state: 'disconnected' });
+  }
+
+  /** Ends a pause between two tries, and starts their count anew. */
+  hurry(): void {
+    if (!this.isPausing || this.phase === 'closed') return;
+    this.running.unsubscribe();
+    this.start(this.phase);
+  }
+
   completeStreams(): void {
     this.show({ state: 'disconnected' });
     this.changes.complete();
@@ -99,12 +131,13 @@ export class Connections {
     );
   }
 
-  private start(): void {
+  private start(phase: Connections['phase'] = 'starting'): void {
     const { settings, clientContext } = this.parts;
-    this.phase = 'starting';
+    this.phase = phase;
+    this.isPausing = false;
     this.cause = undefined;
     this.rest.unsubscribe();
-    const events$ = keepConnected((patience) => this.open(patience), this.isWanted.latest$, settings);
+    const events$ = keepConnected((patience) => this.try(patience), this.isWanted.latest$, settings);
     this.running = clientContext.run(() =>
       events$.subscribe({
         next: (event) => ('connection' in event ? this.connected(event.connection) : this.pausing(event.pause)),
@@ -112,6 +145,23 @@ export class Connections {
       }),
     );
     this.show({ state: 'connecting', attempt: 1, delay: 0 });
+  }
+
+  private try(patience: number): Observable<Connection> {
+    const { saved, reporter } = this.parts;
+    const { released } = this;
+    const isFirst = this.latest === undefined;
+    this.isPausing = false;
+    this.released = undefined;
+    if (isFirst && saved.fault) reporter.report('negotiation', `the saved state ${saved.fault}`);
+    const opened$ = defer(() =>
+      this.open(patience, isFirst && saved.findings?.needsCaller ? this.nextLender() : undefined),
+    );
+    return released ? defer(() => released).pipe(concatMap(() => opened$)) : opened$;
+  }
+
+  private nextLender(): QueuedRequest | undefined {
+    return [...this.queue].find(({ context }) => namesCaller(context));
   }
 
   /** A connection belongs to no caller. Only if the server will not have it so is it opened in the name of one who waits. */
@@ -132,7 +182,7 @@ export class Connections {
         if (lender && (error.transient || !lender.fail)) throw error;
         // One caller's bad credentials fail that caller alone.
         lender?.fail?.(amend(error, { delivery: 'not-sent' }));
-        const next = [...this.queue].find(({ context }) => namesCaller(context)) ?? (lender ? undefined : this.lender);
+        const next = this.nextLender() ?? (lender ? undefined : this.lender);
         if (!next) throw error;
         return this.open(patience, next);
       }),
@@ -160,9 +210,10 @@ export class Connections {
     }
   }
 
-  private pausing({ attempt, delay, soonest, cause, wasConnected }: Pause): void {
+  private pausing({ attempt, delay, soonest, cause, wasConnected, startsOver }: Pause): void {
     this.cause = cause;
-    if (wasConnected) this.leave('recovering');
+    this.isPausing = true;
+    if (wasConnected) this.leave(startsOver ? 'starting' : 'recovering');
     const explained = this.parts.reporter.explain(cause, wasConnected ? 'The connection' : 'Connecting');
     this.show({ state: 'connecting', attempt, delay: this.queue.size > 0 ? soonest : delay, cause: explained });
   }
@@ -181,7 +232,7 @@ export class Connections {
     for (const request of waiting) request.fail(amend(error, { delivery: 'not-sent' }));
   }
 
-  private leave(next: 'recovering' | 'idle'): void {
+  private leave(next: 'starting' | 'recovering' | 'idle'): void {
     const wasConnected = this.phase === 'connected';
     this.phase = next;
     if (wasConnected) this.changes.next(null);

@@ -37,10 +37,12 @@ export interface Pause {
   cause: McpError;
   /** Whether `cause` ended a connection, rather than a try at one. */
   wasConnected: boolean;
+  /** The connection was only taken from a saved state, so the next try is the first. */
+  startsOver?: boolean;
 }
 
 /** Emits each connection that `open` gives, and each pause between tries. It fails when the client gives up. */
-export function keepConnected<Opened extends { ended$: Observable<McpError> }>(
+export function keepConnected<Opened extends { ended$: Observable<McpError>; isUnconfirmed?: boolean }>(
   open: (patience: number) => Observable<Opened>,
   isWanted$: Observable<boolean>,
   rules: Rules,
@@ -61,14 +63,21 @@ export function keepConnected<Opened extends { ended$: Observable<McpError> }>(
     ).pipe(ignoreElements());
 
   return defer(() => {
-    const attempts = new Attempts(rules);
+    let attempts = new Attempts(rules);
+    let latest: Opened | undefined;
     return defer(() => open(attempts.begin())).pipe(
       switchMap((connection) => {
+        latest = connection;
         attempts.succeed();
         return concat(of({ connection }), untilLost(connection));
       }),
       catchError((cause: McpError) => {
-        const pause = attempts.pauseAfter(cause);
+        const startsOver = latest?.isUnconfirmed;
+        latest = undefined;
+        if (startsOver) attempts = new Attempts(rules);
+        const pause = startsOver
+          ? { attempt: 1, delay: 0, soonest: 0, cause, wasConnected: true, startsOver }
+          : attempts.pauseAfter(cause);
         if (!pause) throw cause;
         return concat(of({ pause }), sitOut(pause));
       }),

@@ -2,7 +2,7 @@ import { catchError, distinctUntilChanged, EMPTY, map, merge, of, switchMap, typ
 import { McpError } from '../../protocol/errors.js';
 import type { Capability } from '../../protocol/methods.js';
 import type { KeepAlive } from '../../support/timers.js';
-import { lacks, type Topic } from '../dialects/dialect.js';
+import { isResourceTopic, lacks, type Topic } from '../dialects/dialect.js';
 import type { Connection } from './connection.js';
 import type { Connections } from './connections.js';
 
@@ -28,9 +28,16 @@ export function missing(capability: Capability): McpError {
   });
 }
 
-function watchOn({ channel, dialect }: Connection, topic: Topic): Observable<boolean> {
+function watchOn(connection: Connection, topic: Topic): Observable<boolean> {
+  const { channel, dialect } = connection;
   let watching$ = dialect.watch(topic);
-  if (typeof topic !== 'string' && lacks(dialect.server, 'resources.subscribe')) {
+  if (connection.isResumed && typeof topic === 'string' && topic !== 'logs') {
+    // Whether the server reports changes of this list is not left to a saved state.
+    watching$ = dialect.describeFor(channel.newCaller(), undefined, false).pipe(
+      catchError(() => of(undefined)),
+      switchMap(() => dialect.watch(topic)),
+    );
+  } else if (isResourceTopic(topic) && connection.lacks('resources.subscribe')) {
     const { context, headers } = topic;
     watching$ = dialect.describeFor(channel.newCaller(context), headers, Boolean(context ?? headers)).pipe(
       switchMap((server) => {

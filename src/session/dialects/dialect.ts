@@ -31,14 +31,20 @@ export interface Questions {
 export type ListKind = 'tools' | 'resources' | 'prompts';
 
 /** With a `context`, the server is asked in that caller's name. */
-export interface ResourceTopic {
-  uri: string;
+export interface Listening {
   headers?: Record<string, string>;
   context?: AsyncContext;
 }
 
+export type ResourceTopic = Listening & { uri: string };
+export type TaskTopic = Listening & { taskId: string };
+
 /** What someone wants to hear of. */
-export type Topic = ListKind | 'logs' | ResourceTopic;
+export type Topic = ListKind | 'logs' | ResourceTopic | TaskTopic;
+
+export function isResourceTopic(topic: Topic): topic is ResourceTopic {
+  return typeof topic !== 'string' && 'uri' in topic;
+}
 
 export interface DialectParts {
   settings: Settings;
@@ -59,7 +65,10 @@ export interface Dialect {
   interpret(error: McpError): McpError;
   /** What the server says of itself to this caller, asked again if `server` may no longer hold. */
   describeFor(caller: Caller, headers: Intent['headers'], hasOwnCredentials: boolean): Observable<InitializeResult>;
-  /** Asks for notifications while subscribed. Emits once they flow, and again whenever some may have been missed. */
+  /**
+   * Asks for notifications while subscribed. Emits once they flow, and again whenever some may have been missed. For a
+   * task it emits only if the server has promised them.
+   */
   watch(topic: Topic): Observable<void>;
   /** Emits once the server has been told, if the last watcher of a resource has just left. */
   unwatched(uri: string): Observable<unknown>;
@@ -68,9 +77,15 @@ export interface Dialect {
 }
 
 export const CANCELLED = 'notifications/cancelled';
+/** How long background work waits after a start from a saved state. A short-lived process then never pays for it. */
+export const FIRST_CALL_FIRST = 200;
 
 /** Whether the server has ruled a capability out. One that declares nothing is asked anyway. */
-export function lacks({ capabilities, protocolVersion }: InitializeResult, capability: Capability): boolean {
+export function lacks(
+  server: Pick<InitializeResult, 'capabilities' | 'protocolVersion'>,
+  capability: Capability,
+): boolean {
+  const { capabilities, protocolVersion } = server;
   if (capability === 'resources.subscribe' ? capabilities.resources?.subscribe : capabilities[capability]) return false;
   // The first revision had completion, but no way to declare it.
   if (capability === 'completions' && protocolVersion === '2024-11-05') return false;

@@ -1,5 +1,5 @@
-import { catchError, concatMap, defer, finalize, merge, NEVER, of, share, startWith, take, takeUntil, tap } from 'rxjs';
-import type { Observable } from 'rxjs';
+import { catchError, concatMap, defer, finalize, ignoreElements, merge, NEVER, of, share, startWith } from 'rxjs';
+import { take, takeUntil, tap, type Observable } from 'rxjs';
 import type { McpError } from '../../protocol/errors.js';
 import type { InitializeResult, LoggingLevel } from '../../protocol/types/index.js';
 import { retryWithBackoff } from '../../support/backoff.js';
@@ -12,7 +12,7 @@ import { withHandlers } from '../handlers.js';
 import { ask } from '../rpc/ask.js';
 import type { Channel } from '../rpc/channel.js';
 import type { Frame } from '../rpc/pending-request.js';
-import { CANCELLED, lacks } from './dialect.js';
+import { CANCELLED, FIRST_CALL_FIRST, isResourceTopic, lacks } from './dialect.js';
 import type { Dialect, DialectParts, Intent, ResourceTopic, Topic } from './dialect.js';
 import { keepOpen, STREAM_PATIENCE } from './keep-open.js';
 
@@ -43,22 +43,26 @@ export class HandshakeDialect implements Dialect {
   start(): Observable<unknown> {
     const { channel, parts } = this;
     const { logLevel } = parts.state;
-    const { roots, sampling, elicitation } = parts.handlers.capabilities;
-    // A server that knows the session may speak at any time, if only to ping.
-    const maySpeak = Boolean(roots ?? sampling ?? elicitation) || channel.transport.hasSession;
     const courteously = (what: string, step: Observable<unknown>) =>
       merge(step, after(COURTESY)).pipe(
         catchError((error: McpError) => of(parts.reporter.report('background', `${what} failed: ${error.message}`))),
         take(1),
       );
     return courteously('notifications/initialized', this.notify('notifications/initialized')).pipe(
-      tap(() => maySpeak && this.stream$.pipe(takeUntil(channel.ended$)).subscribe(IGNORE)),
+      tap(() => this.listenIfServerMaySpeak()),
       concatMap(() =>
         logLevel && !lacks(this.server, 'logging')
           ? courteously('restoring the log level', this.setLogLevel(logLevel, {}, channel.newCaller()))
           : of(undefined),
       ),
     );
+  }
+
+  /** In place of `start`, where another client has done the handshake. */
+  resume(): void {
+    after(FIRST_CALL_FIRST)
+      .pipe(takeUntil(this.channel.ended$))
+      .subscribe(() => this.listenIfServerMaySpeak());
   }
 
   frame({ method, params, headers, handlers }: Intent): Frame {
@@ -82,6 +86,7 @@ export class HandshakeDialect implements Dialect {
 
   watch(topic: Topic): Observable<void> {
     if (typeof topic === 'string') return this.stream$;
+    if (!isResourceTopic(topic)) return this.stream$.pipe(ignoreElements());
     return defer(() => {
       if (!this.subscriptions.has(topic.uri)) this.subscriptions.set(topic.uri, this.subscription(topic));
       return this.subscriptions.get(topic.uri) as Observable<void>;
@@ -114,6 +119,14 @@ export class HandshakeDialect implements Dialect {
 
   private notify(method: string): Observable<unknown> {
     return this.channel.tellWithRetries({ jsonrpc: '2.0', method });
+  }
+
+  /** A server that knows the session may speak at any time, if only to ping. */
+  private listenIfServerMaySpeak(): void {
+    const { transport, ended$ } = this.channel;
+    const { roots, sampling, elicitation } = this.parts.handlers.capabilities;
+    if ((roots ?? sampling ?? elicitation) || transport.hasSession)
+      this.stream$.pipe(takeUntil(ended$)).subscribe(IGNORE);
   }
 
   private openStream(): Observable<void> {

@@ -1,15 +1,30 @@
 import { finalize, Observable, Subject, takeUntil } from 'rxjs';
 import type { McpError } from '../../protocol/errors.js';
 import type { AsyncContext } from '../../support/async-context.js';
-import { isObject, type JsonObject } from '../../support/objects.js';
+import { isObject, textOf, type JsonObject } from '../../support/objects.js';
 import type { Channel } from '../rpc/channel.js';
 import type { Frame } from '../rpc/pending-request.js';
-import type { DialectParts } from './dialect.js';
+import { isResourceTopic, type DialectParts, type ResourceTopic, type TaskTopic } from './dialect.js';
 import { keepOpen } from './keep-open.js';
 
 export const LISTEN = 'subscriptions/listen';
-/** A subject is the kind of a list, or this and the URI of a resource. */
-export const RESOURCE = 'resource ';
+const RESOURCE = 'resource ';
+const TASK = 'task ';
+/** The field of the filter for each kind of thing that is watched by name. */
+const FIELDS = [
+  [RESOURCE, 'resourceSubscriptions'],
+  [TASK, 'taskIds'],
+] as const;
+
+/** A subject is the kind of a list, or a word and the name of a resource or a task. */
+export function subjectOf(topic: ResourceTopic | TaskTopic): string {
+  return isResourceTopic(topic) ? RESOURCE + topic.uri : TASK + topic.taskId;
+}
+
+/** `undefined` for a list. */
+export function nameIn(subject: string): string | undefined {
+  return subject.includes(' ') ? subject.slice(subject.indexOf(' ') + 1) : undefined;
+}
 
 interface Way {
   channel: Channel;
@@ -24,7 +39,7 @@ export class ListenStream {
   readonly unwanted = new Set<string>();
   /** Emits whenever `granted` changes, and fails if the server refuses the stream. */
   readonly changes$ = new Subject<void>();
-  /** While the stream is open: the URIs that the server reports on. */
+  /** While the stream is open: the resources and tasks that the server reports on, as subjects. */
   granted: Set<unknown> | undefined;
   /** The streams that stay open until this one is. */
   replaces: ListenStream[] = [];
@@ -76,8 +91,7 @@ export class ListenStream {
         notify: ({ method, params = {} }) => {
           if (method !== 'notifications/subscriptions/acknowledged')
             return typeof params.uri !== 'string' || !this.unwanted.has(RESOURCE + params.uri);
-          const { resourceSubscriptions } = isObject(params.notifications) ? params.notifications : notifications;
-          subscriber.next(new Set(Array.isArray(resourceSubscriptions) ? resourceSubscriptions : []));
+          subscriber.next(namedIn(isObject(params.notifications) ? params.notifications : notifications));
           return false;
         },
       });
@@ -87,10 +101,16 @@ export class ListenStream {
 }
 
 function filterFor(subjects: string[]): JsonObject {
-  const lists = subjects.filter((subject) => !subject.startsWith(RESOURCE));
-  const uris = subjects.filter((subject) => subject.startsWith(RESOURCE)).map((each) => each.slice(RESOURCE.length));
-  return {
-    ...Object.fromEntries(lists.map((list) => [`${list}ListChanged`, true])),
-    ...(uris.length > 0 && { resourceSubscriptions: uris }),
-  };
+  const lists = subjects.filter((subject) => nameIn(subject) === undefined);
+  const filter: JsonObject = Object.fromEntries(lists.map((list) => [`${list}ListChanged`, true]));
+  for (const [word, field] of FIELDS) {
+    const names = subjects.filter((subject) => subject.startsWith(word)).map(nameIn);
+    if (names.length > 0) filter[field] = names;
+  }
+  return filter;
+}
+
+function namedIn(filter: JsonObject): Set<string> {
+  const namesIn = (field: string) => (Array.isArray(filter[field]) ? (filter[field] as unknown[]) : []);
+  return new Set(FIELDS.flatMap(([word, field]) => namesIn(field).map((name) => word + textOf(name))));
 }

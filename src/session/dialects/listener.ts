@@ -1,9 +1,8 @@
 import { filter, merge, Observable, of, Subject, take, type Subscriber } from 'rxjs';
 import { McpError } from '../../protocol/errors.js';
 import { after } from '../../support/timers.js';
-import type { ListKind } from './dialect.js';
 import { STREAM_PATIENCE } from './keep-open.js';
-import { RESOURCE, type ListenStream } from './listen-stream.js';
+import { nameIn, type ListenStream } from './listen-stream.js';
 
 /** Up to this many subjects always share a stream, since a browser has few connections to spare. */
 const FEW = 16;
@@ -32,8 +31,7 @@ export class Listener {
     private readonly onIdle: () => void,
   ) {}
 
-  watch(topic: ListKind | { uri: string }): Observable<void> {
-    const subject = typeof topic === 'string' ? topic : RESOURCE + topic.uri;
+  watch(subject: string): Observable<void> {
     return new Observable((subscriber) => {
       const watcher = { subscriber, isInStep: false, hasEmitted: false };
       const peers = this.watchers.get(subject) ?? new Set();
@@ -41,7 +39,7 @@ export class Listener {
       this.added.add(subject);
       this.streamOf(subject)?.unwanted.delete(subject);
       this.schedule();
-      if (typeof topic === 'string')
+      if (nameIn(subject) === undefined)
         subscriber.add(after(STREAM_PATIENCE).subscribe(() => watcher.hasEmitted || emit(watcher)));
       return () => {
         peers.delete(watcher);
@@ -116,12 +114,12 @@ export class Listener {
 
   private bringInStep(subject: string, stream: ListenStream | undefined): void {
     if (!stream?.granted) return;
-    const uri = subject.startsWith(RESOURCE) ? subject.slice(RESOURCE.length) : undefined;
-    const isGranted = uri === undefined || stream.granted.has(uri);
+    const name = nameIn(subject);
+    const isGranted = name === undefined || stream.granted.has(subject);
     for (const watcher of this.behind(subject)) {
       watcher.isInStep = true;
       if (isGranted) emit(watcher);
-      else watcher.subscriber.error(new McpError('unsupported', `the server does not report updates of ${uri}`));
+      else watcher.subscriber.error(new McpError('unsupported', `the server does not report updates of ${name}`));
     }
   }
 
@@ -134,7 +132,7 @@ export class Listener {
     for (const subject of stream.subjects) {
       this.added.add(subject);
       for (const watcher of this.behind(subject)) {
-        if (subject.startsWith(RESOURCE)) watcher.subscriber.error(error);
+        if (nameIn(subject) !== undefined) watcher.subscriber.error(error);
         else if (!watcher.hasEmitted) emit(watcher);
       }
     }

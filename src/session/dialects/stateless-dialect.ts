@@ -11,8 +11,8 @@ import { ask } from '../rpc/ask.js';
 import type { Channel } from '../rpc/channel.js';
 import type { Frame } from '../rpc/pending-request.js';
 import { CANCELLED } from './dialect.js';
-import type { Dialect, DialectParts, Intent, Questions, ResourceTopic, Topic } from './dialect.js';
-import { LISTEN, ListenStream } from './listen-stream.js';
+import type { Dialect, DialectParts, Intent, Listening, Questions, Topic } from './dialect.js';
+import { LISTEN, ListenStream, subjectOf } from './listen-stream.js';
 import { Listener } from './listener.js';
 import { selfDescription } from './self-description.js';
 
@@ -56,7 +56,7 @@ export class StatelessDialect implements Dialect {
   server: InitializeResult;
   private describedAt = performance.now();
   private readonly envelope: JsonObject;
-  /** One, unless callers subscribe with credentials of their own. */
+  /** One, and one for tasks, unless callers subscribe with credentials of their own. */
   private readonly listeners = new Map<unknown, Listener>();
   private logWatchers = 0;
 
@@ -122,7 +122,7 @@ export class StatelessDialect implements Dialect {
   }
 
   watch(topic: Topic): Observable<void> {
-    if (typeof topic !== 'string') return defer(() => this.listenerFor(topic).watch({ uri: topic.uri }));
+    if (typeof topic !== 'string') return defer(() => this.listenerFor(topic).watch(subjectOf(topic)));
     if (topic !== 'logs' && this.server.capabilities[topic]?.listChanged)
       return defer(() => this.listenerFor({}).watch(topic));
     return new Observable((subscriber) => {
@@ -154,9 +154,12 @@ export class StatelessDialect implements Dialect {
     return selfDescription({ ...discovered, serverInfo, protocolVersion: STATELESS_VERSION }, this.parts.reporter);
   }
 
-  private listenerFor({ headers, context }: Omit<ResourceTopic, 'uri'>): Listener {
+  private listenerFor(listening: Listening): Listener {
     const { channel, parts } = this;
-    const key = context ?? JSON.stringify((channel.transport.streamPerRequest && headers) || {});
+    const { headers, context } = listening;
+    // Tasks come and go, and a server may refuse a whole stream for one, so they share none with the rest.
+    const isTask = 'taskId' in listening;
+    const key = context ?? JSON.stringify([isTask, (channel.transport.streamPerRequest && headers) || {}]);
     const frame = (params: JsonObject) => this.frame({ method: LISTEN, params, headers });
     const listener =
       this.listeners.get(key) ??

@@ -8,13 +8,15 @@ export type Outcome = { result: unknown; error?: undefined } | { error: McpError
 export type Verdict =
   | { is: 'stateless'; result: JsonObject }
   | { is: 'handshake'; version?: string }
+  /** It was turned away unread, for being `wary`. */
+  | { is: 'unread'; error: McpError }
   /** No evidence either way, but some old servers react so to a method that they do not know. */
   | { is: 'doubtful'; error: McpError }
   /** No use going on: the server is away, refuses the credentials, or shares no revision. */
   | { is: 'failure'; error: McpError };
 
 /** Only positive evidence means stateless. */
-export function classifyProbe(outcome: Outcome): Verdict {
+export function classifyProbe(outcome: Outcome, isWary: boolean): Verdict {
   const { error } = outcome;
   if (!error) {
     const { result } = outcome;
@@ -23,6 +25,7 @@ export function classifyProbe(outcome: Outcome): Verdict {
       ? { is: 'stateless', result }
       : olderOf(result.supportedVersions);
   }
+  if (isWary && shows(error, 'wrong-media-type')) return { is: 'unread', error };
   const supported = supportedIn(error);
   if (error.code === ErrorCode.unsupportedVersion && supported) {
     return supported.includes(STATELESS_VERSION) ? { is: 'doubtful', error } : olderOf(supported);
@@ -33,6 +36,17 @@ export function classifyProbe(outcome: Outcome): Verdict {
   if (error.kind !== 'transport' || error.delivery === 'not-sent') return { is: 'failure', error };
   if (!error.transient) return { is: 'handshake' };
   return { is: shows(error, 'unavailable') ? 'failure' : 'doubtful', error };
+}
+
+/** Whether a refusal of `initialize` may come from a server that has no handshake. */
+export function mayBeOfOtherEra({ kind, delivery, transient }: McpError): boolean {
+  return kind === 'remote' || (kind === 'transport' && delivery === 'rejected' && !transient);
+}
+
+/** Whether the answer to a `ping` of the stateless revision may come from a server that has that revision. */
+export function mayKnowStateless(outcome: Outcome): boolean {
+  if (outcome.error) return outcome.error.code === ErrorCode.methodNotFound;
+  return isObject(outcome.result) && 'resultType' in outcome.result;
 }
 
 /** The revision to offer after `initialize` with `offered` was refused, if the refusal was about that. */

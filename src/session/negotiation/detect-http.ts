@@ -1,3 +1,4 @@
+import { mayKnowStateless } from './classify.js';
 import { awaitLateProbe, conclude, type Detection } from './detection.js';
 import type { Agreement } from './opening.js';
 
@@ -9,7 +10,7 @@ export async function detectOverHttp(detection: Detection): Promise<Agreement> {
   const { opening, pause, report } = detection;
   const probing = opening.probe();
   const prompt = await Promise.race([probing, pause(SILENCE)]);
-  if (prompt) return conclude(detection, prompt);
+  if (prompt) return prompt.is === 'unread' ? askInKnownWords(detection) : conclude(detection, prompt);
 
   const initializing = opening.initialize();
   const verdict = await Promise.race([probing, initializing.then(() => undefined)]);
@@ -19,4 +20,21 @@ export async function detectOverHttp(detection: Detection): Promise<Agreement> {
     return conclude(detection, await awaitLateProbe(detection, probing, outcome.error, SILENCE), outcome);
   report('negotiation', `server/discover went unanswered for ${SILENCE} ms, so the handshake is used`);
   return conclude(detection, verdict, outcome);
+}
+
+/**
+ * For a server that has turned the wary probe away, and may not survive a plain one. Every old server knows `ping`,
+ * which the stateless revision has dropped, so only one that does not is probed again.
+ */
+async function askInKnownWords(detection: Detection): Promise<Agreement> {
+  const { opening } = detection;
+  const [outcome, pinged] = await Promise.all([
+    opening.initialize(),
+    Promise.race([opening.pingStateless(), detection.pause(SILENCE)]),
+  ]);
+  if (!pinged || !mayKnowStateless(pinged)) return conclude(detection, { is: 'handshake' }, outcome);
+  // The handshake may have opened a session.
+  const plain = await detection.restart();
+  plain.isWary = false;
+  return detectOverHttp({ ...detection, opening: plain });
 }

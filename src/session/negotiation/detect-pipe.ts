@@ -1,12 +1,12 @@
 import { awaitLateProbe, conclude, type Detection } from './detection.js';
-import type { Agreement, Opening } from './opening.js';
+import type { Agreement } from './opening.js';
 
 /** How long a server may ignore the probe before `initialize` is sent too. */
 const SILENCE = 2000;
 
-/** Finds the era on a shared channel, such as stdio. `restart` starts the server anew. */
-export async function detectOnPipe(detection: Detection, restart: () => Promise<Opening>): Promise<Agreement> {
-  const { opening, pause, report } = detection;
+/** Finds the era on a shared channel, such as stdio. */
+export async function detectOnPipe(detection: Detection): Promise<Agreement> {
+  const { opening, pause, restart, report } = detection;
   const probing = opening.probe();
   let verdict = await Promise.race([probing, pause(SILENCE)]);
   // `initialize` locks a server of both eras into the old one, so once it has been sent its answer decides.

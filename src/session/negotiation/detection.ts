@@ -11,6 +11,8 @@ export interface Detection {
   pause(duration: number): Promise<undefined>;
   /** How long a server that has refused `initialize` may still take to answer the probe. */
   lateProbePatience: number;
+  /** Gives up this channel, and opens another. */
+  restart(): Promise<Opening>;
   /** Tells the next connection whether to start with the handshake. */
   rememberHandshake(isKnown: boolean): void;
   report: Report;
@@ -44,6 +46,7 @@ export async function conclude(
   if (verdict?.is === 'doubtful' && outcome.error?.code === ErrorCode.unsupportedVersion) throw verdict.error;
   if (outcome.error && supportedIn(outcome.error)?.includes(STATELESS_VERSION)) {
     // It has missed the probe, so it is asked again.
+    opening.isWary = false;
     const second = await opening.probe();
     if (second.is === 'stateless') return opening.agreeOnStateless(second.result);
     if (second.is !== 'handshake') throw second.error;

@@ -2,6 +2,7 @@ import { Observable, Subscription } from 'rxjs';
 import { amend, asMcpError, McpError, shows } from '../../protocol/errors.js';
 import { STATELESS_VERSION } from '../../protocol/versions.js';
 import type { AsyncContext } from '../../support/async-context.js';
+import { Broadcast } from '../../support/broadcast.js';
 import type { McpTransport, TransportContext } from '../../transport/transport.js';
 import type { Caller } from '../caller.js';
 import { Clock, Deadline } from '../clock.js';
@@ -9,21 +10,22 @@ import type { DialectParts } from '../dialects/dialect.js';
 import { Inbox } from '../dialects/inbox.js';
 import { ServerRequests } from '../dialects/server-requests.js';
 import { Channel, type ChannelParts } from '../rpc/channel.js';
-import { nothingShared } from './classify.js';
+import { mayBeOfOtherEra, mayKnowStateless, nothingShared } from './classify.js';
 import { detectOverHttp } from './detect-http.js';
 import { detectOnPipe } from './detect-pipe.js';
 import type { Detection } from './detection.js';
 import { Opening, type Agreement } from './opening.js';
+import type { Recollection } from './recollection.js';
 
 /** Gets from a server's address to a channel whose transport and revision are settled. */
 export class Negotiator {
-  /** Like the order of `transports`, it is what last worked: tried first, and dropped when it stops working. */
-  private startsWithHandshake = false;
+  /** The opening whose probe is on its way over HTTP, and `null` while there is none. */
+  readonly probes = new Broadcast<Opening | null>(null);
   private readonly channels = new Set<Channel>();
   readonly #transportContext: TransportContext;
 
   constructor(
-    private transports: McpTransport[],
+    private readonly recollection: Recollection,
     transportContext: TransportContext,
     private readonly clientContext: AsyncContext,
     private readonly parts: DialectParts & ChannelParts,
@@ -64,11 +66,12 @@ export class Negotiator {
 
   private async tryTransports(attempt: Attempt): Promise<Agreement> {
     let first: McpError | undefined;
-    for (const transport of this.transports) {
+    this.recollection.consult();
+    for (const transport of this.recollection.transports) {
       try {
         const agreement = await this.agree(transport, attempt);
         if (agreement.channel.endedBy) throw agreement.channel.endedBy;
-        this.transports = [transport, ...this.transports.filter((other) => other !== transport)];
+        this.recollection.prefer(transport);
         return agreement;
       } catch (thrown) {
         const error = asMcpError(thrown);
@@ -82,25 +85,37 @@ export class Negotiator {
 
   private async agree(transport: McpTransport, attempt: Attempt): Promise<Agreement> {
     const { protocolVersion: pinned, initializationTimeout } = this.parts.settings;
+    const { recollection } = this;
     const opening = await this.open(transport, attempt);
-    const { kind, streamPerRequest } = opening.channel.transport;
+    const { kind, streamPerRequest, session } = opening.channel.transport;
+    const saved = recollection.takeResumable();
+    this.parts.state.chooseIds(Boolean(session && saved?.sessionId));
+    if (session && saved) return opening.resume(saved);
     if (pinned === STATELESS_VERSION) return insistOnStateless(opening);
     if (pinned) return opening.agreeOnHandshake(await opening.initialize(pinned));
-    if (this.startsWithHandshake || kind === 'sse') {
+    if (recollection.startsWithHandshake || kind === 'sse') {
       const outcome = await opening.initialize();
-      if (outcome.error?.delivery !== 'not-sent') this.startsWithHandshake = !outcome.error;
-      if (outcome.error?.kind !== 'remote') return opening.agreeOnHandshake(outcome);
+      const { error } = outcome;
+      if (!error && kind === 'sse') recollection.learnHandshake(transport);
+      if (error && error.delivery !== 'not-sent' && error.status !== 401) recollection.forgetHandshake();
+      if (!error || !mayBeOfOtherEra(error)) return opening.agreeOnHandshake(outcome);
     }
     const detection: Detection = {
       opening,
       pause: (duration) => attempt.pause(duration),
       lateProbePatience: Math.min(initializationTimeout, 60_000) / 2,
-      rememberHandshake: (isKnown) => {
-        this.startsWithHandshake = isKnown;
+      restart: () => {
+        attempt.channel?.close(new McpError('closed', 'the connection is opened anew'));
+        return this.open(transport, attempt);
       },
+      rememberHandshake: (isKnown) =>
+        isKnown ? recollection.learnHandshake(transport) : recollection.forgetHandshake(),
       report: this.parts.reporter.report,
     };
-    return streamPerRequest ? detectOverHttp(detection) : detectOnPipe(detection, () => this.open(transport, attempt));
+    if (!streamPerRequest) return detectOnPipe(detection);
+    const detecting = detectOverHttp(detection);
+    this.probes.next(opening);
+    return detecting.finally(() => this.probes.next(null));
   }
 
   private open(transport: McpTransport, attempt: Attempt): Promise<Opening> {
@@ -150,7 +165,11 @@ class Attempt {
 }
 
 async function insistOnStateless(opening: Opening): Promise<Agreement> {
-  const verdict = await opening.probe();
+  let verdict = await opening.probe();
+  if (verdict.is === 'unread') {
+    opening.isWary = false;
+    verdict = mayKnowStateless(await opening.pingStateless()) ? await opening.probe() : { is: 'handshake' };
+  }
   if (verdict.is === 'handshake') throw nothingShared([verdict.version ?? 'only older revisions'], STATELESS_VERSION);
   if (verdict.is !== 'stateless') throw verdict.error;
   return opening.agreeOnStateless(verdict.result);

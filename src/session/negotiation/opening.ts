@@ -1,15 +1,16 @@
 import { firstValueFrom, takeUntil } from 'rxjs';
 import { ErrorCode } from '../../protocol/errors.js';
-import { HANDSHAKE_VERSIONS } from '../../protocol/versions.js';
+import { HANDSHAKE_VERSIONS, STATELESS_VERSION } from '../../protocol/versions.js';
 import { isObject, textOf, type JsonObject } from '../../support/objects.js';
 import type { Caller } from '../caller.js';
-import type { Dialect, DialectParts } from '../dialects/dialect.js';
+import type { Dialect, DialectParts, Intent } from '../dialects/dialect.js';
 import { HandshakeDialect } from '../dialects/handshake-dialect.js';
 import type { Inbox } from '../dialects/inbox.js';
 import { selfDescription } from '../dialects/self-description.js';
 import { DISCOVER, envelopeFor, frameStateless, StatelessDialect } from '../dialects/stateless-dialect.js';
 import type { Channel } from '../rpc/channel.js';
 import type { Frame } from '../rpc/pending-request.js';
+import type { Findings } from '../saved-state.js';
 import { classifyProbe, nothingShared, refusesVersion, supportedIn, versionToOfferNext } from './classify.js';
 import type { Outcome, Verdict } from './classify.js';
 
@@ -20,10 +21,14 @@ export interface Agreement {
   channel: Channel;
   inbox: Inbox;
   dialect: Dialect;
+  /** It was taken from a saved state, without a word with the server. */
+  isResumed?: boolean;
 }
 
 /** The first words on a new channel: the two opening requests, and the agreement that each success leads to. */
 export class Opening {
+  /** Whether requests of the stateless revision are sent so that servers which would die of them turn them away. */
+  isWary: boolean;
   private isOver = false;
 
   constructor(
@@ -31,14 +36,25 @@ export class Opening {
     private readonly inbox: Inbox,
     private readonly caller: Caller,
     private readonly parts: DialectParts,
-  ) {}
+  ) {
+    this.isWary = channel.transport.streamPerRequest === true;
+  }
+
+  /** A request of the stateless revision, for a server that may not know it. */
+  frameStateless(intent: Intent): Frame {
+    const { method, params, options } = frameStateless(this.channel, envelopeFor(this.parts), intent);
+    return { method, params, options: this.isWary ? { ...options, wary: true } : options };
+  }
 
   /** A doubtful answer may be a passing fault, so it has to come twice. */
   async probe(): Promise<Verdict> {
-    const { options, params } = frameStateless(this.channel, envelopeFor(this.parts), { method: DISCOVER });
-    const discover = async () => classifyProbe(await this.send({ method: DISCOVER, params, options }));
+    const discover = async () => classifyProbe(await this.send(this.frameStateless({ method: DISCOVER })), this.isWary);
     const verdict = await discover();
     return verdict.is === 'doubtful' && this.channel.isUsable && !this.isOver ? discover() : verdict;
+  }
+
+  pingStateless(): Promise<Outcome> {
+    return this.send(frameStateless(this.channel, envelopeFor(this.parts), { method: 'ping' }));
   }
 
   /** Offers older revisions as long as the server refuses the newer ones. */
@@ -51,6 +67,15 @@ export class Opening {
     const outcome = await this.send({ method: 'initialize', params, options: { resumable: true } });
     const older = outcome.error && !settings.protocolVersion && versionToOfferNext(outcome.error, offered);
     return older ? this.initialize(older) : outcome;
+  }
+
+  resume({ protocolVersion, sessionId, capabilities, serverInfo, instructions }: Findings): Agreement {
+    const fields = { protocolVersion, capabilities, serverInfo, ...(instructions !== undefined && { instructions }) };
+    if (protocolVersion === STATELESS_VERSION) return { ...this.agreeOnStateless(fields), isResumed: true };
+    if (sessionId) this.channel.transport.session?.resume(sessionId);
+    const dialect = new HandshakeDialect(this.channel, selfDescription(fields, this.parts.reporter), this.parts);
+    dialect.resume();
+    return { ...this.agreeOn(dialect), isResumed: true };
   }
 
   agreeOnStateless(discovered: JsonObject): Agreement {

@@ -12,6 +12,7 @@ import { handlersIn } from '../handlers.js';
 import type { RequestOptions } from '../options.js';
 import { describeRequest, type Reporter } from '../reporter.js';
 import { ownOptions } from '../settings.js';
+import type { Calls } from './calls.js';
 
 export interface Asked<Options> {
   method: string;
@@ -35,7 +36,7 @@ export interface Call<Options = RequestOptions> {
 export function forCaller<Options extends RequestOptions, Value>(
   asked: Asked<Options>,
   work: (call: Call<Options>) => Observable<Value>,
-  { reporter, loginClock }: { reporter: Reporter; loginClock: Clock },
+  { reporter, loginClock, calls }: { reporter: Reporter; loginClock: Clock; calls: Calls },
 ): Observable<Value> {
   return new Observable((subscriber) => {
     const options = ownOptions(asked.options, asked.rules);
@@ -49,6 +50,10 @@ export function forCaller<Options extends RequestOptions, Value>(
     const call = { method: request.method, params: request.params, options, caller };
     const observer = observerIn(caller.context, subscriber);
     const fail = (error: McpError) => observer.error(reporter.explain(error, describeRequest(call)));
+
+    const leave = calls.admit(fail);
+    if (!leave) return;
+    subscriber.add(leave);
 
     const { signal, maxTotalTimeout } = options;
     if (signal) {

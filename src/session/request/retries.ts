@@ -38,6 +38,9 @@ export class Retries<Value> {
     const intent = { method: plan.method, headers: plan.options.headers };
     const error = connection ? await request.waitFor(connection.diagnose(thrown, intent, plan.caller)) : thrown;
 
+    // A saved state that has turned out to be stale costs no try.
+    if (connection?.isUnconfirmed && !connection.isUsable && didNotRun(error)) return;
+
     // 2. Would a second run do harm? That matters only if there may have been a first.
     const policy = mergePolicies(parts.settings.retry, plan.options.retry);
     const isInDoubt = needsRepeatable(policy, error);

@@ -1,10 +1,11 @@
 import type { Observable } from 'rxjs';
+import { mayGoAhead } from '../../protocol/methods.js';
 import type { Connection } from '../connection/connection.js';
 import type { Connections } from '../connection/connections.js';
-import { lacks } from '../dialects/dialect.js';
 import type { Handlers } from '../handlers.js';
 import type { SessionState } from '../state.js';
 import { requireCapability } from './capability.js';
+import { HeadStart } from './head-start.js';
 import { InputRounds } from './input-rounds.js';
 import { intentOf } from './intent.js';
 import type { OpenRequest } from './open-request.js';
@@ -30,18 +31,22 @@ export async function runRequest(request: OpenRequest, parts: RequestParts): Pro
   const intentFor = intentOf(request, state);
   const rounds = new InputRounds(request, handlers);
   const retries = new Retries(request, parts);
+  const headStart =
+    mayGoAhead(method) && !connections.current
+      ? new HeadStart(request, connections.probes$, () => intentFor(state.nextId(), undefined))
+      : undefined;
 
   while (!request.isOver) {
     let connection = connections.current;
     try {
       while (!connection?.isUsable) connection = await waitForConnection(request, connections, parts.reporter);
       const { channel, dialect } = connection;
-      if (capability && lacks(dialect.server, capability))
+      if (capability && connection.lacks(capability))
         await requireCapability(request, dialect, parts.mayCredentialsDiffer);
 
       const id = state.nextId();
       const frame = dialect.frame(intentFor(id, rounds.answers));
-      const result = await sendAndWait(request, channel, frame, id);
+      const result = await (headStart?.replyOn(connection) ?? sendAndWait(request, channel, frame, id));
 
       const questions = dialect.questionsIn(result, method);
       if (!questions) return request.succeed(rounds.finish(result));
@@ -66,7 +71,7 @@ export async function runOnConnection<Value>(
     try {
       while (!connection?.isUsable) connection = await waitForConnection(request, parts.connections, parts.reporter);
       const { dialect } = connection;
-      if (capability && lacks(dialect.server, capability))
+      if (capability && connection.lacks(capability))
         await requireCapability(request, dialect, parts.mayCredentialsDiffer);
       await runAndWait(request, connection, work);
     } catch (error) {

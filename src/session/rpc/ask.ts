@@ -2,7 +2,7 @@ import { Observable } from 'rxjs';
 import { timeoutError } from '../../protocol/errors.js';
 import { Deadline } from '../clock.js';
 import type { Channel } from './channel.js';
-import type { Frame } from './pending-request.js';
+import type { Frame, ReplyHandler } from './pending-request.js';
 
 /** A request of the session's own: no queue, no retry. */
 export function ask(
@@ -10,6 +10,7 @@ export function ask(
   frame: Frame,
   timeout: number,
   caller = channel.newCaller(),
+  onCredentials?: ReplyHandler['onCredentials'],
 ): Observable<unknown> {
   return new Observable((subscriber) => {
     const deadline = new Deadline(caller.clock, timeout, () => subscriber.error(timeoutError(timeout))).start();
@@ -20,6 +21,7 @@ export function ask(
         subscriber.complete();
       },
       reject: (error) => subscriber.error(error),
+      onCredentials,
     });
     return () => channel.cancel(pending);
   });

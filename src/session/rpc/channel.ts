@@ -6,6 +6,7 @@ import type { AsyncContext } from '../../support/async-context.js';
 import { retryWithBackoff } from '../../support/backoff.js';
 import { IdTable } from '../../support/id-table.js';
 import { IGNORE } from '../../support/objects.js';
+import type { Tally } from '../../support/tally.js';
 import { after } from '../../support/timers.js';
 import type { McpConnection, SendOptions } from '../../transport/transport.js';
 import type { Caller } from '../caller.js';
@@ -31,12 +32,15 @@ export interface ChannelParts {
   nextId(): number;
   requestTimeout: number;
   loginClock: Clock;
+  errands: Tally;
 }
 
 /** JSON-RPC over one connection of a transport: it matches replies to requests, and settles each when the connection goes. */
 export class Channel {
   /** Counts all that arrives, as a sign of life. */
   received = 0;
+  /** Whether any request has got a result. */
+  hasSucceeded = false;
   /** Why it takes no new requests. */
   endedBy: McpError | undefined;
   /** For what belongs to no request, such as the transport's farewell. */
@@ -167,6 +171,7 @@ export class Channel {
     const isWorthResending = (error: McpError, attempt: number) => isQuickFault(error) && attempt < RESENDING.tries;
     return new Observable((subscriber) => {
       this.resources.add(subscriber);
+      subscriber.add(this.parts.errands.hold$.subscribe());
       const canSend = () => !this.isClosing && !this.lostBy;
       return defer(() => (canSend() ? this.tell(message, options, this.newCaller(context)) : [undefined]))
         .pipe(retryWithBackoff(RESENDING, isWorthResending))
@@ -247,6 +252,7 @@ export class Channel {
     }
     if (id !== pending.id) report('malformed', `the id ${pending.id} came back as ${JSON.stringify(id)}`);
     if (error) return this.fail(pending, remoteError(error));
+    this.hasSucceeded = true;
     if (this.settle(pending)) pending.handler.resolve(result);
     this.closeIfDone();
   }

@@ -33,7 +33,7 @@ export class Host {
       case 'call':
         return this.replyOnce(id, () => this.use(id, message.call), reply);
       case 'close':
-        return this.replyOnce(id, () => this.close(), reply);
+        return this.replyOnce(id, () => this.close(message.options), reply);
       case 'open':
         this.open(id, message.call, message.bufferSize);
         return reply({});
@@ -58,8 +58,8 @@ export class Host {
     this.client = new McpAsyncClient(server as McpServer, all);
   }
 
-  private async close(): Promise<object> {
-    await firstValueFrom(this.client.closeGracefully());
+  private async close(options?: object): Promise<object> {
+    await firstValueFrom(this.client.closeGracefully(options));
     await this.renewalsEnded?.();
     return Object.fromEntries(FACTS.map((name) => [name, this.client[name]()]));
   }

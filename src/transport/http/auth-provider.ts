@@ -10,6 +10,8 @@ export interface AuthProvider {
   wrapFetch(next: FetchLike, context: AuthContext): FetchLike;
   /** @internal Whoever calls, it sends the same user's tokens. */
   readonly isForOneUser?: boolean;
+  /** @internal The token that it always sends, if there is one. */
+  fixedToken?(): string | undefined;
 }
 
 export interface AuthContext extends ClientServices {

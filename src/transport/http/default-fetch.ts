@@ -9,10 +9,10 @@ export const DEFAULT_HEADERS: Record<string, string> = { 'accept-encoding': 'ide
 const loadNodeFetch = lazily(() => import('./node-fetch.js'));
 
 /** cross-fetch, loaded when HTTP is first used. */
-export async function openDefaultFetch(background: boolean): Promise<HeldFetch> {
+export async function openDefaultFetch(background: boolean, isPublicOnly = false): Promise<HeldFetch> {
   const { openNodeFetch } = await loadNodeFetch().catch((cause: unknown) => {
     const message = `cross-fetch could not be loaded: ${messageOf(cause)}`;
     throw new McpError('transport', message, { cause, delivery: 'not-sent', transient: true });
   });
-  return openNodeFetch(background);
+  return openNodeFetch(background, isPublicOnly);
 }

@@ -109,6 +109,7 @@ export function httpFailure(
     isSessionLost && 'lost-session',
     sent.inSession && status === 400 && !answered && 'bare-refusal',
     OF_OTHER_TRANSPORT.includes(status) && details.code !== ErrorCode.unsupportedVersion && 'wrong-transport',
+    status === 415 && 'wrong-media-type',
     status === 400 && 'wrong-credentials',
     (unavailable || status > 504) && 'unavailable',
   ];

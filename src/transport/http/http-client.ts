@@ -1,6 +1,7 @@
 import { FUNCTION, listOf, orNull, rule, WORD, type Rules } from '../../protocol/check-options.js';
 import { McpError, withSigns } from '../../protocol/errors.js';
 import { messageOf, noop } from '../../support/objects.js';
+import { onlyAllowedUrls } from '../policy.js';
 import type { CredentialSource, Sender, SendOptions, TransportContext } from '../transport.js';
 import type { Address } from './address.js';
 import { DEFAULT_HEADERS, openDefaultFetch } from './default-fetch.js';
@@ -51,6 +52,11 @@ export function credentialSourceOf(
   return typeof headers === 'function' || (client.auth && !client.auth.isForOneUser) ? 'per-caller' : 'fixed';
 }
 
+export function identityOf({ url, authorization }: Address, { headers }: HttpTransportOptions) {
+  const fixed = typeof headers === 'function' ? undefined : headers;
+  return { address: url, credentials: credentialsIn({ authorization, ...fixed }).identity };
+}
+
 /** The HTTP side of one connection: headers, authorization, redirects, and the requests under way. */
 export class HttpClient {
   readonly credentialsVary: boolean;
@@ -68,9 +74,11 @@ export class HttpClient {
 
   static async open(address: Address, options: HttpTransportOptions, context: TransportContext): Promise<HttpClient> {
     const custom = options.fetch ?? context.fetch;
-    const base = custom ? { fetch: custom, release: noop } : await openDefaultFetch(context.background);
+    const { background, policy } = context;
+    const isPublicOnly = policy?.privateAddresses === false;
+    const base = custom ? { fetch: custom, release: noop } : await openDefaultFetch(background, isPublicOnly);
     try {
-      return new HttpClient(address, options, base, context);
+      return new HttpClient(address, options, { ...base, fetch: onlyAllowedUrls(base.fetch, policy) }, context);
     } catch (error) {
       base.release();
       throw error;

@@ -51,6 +51,9 @@ export abstract class HttpConnection implements Partial<McpConnection> {
     this.credentialsVary = http.credentialsVary;
   }
 
+  /** Hears of each failed POST that was made without a session. */
+  protected noteRefusal?(response: FetchResponse, request: HttpRequest): void;
+
   /**
    * Posts a message. Resolves to a successful response, or to a reply that came under another status.
    * An unreachable server, or a request that is turned away for its session id, also ends `incoming$`.
@@ -70,6 +73,7 @@ export abstract class HttpConnection implements Partial<McpConnection> {
       throw error;
     }
     if (succeeded(response)) return response;
+    if (!inSession) this.noteRefusal?.(response, request);
     const body = await readErrorBody(response);
     const context = this.http.context();
     if (id !== undefined && parseObject(body)?.result != null) {

@@ -1,7 +1,10 @@
 import { Agent as HttpAgent, type ClientRequest, type IncomingMessage, type RequestOptions } from 'node:http';
 import { Agent as HttpsAgent } from 'node:https';
+import type { LookupFunction } from 'node:net';
 import { setImmediate } from 'node:timers';
 import crossFetch from 'cross-fetch';
+import { lazily } from '../../support/load-module.js';
+import { unenforceable } from '../policy.js';
 import { codeBeforeConnecting } from './failures.js';
 import type { FetchInit, FetchLike, FetchResponse, HeldFetch } from './fetch.js';
 import { LightAbortController } from './light-abort.js';
@@ -17,14 +20,20 @@ let users = 0;
 const send = crossFetch as unknown as (url: string, init: object) => ReturnType<FetchLike>;
 
 /** Bun, or a bundler's alias, puts a native `fetch` in node-fetch's place, which takes real signals only. */
-const Controller = 'ponyfill' in crossFetch && !process.versions.bun ? LightAbortController : AbortController;
+const IS_NODE_FETCH = 'ponyfill' in crossFetch && !process.versions.bun;
+const Controller = IS_NODE_FETCH ? LightAbortController : AbortController;
 
-export function openNodeFetch(background: boolean): HeldFetch {
+const loadGuard = lazily(() => import('./public-addresses.js'));
+
+export function openNodeFetch(background: boolean, isPublicOnly: boolean): HeldFetch {
   const mayProxy = isProxyConfigured();
+  if (isPublicOnly && !IS_NODE_FETCH)
+    throw unenforceable('policy.privateAddresses', 'where a native fetch has been put in the place of node-fetch');
   users++;
   async function fetch(url: string, init: FetchInit): Promise<FetchResponse> {
     const proxy = mayProxy ? await proxyFor(url, agents, AGENT_OPTIONS) : undefined;
     await hearOfClosedSockets();
+    if (isPublicOnly) return sendToPublic(proxy, url, init, background);
     if (proxy) return sendThrough(proxy, url, init, background);
     return send(url, { agent: watched(directAgent(url), background), ...init });
   }
@@ -38,6 +47,16 @@ function release(): void {
 /** After the event loop was blocked, a kept socket may be closed already. Two turns are sure to pass the loop's poll. */
 function hearOfClosedSockets(): Promise<void> {
   return new Promise((resolve) => setImmediate(() => setImmediate(resolve)));
+}
+
+async function sendToPublic(proxy: Proxy | undefined, url: string, init: FetchInit, background: boolean) {
+  if (proxy) {
+    const where = `through the proxy ${proxy.label}, which looks up names by itself. See HTTPS_PROXY and NO_PROXY`;
+    throw unenforceable('policy.privateAddresses', where);
+  }
+  const { lookup, toPublicAddress } = await loadGuard();
+  const agent = watched(directAgent(url, lookup), background);
+  return toPublicAddress(url, () => send(url, { ...init, agent, redirect: 'manual' }));
 }
 
 async function sendThrough(proxy: Proxy, url: string, init: FetchInit, background: boolean): Promise<FetchResponse> {
@@ -63,10 +82,12 @@ interface Dispatcher {
   addRequest(request: ClientRequest, options: RequestOptions): void;
 }
 
-function directAgent(url: string): HttpAgent {
-  const protocol = url.startsWith('https:') ? 'https:' : 'http:';
-  if (!agents.has(protocol)) agents.set(protocol, new (protocol === 'http:' ? HttpAgent : HttpsAgent)(AGENT_OPTIONS));
-  return agents.get(protocol) as HttpAgent;
+function directAgent(url: string, lookup?: LookupFunction): HttpAgent {
+  const isSecure = url.startsWith('https:');
+  const key = `${isSecure} ${lookup ? 'public' : 'any'}`;
+  if (!agents.has(key))
+    agents.set(key, new (isSecure ? HttpsAgent : HttpAgent)({ ...AGENT_OPTIONS, ...(lookup && { lookup }) }));
+  return agents.get(key) as HttpAgent;
 }
 
 /** A view of `agent` that sees each request, which node-fetch does not hand out. */

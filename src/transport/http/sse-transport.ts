@@ -7,7 +7,7 @@ import type { CredentialSource, McpConnection, McpTransport, TransportContext } 
 import { parseAddress, type Address } from './address.js';
 import { discardBody } from './body.js';
 import { notThisTransport } from './failures.js';
-import { credentialSourceOf, HTTP_SERVER_RULES, ownHttpOptions } from './http-client.js';
+import { credentialSourceOf, HTTP_SERVER_RULES, identityOf, ownHttpOptions } from './http-client.js';
 import type { HttpClient, HttpTransportOptions } from './http-client.js';
 import { STREAM_HEADERS, streamRefusal, succeeded, withHttpClient } from './http-connection.js';
 import { SseConnection } from './sse-connection.js';
@@ -24,6 +24,8 @@ const ENDPOINT_PATIENCE = 5000;
 /** HTTP+SSE of revision 2024-11-05. If the server answers the GET with JSON, it speaks plain JSON-RPC over POST instead. */
 export class SseClientTransport implements McpTransport {
   readonly label: string;
+  /** @internal */
+  readonly kind = 'sse';
   readonly #address: Address;
   readonly #options: HttpTransportOptions;
   readonly #allowedOrigins: string[];
@@ -39,6 +41,11 @@ export class SseClientTransport implements McpTransport {
   /** @internal */
   credentialSource(client: Pick<TransportContext, 'auth' | 'fetch'>): CredentialSource {
     return credentialSourceOf(this.#options, client);
+  }
+
+  /** @internal */
+  identity(): { address: unknown; credentials?: string } {
+    return identityOf(this.#address, this.#options);
   }
 
   connect(context: TransportContext = standaloneContext()): Observable<McpConnection> {

@@ -4,12 +4,14 @@ import { encode, isRequest, isResponse, sameId } from '../../protocol/json-rpc.j
 import type { JsonRpcMessage, JsonRpcRequest } from '../../protocol/json-rpc.js';
 import { noop } from '../../support/objects.js';
 import { after, pause } from '../../support/timers.js';
-import type { McpConnection, SendOptions } from '../transport.js';
+import type { LastingSession, McpConnection, SendOptions } from '../transport.js';
 import { discardBody, readText } from './body.js';
 import type { StreamCursor } from './event-stream.js';
 import { notThisTransport } from './failures.js';
+import type { FetchResponse } from './fetch.js';
 import { SESSION_HEADER } from './headers.js';
 import type { HttpCall } from './http-call.js';
+import type { HttpRequest } from './http-client.js';
 import { HttpConnection, POST_HEADERS, STREAM_HEADERS, streamRefusal, succeeded } from './http-connection.js';
 import { isEventStream, readMessages, type MessageSink } from './read-messages.js';
 import { resumeStream } from './resume-stream.js';
@@ -17,6 +19,12 @@ import { resumeStream } from './resume-stream.js';
 const DELETE_PATIENCE = 1500;
 /** How long a first reply may still take after an `endpoint` event, which belongs to the other HTTP transport. */
 const AFTER_ENDPOINT = 500;
+
+/**
+ * Media types are the same in any case, but the Python SDK knows only the usual spelling, and answers 415 before it
+ * looks at the method. Its versions 1.8.0 to 1.9.3 stop serving everyone once they read a method that they do not know.
+ */
+const WARY_POST_HEADERS = { ...POST_HEADERS, 'content-type': 'application/JSON' };
 
 /** One POST and its answer. */
 interface Posting {
@@ -32,7 +40,17 @@ interface Posting {
 export class StreamableConnection extends HttpConnection implements McpConnection {
   readonly kind = 'http';
   readonly streamPerRequest = true;
+  readonly session: LastingSession = {
+    id: () => (this.sessionGone ? undefined : (this.#sessionId ?? null)),
+    resume: (id) => this.adoptSession(id),
+    keep: () => {
+      this.keepsSession = true;
+    },
+  };
   #sessionId: string | undefined;
+  private keepsSession = false;
+  /** The deletions of sessions that the server opened for requests which it then refused. */
+  private strays: Promise<unknown> = Promise.resolve();
   readonly #listenCursor: StreamCursor = {};
   /** Whether the listening stream is open, once that is known. */
   private listening = Promise.resolve(false);
@@ -102,6 +120,13 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
     }).pipe(ignoreElements());
   }
 
+  protected override noteRefusal(response: FetchResponse, { options }: HttpRequest): void {
+    const id = response.headers.get(SESSION_HEADER);
+    if (!id || id === this.#sessionId) return;
+    const asked = { headers: options?.headers, sender: { context: options?.sender?.context, reached: noop } };
+    this.strays = Promise.all([this.strays, this.deleteSession(id, asked)]);
+  }
+
   private prepare(message: JsonRpcMessage, options: SendOptions, subscriber: Subscriber<JsonRpcMessage>): Posting {
     const request = isRequest(message) ? message : undefined;
     const sink: MessageSink = {
@@ -124,7 +149,7 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
   /** Resolves to true if the server accepted a request and will reply on the listening stream. */
   private async exchange(posting: Posting): Promise<boolean> {
     const { body, request, options, call, sink } = posting;
-    const fixedHeaders = this.withSession(POST_HEADERS);
+    const fixedHeaders = this.withSession(options.wary ? WARY_POST_HEADERS : POST_HEADERS);
     const response = await this.post({ options, method: 'POST', body, fixedHeaders }, call, request?.id);
     if ('jsonrpc' in response) {
       sink.emit(response);
@@ -192,19 +217,24 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
 
   private async endSession(options: SendOptions): Promise<void> {
     this.incoming.complete();
-    if (this.hasSession && !this.sessionGone) {
-      const deleted = this.http
-        .request({ options, method: 'DELETE', fixedHeaders: this.withSession({}) }, this.http.startCall())
-        .then((response) => readText(response, 65_536));
-      await new Promise((resolve) => {
-        const timer = setTimeout(resolve, DELETE_PATIENCE);
-        void deleted
-          .catch(noop)
-          .then(resolve)
-          .then(() => clearTimeout(timer));
-      });
-    }
+    const id = this.sessionGone || this.keepsSession ? undefined : this.#sessionId;
+    this.sessionGone ||= id !== undefined;
+    await Promise.all([this.strays, id !== undefined && this.deleteSession(id, options)]);
     this.http.unsubscribe();
+  }
+
+  /** Resolves whatever comes of it, and soon. */
+  private deleteSession(id: string, options: SendOptions): Promise<unknown> {
+    const deleted = this.http
+      .request({ options, method: 'DELETE', fixedHeaders: { [SESSION_HEADER]: id } }, this.http.startCall())
+      .then((response) => readText(response, 65_536));
+    return new Promise((resolve) => {
+      const timer = setTimeout(resolve, DELETE_PATIENCE);
+      void deleted
+        .catch(noop)
+        .then(resolve)
+        .then(() => clearTimeout(timer));
+    });
   }
 }
 

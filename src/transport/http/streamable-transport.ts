@@ -3,7 +3,7 @@ import { checkOptions } from '../../protocol/check-options.js';
 import { standaloneContext } from '../context.js';
 import type { CredentialSource, McpConnection, McpTransport, TransportContext } from '../transport.js';
 import { parseAddress, type Address } from './address.js';
-import { credentialSourceOf, HTTP_SERVER_RULES, ownHttpOptions } from './http-client.js';
+import { credentialSourceOf, HTTP_SERVER_RULES, identityOf, ownHttpOptions } from './http-client.js';
 import type { HttpTransportOptions } from './http-client.js';
 import { withHttpClient } from './http-connection.js';
 import { StreamableConnection } from './streamable-connection.js';
@@ -11,6 +11,8 @@ import { StreamableConnection } from './streamable-connection.js';
 /** Streamable HTTP in all its revisions, and plain JSON-RPC over POST. */
 export class StreamableHttpClientTransport implements McpTransport {
   readonly label: string;
+  /** @internal */
+  readonly kind = 'http';
   readonly #address: Address;
   readonly #options: HttpTransportOptions;
 
@@ -24,6 +26,11 @@ export class StreamableHttpClientTransport implements McpTransport {
   /** @internal */
   credentialSource(client: Pick<TransportContext, 'auth' | 'fetch'>): CredentialSource {
     return credentialSourceOf(this.#options, client);
+  }
+
+  /** @internal */
+  identity(): { address: unknown; credentials?: string } {
+    return identityOf(this.#address, this.#options);
   }
 
   connect(context: TransportContext = standaloneContext()): Observable<McpConnection> {

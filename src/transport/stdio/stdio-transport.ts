@@ -12,6 +12,7 @@ import {
 import { Inlet } from '../../support/inlet.js';
 import { isObject } from '../../support/objects.js';
 import { standaloneContext } from '../context.js';
+import { forbidden } from '../policy.js';
 import type { McpConnection, McpTransport, TransportContext } from '../transport.js';
 import { secretsOf } from './environment.js';
 import { launch } from './launch.js';
@@ -28,6 +29,8 @@ const RULES: Rules = {
 /** Starts a server process for each connection, and speaks newline-delimited JSON on its stdin and stdout. */
 export class StdioClientTransport implements McpTransport {
   readonly label: string;
+  /** @internal */
+  readonly kind = 'stdio';
   readonly #server: StdioServer;
   readonly #stderr = new Inlet<string>();
   /** The lines that the server writes to stderr, across restarts. */
@@ -41,6 +44,11 @@ export class StdioClientTransport implements McpTransport {
     this.label = command;
   }
 
+  /** @internal */
+  identity(): { address: unknown } {
+    return { address: this.#server };
+  }
+
   connect(lent: TransportContext = standaloneContext()): Observable<McpConnection> {
     const stderr = (line: string) => {
       this.#stderr.next(line);
@@ -48,6 +56,7 @@ export class StdioClientTransport implements McpTransport {
     };
     const context = { ...lent, stderr };
     return new Observable((subscriber) => {
+      if (context.policy?.stdio === false) throw forbidden('a command', 'stdio');
       secretsOf(this.#server).forEach(context.conceal);
       launch(this.#server).then(
         (child) => {

@@ -1,0 +1,56 @@
+import { filter, map, merge, ReplaySubject, Subscription, type Observable } from 'rxjs';
+import { timeoutError } from '../../protocol/errors.js';
+import { STATELESS_VERSION } from '../../protocol/versions.js';
+import { after } from '../../support/timers.js';
+import type { Connection } from '../connection/connection.js';
+import type { Intent } from '../dialects/dialect.js';
+import type { Opening } from '../negotiation/opening.js';
+import { ask } from '../rpc/ask.js';
+import type { Channel } from '../rpc/channel.js';
+import type { OpenRequest } from './open-request.js';
+
+/** Sends a harmless request along with the probe, which saves a round trip if the server turns out to be stateless. */
+export class HeadStart {
+  private readonly watching: Subscription;
+  private sent: { channel: Channel; reply$: Observable<unknown>; waiting: Subscription } | undefined;
+
+  constructor(
+    private readonly request: OpenRequest,
+    probes$: Observable<Opening | null>,
+    private readonly intent: () => Intent,
+  ) {
+    this.watching = probes$.pipe(filter(Boolean)).subscribe((opening) => this.send(opening));
+    request.onEnd(() => {
+      this.watching.unsubscribe();
+      this.discard();
+    });
+  }
+
+  /** The outcome of the try that has gone ahead, if it holds on this connection. It is given once. */
+  replyOn({ channel, dialect }: Connection): Promise<unknown> | undefined {
+    const { request, sent } = this;
+    this.watching.unsubscribe();
+    if (sent?.channel !== channel || dialect.server.protocolVersion !== STATELESS_VERSION) return void this.discard();
+    const expired$ = after(request.timeout).pipe(
+      map(() => {
+        throw timeoutError(request.timeout);
+      }),
+    );
+    request.currentTry = { delivery: 'unknown' };
+    return request.waitFor(merge(sent.reply$, expired$)).finally(() => this.discard());
+  }
+
+  private send(opening: Opening): void {
+    const { plan, noteCredentials } = this.request;
+    const { channel } = opening;
+    const reply$ = new ReplaySubject<unknown>(1);
+    const asked$ = ask(channel, opening.frameStateless(this.intent()), Infinity, plan.caller, noteCredentials);
+    this.discard();
+    this.sent = { channel, reply$, waiting: asked$.subscribe(reply$) };
+  }
+
+  private discard(): void {
+    this.sent?.waiting.unsubscribe();
+    this.sent = undefined;
+  }
+}

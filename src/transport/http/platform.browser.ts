@@ -1,0 +1,1 @@
+export const SEES_ADDRESSES: boolean = false;
