@@ -153,7 +153,7 @@ describe('URLs from metadata', () => {
   test('a server on plain http gets no credentials', async () => {
     const server = 'http://mcp.example/mcp';
     const message = expect.stringContaining('neither https nor loopback');
-    expect(await attempt({ server })).toEqual({ message, strays: [server], opened: 0 });
+    expect(await attempt({ server })).toEqual({ message, strays: [server, server], opened: 0 });
     expect(await attempt({ server, auth: bearer('a-token') })).toEqual({ message, strays: [], opened: 0 });
   });
 });

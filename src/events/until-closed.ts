@@ -2,13 +2,13 @@ import { timer, type Observable, type Subscriber } from 'rxjs';
 import type { McpAsyncClient, McpError } from '../index.js';
 import { LONGEST_DELAY } from '../support/timers.js';
 
-/** Runs `work` for as long as `subscriber` stays. Its failure is the subscriber's, and a closed client completes it. */
+/** Runs `work` for as long as `subscriber` stays. Its failure is the subscriber's, and a closing client completes it. */
 export function runUntilClosed<Value>(
   client: McpAsyncClient,
   subscriber: Subscriber<Value>,
   work: () => Observable<unknown>,
 ): void {
-  subscriber.add(client.status$.subscribe({ complete: () => subscriber.complete() }));
+  subscriber.add(client.session.use$.subscribe({ complete: () => subscriber.complete() }));
   if (subscriber.closed) return;
   // Keeps the process alive between requests, and while the client reconnects in the background.
   subscriber.add(timer(LONGEST_DELAY).subscribe());

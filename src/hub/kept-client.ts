@@ -175,6 +175,8 @@ export class KeptClient implements ListOwner {
     } else if (status.state === 'error') {
       this.isAvailable = false;
       this.failedStarts++;
+      // The calls that wait for a list go by the status, so it comes first.
+      this.changed(status.cause);
     } else if (status.state === 'connecting') {
       if (isNewTry) this.tries++;
       if (this.isAvailable && status.cause && this.outage.closed)

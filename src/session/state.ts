@@ -16,7 +16,7 @@ export class SessionState {
   readonly #memories: Memory[] = [];
   /** What needs the server although no call is under way, such as a watched resource. */
   readonly uses = new Tally();
-  /** The cancellations and answers that are on their way. Nobody waits for them, but a drain does. */
+  /** The cancellations, answers and lists that are on their way. No call waits for them, but a drain does. */
   readonly errands = new Tally();
   logLevel: LoggingLevel | undefined;
   private firstId = 0;

@@ -143,18 +143,21 @@ export class ToolCatalog implements Memory {
       caller: session.newCaller(viewer.caller.context),
       options: { headers: viewer.options.headers, fresh: true },
     };
-    defer(() => this.fetch(step, load)).subscribe({
-      next: ({ listing }) => finish(listing),
-      error: (error: McpError) => {
-        // The call meets whatever kept the list from being sent, and reports that itself.
-        if (error?.delivery !== 'not-sent') {
-          const failed = new Listing();
-          if (!this.ifCurrent(this.keptFor(load.identity))) this.keep(load.identity, failed, this.anybodys ?? failed);
-          session.reporter.report('background', `tools are called without their definitions: ${messageOf(error)}`);
-        }
-        finish();
-      },
-    });
+    const listed$ = defer(() => this.fetch(step, load));
+    merge(session.state.errands.hold$, listed$)
+      .pipe(take(1))
+      .subscribe({
+        next: ({ listing }) => finish(listing),
+        error: (error: McpError) => {
+          // The call meets whatever kept the list from being sent, and reports that itself.
+          if (error?.delivery !== 'not-sent') {
+            const failed = new Listing();
+            if (!this.ifCurrent(this.keptFor(load.identity))) this.keep(load.identity, failed, this.anybodys ?? failed);
+            session.reporter.report('background', `tools are called without their definitions: ${messageOf(error)}`);
+          }
+          finish();
+        },
+      });
     return load;
   }
 

@@ -1,4 +1,4 @@
-import { catchError, concatMap, ignoreElements, map, merge, of, take, tap, throwError, type Observable } from 'rxjs';
+import { catchError, concatMap, map, of, startWith, switchMap, take, tap, throwError, type Observable } from 'rxjs';
 import { ErrorCode, type McpError } from '../../protocol/errors.js';
 import { CALL_TOOL } from '../../protocol/methods.js';
 import { mirroringOf } from '../../protocol/mirrored-headers.js';
@@ -58,11 +58,12 @@ export class ToolRequest implements Viewer {
     const connected$ = session.perform(plan, ({ dialect }) => of(dialect));
     const { saved } = catalog;
     if (saved) return connected$.pipe(concatMap(() => this.sendAsSaved(saved.get(this.name))));
-    const listedEarly$ = session.probing$.pipe(
+    // The list goes along with a probe, and the call then queues behind it.
+    return session.probing$.pipe(
+      take(1),
       tap(() => catalog.startSurvey(this)),
-      ignoreElements(),
-    );
-    return merge(connected$, listedEarly$).pipe(
+      startWith(undefined),
+      switchMap(() => connected$),
       take(1),
       concatMap((dialect) => {
         const surveyed$ = catalog.anybodys ? of(undefined) : catalog.startSurvey(this);

@@ -31,7 +31,11 @@ export function fromBase64(text: string): Uint8Array<ArrayBuffer> {
   return Uint8Array.from(isValid ? atob(text) : '', (character) => character.charCodeAt(0));
 }
 
-/** The server knows the secret, and may quote it in an error. */
+/** The server knows the secret, and may quote it without its prefix. */
+export function hiddenPartOf(secret: string): string {
+  return secret.slice(PREFIX.length);
+}
+
 export function withoutSecret(error: McpError, secret: string): McpError {
-  return redactError(error, (text) => text.replaceAll(secret.slice(PREFIX.length), BLOT));
+  return redactError(error, (text) => text.replaceAll(hiddenPartOf(secret), BLOT));
 }

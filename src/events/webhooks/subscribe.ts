@@ -1,4 +1,4 @@
-import { catchError, concatMap, defer, map, of, type Observable } from 'rxjs';
+import { catchError, concatMap, defer, finalize, map, of, type Observable } from 'rxjs';
 import { McpError, type McpAsyncClient, type RequestOptions } from '../../index.js';
 import { ownOptions, REQUEST_RULES } from '../../session/settings.js';
 import { isObject } from '../../support/objects.js';
@@ -7,7 +7,7 @@ import { lacksSubscription } from '../faults.js';
 import { forwarded } from '../forwarded.js';
 import type { Frame } from '../position.js';
 import { ownSubscribeOptions, ownTarget } from './arguments.js';
-import { withoutSecret } from './secret.js';
+import { hiddenPartOf } from './secret.js';
 import type {
   SubscribeWebhookOptions,
   UnsubscribeWebhookOptions,
@@ -61,11 +61,10 @@ export function subscribe(
     ...(cursor !== null && maxAge !== undefined && { maxAgeMs: Math.ceil(maxAge) }),
     ...(ttl !== undefined && { ttlMs: ttl === Infinity ? null : Math.ceil(ttl) }),
   };
+  const stopHiding = client.session.reporter.secrets.hold([hiddenPartOf(secret)]);
   return send(client, 'events/subscribe', params, { ...options, retry }).pipe(
     map((result) => subscriptionIn(result ?? {}, cursor)),
-    catchError((error: unknown) => {
-      throw error instanceof McpError ? withoutSecret(error, secret) : error;
-    }),
+    finalize(stopHiding),
   );
 }
 
