@@ -15,7 +15,14 @@ describe('the builder', () => {
       'capabilities',
     ],
     ...['protocolVersion', 'reconnect', 'retry', 'auth', 'fetch', 'sampling', 'elicitation', 'urlElicitation'],
-    ...['applyElicitationDefaults', 'jsonSchemaValidator', 'enableCallToolSchemaCaching'],
+    ...[
+      'applyElicitationDefaults',
+      'jsonSchemaValidator',
+      'enableCallToolSchemaCaching',
+      'negotiation',
+      'state',
+      'policy',
+    ],
   ])('sets %s, and the last value holds', (name) => {
     expect(optionsOf((builder) => builder[name]('first')[name]('last'))).toEqual({ [name]: 'last' });
   });

@@ -177,14 +177,16 @@ test('a request that breaks is repeated', async () => {
   expect([(await subscribe()).id, tries()]).toEqual([expect.stringMatching(/^sub_/), 2]);
 });
 
-test('an error that quotes the secret does not show it', async () => {
-  const { server, subscribe } = await start();
+test('neither the traffic nor an error that quotes the secret shows it', async () => {
+  const { server, client, subscribe } = await start();
+  const traffic = collect(client.traffic$);
   server.intercept = (body, response) =>
     body.method === 'events/subscribe' &&
     reply(response, body, { error: { code: -32602, message: `bad: ${secret}`, data: body.params } });
   const error = await failure(subscribe());
   expect(error.message).toContain('bad: whsec_[redacted]');
-  expect(inspect(error, { depth: null })).not.toContain(secret.slice(6));
+  expect(traffic.map(({ message }) => message.method)).toContain('events/subscribe');
+  expect(inspect([error, traffic], { depth: null })).not.toContain(secret.slice(6));
 });
 
 test.each([

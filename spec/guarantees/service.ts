@@ -14,20 +14,16 @@ const CAPABILITIES = { tools: {}, resources: {} };
 
 /**
  * A method returns its result, or nothing if it answers by itself. `gate` sees each message first, and returns something
- * truthy if it has taken it.
+ * truthy if it has taken it. `onGet` is given the response to a GET.
  */
-export async function service(protocolVersion, methods = {}, gate = (_exchange) => undefined) {
+export async function service(protocolVersion, methods = {}, gate = (_exchange) => undefined, onGet?) {
   const isStateless = protocolVersion === STATELESS;
   const [sessions, questions, seen] = [new Set(), new Map(), []];
   let lastId = 0;
 
   const builtIn = {
     'server/discover': () => ({ supportedVersions: [STATELESS], capabilities: CAPABILITIES }),
-    initialize(_params, { response }) {
-      sessions.add(`session-${++lastId}`);
-      response.setHeader('mcp-session-id', `session-${lastId}`);
-      return { protocolVersion, capabilities: CAPABILITIES };
-    },
+    initialize: () => ({ protocolVersion, capabilities: CAPABILITIES }),
     ping: () => ({}),
     'tools/list': () => ({ tools: [] }),
   };
@@ -51,6 +47,7 @@ export async function service(protocolVersion, methods = {}, gate = (_exchange) 
   }
 
   const { url } = await serve(async (request, response) => {
+    if (request.method === 'GET' && onGet) return onGet(response);
     if (request.method !== 'POST') return response.writeHead(405).end();
     const exchange = exchangeOf(request, response);
     const { id, method, params, message, session } = exchange;
@@ -60,6 +57,10 @@ export async function service(protocolVersion, methods = {}, gate = (_exchange) 
       return response.writeHead(session ? 404 : 400).end();
     if (method === undefined) questions.get(id)?.(message.result ?? message.error);
     if (method === undefined || id === undefined) return response.writeHead(202).end();
+    if (method === 'initialize') {
+      sessions.add(`session-${++lastId}`);
+      response.setHeader('mcp-session-id', `session-${lastId}`);
+    }
     const result = await (methods[method] ?? builtIn[method])(params, exchange);
     if (result === undefined) return;
     if (response.headersSent) response.end(event({ id, result }));

@@ -22,6 +22,29 @@ function useClient(protocolVersion) {
   afterAll(() => client.close());
 }
 
+it('saves a state, also once it is closed, that the next client takes', () => {
+  const first = new McpSyncClient(fixture());
+  first.listTools();
+  first.closeGracefully({ keepSession: true });
+  const state = first.saveState();
+  expect(state.tools.map(({ name }) => name)).toContain('echo');
+  const second = new McpSyncClient(fixture(), { state });
+  expect(second.saveState()).toEqual(state);
+  second.close();
+});
+
+it("gives a call's context and question to that call's handler", () => {
+  const own = new McpSyncClient(fixture());
+  const context = new (class User {})();
+  const contexts = [];
+  const sampling = (_, about) => contexts.push(about.context) && ANSWER;
+  const result = own.callTool({ name: 'sample' }, { context, sampling });
+  own.close();
+  expect(JSON.parse(result.content[0].text).result).toEqual(ANSWER);
+  expect(contexts).toHaveLength(1);
+  expect(contexts[0]).toBe(context);
+});
+
 describe.each(['2024-11-05', '2026-07-28'])('in revision %s', (revision) => {
   useClient(revision);
 

@@ -137,7 +137,7 @@ export class Connections {
     this.isPausing = false;
     this.cause = undefined;
     this.rest.unsubscribe();
-    const events$ = keepConnected((patience) => this.try(patience), this.isWanted.latest$, settings);
+    const events$ = keepConnected((patience) => this.tryOnce(patience), this.isWanted.latest$, settings);
     this.running = clientContext.run(() =>
       events$.subscribe({
         next: (event) => ('connection' in event ? this.connected(event.connection) : this.pausing(event.pause)),
@@ -147,7 +147,7 @@ export class Connections {
     this.show({ state: 'connecting', attempt: 1, delay: 0 });
   }
 
-  private try(patience: number): Observable<Connection> {
+  private tryOnce(patience: number): Observable<Connection> {
     const { saved, reporter } = this.parts;
     const { released } = this;
     const isFirst = this.latest === undefined;

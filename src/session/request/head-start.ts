@@ -1,4 +1,5 @@
-import { filter, map, merge, ReplaySubject, Subscription, type Observable } from 'rxjs';
+import type { Subscription } from 'rxjs';
+import { filter, map, merge, ReplaySubject, type Observable } from 'rxjs';
 import { timeoutError } from '../../protocol/errors.js';
 import { STATELESS_VERSION } from '../../protocol/versions.js';
 import { after } from '../../support/timers.js';
