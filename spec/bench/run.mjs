@@ -1,4 +1,4 @@
-// npm run bench [-- --rounds N] [speed] [scale] [size] [WORKLOAD…]. docs/performance.md explains the method.
+// npm run bench [-- --rounds N] [speed] [trips] [scale] [size] [WORKLOAD…]. docs/performance.md explains the method.
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { cpus } from 'node:os';
@@ -97,6 +97,16 @@ function sync() {
   row('stdio', plain.toFixed(3), blocking.toFixed(3), (blocking - plain).toFixed(3));
 }
 
+function trips() {
+  const starts = { unknown: 'first contact', met: 'met before by this process', saved: 'with a saved state' };
+  table('Round trips', 'rx-mcp', 'its hub', ...PEERS);
+  for (const era of ['2026-07-28', '2025-11-25']) {
+    const counts = ['client', 'hub', ...PEERS].map((name) => trial('trips.mjs', name, era));
+    for (const [start, words] of Object.entries(starts))
+      row(`${era}, ${words}`, ...counts.map((count) => count[start] ?? 'n/a'));
+  }
+}
+
 function scale() {
   const [ours, theirs, tenfold] = interleave([
     ['rx-mcp', 'http-memory'],
@@ -146,7 +156,7 @@ try {
   console.log(`Node ${process.version}, ${cpus().length} × ${cpus()[0].model}, median of ${values.rounds} rounds`);
   const workloads = WORKLOADS.filter((name) => wanted('speed') || positionals.includes(name));
   if (workloads.length > 0) speed(workloads);
-  for (const part of [sync, scale, hub, size]) if (wanted(part.name)) await part();
+  for (const part of [sync, trips, scale, hub, size]) if (wanted(part.name)) await part();
 } finally {
   server.stdin.end();
 }
