@@ -60,7 +60,10 @@ describe.each(ERAS.flatMap((era) => Object.keys(SOURCES).map((kind) => [kind, er
   test("a call's own handler goes first, and the client's is told whose call asks", async () => {
     const server = await service(era, CRM);
     const told = [];
-    const elicitation = (_, about) => (told.push(about), answer(about.context.user));
+    const elicitation = (_, about) => {
+      told.push(about);
+      return answer(about.context.user);
+    };
     const { source, prefix } = open({ url: server.url }, { elicitation });
     const context = { user: 'ann' };
     const options = [{ context }, { elicitation: () => answer('bob') }];

@@ -32,7 +32,11 @@ describe.each(KINDS_AND_ERAS)('a %s in %s', (kind, protocolVersion) => {
     'cancels what is left after %j',
     async (options) => {
       let signal;
-      const server = fake({ protocolVersion, tools: { slow: (_, call) => (({ signal } = call), NEVER) } });
+      function slow(_, call) {
+        signal = call.signal;
+        return NEVER;
+      }
+      const server = fake({ protocolVersion, tools: { slow } });
       const source = open({ url: await server.listen() });
       const failed = failure(call(source, `${prefix}slow`));
       await until(() => signal);

@@ -22,7 +22,10 @@ describe.each(Object.keys(SOURCES))('a %s', (kind) => {
     const server = await service(STATELESS, {
       'server/discover': () =>
         listed.then(() => ({ supportedVersions: [STATELESS], capabilities: { tools: { listChanged: true } } })),
-      'tools/list': () => (resolve(), server.seen('tools/list').length === 1 ? METHODS['tools/list']() : undefined),
+      'tools/list'() {
+        resolve();
+        return server.seen('tools/list').length === 1 ? METHODS['tools/list']() : undefined;
+      },
       'subscriptions/listen': () => undefined,
       'tools/call': METHODS['tools/call'],
     });

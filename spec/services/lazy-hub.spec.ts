@@ -27,7 +27,8 @@ describe.each(ERAS)('in %s', (protocolVersion) => {
     const first = hubOf(servers);
     await namesOf(first);
     await get(first.closeGracefully());
-    a.starts = b.starts = 0;
+    a.starts = 0;
+    b.starts = 0;
     return { a, b, hub: hubOf(servers, { state: first.saveState(), lazy: true, idleTimeout: IDLE, ...options }) };
   }
 

@@ -80,7 +80,10 @@ describe.each(KINDS_AND_ERAS)('a %s in %s', (kind, protocolVersion) => {
 });
 
 test('clients that resume one session at once never share an id, and each gets its own progress', async () => {
-  const echo = ({ text }, { progress }) => (progress(1), text);
+  function echo({ text }, { progress }) {
+    progress(1);
+    return text;
+  }
   const server = fake({ protocolVersion: HANDSHAKE, tools: { echo } });
   const target = { url: await server.listen() };
   const state = await stateAfterCall(connect(target), 'echo');
