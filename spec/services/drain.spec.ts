@@ -59,6 +59,16 @@ describe.each(Object.keys(SOURCES))('a %s', (kind) => {
     expect(await failed).toMatchObject({ kind: 'closed', delivery: 'not-sent' });
   });
 
+  test('says the same of a call that is still waiting for the list of tools', async () => {
+    const server = fake({ tools: { t: () => 'ok' } });
+    server.fail('tools/list', 'silence', 100);
+    const source = open({ url: await server.listen() });
+    const failed = failure(call(source, `${prefix}t`));
+    await server.waitFor('tools/list');
+    await get(source.closeGracefully({ drain: 10 }));
+    expect(await failed).toMatchObject({ kind: 'closed', delivery: 'not-sent' });
+  });
+
   test('does not wait for a stream', async () => {
     const source = open(unreachable);
     const tools = collect(source.tools$);

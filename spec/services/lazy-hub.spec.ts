@@ -79,6 +79,21 @@ describe.each(ERAS)('in %s', (protocolVersion) => {
     expect((await failure(call(hub, 'a__echo'))).message).toMatch(/not approved/);
   });
 
+  test('a call is not judged by the saved definition when the server fails to list', async () => {
+    const { a, hub } = await resumed({}, { approve: () => true });
+    a.server.fail('tools/list', { error: { code: -32603, message: 'no list today' } }, 100);
+    const message = expect.stringContaining('no list today');
+    expect(await failure(call(hub, 'a__echo'))).toMatchObject({ delivery: 'not-sent', message });
+    expect(a.server.received('tools/call')).toEqual([]);
+  });
+
+  test('a server that has not started keeps its saved tools when it is switched off and on', async () => {
+    const { a, hub } = await resumed();
+    hub.disableServer('a');
+    hub.enableServer('a');
+    expect([await namesOf(hub), a.starts]).toEqual([['a__echo', 'b__echo'], 0]);
+  });
+
   test('a list of resources starts only the servers that have any', async () => {
     const { a, b, hub } = await resumed({ capabilities: { tools: {} } });
     await get(hub.listResources());
@@ -112,6 +127,16 @@ describe.each(ERAS)('in %s', (protocolVersion) => {
     const [stop] = await Promise.all([USES[use](hub), pass(3 * IDLE)]);
     expect(a).toMatchObject({ starts: 1, isRunning: true });
     stop();
+    await pass(IDLE + 1000);
+    expect(a.isRunning).toBe(false);
+  });
+
+  test('a server does not stop under a task that has ended, until its result is collected', async () => {
+    const done = { ...task, status: 'completed', result: { content: [] } };
+    const { a, hub } = await resumed({ methods: { 'tasks/get': () => done } });
+    await Promise.all([get(hub.getClient('a').watchTask('t')), pass(3 * IDLE)]);
+    expect(a.isRunning).toBe(true);
+    collect(hub.getClient('a').watchTask('t'));
     await pass(IDLE + 1000);
     expect(a.isRunning).toBe(false);
   });

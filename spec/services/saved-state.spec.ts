@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { bearer } from 'rx-mcp/auth';
 import { rpcError, service, tool } from '../guarantees/service.js';
 import { call, collect, connect, ERAS, failure, fake, get, HANDSHAKE, said } from '../support/harness.js';
-import { sendJson, STATELESS, textOf, until } from '../support/harness.js';
+import { reply, sendJson, STATELESS, textOf, until } from '../support/harness.js';
 import { scripted } from '../transport/scripted.js';
 import { hubOf, KINDS_AND_ERAS, SOURCES } from './sources.js';
 
@@ -115,6 +115,22 @@ test('a session that was deleted is not saved, and one that is refused to this c
   expect(server.seen('DELETE').map(({ headers }) => headers['mcp-session-id'])).toEqual(['session-1', 'session-3']);
 });
 
+test('a hub that goes idle leaves a session that others may be using, and deletes one that is its own', async () => {
+  const server = await scripted(
+    ({ what, id, session, response }) =>
+      session && what === 'tools/list' && sendJson(response, reply(id, { tools: [tool('t')] })),
+  );
+  const far = { url: server.url };
+  const state = await stateAfterCall(hubOf({ far }), 'far__t');
+  for (const options of [{ state }, {}]) {
+    const hub = hubOf({ far }, { ...options, lazy: true, idleTimeout: 1 });
+    await call(hub, 'far__t');
+    await until(() => hub.snapshot().far.state === 'disconnected');
+  }
+  await until(() => server.seen('DELETE').length > 0);
+  expect(server.seen('DELETE').map(({ headers }) => headers['mcp-session-id'])).toEqual(['session-2']);
+});
+
 test('a server that is away fails the call as it would without a state', async () => {
   const server = fake({ tools: { t: () => 1 } });
   const target = { url: await server.listen() };
@@ -217,6 +233,25 @@ describe("one user's state", () => {
     const lists = server.seen('tools/list').length;
     await call(connect(target, { state }), 't', {}, { context: 'bob' });
     expect(server.seen('tools/list')).toHaveLength(lists);
+  });
+
+  test.each(ERAS)("has a hub ask in the caller's name alone, and in the same session, in %s", async (era) => {
+    const server = await service(era, METHODS, ({ user, response }) => !user && response.writeHead(401).end());
+    const far = {
+      url: server.url,
+      headers: ({ context }) => ({ authorization: context && `Bearer token-of-${context}` }),
+    };
+    const state = await stateAfterCall(hubOf({ far }), 'far__only-ann', { context: 'ann' });
+    const counts = () => ['server/discover', 'initialize'].map((method) => server.seen(method).length);
+    const [before, lists] = [counts(), server.seen('tools/list').length];
+    await call(hubOf({ far }, { state }), 'far__only-bob', {}, { context: 'bob' });
+    expect(counts()).toEqual(before);
+    expect(
+      server
+        .seen('tools/list')
+        .slice(lists)
+        .map(({ user }) => user),
+    ).toEqual(['bob']);
   });
 
   test('holds no credential that the server has echoed', async () => {

@@ -49,6 +49,8 @@ export class HostedServer {
   };
   /** Its last client, also once that is closed. */
   private latest: KeptClient | undefined;
+  /** One of its clients has connected, and so learned more than the saved state knows. */
+  private hasOutgrownState = false;
   private lastError: ServerStatus['lastError'];
   private resting: ServerStatus['state'] = 'disconnected';
 
@@ -174,8 +176,8 @@ export class HostedServer {
   }
 
   private start({ client: { server, options } }: Definition): void {
-    // The saved state is older than what any earlier client has learned.
-    const hubOptions = this.latest ? { ...this.options, state: undefined } : this.options;
+    this.hasOutgrownState ||= this.latest?.hasEverConnected === true;
+    const hubOptions = this.hasOutgrownState ? { ...this.options, state: undefined } : this.options;
     const clientOptions = clientOptionsFor(this.name, hubOptions, options);
     const kept = new KeptClient(server, clientOptions, this.hubContext, (error) => {
       if (kept === this.kept) this.update(error);

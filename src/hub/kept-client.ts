@@ -24,6 +24,7 @@ export class KeptClient implements ListOwner {
   status: McpStatus = { state: 'connecting' };
   /** Whether its lists belong in the catalogue. */
   isAvailable: boolean;
+  readonly servesOnlyCallers: boolean;
 
   private readonly lists = new Map<Kind, ServerList<Kind>>();
   private readonly policy: Required<ReconnectPolicy>;
@@ -45,7 +46,9 @@ export class KeptClient implements ListOwner {
     readonly changed: (error?: McpError) => void,
   ) {
     this.client = new McpAsyncClient(server, { ...options, mayKnockAgain: () => this.hasTriesLeft });
-    this.isAvailable = this.client.session.savedFindings?.tools !== undefined;
+    const { tools, needsCaller = false } = this.client.session.savedFindings ?? {};
+    this.isAvailable = tools !== undefined;
+    this.servesOnlyCallers = needsCaller && !tools && this.client.credentialsFollowCaller;
     const { reconnect = {} } = options;
     const { initialDelay = 500, maxDelay = 30_000, maxAttempts = Infinity } = reconnect || {};
     this.policy = { initialDelay, maxDelay, maxAttempts: reconnect === false ? 0 : maxAttempts };
@@ -64,6 +67,10 @@ export class KeptClient implements ListOwner {
   /** Whether it answers a request without a wait for a retry. */
   get isAtHand(): boolean {
     return this.status.state === 'connected' || this.isAsleep;
+  }
+
+  get hasEverConnected(): boolean {
+    return this.client.session.dialect !== undefined;
   }
 
   /** It connects only once `ready` has settled. */
@@ -143,10 +150,6 @@ export class KeptClient implements ListOwner {
 
   private get isWithdrawn(): boolean {
     return !this.isAvailable && this.hasEverConnected;
-  }
-
-  private get hasEverConnected(): boolean {
-    return this.client.getServerCapabilities() !== undefined;
   }
 
   private get hasTriesLeft(): boolean {

@@ -52,7 +52,10 @@ export class LookUp<K extends Named> {
       const { isPending, isDated, catchUp$ } = this.list;
       const look = (wasListed: () => boolean) => this.known(name, context) ?? this.search(name, context, wasListed);
       if (!isPending && !(isDated && this.needsDefinition)) return look(this.list.watchForRefresh());
-      return inSubscriberContext(isPending ? this.firstList() : catchUp$).pipe(concatMap(() => look(() => true)));
+      return inSubscriberContext(isPending ? this.firstList() : catchUp$).pipe(
+        // If the hub's list could not be had, the call is not judged by an old one.
+        concatMap(() => (this.list.isDated && this.needsDefinition ? this.inOwnList(name, context) : look(() => true))),
+      );
     });
   }
 

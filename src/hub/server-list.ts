@@ -41,6 +41,8 @@ export interface ListOwner {
   client: McpAsyncClient;
   /** Where the hub was made. The list that all callers share is fetched in it. */
   hubContext: AsyncContext;
+  /** The saved state says that the server answers callers only, so it is not asked in the hub's name. */
+  servesOnlyCallers: boolean;
   /** Whether a caller's credentials might succeed where the hub has met this fault. */
   mayHelpToBeCaller(error: McpError): boolean;
   /** The list has changed, or could not be had. */
@@ -81,9 +83,11 @@ export class ServerList<K extends Kind> {
     this.following = this.isConnected$
       .pipe(
         distinctUntilChanged(),
-        switchMap((isConnected) => (isConnected ? this.follow() : EMPTY)),
+        switchMap((isConnected) => (isConnected && !owner.servesOnlyCallers ? this.follow() : EMPTY)),
       )
       .subscribe((items) => this.take(items));
+    this.isPersonal = owner.servesOnlyCallers;
+    if (this.isPersonal) this.stopWaiting();
     if (!known) return;
     this.items = known;
     this.json = JSON.stringify(known);

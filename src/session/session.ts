@@ -55,6 +55,8 @@ export class McpClientSession {
   readonly keepAlive = new KeepAlive();
   /** @internal Emits once, when the session is closed. */
   readonly closing = new Broadcast<McpError>();
+  /** @internal Emits when the time of a drain is up, with the error for a call that has yet to leave. */
+  readonly drainOver = new Broadcast<McpError>();
   readonly #context = new AsyncContext();
   readonly #logins = new Logins(() => this.#connections.show());
   readonly #requests = new IdTable<OpenRequest<never>>();
@@ -243,6 +245,7 @@ export class McpClientSession {
 
   /** @internal */
   stateWith(tools: Tool[] | undefined): ClientState {
+    this.#connections.latest?.noteSaved();
     return this.#saver.save(this.#connections, tools);
   }
 
@@ -295,9 +298,10 @@ export class McpClientSession {
   async #drain(limit: number): Promise<void> {
     await this.#calls.drain(limit);
     const reason = 'the client was closed before the call had ended';
+    const unsent = new McpError('closed', reason, { delivery: 'not-sent' });
     for (const request of this.#requests.values())
-      if (request.currentTry.delivery === 'not-sent' && request.plan.caller.request)
-        request.fail(new McpError('closed', reason, { delivery: 'not-sent' }));
+      if (request.currentTry.delivery === 'not-sent' && request.plan.caller.request) request.fail(unsent);
+    this.drainOver.next(unsent);
     this.#calls.failAll(new McpError('closed', reason, { delivery: 'unknown' }));
     await firstValueFrom(merge(this.state.errands.emptied$, timer(LAST_ERRANDS)));
   }

@@ -51,6 +51,8 @@ class TaskFollower {
   private resultAskedAt: Task['status'] | undefined;
   /** There is nothing to cancel, or no way to. */
   private isOver = false;
+  /** The caller has its outcome, or there will be none. Until then the server must stay. */
+  private isCollected = false;
 
   constructor(
     private readonly requester: Requester,
@@ -77,14 +79,16 @@ class TaskFollower {
       take(1),
       tap(() => {
         this.isOver = true;
+        this.isCollected = true;
       }),
       catchError((error: McpError) => {
         // A task that is only out of reach is left for `watchTask`.
         this.isOver ||= error.transient || error.kind === 'closed';
+        this.isCollected = error.kind === 'remote' && !error.transient;
         throw this.explain(error);
       }),
       finalize(() => {
-        if (!this.isOver && options.detach) return leftTasks.leave(taskId, this.ttlMs);
+        if (!this.isCollected && options.detach) return leftTasks.leave(taskId, this.ttlMs);
         leftTasks.forget(taskId);
         if (!this.isOver) abandonTask(requester, taskId, watch);
       }),

@@ -1,4 +1,5 @@
-import { catchError, concatMap, map, of, startWith, switchMap, take, tap, throwError, type Observable } from 'rxjs';
+import { catchError, concatMap, map, merge, of, startWith, switchMap, take, tap, throwError } from 'rxjs';
+import type { Observable } from 'rxjs';
 import { ErrorCode, type McpError } from '../../protocol/errors.js';
 import { CALL_TOOL } from '../../protocol/methods.js';
 import { mirroringOf } from '../../protocol/mirrored-headers.js';
@@ -67,7 +68,7 @@ export class ToolRequest implements Viewer {
       take(1),
       concatMap((dialect) => {
         const surveyed$ = catalog.anybodys ? of(undefined) : catalog.startSurvey(this);
-        return needsDefinitions(dialect) ? surveyed$ : of(undefined);
+        return needsDefinitions(dialect) ? this.whileUnsent(surveyed$) : of(undefined);
       }),
       concatMap(() => this.sendAsDefined()),
     );
@@ -75,7 +76,7 @@ export class ToolRequest implements Viewer {
 
   private sendAsSaved(tool: Tool | undefined): Observable<unknown> {
     if (tool || !this.wishes.prefersTask) return this.sendAndMend(tool, 'as a guess');
-    return this.relisted().pipe(concatMap((listed) => this.sendAndMend(listed)));
+    return this.sendAsListedNow();
   }
 
   private sendAsDefined(): Observable<unknown> {
@@ -85,7 +86,17 @@ export class ToolRequest implements Viewer {
     if (dialect && !needsDefinitions(dialect)) return this.sendWith(own?.get(this.name));
     if (own || !this.knownToAnybody || !this.isShapedBy(this.knownToAnybody))
       return this.sendAndMend(own?.get(this.name));
-    return this.relisted().pipe(concatMap((tool) => this.sendAndMend(tool)));
+    return this.sendAsListedNow();
+  }
+
+  private sendAsListedNow(): Observable<unknown> {
+    return this.whileUnsent(this.relisted()).pipe(concatMap((tool) => this.sendAndMend(tool)));
+  }
+
+  /** A wait that comes before the call leaves. If a drain ends it, another replica may safely take the call. */
+  private whileUnsent<Value>(wait$: Observable<Value>): Observable<Value> {
+    const cutShort$ = this.requester.session.drainOver.stream$.pipe(concatMap((error) => throwError(() => error)));
+    return merge(cutShort$, wait$).pipe(take(1));
   }
 
   /** Sends once more if the server refuses the request for its form, and has therefore not run the tool. */

@@ -15,6 +15,8 @@ export class Connection {
   readonly dialect: Dialect;
   /** It was taken from a saved state, so what it says of the server may be out of date. */
   readonly isResumed: boolean;
+  /** Its session came from a saved state or has gone into one, so another process may be using it. */
+  isShared: boolean;
   private readonly pingTimeout: number;
   /** The ping that all failed requests wait for. It is kept once it has been refused. */
   private inquiry$: Observable<McpError | undefined> | undefined;
@@ -26,6 +28,7 @@ export class Connection {
     this.channel = channel;
     this.dialect = dialect;
     this.isResumed = isResumed;
+    this.isShared = isResumed;
     // A saved session that is of no use to this client may still be to another.
     channel.ended$.subscribe(
       ({ kind }) => this.isUnconfirmed && kind !== 'closed' && channel.transport.session?.keep(),
@@ -56,6 +59,10 @@ export class Connection {
 
   get ended$(): Observable<McpError> {
     return this.channel.ended$;
+  }
+
+  noteSaved(): void {
+    this.isShared = true;
   }
 
   /** Whether the server itself has ruled a capability out. */

@@ -24,6 +24,9 @@ export interface QueuedRequest {
   fail(error: McpError): void;
 }
 
+/** A caller in whose name a connection is opened. One who has lent it before, and no longer waits, has no `fail`. */
+type Lender = Pick<QueuedRequest, 'context'> & Partial<Pick<QueuedRequest, 'fail'>>;
+
 interface Parts {
   negotiator: Negotiator;
   logins: Logins;
@@ -60,7 +63,7 @@ export class Connections {
   private running = Subscription.EMPTY;
   private shown: McpStatus = { state: 'disconnected' };
   /** The caller in whose name the last connection was opened, if it took one. */
-  private lender: Pick<QueuedRequest, 'context'> | undefined;
+  private lender: Lender | undefined;
 
   private isPausing = false;
   /** Settles once the connection that was suspended is gone. Its process may hold a port or a lock until then. */
@@ -104,6 +107,7 @@ export class Connections {
   /** Gives up the connection until a request wants one again. */
   suspend(): void {
     if (this.phase !== 'connected') return;
+    if (this.latest?.isShared) this.latest.channel.transport.session?.keep();
     this.running.unsubscribe();
     this.released = this.parts.negotiator.close(closedError('unknown'));
     this.leave('idle');
@@ -165,10 +169,7 @@ export class Connections {
   }
 
   /** A connection belongs to no caller. Only if the server will not have it so is it opened in the name of one who waits. */
-  private open(
-    patience: number,
-    lender?: Pick<QueuedRequest, 'context'> & Partial<QueuedRequest>,
-  ): Observable<Connection> {
+  private open(patience: number, lender?: Lender): Observable<Connection> {
     const { negotiator, logins, settings, clientContext, mayCredentialsDiffer } = this.parts;
     const loginsBefore = logins.begun;
     return negotiator.negotiate(lender?.context ?? clientContext, patience).pipe(
