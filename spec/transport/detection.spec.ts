@@ -43,10 +43,10 @@ test('follows a server from one era to the other and back, without a lost or rep
   }
 });
 
-test.each([401, 403, 503])('a %i says nothing of era or transport', async (status) => {
+test.each([401, 403, 503])('a %i to both opening requests says nothing of the transport', async (status) => {
   const { url, requests } = await serve((_, response) => response.writeHead(status).end());
   expect(await failure(connect({ url }, { reconnect: false }).ping())).toMatchObject({ status });
-  expect(requests.map(({ message }) => message?.method)).toEqual(['server/discover']);
+  expect([...new Set(requests.map(({ message }) => message?.method))]).toEqual(['server/discover', 'initialize']);
 });
 
 test('the stateless revision puts method, name and marked arguments in headers', async () => {

@@ -17,12 +17,14 @@ const callEach = (urls, env) =>
     env,
   ).then((printed) => printed.split('\n'));
 
-async function overTls(script?) {
+async function overTls(script?, options = {}) {
   const identity = selfSigned();
   const folder = mkdtempSync(join(tmpdir(), 'rx-mcp-'));
   writeFileSync(join(folder, 'ca.pem'), identity.cert);
   const plain = await scripted(script);
-  const server = createServer(identity, (request, response) => plain.server.emit('request', request, response));
+  const server = createServer({ ...identity, ...options }, (request, response) =>
+    plain.server.emit('request', request, response),
+  );
   await once(server.listen(0, '127.0.0.1'), 'listening');
   cleanUp(() => {
     server.close();
@@ -44,6 +46,13 @@ test('a private authority is refused with advice, and trusted through NODE_EXTRA
     expect.stringMatching(/which is not https/),
   ]);
   expect(insecure.requests).toEqual([]);
+});
+
+test.each(['TLSv1.2', 'TLSv1.3'])('a demand for a client certificate is named as that, in %s', async (version) => {
+  const { origin, trust } = await overTls(undefined, { requestCert: true, minVersion: version, maxVersion: version });
+  const [message] = await callEach([origin], trust);
+  expect(message).toMatch(/client certificate.*option fetch/);
+  expect(message).not.toContain('NODE_EXTRA_CA_CERTS');
 });
 
 test('HTTPS_PROXY is tunnelled through with its credentials, except for NO_PROXY and plain loopback', async () => {

@@ -2,22 +2,32 @@ import { amend, McpError, type Delivery } from '../protocol/errors.js';
 import { excerpt, messageOf, parseObject } from '../support/objects.js';
 import type { AuthContext } from '../transport/http/auth-provider.js';
 import { discardBody } from '../transport/http/body.js';
+import { challengeOf } from '../transport/http/challenge.js';
 import type { FetchInit, FetchLike, FetchResponse } from '../transport/http/fetch.js';
+import { SESSION_HEADER } from '../transport/http/headers.js';
 import { parseChallenge, type Challenge } from './challenge.js';
-import { hasPassed, type Credentials, type Held, type Need } from './credentials.js';
+import type { Credentials, Need } from './credentials.js';
+import { hasPassed, type Held } from './held-tokens.js';
+import { blamesToken } from './remedy.js';
 import { label, requireSecure } from './urls.js';
 
 /** Limits for one request. */
 const MAX_STEP_UPS = 3;
 const MAX_NONCES = 2;
 const MAX_SENDS = 10;
+/** Tokens that have lain unused for longer may have expired. */
+const NEW_FOR = 5000;
+/** Once a new token has been forbidden something, no other is got for this long over a challenge that is as vague. */
+const FORBIDDEN_FOR = 60_000;
 /** Heartbeats and cancellations, which are no reason to put a login page in front of anyone. */
 const HOUSEKEEPING = ['ping', 'server/discover', 'notifications/cancelled'];
 
 /** Sends the requests of one connection with tokens, and sends them again when a refusal can be dealt with. */
 export class AuthorizedFetch {
-  /** Until a POST has succeeded, a GET is the opening of HTTP+SSE. Afterwards it is a stream that nobody waits for. */
+  /** Until a POST has succeeded, the connection is being opened, which a request is waiting for. */
   private established = false;
+  /** The last tokens that were got for the opening, which may take several requests. */
+  private gotForOpening: Held | undefined;
 
   constructor(
     private readonly next: FetchLike,
@@ -27,54 +37,69 @@ export class AuthorizedFetch {
 
   async fetch(url: string, init: FetchInit): Promise<FetchResponse> {
     const { credentials } = this;
-    const initial = await credentials.current(init.signal).catch(failAs('not-sent'));
+    const initial = await credentials.tokens.current(init.signal).catch(failAs('not-sent'));
     const closing = init.method === 'DELETE';
     let held = !closing && credentials.isDue(initial) ? await this.renewEarly(initial, init) : initial;
     let nonces = 0;
     let stepUps = 0;
 
     for (let sends = 1; ; sends++) {
-      const untried = held.verdict === undefined;
+      const isFresh = held !== initial || this.isFresh(held);
       const response = await this.next(url, await this.authorize(url, init, held));
-      const { status } = response;
       const hasNonce = held.tokens?.tokenType === 'DPoP' && credentials.prover.note(response);
-      if (status !== 401) held.verdict = 'accepted';
-      if (init.method === 'POST' && status < 300) this.established = true;
-      if ((status !== 401 && status !== 403) || sends === MAX_SENDS) return response;
+      const header = challengeOf(response);
+      if (header === undefined) held.verdict = 'accepted';
+      if (init.method === 'POST' && response.status < 300) this.established = true;
+      if (header === undefined || sends === MAX_SENDS) return response;
 
-      const challenge = parseChallenge(response.headers.get('www-authenticate'));
+      const challenge = parseChallenge(header);
       if (challenge.demandsNonce && hasNonce) {
         if (++nonces > MAX_NONCES) return response;
         discardBody(response);
         continue;
       }
-      const lacksScope = challenge.error === 'insufficient_scope' && challenge.scopes.length > 0;
-      if (closing || (status === 403 && !lacksScope)) return response;
-      if (lacksScope && (credentials.hasAskedFor(held, challenge.scopes) || ++stepUps > MAX_STEP_UPS)) {
-        discardBody(response);
-        throw scopeRefused(url, status, challenge);
-      }
-      if (!lacksScope) held.verdict ??= 'refused';
-      // Getting new tokens in the same way again is no remedy for brand-new ones that are refused.
-      const stillborn = !lacksScope && held.verdict === 'refused' && (untried || held !== initial);
-      if (stillborn && held.source === 'grant') return response;
+      if (closing) return response;
+      const need = this.judge(response, challenge, held, isFresh, init);
+      if (!need || (need.isStepUp && ++stepUps > MAX_STEP_UPS)) return refused(url, response, challenge);
 
-      const mayRefresh = !lacksScope && !(stillborn && held.source === 'refresh');
-      const renewed = await this.renewAfter(
-        response,
-        { held, challenge, mayRefresh, mayLogIn: this.mayLogIn(init) },
-        init,
-      );
+      const renewed = await this.renewAfter(response, need, init);
       if (renewed === held) return response;
       // A renewal for another request's scopes does not count against this one.
-      if (lacksScope && !credentials.hasAskedFor(renewed, challenge.scopes)) stepUps--;
+      if (need.isStepUp && !credentials.hasAskedFor(renewed, challenge.scopes)) stepUps--;
+      if (!this.established) this.gotForOpening = renewed;
       held = renewed;
     }
   }
 
-  private mayLogIn({ method, body }: FetchInit): boolean {
-    if (!this.established) return true;
-    return method === 'POST' && !HOUSEKEEPING.includes(parseObject(body ?? '')?.method as string);
+  private isFresh(held: Held): boolean {
+    if (!this.established && held === this.gotForOpening) return true;
+    return held.verdict === undefined && Date.now() - held.since < NEW_FOR;
+  }
+
+  private judge({ status }: FetchResponse, challenge: Challenge, held: Held, isFresh: boolean, init: FetchInit) {
+    const isUnauthorized = status === 401;
+    const isTentative = this.context.isTentative?.(init);
+    const isBlamed = blamesToken(challenge, isUnauthorized, isTentative);
+    const wasJustGot = isFresh && held.source !== 'store';
+    held.verdict ??= 'refused';
+    if (wasJustGot && !isBlamed) held.forbiddenAt = Date.now();
+    const isNew = isBlamed
+      ? wasJustGot && held.verdict === 'refused'
+      : Date.now() - (held.forbiddenAt ?? -Infinity) < FORBIDDEN_FOR;
+    const need = this.credentials.needAfter({ challenge, held, isUnauthorized, isTentative, isNew });
+    return need && { ...need, mayLogIn: need.mayLogIn && this.mayLogIn(init) };
+  }
+
+  private mayLogIn(init: FetchInit): boolean {
+    if (this.isStream(init)) return false;
+    return !this.established || (init.method === 'POST' && !HOUSEKEEPING.includes(methodOf(init)));
+  }
+
+  /** The notification stream of either era. Before a POST has succeeded, a GET without a session opens HTTP+SSE. */
+  private isStream(init: FetchInit): boolean {
+    const { method, headers } = init;
+    if (method !== 'GET') return methodOf(init) === 'subscriptions/listen';
+    return !headers['last-event-id'] && (this.established || headers[SESSION_HEADER] !== undefined);
   }
 
   private async renewEarly(held: Held, init: FetchInit): Promise<Held> {
@@ -91,7 +116,7 @@ export class AuthorizedFetch {
   private async renewAfter(response: FetchResponse, need: Need, init: FetchInit): Promise<Held> {
     const { credentials, context } = this;
     // The notification stream opens no login, but it waits for one, so that it is not lost to the connection.
-    const isStream = init.method === 'GET' && !init.headers['last-event-id'];
+    const isStream = this.isStream(init);
     const mayReturn = !need.mayLogIn && !isStream;
     if (!mayReturn) discardBody(response);
     let renewed: Held | undefined;
@@ -102,7 +127,7 @@ export class AuthorizedFetch {
     }
     if (renewed !== need.held || !isStream) return renewed;
     context.report('auth', 'The notification stream waits until a request leads to a login.');
-    return credentials.successorOf(renewed, init.signal);
+    return credentials.tokens.successorOf(renewed, init.signal);
   }
 
   private async authorize(url: string, init: FetchInit, { tokens }: Held): Promise<FetchInit> {
@@ -111,14 +136,18 @@ export class AuthorizedFetch {
     requireSecure(new URL(url));
     this.context.conceal(accessToken);
     if (refreshToken) this.context.conceal(refreshToken);
-    const headers: FetchInit['headers'] = { ...init.headers, authorization: `${tokenType} ${accessToken}` };
-    if (tokenType === 'DPoP' && dpopKey) {
-      headers.dpop = await this.credentials.prover
-        .prove(dpopKey, init.method, url, accessToken)
-        .catch(failAs('not-sent'));
-    }
-    return { ...init, headers };
+    const headers = { ...init.headers, authorization: `${tokenType} ${accessToken}` };
+    if (tokenType !== 'DPoP' || !dpopKey) return { ...init, headers };
+    const headersFor = async (target: string) => ({
+      ...headers,
+      dpop: await this.credentials.prover.prove(dpopKey, init.method, target, accessToken).catch(failAs('not-sent')),
+    });
+    return { ...init, headers: await headersFor(url), headersFor };
   }
+}
+
+function methodOf({ body }: FetchInit): string {
+  return String(parseObject(body ?? '')?.method);
 }
 
 /** One failed renewal ends many requests, and each has its own delivery. */
@@ -129,9 +158,12 @@ function failAs(delivery: Delivery) {
   };
 }
 
-function scopeRefused(url: string, status: number, { scopes }: Challenge): McpError {
+/** The response that stands, unless there is more to say than it does. */
+function refused(url: string, response: FetchResponse, { error, scopes }: Challenge): FetchResponse {
+  if (error !== 'insufficient_scope' || scopes.length === 0) return response;
+  discardBody(response);
   const message =
     `${label(url)} still demands the scope "${excerpt(scopes.join(' '))}" after authorization was asked for. ` +
     'The account or the client may not be allowed to have it.';
-  return new McpError('auth', message, { status, delivery: 'rejected', data: { error: 'insufficient_scope', scopes } });
+  throw new McpError('auth', message, { status: response.status, delivery: 'rejected', data: { error, scopes } });
 }

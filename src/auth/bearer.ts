@@ -3,7 +3,9 @@ import type { Awaitable } from '../support/awaitable.js';
 import { Recent } from '../support/recent.js';
 import type { AuthContext, AuthProvider } from '../transport/http/auth-provider.js';
 import { discardBody } from '../transport/http/body.js';
-import type { FetchLike } from '../transport/http/fetch.js';
+import { challengeOf } from '../transport/http/challenge.js';
+import type { FetchLike, FetchResponse } from '../transport/http/fetch.js';
+import { parseChallenge } from './challenge.js';
 import { fitsHeader } from './encoding.js';
 import { withRecipe } from './portable.js';
 import { guardOrigin } from './same-origin.js';
@@ -41,7 +43,7 @@ export function bearer(token: string | TokenSource): AuthProvider {
       };
       const first = await ask();
       const response = await send(first);
-      if (response.status !== 401 || first === undefined) return response;
+      if (first === undefined || !mayBeForToken(response)) return response;
       const second = await ask(first).catch((error: unknown) => {
         discardBody(response);
         throw error;
@@ -51,8 +53,14 @@ export function bearer(token: string | TokenSource): AuthProvider {
       return send(second);
     });
   const fixed = typeof token === 'function' ? undefined : checkToken(token);
-  const provider = { wrapFetch, isForOneUser: fixed !== undefined, fixedToken: () => fixed };
+  const provider = { wrapFetch, isForOneUser: fixed !== undefined, identity: () => fixed };
   return withRecipe(provider, { factory: 'bearer', value: token });
+}
+
+/** Another token from the same source would have the same scopes. */
+function mayBeForToken(response: FetchResponse): boolean {
+  const header = challengeOf(response);
+  return header !== undefined && (response.status === 401 || parseChallenge(header).error !== 'insufficient_scope');
 }
 
 function checkToken(value: unknown): string {

@@ -2,6 +2,7 @@ import { FLAG, FUNCTION, hasMethods, listOf, OBJECT, oneOf, rule, type Rules } f
 import { McpError } from '../protocol/errors.js';
 import { isObject, type JsonObject } from '../support/objects.js';
 import { LONGEST_DELAY } from '../support/timers.js';
+import { POLICY_RULE } from '../transport/policy.js';
 import type { ClientIdentity, FlowOptions } from './options.js';
 import { isSecure, parseUrl } from './urls.js';
 
@@ -11,6 +12,8 @@ const isSecureUrl = (value: unknown) => isText(value) && URL.canParse(value) && 
 const TEXT = rule('a string that is not empty', isText);
 const SECURE_URL = rule('an https or loopback URL', isSecureUrl);
 const SOURCE = rule('a token or a function', (value) => isText(value) || typeof value === 'function');
+
+const STORE = hasMethods('an object with get, set and delete', 'get', 'set', 'delete');
 
 const IDENTITY: Rules = {
   clientId: TEXT,
@@ -23,7 +26,7 @@ const IDENTITY: Rules = {
 
 const OVERRIDE: Rules = {
   issuer: SECURE_URL,
-  resource: TEXT,
+  resource: rule('a string that is not empty, or false', (value) => isText(value) || value === false),
   assumePkce: FLAG,
   trustedOrigins: listOf('a list of https or loopback URLs', SECURE_URL),
   assertionAudience: TEXT,
@@ -34,7 +37,7 @@ const FLOW: Rules = {
   issuer: SECURE_URL,
   scopes: listOf('a list of strings', TEXT),
   dpop: FLAG,
-  store: hasMethods('an object with get, set and delete', 'get', 'set', 'delete'),
+  store: STORE,
   overrides: OBJECT,
 };
 
@@ -47,6 +50,9 @@ const OWN_RULES = {
       (value) => isSecureUrl(value) || (isText(value) && URL.canParse(value) && !/^http:/i.test(value)),
     ),
     listen: FLAG,
+    interactive: FLAG,
+    registrationStore: STORE,
+    policy: POLICY_RULE,
     openUrl: FUNCTION,
     loginTimeout: rule(
       `a number of ms from 1 to ${LONGEST_DELAY}`,
@@ -61,6 +67,12 @@ const OWN_RULES = {
   jwtBearer: { assertion: SOURCE },
   enterpriseManaged: { identityProvider: OBJECT, identityToken: SOURCE, identityTokenType: oneOf('id_token', 'saml2') },
 } satisfies Record<string, Rules>;
+
+const LOGIN: Rules = {
+  scopes: FLOW.scopes!,
+  signal: hasMethods('an AbortSignal', 'addEventListener'),
+};
+const METHOD_RULES = { login: LOGIN, beginLogin: LOGIN, logout: { revoke: FLAG } };
 
 export type FlowName = keyof typeof OWN_RULES;
 
@@ -80,6 +92,11 @@ export function checkOptions(flow: FlowName, options: FlowOptions, ...required: 
   checkIdentity(`${subject} identityProvider`, identityProvider);
 }
 
+/** For the options of a provider's method. */
+export function checkMethodOptions(method: keyof typeof METHOD_RULES, options: unknown): void {
+  check(`${method}()`, options, { fetch: FUNCTION, ...METHOD_RULES[method] }, []);
+}
+
 function check(subject: string, options: unknown, rules: Rules, required: string[][]): void {
   const fault = (text: string) => new McpError('config', `${subject}: ${text}.`);
   if (!isObject(options)) throw fault('the options must be an object');
@@ -87,6 +104,7 @@ function check(subject: string, options: unknown, rules: Rules, required: string
     const known = Object.hasOwn(rules, name) ? rules[name] : undefined;
     if (!known) throw fault(`there is no option "${name}". The options are ${Object.keys(rules).join(', ')}`);
     if (value !== undefined && !known.holds(value)) throw fault(`"${name}" must be ${known.expected}`);
+    if (value !== undefined && known.fields) check(`${subject} ${name}`, value, known.fields, []);
   }
   const missing = required.find((names) => names.every((name) => options[name] === undefined));
   if (missing) throw fault(`"${missing.join('" or "')}" is needed`);

@@ -1,33 +1,28 @@
-import { messageOf, noop } from '../support/objects.js';
-import type { AuthContext } from '../transport/http/auth-provider.js';
+import { McpError, shows, withSigns } from '../protocol/errors.js';
+import { excerpt, messageOf } from '../support/objects.js';
+import type { AuthContext, LateChallenge } from '../transport/http/auth-provider.js';
 import type { FetchLike } from '../transport/http/fetch.js';
-import { covers, unite, type Challenge } from './challenge.js';
+import { covers, parseChallenge, unite, type Challenge } from './challenge.js';
 import { discover, type Target } from './discovery/target.js';
 import { isDenial, isUnknownClient } from './exchange.js';
-import type { Flow } from './flow.js';
-import { Renewal } from './renewal.js';
+import type { Flow, GrantRequest, InteractiveFlow } from './flow.js';
+import { hasPassed, HeldTokens, type Held } from './held-tokens.js';
 import type { FlowOptions, ServerOverride } from './options.js';
+import { remedyFor, type Refusal, type Remedy } from './remedy.js';
+import { Renewal } from './renewal.js';
 import type { Entry } from './store/entry.js';
 import type { Tokens } from './store/records.js';
 import { Prover } from './token/dpop.js';
-import { requestTokens } from './token/token-endpoint.js';
+import { refreshTokens } from './token/token-endpoint.js';
 import { label, requireSecure, sameIssuer } from './urls.js';
 import { unlessAborted } from './waiting.js';
 
-/** The tokens in use. Each change makes a new object, so that a request can tell whether it was sent with the latest. */
-export interface Held {
-  readonly tokens?: Tokens;
-  readonly source: 'store' | 'refresh' | 'grant';
-  /** What the MCP server has made of them so far. */
-  verdict?: 'accepted' | 'refused';
-}
-
-export interface Need {
+export interface Need extends Remedy {
   /** What turned out to be not good enough. */
   held: Held;
   challenge?: Challenge;
-  mayRefresh: boolean;
-  mayLogIn: boolean;
+  /** The application itself has asked for the login. */
+  isDemanded?: boolean;
 }
 
 interface Setup {
@@ -47,37 +42,28 @@ export function renewalsEnded(): Promise<unknown> {
   return Promise.allSettled(underWay);
 }
 
-export const hasPassed = (time: number | undefined) => time !== undefined && time <= Date.now();
-
-/**
- * The tokens of one server, and their renewal. Stored tokens are only ever replaced by newer ones, never dropped
- * on an error: the error may pass, or come from losing a race whose winner is about to store good ones.
- */
+/** Renews the tokens of one server, once for all who need that. */
 export class Credentials {
   readonly prover = new Prover();
-  private held: Held | undefined;
-  private readonly watchers = new Set<(held: Held) => void>();
-  private loading: Promise<unknown> | undefined;
+  readonly tokens: HeldTokens;
+  /** The last need that failed for want of a person. */
+  unmet: Need | undefined;
   private running: { renewal: Renewal; done: Promise<void> } | undefined;
-  /** The tokens last seen in the store. It lags behind `held` after a failed write. */
-  private stored: Tokens | undefined;
   private deadRefreshToken: string | undefined;
   /** The scopes of the last grant in this process. */
   private asked: string[] = [];
 
-  constructor(private readonly setup: Setup) {}
+  constructor(private readonly setup: Setup) {
+    this.tokens = new HeldTokens(setup.entry);
+  }
 
-  async current(signal: AbortSignal | undefined): Promise<Held> {
-    if (this.held) return this.held;
-    this.loading ??= this.reload().finally(() => (this.loading = undefined));
-    await unlessAborted(this.loading, signal);
-    return this.held!;
+  get assertionAudience(): string | undefined {
+    return this.setup.override.assertionAudience;
   }
 
   /** Whether to renew before the next request, without waiting for a refusal. */
   isDue({ tokens }: Held): boolean {
-    if (!hasPassed(this.running ? tokens?.expiresAt : tokens?.renewAt)) return false;
-    return 'grant' in this.setup.flow || this.canRefresh(tokens);
+    return hasPassed(this.running ? tokens?.expiresAt : tokens?.renewAt) && this.canRenewAlone(tokens);
   }
 
   /** Whether these scopes have been asked for already, so that asking again would only go round in circles. */
@@ -85,24 +71,35 @@ export class Credentials {
     return covers(this.asked, scopes) && covers(tokens?.scopes, scopes);
   }
 
+  /** `undefined` if other tokens would be refused as well. */
+  needAfter(refusal: Omit<Refusal, 'mayBeStale' | 'wasAskedFor'>): Need | undefined {
+    const { held, challenge } = refusal;
+    const mayBeStale = this.canRenewAlone(held.tokens) || hasPassed(held.tokens?.expiresAt);
+    const remedy = remedyFor({ ...refusal, mayBeStale, wasAskedFor: this.hasAskedFor(held, challenge.scopes) });
+    return remedy && { ...remedy, held, challenge };
+  }
+
   /** Returns `need.held` where nothing better can be had. `signal` ends this caller's wait, not the renewal. */
   async renew(need: Need, context: AuthContext, signal: AbortSignal | undefined): Promise<Held> {
-    for (let led = false; this.held === need.held && !led;) {
+    for (let led = false; this.tokens.held === need.held && !led;) {
       led = !this.running || this.running.renewal.signal.aborted;
       const { renewal, done } = led ? this.start(need, context) : this.running!;
       renewal.join(context);
-      await unlessAborted(done, signal);
+      await unlessAborted(done, signal).catch((error: McpError) => {
+        // Another's renewal may have failed for want of the very login that this one is to begin.
+        if (!(need.isDemanded && shows(error, 'needs-login'))) throw error;
+      });
     }
-    return this.held!;
+    return this.tokens.held!;
   }
 
-  /** Waits until someone else has brought about other tokens. */
-  async successorOf(held: Held, signal: AbortSignal | undefined): Promise<Held> {
-    if (this.held !== held) return this.held!;
-    let watcher: (held: Held) => void = noop;
-    const change = new Promise<Held>((resolve) => (watcher = resolve));
-    this.watchers.add(watcher);
-    return unlessAborted(change, signal).finally(() => this.watchers.delete(watcher));
+  async meetChallenge({ header, calledAt, signal }: LateChallenge, context: AuthContext): Promise<void> {
+    const challenge = parseChallenge(header);
+    const held = await this.tokens.current(signal);
+    // Another call may have met the same challenge meanwhile.
+    if (held.since > calledAt && held.source !== 'store' && covers(held.tokens?.scopes, challenge.scopes)) return;
+    const need = this.needAfter({ challenge, held, isUnauthorized: false, isNew: false });
+    if (need) await this.renew(need, context, signal);
   }
 
   createRenewal(fetch: FetchLike): Renewal {
@@ -111,22 +108,32 @@ export class Credentials {
     return new Renewal(server, fetch, unite(issuers, override.trustedOrigins));
   }
 
-  /** Takes over the tokens of a login. */
-  keep(tokens: Tokens): Promise<void> {
-    return this.setup.entry.exclusively(() => this.save(tokens, 'grant'));
+  /** Discovery is done afresh each time, so that a move to another authorization server is noticed. */
+  async prepareGrant(challenge: Challenge | undefined, renewal: Renewal): Promise<GrantRequest> {
+    const { options, override, checkIssuer } = this.setup;
+    const tokens = this.tokens.held?.tokens;
+    const target = await discover(renewal, {
+      metadataUrl: challenge?.resourceMetadata ?? tokens?.metadataUrl,
+      override,
+      configured: options.issuer,
+      familiar: tokens?.issuer,
+      dpop: options.dpop || challenge?.demandsDpop || tokens?.tokenType === 'DPoP',
+    });
+    checkIssuer(target.authServer.issuer, tokens?.issuer);
+    // Adds to the scopes held: a challenge names only what one request lacks.
+    const held = tokens && belongTo(tokens, target) ? tokens.scopes : undefined;
+    const scopes = unite(held, options.scopes, challenge?.scopes);
+    return { renewal, target, scopes: scopes.length > 0 || options.scopes ? scopes : (target.scopes ?? []) };
   }
 
-  forget(): Promise<void> {
-    return this.setup.entry.exclusively(async () => {
-      await this.setup.entry.remove();
-      this.stored = undefined;
-      this.hold({ source: 'store' });
-    });
+  /** Takes over the tokens of a login. */
+  keep(tokens: Tokens): Promise<void> {
+    return this.tokens.exclusively(() => this.saveGrant(tokens));
   }
 
   private start(need: Need, context: AuthContext) {
     const renewal = this.createRenewal(context.fetch);
-    const done = this.obtain(need, renewal).finally(() => {
+    const done = this.obtain(need, renewal, context).finally(() => {
       renewal.end();
       underWay.delete(done);
       if (this.running?.renewal === renewal) this.running = undefined;
@@ -136,124 +143,94 @@ export class Credentials {
     return this.running;
   }
 
-  private async obtain(need: Need, renewal: Renewal): Promise<void> {
-    const { server, entry, flow } = this.setup;
+  private async obtain(need: Need, renewal: Renewal, { hasPolicy }: AuthContext): Promise<void> {
+    const { tokens } = this;
+    const { server, flow } = this.setup;
     requireSecure(server);
-    const target = await entry.exclusively(() => this.obtainUnattended(need, renewal), renewal.signal);
-    if (!target || !('login' in flow)) return;
+    const request = await tokens.exclusively(() => this.obtainUnattended(need, renewal), renewal.signal);
+    if (!request || !('login' in flow)) return;
     // A person takes minutes, so the lock is not held meanwhile.
-    const scopes = this.scopesFor(need, target);
-    const before = this.held;
+    const before = tokens.held;
     await flow.login({
-      renewal,
-      target,
-      scopes,
-      keep: (tokens) => this.keep(tokens),
-      doneElsewhere: async () => {
-        await entry.exclusively(() => this.reload(), renewal.signal);
-        return this.hasOtherThan(before) && covers(this.held?.tokens?.scopes, scopes);
+      ...request,
+      hasPolicy,
+      keep: (granted) => this.keep(granted),
+      async doneElsewhere() {
+        await tokens.exclusively(() => tokens.reload(), renewal.signal);
+        return tokens.hasOtherThan(before) && covers(tokens.held?.tokens?.scopes, request.scopes);
       },
     });
   }
 
-  /** Returns a target if it takes a login to go on. */
-  private async obtainUnattended(need: Need, renewal: Renewal): Promise<Target | undefined> {
+  /** Returns what to ask for if it takes a login to go on. */
+  private async obtainUnattended(need: Need, renewal: Renewal): Promise<GrantRequest | undefined> {
     const { flow, server } = this.setup;
-    await this.reload();
-    if (this.hasOtherThan(need.held)) return undefined;
-    const tokens = this.held?.tokens;
-    const mayRefresh = need.mayRefresh && this.canRefresh(tokens);
-    if (!mayRefresh && !need.mayLogIn && 'login' in flow) return undefined;
+    await this.tokens.reload();
+    if (this.tokens.hasOtherThan(need.held) && !need.isDemanded) return undefined;
+    const tokens = this.tokens.held?.tokens;
+    // Another process may have stored tokens, which have expired since.
+    const isOfOthers = this.tokens.held !== need.held && !need.isDemanded;
+    const mayRefresh = (need.mayRefresh || isOfOthers) && this.canRefresh(tokens);
+    if (!mayRefresh && 'login' in flow && !this.isLoginOpen(need, flow)) return undefined;
 
-    const target = await this.findTarget(need, renewal);
+    const request = await this.prepareGrant(need.challenge, renewal);
+    const { target } = request;
     if (mayRefresh && tokens && belongTo(tokens, target) && (await this.refresh(tokens, target, renewal)))
       return undefined;
-    if ('login' in flow) return need.mayLogIn ? target : undefined;
-    await this.save(await flow.grant({ renewal, target, scopes: this.scopesFor(need, target) }), 'grant');
+    if ('login' in flow) return this.isLoginOpen(need, flow) ? request : undefined;
+    await this.saveGrant(await flow.grant(request));
     renewal.report(`Got a token for ${label(server)} from ${label(target.authServer.issuer)}.`);
     return undefined;
   }
 
-  /** Discovery is done afresh each time, so that a move to another authorization server is noticed. */
-  private async findTarget({ challenge }: Need, renewal: Renewal): Promise<Target> {
-    const { options, override, checkIssuer } = this.setup;
-    const tokens = this.held?.tokens;
-    const target = await discover(renewal, {
-      metadataUrl: challenge?.resourceMetadata ?? tokens?.metadataUrl,
-      override,
-      configured: options.issuer,
-      familiar: tokens?.issuer,
-      dpop: options.dpop || challenge?.demandsDpop || tokens?.tokenType === 'DPoP',
-    });
-    checkIssuer(target.authServer.issuer, tokens?.issuer);
-    return target;
+  /** Throws where a login is what it takes, and only the application may begin one. */
+  private isLoginOpen(need: Need, flow: InteractiveFlow): boolean {
+    if (!need.mayLogIn || need.isDemanded || flow.beginsByItself) return need.mayLogIn;
+    this.unmet = { ...need, held: this.tokens.held ?? need.held };
+    throw loginRequired(this.setup.server, need.challenge?.scopes ?? []);
   }
 
   private async refresh(tokens: Tokens, target: Target, renewal: Renewal): Promise<boolean> {
     const { flow, options } = this.setup;
-    const { client, dpopKey, refreshToken, scopes } = tokens;
-    const grant = { grant_type: 'refresh_token', refresh_token: refreshToken };
-    const request = { target, client: client ?? options, grant, dpopKey };
+    const { client } = tokens;
     let renewed: Tokens;
     try {
-      renewed = await renewal.seeThrough(() => requestTokens(renewal, request, scopes));
+      renewed = await renewal.seeThrough(() => refreshTokens(renewal, target, client ?? options, tokens));
     } catch (error) {
       if (!isDenial(error)) throw error;
       if (isUnknownClient(error) && 'login' in flow) await flow.dropClient(tokens.issuer, client);
-      this.deadRefreshToken = refreshToken;
+      this.deadRefreshToken = tokens.refreshToken;
       renewal.report(`The refresh token was refused. ${messageOf(error)}`);
       // With a store that has no lock, another process may have used it first.
-      const before = this.held;
-      await this.reload();
-      return this.hasOtherThan(before);
+      const before = this.tokens.held;
+      await this.tokens.reload();
+      return this.tokens.hasOtherThan(before);
     }
-    await this.save({ ...renewed, client }, 'refresh');
+    await this.tokens.save({ ...renewed, client }, 'refresh');
     renewal.report(`Refreshed the token for ${label(renewal.server)}.`);
     return true;
-  }
-
-  /** Adds to the scopes held: a challenge names only what one request lacks. */
-  private scopesFor({ challenge }: Need, target: Target): string[] {
-    const tokens = this.held?.tokens;
-    const held = tokens && belongTo(tokens, target) ? tokens.scopes : undefined;
-    const configured = this.setup.options.scopes;
-    const scopes = unite(held, configured, challenge?.scopes);
-    return scopes.length > 0 || configured ? scopes : (target.scopes ?? []);
   }
 
   private canRefresh(tokens: Tokens | undefined): boolean {
     return tokens?.refreshToken !== undefined && tokens.refreshToken !== this.deadRefreshToken;
   }
 
-  private hasOtherThan(held: Held | undefined): boolean {
-    return this.held !== held && this.held?.tokens !== undefined && !hasPassed(this.held.tokens.expiresAt);
+  private canRenewAlone(tokens: Tokens | undefined): boolean {
+    return 'grant' in this.setup.flow || this.canRefresh(tokens);
   }
 
-  /** Takes over what another process has stored. */
-  private async reload(): Promise<void> {
-    const before = this.held;
-    const tokens = await this.setup.entry.read();
-    const unchanged = (['accessToken', 'refreshToken', 'expiresAt'] as const).every(
-      (field) => tokens?.[field] === this.stored?.[field],
-    );
-    if (this.held && (unchanged || this.held !== before)) return;
-    this.stored = tokens;
-    this.hold({ tokens, source: 'store' });
-  }
-
-  private hold(held: Held): void {
-    this.held = held;
-    for (const watcher of this.watchers) watcher(held);
-  }
-
-  private async save(tokens: Tokens, source: Held['source']): Promise<void> {
-    if (source === 'grant') this.asked = tokens.scopes;
-    this.hold({ tokens, source });
-    await this.setup.entry.write(tokens);
-    this.stored = tokens;
+  private saveGrant(tokens: Tokens): Promise<void> {
+    this.asked = tokens.scopes;
+    return this.tokens.save(tokens, 'grant');
   }
 }
 
 function belongTo(tokens: Tokens, target: Target): boolean {
   return sameIssuer(tokens.issuer, target.authServer.issuer) && tokens.resource === target.resource;
+}
+
+function loginRequired(server: URL, scopes: string[]): McpError {
+  const wanted = scopes.length > 0 ? `, with the scope "${excerpt(scopes.join(' '))}"` : '';
+  const message = `A login to ${label(server)} is needed${wanted}. Call login() or beginLogin(), since "interactive" is false.`;
+  return withSigns(new McpError('auth', message, { data: { error: 'login_required', scopes } }), ['needs-login']);
 }

@@ -9,6 +9,8 @@ export interface GrantRequest {
 }
 
 export interface LoginRequest extends GrantRequest {
+  /** Whether the client that needs the login has a policy for URLs. */
+  hasPolicy?: boolean;
   /** Stores the tokens that the login yields. */
   keep(tokens: Tokens): Promise<void>;
   /** Whether another process or tab has stored tokens that will do. */
@@ -20,6 +22,8 @@ interface UnattendedFlow {
 }
 
 export interface InteractiveFlow {
+  /** Whether a request that needs a login may begin one. */
+  readonly beginsByItself: boolean;
   login(request: LoginRequest): Promise<void>;
   /** The authorization server no longer knows this client. */
   dropClient(issuer: string, client: IssuedClient | undefined): Promise<void>;

@@ -2,7 +2,7 @@ import type { AuthProvider } from '../transport/http/auth-provider.js';
 import { bearer } from './bearer.js';
 import { clientCredentials, enterpriseManaged, jwtBearer } from './machine.js';
 import { oauth } from './oauth.js';
-import type { Portable } from './portable.js';
+import { STORE_OPTIONS, type Portable } from './portable.js';
 import { fileStore } from './store/file-store.js';
 import { memoryStore } from './store/memory-store.js';
 
@@ -19,6 +19,7 @@ function make(data: Portable): unknown {
   // Each factory checks its own argument.
   const factory = FACTORIES[data.factory] as (argument: unknown) => unknown;
   if (!('options' in data)) return factory(data.value);
-  const store = data.options.store as Portable | undefined;
-  return factory({ ...data.options, store: store && make(store) });
+  const options = { ...data.options };
+  for (const name of STORE_OPTIONS.filter((each) => options[each])) options[name] = make(options[name] as Portable);
+  return factory(options);
 }

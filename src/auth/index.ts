@@ -1,5 +1,6 @@
 export type { AuthProvider } from '../transport/http/auth-provider.js';
 export { bearer, type BearerRequest } from './bearer.js';
+export type { LoginOptions } from './login/on-demand.js';
 export { clientCredentials, enterpriseManaged, jwtBearer } from './machine.js';
 export { oauth, type OAuthProvider } from './oauth.js';
 export type {
@@ -9,6 +10,7 @@ export type {
   OAuthOptions,
   ServerOverride,
 } from './options.js';
+export { perUser } from './per-user.js';
 export { fileStore } from './store/file-store.js';
 export { memoryStore } from './store/memory-store.js';
 export type { AuthStore } from './store/store.js';

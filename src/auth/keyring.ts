@@ -1,7 +1,7 @@
 import { McpError } from '../protocol/errors.js';
 import { excerpt } from '../support/objects.js';
-import type { AuthContext } from '../transport/http/auth-provider.js';
-import type { FetchLike } from '../transport/http/fetch.js';
+import type { AuthProvider } from '../transport/http/auth-provider.js';
+
 import { AuthorizedFetch } from './authorized-fetch.js';
 import type { FlowName } from './check-options.js';
 import { Credentials } from './credentials.js';
@@ -26,10 +26,18 @@ export class Keyring {
     private readonly store: AuthStore,
   ) {}
 
-  readonly wrapFetch = (next: FetchLike, context: AuthContext): FetchLike => {
-    const authorized = new AuthorizedFetch(next, context, this.of(context.serverUrl));
-    return guardOrigin(next, context, (url, init) => authorized.fetch(url, init));
-  };
+  /** What a client needs of it. */
+  asProvider(): AuthProvider {
+    return {
+      isForOneUser: true,
+      identity: () => `${this.name} ${this.options.clientId}`,
+      wrapFetch: (next, context) => {
+        const authorized = new AuthorizedFetch(next, context, this.of(context.serverUrl));
+        return guardOrigin(next, context, (url, init) => authorized.fetch(url, init));
+      },
+      meetChallenge: (challenge, context) => this.of(context.serverUrl).meetChallenge(challenge, context),
+    };
+  }
 
   of(serverUrl: string): Credentials {
     const { name, flow, options, store } = this;

@@ -20,6 +20,11 @@ import { callOption, unlessAborted } from './waiting.js';
 const OAUTH = 'urn:ietf:params:oauth';
 const JWT_BEARER = `${OAUTH}:grant-type:jwt-bearer`;
 
+const EXTENSIONS: Partial<Record<FlowName, string>> = {
+  clientCredentials: 'io.modelcontextprotocol/oauth-client-credentials',
+  enterpriseManaged: 'io.modelcontextprotocol/enterprise-managed-authorization',
+};
+
 /** The client acts for itself, and proves who it is with a secret or a private key. */
 export function clientCredentials(options: ClientCredentialsOptions): AuthProvider {
   checkOptions('clientCredentials', options, ['clientId'], ['clientSecret', 'privateKey']);
@@ -41,7 +46,7 @@ export function enterpriseManaged(options: EnterpriseManagedOptions): AuthProvid
   const { identityProvider, identityToken, identityTokenType = 'id_token' } = options;
   return unattended('enterpriseManaged', options, async (request) => {
     const { renewal, target, scopes } = request;
-    const { access_token: assertion } = await callTokenEndpoint(renewal, {
+    const { fields } = await callTokenEndpoint(renewal, {
       target: { authServer: await locate(identityProvider, renewal), resource: target.resource },
       client: identityProvider,
       grant: {
@@ -53,7 +58,7 @@ export function enterpriseManaged(options: EnterpriseManagedOptions): AuthProvid
         subject_token_type: `${OAUTH}:token-type:${identityTokenType}`,
       },
     });
-    return { grant_type: JWT_BEARER, assertion };
+    return { grant_type: JWT_BEARER, assertion: fields.access_token };
   });
 }
 
@@ -67,8 +72,8 @@ function unattended(
     const fields = { ...(await grantFor(request)), scope: scopes.join(' ') };
     return requestTokens(renewal, { target, client: options, grant: fields }, scopes);
   };
-  const { wrapFetch } = new Keyring(name, { grant }, options, options.store ?? memoryStore());
-  return withRecipe({ wrapFetch, isForOneUser: true }, { factory: name, options: { ...options } });
+  const provider = new Keyring(name, { grant }, options, options.store ?? memoryStore()).asProvider();
+  return withRecipe({ ...provider, extension: EXTENSIONS[name] }, { factory: name, options: { ...options } });
 }
 
 async function assertionFrom(

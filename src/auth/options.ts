@@ -1,11 +1,12 @@
 import type { Awaitable } from '../support/awaitable.js';
+import type { Policy } from '../transport/policy.js';
 import type { AuthStore } from './store/store.js';
 
 /** Who the client is to an authorization server. */
 export interface ClientIdentity {
   clientId?: string;
   clientSecret?: string;
-  /** How the secret is sent. By default, as the authorization server's metadata says. */
+  /** How the secret is sent first. By default, as the authorization server's metadata says. */
   clientAuthMethod?: 'client_secret_basic' | 'client_secret_post';
   /** For `private_key_jwt`: a PKCS #8 PEM text, or a JWK. */
   privateKey?: string | object;
@@ -18,8 +19,8 @@ export interface ClientIdentity {
 export interface ServerOverride {
   /** The authorization server to use, in place of the one that the server names. */
   issuer?: string;
-  /** The resource to ask tokens for, in place of the one that the server names. */
-  resource?: string;
+  /** The resource to ask tokens for, in place of the one that the server names. `false` names none, which unbinds them. */
+  resource?: string | false;
   /** Log in although the authorization server does not say that it supports PKCE. */
   assumePkce?: boolean;
   /** Loopback or private origins that this server's metadata may point to. */
@@ -51,6 +52,12 @@ export interface OAuthOptions extends FlowOptions {
   listen?: boolean;
   /** Takes the user to the login page. `signal` aborts when the login is over. */
   openUrl?: (url: string, context: { serverUrl: string; signal: AbortSignal }) => unknown;
+  /** False where only `login` and `beginLogin` may begin a login. A request that needs one then fails at once. */
+  interactive?: boolean;
+  /** Where the application's dynamic registrations are kept, for all its users. By default they are in `store`. */
+  registrationStore?: AuthStore;
+  /** Limits where its own methods send requests. What it sends for a client is under that client's policy. */
+  policy?: Policy;
   /** In ms. The default is five minutes. */
   loginTimeout?: number;
   /** More parameters for the login page, such as `login_hint`. */

@@ -7,6 +7,8 @@ export type Portable =
   | { factory: 'bearer' | 'fileStore' | 'memoryStore'; value?: unknown }
   | { factory: 'oauth' | 'clientCredentials' | 'jwtBearer' | 'enterpriseManaged'; options: JsonObject };
 
+export const STORE_OPTIONS = ['store', 'registrationStore'];
+
 const RECIPE = Symbol.for('rx-mcp.auth.recipe');
 
 /** The recipe hides in a closure, so that not even `showHidden` logs a secret. */
@@ -21,9 +23,10 @@ export function toPortable(provider: AuthProvider): Portable {
     refuseFunctions(recipe.value, 'token');
     return recipe;
   }
-  const { store, ...options } = recipe.options;
+  const options = { ...recipe.options };
+  for (const name of STORE_OPTIONS.filter((each) => options[each]))
+    options[name] = recipeOf(options[name], `The auth option "${name}" is neither fileStore() nor memoryStore()`);
   refuseFunctions(options, '');
-  if (store) options.store = recipeOf(store, 'The auth option "store" is neither fileStore() nor memoryStore()');
   return { factory: recipe.factory, options };
 }
 

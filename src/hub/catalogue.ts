@@ -7,6 +7,7 @@ import {
   distinctUntilChanged,
   EMPTY,
   endWith,
+  forkJoin,
   ignoreElements,
   map,
   merge,
@@ -78,6 +79,18 @@ export class Catalogue<K extends Kind> {
 
   /** Emits once every server has answered or failed, or some have answered and the rest are slow. */
   private ready(): Observable<unknown> {
+    return defer(() => {
+      const waiting = this.clients().filter(({ login }) => login.isWaiting);
+      const caughtUp$ = waiting.length > 0 ? forkJoin(waiting.map(({ login }) => login.catchUp$)) : of(undefined);
+      const late$ = this.startupWait > LONGEST_DELAY ? EMPTY : timer(this.startupWait);
+      return merge(caughtUp$, late$).pipe(
+        take(1),
+        concatMap(() => this.answered()),
+      );
+    });
+  }
+
+  private answered(): Observable<unknown> {
     return this.watch(() => this.progress()).pipe(
       distinctUntilChanged((one, other) => one.awaited === other.awaited && one.answered === other.answered),
       switchMap(({ awaited, answered }) => {

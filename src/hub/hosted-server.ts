@@ -1,5 +1,5 @@
 import { BehaviorSubject, Subject } from 'rxjs';
-import { McpError } from '../protocol/errors.js';
+import { amend, McpError } from '../protocol/errors.js';
 import type { CloseOptions } from '../session/options.js';
 import type { ClientState } from '../session/saved-state.js';
 import type { AsyncContext } from '../support/async-context.js';
@@ -52,6 +52,8 @@ export class HostedServer {
   /** One of its clients has connected, and so learned more than the saved state knows. */
   private hasOutgrownState = false;
   private lastError: ServerStatus['lastError'];
+  /** It tells a caller whether a login would help. */
+  private lastAuthData: unknown;
   private resting: ServerStatus['state'] = 'disconnected';
 
   constructor(
@@ -149,7 +151,8 @@ export class HostedServer {
     const { lastError, state } = this.status;
     const hasFailed = this.kept !== undefined || (state === 'error' && !this.definition?.disabled);
     if (!hasFailed || !lastError) return unsent('closed', `The server "${this.name}" is disabled or was removed.`);
-    return unsent(lastError.kind, `The server "${this.name}" is not available. ${lastError.message}`);
+    const message = `The server "${this.name}" is not available. ${lastError.message}`;
+    return amend(unsent(lastError.kind, message), { data: this.lastAuthData });
   }
 
   private view<K extends Kind>(kind: K, source: Lists[K][]): View<HubLists[K]> {
@@ -204,7 +207,9 @@ export class HostedServer {
   }
 
   private note(error: McpError | undefined): void {
-    if (error) this.lastError = { kind: error.kind, message: error.message };
+    if (!error) return;
+    this.lastError = { kind: error.kind, message: error.message };
+    this.lastAuthData = error.kind === 'auth' ? error.data : undefined;
   }
 
   private update(error?: McpError): void {

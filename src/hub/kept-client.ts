@@ -1,4 +1,4 @@
-import { EMPTY, firstValueFrom, merge, skipWhile, Subscription, switchMap, tap, type Observable } from 'rxjs';
+import { EMPTY, firstValueFrom, forkJoin, merge, skipWhile, Subscription, switchMap, tap, type Observable } from 'rxjs';
 import { McpAsyncClient } from '../client/async-client.js';
 import type { McpClientOptions } from '../client/options.js';
 import { isDenied, shows, type McpError } from '../protocol/errors.js';
@@ -12,6 +12,7 @@ import { IGNORE } from '../support/objects.js';
 import { after, KeepAlive } from '../support/timers.js';
 import type { McpServer } from '../transport/server.js';
 import { idleFor } from './idleness.js';
+import { LoginWatch } from './login-watch.js';
 import { ServerList, type Kind, type ListOwner, type Lists } from './server-list.js';
 import type { HubOptions } from './types.js';
 
@@ -25,6 +26,7 @@ export class KeptClient implements ListOwner {
   /** Whether its lists belong in the catalogue. */
   isAvailable: boolean;
   readonly servesOnlyCallers: boolean;
+  readonly login: LoginWatch;
 
   private readonly lists = new Map<Kind, ServerList<Kind>>();
   private readonly policy: Required<ReconnectPolicy>;
@@ -43,12 +45,16 @@ export class KeptClient implements ListOwner {
     server: McpServer,
     options: McpClientOptions,
     readonly hubContext: AsyncContext,
-    readonly changed: (error?: McpError) => void,
+    private readonly onChange: (error?: McpError) => void,
   ) {
     this.client = new McpAsyncClient(server, { ...options, mayKnockAgain: () => this.hasTriesLeft });
     const { tools, needsCaller = false } = this.client.session.savedFindings ?? {};
     this.isAvailable = tools !== undefined;
     this.servesOnlyCallers = needsCaller && !tools && this.client.credentialsFollowCaller;
+    this.login = new LoginWatch(
+      () => this.client.session.loginNews,
+      () => this.listAgain(),
+    );
     const { reconnect = {} } = options;
     const { initialDelay = 500, maxDelay = 30_000, maxAttempts = Infinity } = reconnect || {};
     this.policy = { initialDelay, maxDelay, maxAttempts: reconnect === false ? 0 : maxAttempts };
@@ -88,6 +94,11 @@ export class KeptClient implements ListOwner {
     if (idleTimeout === undefined) return;
     const isListing = () => [...this.lists.values()].some(({ isPending }) => isPending);
     this.work.add(idleFor(client, idleTimeout, isListing).subscribe(() => client.session.connections.suspend()));
+  }
+
+  changed(error?: McpError): void {
+    this.login.note(error);
+    this.onChange(error);
   }
 
   wake(): void {
@@ -136,10 +147,17 @@ export class KeptClient implements ListOwner {
   close(options?: CloseOptions): Promise<void> {
     this.work.unsubscribe();
     this.outage.unsubscribe();
+    this.login.close();
     this.keepAlive.dispose();
     const closed = firstValueFrom(this.client.closeGracefully(options));
     for (const list of this.lists.values()) list.close();
     return closed;
+  }
+
+  /** Emits once each list has been fetched, or has failed. */
+  private listAgain(): Observable<unknown> {
+    this.hubContext.run(() => this.tryNow());
+    return forkJoin([...this.lists.values()].map(({ catchUp$ }) => catchUp$));
   }
 
   /** What can be listed without starting the server. */

@@ -48,6 +48,12 @@ export class LookUp<K extends Named> {
 
   /** Emits in the subscriber's context: the item, or `undefined` if the client has none of that name. */
   find(name: string, context: unknown): Observable<HubLists[K] | undefined> {
+    const { login } = this.kept;
+    const found$ = this.findListed(name, context);
+    return login.isWaiting ? inSubscriberContext(login.catchUp$).pipe(concatMap(() => found$)) : found$;
+  }
+
+  private findListed(name: string, context: unknown): Observable<HubLists[K] | undefined> {
     return defer(() => {
       const { isPending, isDated, catchUp$ } = this.list;
       const look = (wasListed: () => boolean) => this.known(name, context) ?? this.search(name, context, wasListed);

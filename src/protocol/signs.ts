@@ -10,7 +10,9 @@
  * - `wrong-transport`: the URL may speak the other HTTP transport
  * - `wrong-media-type`: the server objects to the `Content-Type`
  * - `wrong-credentials`: other credentials might have succeeded
+ * - `needs-login`: a person has to log in, and nobody has been asked to
  * - `unavailable`: the server, or something in front of it, says that it is busy or away
+ * - `redirect-loop`: the URL leads nowhere, whatever is sent to it
  * - `opaque`: a browser withheld the reason
  * - `stale-socket`: a kept-alive socket may have been closed just as it was used again, so a first connection is retried
  * - `exited`: the server's process ended
@@ -25,7 +27,9 @@ export type Sign =
   | 'wrong-transport'
   | 'wrong-media-type'
   | 'wrong-credentials'
+  | 'needs-login'
   | 'unavailable'
+  | 'redirect-loop'
   | 'opaque'
   | 'stale-socket'
   | 'exited'

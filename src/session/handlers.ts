@@ -35,9 +35,10 @@ export class Handlers {
     this.own = handlersIn(options);
     this.appliesDefaults = applyElicitationDefaults;
     this.server = serverName;
-    this.capabilities = snapshot(
-      withHandlers({ ...(roots && { roots: { listChanged: true } }), ...capabilities }, this.own),
-    );
+    const offered = { ...(roots && { roots: { listChanged: true } }), ...capabilities };
+    const extension = options.auth?.extension;
+    if (extension) offered.extensions = { [extension]: {}, ...offered.extensions };
+    this.capabilities = snapshot(withHandlers(offered, this.own));
     this.roots = new Roots(roots ?? [], Boolean(this.capabilities.roots));
   }
 

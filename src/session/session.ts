@@ -10,6 +10,7 @@ import { IdTable } from '../support/id-table.js';
 import { snapshot } from '../support/snapshot.js';
 import { forEachSubscriber } from '../support/streams.js';
 import { KeepAlive } from '../support/timers.js';
+import type { LoginNews } from '../transport/http/auth-provider.js';
 import { enforceablePolicy } from '../transport/policy.js';
 import { transportsFor, type McpServer } from '../transport/server.js';
 import type { CredentialSource, TransportContext } from '../transport/transport.js';
@@ -63,6 +64,7 @@ export class McpClientSession {
   readonly #credentialSource: CredentialSource | undefined;
   readonly #calls = new Calls('the client');
   readonly #saver: StateSaver;
+  readonly #loginNews: () => LoginNews | undefined;
   readonly #connections: Connections;
   readonly #parts: RequestParts & { loginClock: Clock; calls: Calls };
   #lastRequest = 0;
@@ -74,6 +76,8 @@ export class McpClientSession {
     this.reporter = new Reporter(transports[0].label ?? 'the server');
     this.handlers = new Handlers(options, this.reporter);
     this.#credentialSource = transports[0].credentialSource?.(options);
+    const { auth } = options;
+    this.#loginNews = () => auth?.loginsOf?.(String(transports[0].identity?.().address));
     this.#saver = new StateSaver(transports[0], options, this.handlers, this.reporter);
 
     const { settings, reporter, handlers, state } = this;
@@ -81,7 +85,7 @@ export class McpClientSession {
     const transportContext: TransportContext = {
       maxMessageBytes: settings.maxMessageBytes,
       fetch: options.fetch,
-      auth: options.auth,
+      auth,
       policy: enforceablePolicy(transports[0], options),
       background: true,
       report: reporter.report,
@@ -196,6 +200,11 @@ export class McpClientSession {
     return this.#saver.given.findings;
   }
 
+  /** @internal */
+  get loginNews(): LoginNews | undefined {
+    return this.#loginNews();
+  }
+
   /** @internal Emits whenever a probe leaves that a list of tools could go along with. */
   get probing$(): Observable<unknown> {
     return this.#connections.probes$.pipe(filter(Boolean));
@@ -214,7 +223,7 @@ export class McpClientSession {
   }
 
   /** @internal For an owner that decides when there is a connection. */
-  get connections(): Pick<Connections, 'suspend' | 'hurry'> {
+  get connections(): Pick<Connections, 'suspend' | 'hurry' | 'latest'> {
     return this.#connections;
   }
 

@@ -48,7 +48,7 @@ export class StateSaver {
     const { address = this.#transport.label, credentials } = this.#transport.identity?.() ?? {};
     return {
       server: address,
-      credentials: [credentials, this.#auth?.fixedToken?.()],
+      credentials: [credentials, this.#auth?.identity?.()],
       offer: [this.handlers.capabilities, this.handlers.roots.list()],
     };
   }

@@ -52,13 +52,17 @@ export function enforceablePolicy(
   const policy = client.policy && ownPolicy(client.policy);
   if (!policy || transport.kind === 'stdio') return policy;
   const guardsAddresses = policy.privateAddresses === false;
-  if (!transport.credentialSource && (guardsAddresses || policy.allowUrl || policy.stdio === false))
+  if (!transport.credentialSource && (limitsUrls(policy) || policy.stdio === false))
     throw unenforceable('policy', 'on a custom transport, since the client cannot see what that starts or reaches');
   if (guardsAddresses && transport.credentialSource?.({ fetch: client.fetch }) === 'unseen')
     throw unenforceable('policy.privateAddresses', 'with a custom fetch, which makes its own connections');
   if (guardsAddresses && !SEES_ADDRESSES)
     throw unenforceable('policy.privateAddresses', 'on this platform, which hides the address that it connects to');
   return policy;
+}
+
+export function limitsUrls(policy: Policy | undefined): boolean {
+  return policy?.allowUrl !== undefined || policy?.privateAddresses === false;
 }
 
 /** Whoever calls the result follows redirects by hand, so that each step comes through here. */

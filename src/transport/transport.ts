@@ -1,7 +1,7 @@
 import type { Observable } from 'rxjs';
 import type { JsonRpcMessage } from '../protocol/json-rpc.js';
 import type { ClientServices } from './client-services.js';
-import type { AuthProvider } from './http/auth-provider.js';
+import type { AuthProvider, LateChallenge } from './http/auth-provider.js';
 import type { FetchLike } from './http/fetch.js';
 import type { Policy } from './policy.js';
 
@@ -40,6 +40,8 @@ export interface McpConnection {
   listen?(options?: SendOptions): Observable<void>;
   /** @internal The end of what the server has printed for people to read. */
   lastWords?(): string;
+  /** @internal Hands a challenge in a tool's result to the auth provider. */
+  meetChallenge?(challenge: LateChallenge): Promise<void>;
   /** Ends the connection in good order, and completes when it has. */
   close(options?: SendOptions): Observable<never>;
 }
@@ -61,6 +63,8 @@ export interface SendOptions {
   resumable?: boolean;
   /** @internal The server may be one that dies of a method which it does not know. */
   wary?: boolean;
+  /** @internal If it is refused, the handshake is tried. So a refusal need not mean that the token is bad. */
+  tentative?: boolean;
   /** @internal */
   sender?: Sender;
 }

@@ -11,6 +11,7 @@ export interface AuthServer {
   tokenEndpoint: string;
   authorizationEndpoint?: string;
   registrationEndpoint?: string;
+  revocationEndpoint?: string;
   authMethods?: string[];
   scopes?: string[];
   dpopAlgorithms?: string[];
@@ -75,6 +76,7 @@ function features(document: JsonObject): Partial<AuthServer> {
   return {
     authorizationEndpoint: textOf(document.authorization_endpoint),
     registrationEndpoint: textOf(document.registration_endpoint),
+    revocationEndpoint: textOf(document.revocation_endpoint),
     authMethods: listOf(document.token_endpoint_auth_methods_supported),
     scopes: listOf(document.scopes_supported),
     dpopAlgorithms: listOf(document.dpop_signing_alg_values_supported),

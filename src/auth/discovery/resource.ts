@@ -31,7 +31,7 @@ export function findResourceMetadata(
     const issuers = listOf(document.authorization_servers) ?? [];
     const published = textOf(document.resource);
     if (issuers.length === 0 && !published) return undefined;
-    if (published && !override.resource && !includes(published, server)) throw mismatch(published, server);
+    if (published && override.resource === undefined && !includes(published, server)) throw mismatch(published, server);
     return {
       url,
       resource: published ?? canonical(server),

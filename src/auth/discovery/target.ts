@@ -8,6 +8,8 @@ import { findResourceMetadata } from './resource.js';
 export interface Target {
   authServer: AuthServer;
   resource: string;
+  /** It is not named to the authorization server. */
+  omitsResource?: boolean;
   metadataUrl?: string;
   /** The scopes that the resource lists. */
   scopes?: string[];
@@ -43,7 +45,8 @@ export async function discover(renewal: Renewal, hints: Hints): Promise<Target> 
 
   return {
     authServer: override.assumePkce ? { ...authServer, supportsPkce: true } : authServer,
-    resource: override.resource ?? metadata?.resource ?? canonical(renewal.server),
+    resource: override.resource || (metadata?.resource ?? canonical(renewal.server)),
+    omitsResource: override.resource === false || undefined,
     metadataUrl: metadata?.url,
     scopes: metadata?.scopes,
     dpop: hints.dpop || metadata?.demandsDpop,

@@ -1,12 +1,13 @@
 import { McpError } from '../../protocol/errors.js';
-import { excerpt } from '../../support/objects.js';
+import { excerpt, noop } from '../../support/objects.js';
 import { unite } from '../challenge.js';
 import { encodeForm, sha256 } from '../encoding.js';
-import { refusal } from '../exchange.js';
+import { exchange, refusal } from '../exchange.js';
 import type { GrantRequest } from '../flow.js';
 import type { Renewal } from '../renewal.js';
 import type { OAuthOptions } from '../options.js';
 import type { PendingLogin } from '../store/records.js';
+import { withAdvice } from '../token/advice.js';
 import { checkUrl, label, overrideHint } from '../urls.js';
 
 const OFFLINE = 'offline_access';
@@ -42,12 +43,24 @@ export async function authorizationUrl(endpoint: URL, login: PendingLogin, optio
     state: login.state,
     code_challenge: await sha256(login.verifier),
     code_challenge_method: 'S256',
-    resource: login.target.resource,
+    resource: login.target.omitsResource ? undefined : login.target.resource,
     scope: login.scopes.join(' '),
   });
   const url = new URL(endpoint);
   for (const [name, value] of params) url.searchParams.set(name, value);
   return url.href;
+}
+
+/**
+ * Looks at a login page before a person is sent to it. Only a provider that knows the client redirects back to it, and
+ * one of OpenID Connect does so at once for `prompt=none`. `undefined`: the answer could be a form as well as an error.
+ */
+export async function isPageAlive(renewal: Renewal, page: string): Promise<boolean | undefined> {
+  const url = new URL(page);
+  url.searchParams.set('prompt', 'none');
+  const answer = await exchange(renewal, url.href, { method: 'GET', headers: { accept: 'text/html' } }).catch(noop);
+  if (answer?.headers.get('location')?.startsWith(url.searchParams.get('redirect_uri')!)) return true;
+  return answer && [400, 401, 404, 500].includes(answer.status) ? false : undefined;
 }
 
 /** The code of an authorization response. The issuer is checked first, and as a plain string (RFC 9207). */
@@ -63,7 +76,10 @@ export function codeOf(params: URLSearchParams, login: PendingLogin, renewal: Re
       `The login for ${label(renewal.server)} was sent to "${excerpt(issuer)}", but the answer ${sender}. It was not used.`,
     );
   }
-  if (params.has('error')) throw refusal(renewal, 'The login', { fields: Object.fromEntries(params) });
+  if (params.has('error')) {
+    const fields = Object.fromEntries(params);
+    throw withAdvice(refusal(renewal, 'The login', { fields }), fields, renewal.server, !login.target.omitsResource);
+  }
   if (!code) throw new McpError('auth', `The login for ${label(renewal.server)} came back without a code.`);
   return code;
 }

@@ -1,14 +1,27 @@
 import { noop } from '../../support/objects.js';
+import { unite } from '../challenge.js';
 import type { GrantRequest } from '../flow.js';
 import type { OAuthOptions } from '../options.js';
 import { Entry } from '../store/entry.js';
 import { Registration, type IssuedClient } from '../store/records.js';
 import type { AuthStore } from '../store/store.js';
-import { withoutSlash } from '../urls.js';
+import { canonical, withoutSlash } from '../urls.js';
 import { isReusable, register } from './registration.js';
 
-/** Makes ready to take the redirect, at `preferred` if it can, and returns the redirect URI. */
-type Prepare = (preferred?: string) => Promise<string>;
+const MOST_NOTED = 10;
+
+/** No `client` means the configured one. */
+export interface Choice {
+  client?: IssuedClient;
+  redirectUri: string;
+}
+
+interface Login extends GrantRequest {
+  expiresAt: number;
+  /** Makes ready to take the redirect, at `preferred` if it can, and returns the redirect URI. */
+  prepare(preferred?: string): Promise<string>;
+  isPageAlive(choice: Choice): Promise<boolean | undefined>;
+}
 
 /** Picks who the client is to an authorization server: as configured, its metadata document, or a registration. */
 export class Clients {
@@ -17,39 +30,77 @@ export class Clients {
     private readonly store: AuthStore,
   ) {}
 
-  /** No `client` means the configured one. */
-  async choose(request: GrantRequest, prepare: Prepare): Promise<{ client?: IssuedClient; redirectUri: string }> {
+  async choose(login: Login): Promise<Choice> {
     const { clientId, clientMetadataUrl } = this.options;
-    const { issuer, readsClientMetadata } = request.target.authServer;
-    if (clientId) return { redirectUri: await prepare() };
+    const { issuer, readsClientMetadata } = login.target.authServer;
+    if (clientId) return { redirectUri: await login.prepare() };
     if (clientMetadataUrl && readsClientMetadata) {
-      return { client: { clientId: clientMetadataUrl }, redirectUri: await prepare() };
+      return { client: { clientId: clientMetadataUrl }, redirectUri: await login.prepare() };
     }
-    const entry = this.entry(issuer);
+    const [entry, usersCopy] = this.entries(issuer);
     return entry.exclusively(async () => {
       const stored = await entry.read();
-      const known = stored && isReusable(stored, request.scopes) ? stored : undefined;
+      const copy = await usersCopy?.read();
+      const fits = stored && isReusable(stored, login.scopes);
+      const known = fits && (await isRemembered(stored, usersCopy ? ownPart(stored, copy) : undefined, login));
       // Many servers pin the port of a loopback redirect, so another port takes another registration.
-      const redirectUri = await prepare(known?.redirectUri);
-      const chosen = known?.redirectUri === redirectUri ? known : await register(request, redirectUri, this.options);
-      await entry.write({ ...chosen, unfinished: chosen.unfinished + 1 });
+      const redirectUri = await login.prepare(known ? stored.redirectUri : undefined);
+      const chosen =
+        known && stored.redirectUri === redirectUri
+          ? stored
+          : await register({ ...login, scopes: unite(stored?.scopes, login.scopes) }, redirectUri, this.options);
+      await entry.write(withBegun(chosen, login));
+      await usersCopy?.write(withBegun(ownPart(chosen, copy), login));
       return { client: chosen.client, redirectUri };
-    }, request.renewal.signal);
+    }, login.renewal.signal);
   }
 
   /** Notes whether the authorization server still knows a client. This is only a hint for the next login. */
   async note(issuer: string, client: IssuedClient | undefined, known: boolean): Promise<void> {
     if (!client) return;
-    const entry = this.entry(issuer);
-    const update = async () => {
+    const update = async (entry: Entry<Registration>) => {
       const stored = await entry.read();
       if (stored?.client.clientId !== client.clientId) return;
-      await (known ? entry.write({ ...stored, unfinished: 0 }) : entry.remove());
+      await (known ? entry.write(withNoneBegun(stored)) : entry.remove());
     };
-    await entry.exclusively(update).catch(noop);
+    for (const entry of this.entries(issuer)) await entry?.exclusively(() => update(entry)).catch(noop);
   }
 
-  private entry(issuer: string): Entry<Registration> {
-    return new Entry(this.store, `client ${withoutSlash(issuer)} ${this.options.redirectUri ?? '-'}`, Registration);
+  /** Where the registration is, and where one that is shared has this user's logins counted. */
+  private entries(issuer: string): [Entry<Registration>, Entry<Registration>?] {
+    const { store, options } = this;
+    const { registrationStore = store, redirectUri = '-' } = options;
+    const entryIn = (each: AuthStore) => new Entry(each, `client ${withoutSlash(issuer)} ${redirectUri}`, Registration);
+    return registrationStore === store ? [entryIn(store)] : [entryIn(registrationStore), entryIn(store)];
   }
+}
+
+/**
+ * A provider that has forgotten a client says so to the person and never redirects, so all that shows here is a login
+ * that does not finish. Where its page does not tell, one user's registration is cheap to replace. One that all users
+ * share, of whom some always walk away, is kept until the same user has failed twice.
+ */
+async function isRemembered(stored: Registration, users: Registration | undefined, login: Login): Promise<boolean> {
+  const failures = failuresIn(users ?? stored, login);
+  if (users ? stored.unfinished === 0 : failures === 0) return true;
+  return (await login.isPageAlive(stored)) ?? (users !== undefined && failures < 2);
+}
+
+/** A login to another server may still be under way. */
+function failuresIn({ begun, unfinished }: Registration, { renewal }: Login): number {
+  const server = canonical(renewal.server);
+  return begun?.filter((each) => each.server === server || each.expiresAt <= Date.now()).length ?? unfinished;
+}
+
+function ownPart(shared: Registration, copy: Registration | undefined): Registration {
+  return copy?.client.clientId === shared.client.clientId ? copy : withNoneBegun(shared);
+}
+
+function withBegun(registration: Registration, { renewal, expiresAt }: Login): Registration {
+  const begun = [...(registration.begun ?? []), { server: canonical(renewal.server), expiresAt }];
+  return { ...registration, unfinished: registration.unfinished + 1, begun: begun.slice(-MOST_NOTED) };
+}
+
+function withNoneBegun(registration: Registration): Registration {
+  return { ...registration, unfinished: 0, begun: undefined };
 }

@@ -1,19 +1,20 @@
 import { McpError } from '../../protocol/errors.js';
 import { noop } from '../../support/objects.js';
+import { limitsUrls } from '../../transport/policy.js';
 import { randomToken } from '../encoding.js';
 import { isUnknownClient } from '../exchange.js';
-import type { InteractiveFlow, LoginRequest } from '../flow.js';
+import type { GrantRequest, InteractiveFlow, LoginRequest } from '../flow.js';
 import type { OAuthOptions } from '../options.js';
-import { Entry } from '../store/entry.js';
-import { PendingLogins, type IssuedClient, type PendingLogin } from '../store/records.js';
+import type { IssuedClient, PendingLogin } from '../store/records.js';
 import type { AuthStore } from '../store/store.js';
 import { requestTokens } from '../token/token-endpoint.js';
 import { isLoopback, label } from '../urls.js';
 import { abandoned, callOption, unlessAborted } from '../waiting.js';
-import { authorizationEndpoint, authorizationUrl, codeOf, withOfflineAccess } from './authorization.js';
-import { Clients } from './clients.js';
+import { authorizationEndpoint, authorizationUrl, codeOf, isPageAlive, withOfflineAccess } from './authorization.js';
+import { Clients, type Choice } from './clients.js';
 import type { Listener } from './listener.js';
 import { listen } from './loopback.js';
+import { PendingLogins } from './pending-logins.js';
 import { canListen, defaultRedirectUri, openBrowser } from './platform.js';
 
 const LOGIN_TIMEOUT = 300_000;
@@ -24,10 +25,10 @@ export type Redeemer = Pick<LoginRequest, 'renewal' | 'keep'>;
 
 /** The authorization code flow with PKCE. */
 export class CodeFlow implements InteractiveFlow {
+  readonly beginsByItself: boolean;
   private readonly clients: Clients;
   private readonly timeout: number;
-  /** Logins whose redirect goes to the application, which may by then be another page or process. */
-  private readonly pending: Entry<{ logins: PendingLogin[] }>;
+  private readonly pending: PendingLogins;
   /** The logins that this provider waits for, by state. Each yields the URL of its server. */
   private readonly waiting = new Map<string, (params: URLSearchParams) => Promise<string>>();
   /** UI frameworks may run the code that finishes a login twice. */
@@ -39,46 +40,35 @@ export class CodeFlow implements InteractiveFlow {
   ) {
     this.clients = new Clients(options, store);
     this.timeout = options.loginTimeout ?? LOGIN_TIMEOUT;
-    this.pending = new Entry(store, `logins ${encodeURIComponent(options.clientId ?? '-')}`, PendingLogins);
+    this.pending = new PendingLogins(store, options.clientId);
+    this.beginsByItself = options.interactive !== false;
   }
 
-  async login(given: LoginRequest): Promise<void> {
-    const request = { ...given, scopes: withOfflineAccess(given) };
-    const { renewal, target, scopes } = request;
-    const endpoint = authorizationEndpoint(request);
+  /** Takes the person to the login page, and waits for the outcome. */
+  async login(request: LoginRequest): Promise<void> {
     const state = randomToken();
     let listener: Listener | undefined;
     const prepare = async (preferred?: string) => {
       const uri = this.options.redirectUri ?? defaultRedirectUri();
-      if (!this.listensAt(new URL(uri))) return uri;
+      if (!this.listensAt(new URL(uri))) return this.checkedForApplication(uri, request);
       const open = (at: string) => listen(at, state, async (params) => this.waiting.get(state)!(params));
       listener = await (preferred ? open(preferred).catch(() => open(uri)) : open(uri));
       return listener.redirectUri;
     };
 
     try {
-      const login: PendingLogin = {
-        ...(await this.clients.choose(request, prepare)),
-        state,
-        serverUrl: renewal.server.href,
-        target,
-        scopes,
-        verifier: randomToken(),
-        expiresAt: Date.now() + this.timeout,
-      };
-      if (!listener) await this.changePending((logins) => [...logins, login]);
-      const url = await authorizationUrl(endpoint, login, this.options);
-
+      const { login, url } = await this.plan(request, state, prepare);
+      if (!listener) await this.pending.add(login);
       let outcome: Promise<string> | undefined;
       const answered = new Promise<void>((resolve) => {
         const redeem = async (params: URLSearchParams) => {
           resolve();
-          if (!listener) await this.takePending(state);
+          if (!listener) await this.pending.take(state);
           return this.redeem(login, params, request);
         };
         this.waiting.set(state, (params) => (outcome ??= redeem(params)));
       });
-      await renewal.awaitLogin(this.awaitPerson(url, answered, request));
+      await request.renewal.awaitLogin(this.awaitPerson(url, answered, request));
       await outcome;
     } finally {
       this.waiting.delete(state);
@@ -86,11 +76,19 @@ export class CodeFlow implements InteractiveFlow {
     }
   }
 
+  /** Returns the URL of the login page, for the application to send the person to. Nothing here waits for the outcome. */
+  async begin(request: GrantRequest): Promise<string> {
+    const redirectUri = this.options.redirectUri ?? defaultRedirectUri();
+    const { login, url } = await this.plan(request, randomToken(), async () => redirectUri);
+    await this.pending.add(login);
+    return url;
+  }
+
   /** Takes a redirect that the application has received. `redeemerFor` serves where nobody here waits for it. */
   finish(params: URLSearchParams, redeemerFor: (serverUrl: string) => Redeemer): Promise<string> {
     const state = params.get('state') ?? '';
     const fromStore = async () => {
-      const login = await this.takePending(state);
+      const login = await this.pending.take(state);
       if (login) return this.redeem(login, params, redeemerFor(login.serverUrl));
       const causes = 'It has timed out, is already finished, or was begun with another store.';
       throw new McpError('auth', `No login is waiting for this redirect. ${causes}`);
@@ -103,6 +101,32 @@ export class CodeFlow implements InteractiveFlow {
 
   dropClient(issuer: string, client: IssuedClient | undefined): Promise<void> {
     return this.clients.note(issuer, client, false);
+  }
+
+  private async plan(request: GrantRequest, state: string, prepare: (preferred?: string) => Promise<string>) {
+    const { renewal, target } = request;
+    const endpoint = authorizationEndpoint(request);
+    const scopes = withOfflineAccess(request);
+    const expiresAt = Date.now() + this.timeout;
+    const common = { serverUrl: renewal.server.href, target, scopes, expiresAt };
+    const pageFor = async ({ client, redirectUri }: Choice, state: string) => {
+      const login: PendingLogin = { ...common, client, redirectUri, state, verifier: randomToken() };
+      return { login, url: await authorizationUrl(endpoint, login, this.options) };
+    };
+    const choice = await this.clients.choose({
+      ...request,
+      scopes,
+      expiresAt,
+      prepare,
+      isPageAlive: async (known) => isPageAlive(renewal, (await pageFor(known, randomToken())).url),
+    });
+    return pageFor(choice, state);
+  }
+
+  /** `finishLogin` may run where there is no client, and so none of its policy. */
+  private checkedForApplication(redirectUri: string, { hasPolicy }: LoginRequest): string {
+    if (!hasPolicy || limitsUrls(this.options.policy)) return redirectUri;
+    throw new McpError('config', "The client's policy would not cover finishLogin(). Give oauth() the same policy.");
   }
 
   private listensAt(url: URL): boolean {
@@ -139,6 +163,8 @@ export class CodeFlow implements InteractiveFlow {
 
   private async redeem(login: PendingLogin, params: URLSearchParams, { renewal, keep }: Redeemer): Promise<string> {
     const { target, client, scopes } = login;
+    // Whatever the answer says, a provider that redirects knows the client.
+    await this.clients.note(target.authServer.issuer, client, true);
     try {
       const grant = {
         grant_type: 'authorization_code',
@@ -146,30 +172,18 @@ export class CodeFlow implements InteractiveFlow {
         code_verifier: login.verifier,
         redirect_uri: login.redirectUri,
       };
-      const request = { target, client: client ?? this.options, grant };
+      const request = {
+        target,
+        client: client ?? this.options,
+        grant,
+        scopes: scopes.length > 0 ? { asked: scopes } : {},
+      };
       await keep({ ...(await renewal.seeThrough(() => requestTokens(renewal, request, scopes))), client });
     } catch (error) {
       if (isUnknownClient(error)) await this.dropClient(target.authServer.issuer, client);
       throw error;
     }
-    await this.clients.note(target.authServer.issuer, client, true);
     renewal.report(`Logged in to ${label(renewal.server)}.`);
     return login.serverUrl;
-  }
-
-  private async takePending(state: string): Promise<PendingLogin | undefined> {
-    const before = await this.changePending((logins) => logins.filter((login) => login.state !== state));
-    return before.find((login) => login.state === state);
-  }
-
-  /** Drops the expired logins on the way, and returns those that were left before the change. */
-  private changePending(change: (logins: PendingLogin[]) => PendingLogin[]): Promise<PendingLogin[]> {
-    const { pending } = this;
-    return pending.exclusively(async () => {
-      const before = (await pending.read())?.logins.filter(({ expiresAt }) => expiresAt > Date.now()) ?? [];
-      const logins = change(before);
-      await (logins.length > 0 ? pending.write({ logins }) : pending.remove());
-      return before;
-    });
   }
 }

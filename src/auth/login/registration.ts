@@ -7,14 +7,8 @@ import type { Registration } from '../store/records.js';
 import { secretMethod } from '../token/client-auth.js';
 import { checkUrl, isLoopback, label } from '../urls.js';
 
-/**
- * An authorization server that has forgotten a client says so to the user and never redirects.
- * All that the client sees is logins that do not finish.
- */
-const MAX_UNFINISHED = 2;
-
-export function isReusable({ expiresAt = Infinity, unfinished, scopes: allowed }: Registration, scopes: string[]) {
-  return expiresAt > Date.now() && unfinished < MAX_UNFINISHED && (!allowed || covers(allowed, scopes));
+export function isReusable({ expiresAt = Infinity, scopes: allowed }: Registration, scopes: string[]) {
+  return expiresAt > Date.now() && (!allowed || covers(allowed, scopes));
 }
 
 /** Dynamic client registration (RFC 7591). */

@@ -12,12 +12,17 @@ const time = z.optional(z.number());
 const IssuedClient = z.object({ clientId: z.string(), clientSecret: text, clientAuthMethod: text });
 export type IssuedClient = z.infer<typeof IssuedClient>;
 
+/** How a token request is written: where the client's credentials go, which scopes it names, whether the resource. */
+const TokenForm = z.object({ client: z.string(), scope: z.string(), resource: z.boolean() });
+export type TokenForm = z.infer<typeof TokenForm>;
+
 export const Tokens = z.object({
   issuer: z.string(),
   resource: z.string(),
   metadataUrl: text,
   /** Those asked for, which may be more than were granted. */
   scopes: list,
+  grantedScopes: z.optional(list),
   accessToken: z.string(),
   tokenType: z.enum(['Bearer', 'DPoP']),
   refreshToken: text,
@@ -26,6 +31,8 @@ export const Tokens = z.object({
   dpopKey: z.optional(z.looseObject({ alg: z.string() })),
   /** A copy, so that a later registration does not strand the refresh token. */
   client: z.optional(IssuedClient),
+  /** The one that got them. */
+  form: z.optional(TokenForm),
 });
 export type Tokens = z.infer<typeof Tokens>;
 
@@ -37,6 +44,8 @@ export const Registration = z.object({
   expiresAt: time,
   /** Logins begun since the last one that succeeded. */
   unfinished: z.number(),
+  /** The latest of those. */
+  begun: z.optional(z.array(z.object({ server: z.string(), expiresAt: z.number() }))),
 });
 export type Registration = z.infer<typeof Registration>;
 
@@ -52,6 +61,7 @@ const PendingLogin = z.object({
       sendsIss: flag,
     }),
     resource: z.string(),
+    omitsResource: flag,
     metadataUrl: text,
     dpop: flag,
     assertionAudience: text,

@@ -1,38 +1,79 @@
 import type { JWK } from 'jose';
 import { McpError } from '../../protocol/errors.js';
-import { randomToken } from '../encoding.js';
+import { encodeForm, randomToken } from '../encoding.js';
+import { exchange, type Answer } from '../exchange.js';
 import type { ClientIdentity } from '../options.js';
+import type { Renewal } from '../renewal.js';
 import { loadJose } from './jose.js';
 
 export type Client = Omit<ClientIdentity, 'clientAuthMethod'> & { clientAuthMethod?: string };
 
-interface ClientProof {
-  fields: Record<string, string | undefined>;
-  /** The credentials of HTTP Basic authentication. */
-  basic?: string;
+type Fields = Record<string, string | undefined>;
+
+interface Sender {
+  client: Client;
+  /** One of those that `placementsFor` gives. */
+  placement: string;
+  /** For an assertion. */
+  audience: string;
 }
+
+const BASIC = 'client_secret_basic';
+const POST = 'client_secret_post';
+/** Some providers look for `client_id` in the form whatever the method, and others refuse to find it twice. */
+const BASIC_WITH_ID = 'client_secret_basic with client_id';
+const SECRET_FIELDS = [
+  'code',
+  'code_verifier',
+  'token',
+  'refresh_token',
+  'assertion',
+  'subject_token',
+  'client_assertion',
+];
 
 /** The usual algorithm for each type of key. A key imports only under one that fits it. */
 const ALGORITHMS = ['ES256', 'RS256', 'ES384', 'ES512', 'EdDSA'];
 
-/** What proves the client's identity in one token request. */
-export async function proveClient(client: Client, supported: string[] | undefined, audience: string) {
-  const { clientId = '', clientSecret, privateKey } = client;
-  const proof: ClientProof = { fields: { client_id: clientId } };
-  if (privateKey) {
-    proof.fields.client_assertion_type = 'urn:ietf:params:oauth:client-assertion-type:jwt-bearer';
-    proof.fields.client_assertion = await signAssertion(client, privateKey, audience);
-  } else if (clientSecret) {
-    const method = client.clientAuthMethod ?? secretMethod(supported);
-    if (method === 'client_secret_post') proof.fields.client_secret = clientSecret;
-    else if (method !== 'none') return { fields: {}, basic: basicCredentials(clientId, clientSecret) } as ClientProof;
-  }
-  return proof;
+/** Where the client's credentials may go in a request, the likeliest first. */
+export function placementsFor({ clientSecret, privateKey, clientAuthMethod }: Client, supported?: string[]): string[] {
+  if (privateKey) return ['private_key_jwt'];
+  const method = clientSecret ? (clientAuthMethod ?? secretMethod(supported)) : 'none';
+  if (method === 'none') return [method];
+  return method === POST ? [POST, BASIC, BASIC_WITH_ID] : [BASIC, BASIC_WITH_ID, POST];
+}
+
+/** Posts a form, with the proof of who the client is. */
+export async function postAsClient(
+  renewal: Renewal,
+  url: string,
+  { client, placement, audience }: Sender,
+  fields: Fields,
+  moreHeaders?: Record<string, string>,
+): Promise<Answer> {
+  const { clientId = '', clientSecret = '', privateKey } = client;
+  const basic =
+    placement === BASIC || placement === BASIC_WITH_ID ? basicCredentials(clientId, clientSecret) : undefined;
+  const form: Fields = {
+    ...fields,
+    ...(placement !== BASIC && { client_id: clientId }),
+    ...(placement === POST && { client_secret: clientSecret }),
+    ...(privateKey && {
+      client_assertion_type: 'urn:ietf:params:oauth:client-assertion-type:jwt-bearer',
+      client_assertion: await signAssertion(client, privateKey, audience),
+    }),
+  };
+  renewal.conceal(clientSecret, basic, ...SECRET_FIELDS.map((name) => form[name]));
+  const headers = {
+    'content-type': 'application/x-www-form-urlencoded',
+    ...(basic && { authorization: `Basic ${basic}` }),
+    ...moreHeaders,
+  };
+  return exchange(renewal, url, { method: 'POST', headers, body: encodeForm(form).toString() });
 }
 
 export function secretMethod(supported: string[] | undefined): string {
-  const methods = ['client_secret_basic', 'client_secret_post', 'none'];
-  return methods.find((method) => supported?.includes(method)) ?? 'client_secret_basic';
+  return [BASIC, POST, 'none'].find((method) => supported?.includes(method)) ?? BASIC;
 }
 
 function basicCredentials(id: string, secret: string): string {

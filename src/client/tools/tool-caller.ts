@@ -1,4 +1,4 @@
-import { defer, map, Observable, type Subscriber } from 'rxjs';
+import { catchError, defer, map, Observable, type Subscriber } from 'rxjs';
 import { badOption } from '../../protocol/check-options.js';
 import { McpError } from '../../protocol/errors.js';
 import { CALL_TOOL, customMethod } from '../../protocol/methods.js';
@@ -15,6 +15,7 @@ import { TOOL_RULES } from '../rules.js';
 import { progressIn } from '../streams.js';
 import type { ToolCatalog } from './catalog.js';
 import { abandonTask, followTask } from './follow-task.js';
+import { afterChallenge, challengeIn } from './late-challenge.js';
 import { LeftTasks } from './left-tasks.js';
 import { OutputCheck } from './output-check.js';
 import { misfit, parseOutput } from './standard-schema.js';
@@ -148,7 +149,8 @@ export class ToolCaller {
     raw: unknown,
     subscriber: Subscriber<CallToolResult>,
   ): void {
-    const { dialect, reporter } = this.requester.session;
+    const { session } = this.requester;
+    const { dialect, reporter } = session;
     let result: CallToolResult;
     try {
       result = this.requester.read(CALL_TOOL, raw, call.params);
@@ -160,7 +162,8 @@ export class ToolCaller {
       delete result.structuredContent;
     const checked =
       !result.isError && request && this.outputCheck.applies(request, request.name, result) ? request : undefined;
-    if (!checked && (result.isError || !call.options.outputSchema)) {
+    const header = result.isError ? challengeIn(result) : undefined;
+    if (header === undefined && !checked && (result.isError || !call.options.outputSchema)) {
       subscriber.next(result);
       return subscriber.complete();
     }
@@ -169,7 +172,11 @@ export class ToolCaller {
         ? reporter.explain(error, describeRequest({ ...call, method: CALL_TOOL.name }))
         : error;
     };
-    defer(() => this.check(result, checked, call.options).catch(explain)).subscribe(subscriber);
+    const outcome$ =
+      header === undefined
+        ? defer(() => this.check(result, checked, call.options))
+        : afterChallenge(session, call, result, { header, calledAt: request?.madeAt ?? Date.now() });
+    outcome$.pipe(catchError(explain)).subscribe(subscriber);
   }
 
   private async check(result: CallToolResult, request: ToolRequest | undefined, { outputSchema }: CallToolOptions) {

@@ -27,6 +27,7 @@ export class ToolRequest implements Viewer {
   readonly name: string;
   readonly caller: Caller;
   readonly options: RequestOptions;
+  readonly madeAt = Date.now();
   identity: string | undefined;
   listing: Listing | undefined;
   private readonly onIdentity: Plan['onIdentity'];

@@ -10,9 +10,11 @@ export type Verdict =
   | { is: 'handshake'; version?: string }
   /** It was turned away unread, for being `wary`. */
   | { is: 'unread'; error: McpError }
-  /** No evidence either way, but some old servers react so to a method that they do not know. */
+  /** No evidence either way, but some old servers and gateways react so to a method that they do not know. */
   | { is: 'doubtful'; error: McpError }
-  /** No use going on: the server is away, refuses the credentials, or shares no revision. */
+  /** The same, where asking again would change nothing: it may be the credentials that are refused, or the method. */
+  | { is: 'barred'; error: McpError }
+  /** No use going on: the server cannot be reached, no credentials can be had, or no revision is shared. */
   | { is: 'failure'; error: McpError };
 
 /** Only positive evidence means stateless. */
@@ -33,9 +35,10 @@ export function classifyProbe(outcome: Outcome, isWary: boolean): Verdict {
   if (error.code === ErrorCode.headerMismatch || error.code === ErrorCode.missingClientCapability)
     return { is: 'doubtful', error };
   if (error.kind === 'remote' || error.kind === 'protocol') return { is: 'handshake' };
-  if (error.kind !== 'transport' || error.delivery === 'not-sent') return { is: 'failure', error };
-  if (!error.transient) return { is: 'handshake' };
-  return { is: shows(error, 'unavailable') ? 'failure' : 'doubtful', error };
+  if (error.delivery === 'not-sent' || shows(error, 'redirect-loop')) return { is: 'failure', error };
+  const wasAnswered = error.status !== undefined || shows(error, 'needs-login');
+  if (error.kind !== 'transport') return { is: wasAnswered ? 'barred' : 'failure', error };
+  return error.transient ? { is: 'doubtful', error } : { is: 'handshake' };
 }
 
 /** Whether a refusal of `initialize` may come from a server that has no handshake. */

@@ -43,14 +43,17 @@ export class Opening {
   /** A request of the stateless revision, for a server that may not know it. */
   frameStateless(intent: Intent): Frame {
     const { method, params, options } = frameStateless(this.channel, envelopeFor(this.parts), intent);
-    return { method, params, options: this.isWary ? { ...options, wary: true } : options };
+    if (!this.channel.transport.streamPerRequest) return { method, params, options };
+    const tentative = this.parts.settings.protocolVersion === undefined;
+    return { method, params, options: { ...options, tentative, ...(this.isWary && { wary: true }) } };
   }
 
   /** A doubtful answer may be a passing fault, so it has to come twice. */
   async probe(): Promise<Verdict> {
     const discover = async () => classifyProbe(await this.send(this.frameStateless({ method: DISCOVER })), this.isWary);
     const verdict = await discover();
-    return verdict.is === 'doubtful' && this.channel.isUsable && !this.isOver ? discover() : verdict;
+    const mayAskAgain = this.channel.isUsable && !this.isOver;
+    return verdict.is === 'doubtful' && verdict.error.retryAfter === undefined && mayAskAgain ? discover() : verdict;
   }
 
   pingStateless(): Promise<Outcome> {

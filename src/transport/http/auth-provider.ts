@@ -1,3 +1,4 @@
+import type { Observable } from 'rxjs';
 import type { ClientServices } from '../client-services.js';
 import type { FetchInit, FetchLike } from './fetch.js';
 
@@ -10,8 +11,32 @@ export interface AuthProvider {
   wrapFetch(next: FetchLike, context: AuthContext): FetchLike;
   /** @internal Whoever calls, it sends the same user's tokens. */
   readonly isForOneUser?: boolean;
-  /** @internal The token that it always sends, if there is one. */
-  fixedToken?(): string | undefined;
+  /** @internal What tells its credentials from others', as far as that is known beforehand. It may be secret. */
+  identity?(): string | undefined;
+  /** @internal The extension of the protocol that a client with this provider declares. */
+  readonly extension?: string;
+  /** @internal Gets the tokens that a tool has asked for in its result, for the calls to come. */
+  meetChallenge?(challenge: LateChallenge, context: AuthContext): Promise<void>;
+  /** @internal For after an error with the sign `needs-login`. */
+  loginsOf?(serverUrl: string): LoginNews;
+}
+
+/** @internal A challenge that came in an answer, so its request is not sent again. */
+export interface LateChallenge {
+  header: string;
+  /** The `context` of the call. */
+  context: unknown;
+  /** When the call began, in ms since 1970. */
+  calledAt: number;
+  signal: AbortSignal;
+}
+
+/** @internal */
+export interface LoginNews {
+  /** Emits when this process gets other tokens. */
+  changes$: Observable<unknown>;
+  /** Whether the store holds other tokens than those that were found wanting. */
+  hasNewLogin(): Promise<boolean>;
 }
 
 export interface AuthContext extends ClientServices {
@@ -23,4 +48,8 @@ export interface AuthContext extends ClientServices {
   signal: AbortSignal;
   /** @internal The `context` of the call that a request belongs to. */
   contextOf?(init: FetchInit): unknown;
+  /** @internal Whether the client has another way to ask, should this request be refused. */
+  isTentative?(init: FetchInit): boolean;
+  /** @internal Whether a policy limits where `fetch` may go. */
+  hasPolicy?: boolean;
 }

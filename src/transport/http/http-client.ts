@@ -1,9 +1,11 @@
 import { FUNCTION, listOf, orNull, rule, WORD, type Rules } from '../../protocol/check-options.js';
 import { McpError, withSigns } from '../../protocol/errors.js';
 import { messageOf, noop } from '../../support/objects.js';
-import { onlyAllowedUrls } from '../policy.js';
+import { limitsUrls, onlyAllowedUrls } from '../policy.js';
 import type { CredentialSource, Sender, SendOptions, TransportContext } from '../transport.js';
 import type { Address } from './address.js';
+import type { AuthContext, LateChallenge } from './auth-provider.js';
+import { keepingCookies } from './cookies.js';
 import { DEFAULT_HEADERS, openDefaultFetch } from './default-fetch.js';
 import { networkFailure } from './failures.js';
 import type { FetchInit, FetchLike, FetchResponse, HeldFetch } from './fetch.js';
@@ -68,7 +70,8 @@ export class HttpClient {
   readonly #network: FetchLike;
   readonly #authorized: FetchLike | undefined;
   /** An auth provider passes on no more than the arguments of `fetch`, so its requests are known by their signal. */
-  readonly #authorizing = new WeakMap<AbortSignal, { call: HttpCall; sender?: Sender }>();
+  readonly #authorizing = new WeakMap<AbortSignal, { call: HttpCall; options: SendOptions; given: FetchInit }>();
+  readonly #authContext: AuthContext | undefined;
   private readonly lifetime: AbortController | undefined;
   private released = false;
 
@@ -103,19 +106,26 @@ export class HttpClient {
       ...prepareHeaders(typeof headers === 'function' ? {} : headers, conceal),
     };
     this.credentialsVary = auth !== undefined || credentialSourceOf(options, context) !== 'fixed';
-    this.#network = followingRedirects(base.fetch);
+    // What a custom `fetch` adds cannot be seen, so its callers could not be kept apart.
+    const keepsCookies = credentialSourceOf(options, context) !== 'unseen';
+    this.#network = followingRedirects(
+      keepsCookies ? keepingCookies(base.fetch, (init) => this.#ownerOf(init), conceal) : base.fetch,
+    );
     if (!auth) return;
     this.lifetime = new AbortController();
-    this.#authorized = auth.wrapFetch((url, init) => this.#sendAuthorized(url, init), {
+    this.#authContext = {
       serverUrl: address.url,
       fetch: base.fetch,
       signal: this.lifetime.signal,
-      contextOf: ({ signal }) => signal && this.#authorizing.get(signal)?.sender?.context,
+      contextOf: (init) => this.#beforeAuth(init)?.options.sender?.context,
+      isTentative: (init) => this.#beforeAuth(init)?.options.tentative === true,
+      hasPolicy: limitsUrls(context.policy),
       conceal,
       report,
       redact,
       awaitLogin,
-    });
+    };
+    this.#authorized = auth.wrapFetch((url, init) => this.#sendAuthorized(url, init), this.#authContext);
   }
 
   /** A method, as are the next, so that inspecting a connection shows no secret. */
@@ -149,7 +159,7 @@ export class HttpClient {
     if (this.released) throw new McpError('closed', 'the connection is closed', { delivery: 'not-sent' });
     try {
       if (!this.#authorized) return await this.#send(url, init, call, sender);
-      this.#authorizing.set(call.signal, { call, sender });
+      this.#authorizing.set(call.signal, { call, options, given: init });
       sender?.reached('authorizing');
       const response = await this.#authorized(url, init);
       sender?.reached('sent');
@@ -157,6 +167,10 @@ export class HttpClient {
     } catch (error) {
       throw networkFailure(error);
     }
+  }
+
+  async meetChallenge(challenge: LateChallenge): Promise<void> {
+    if (this.#authContext) await this.#context.auth?.meetChallenge?.(challenge, this.#authContext);
   }
 
   /** Gives up all that is under way, for good. */
@@ -177,10 +191,20 @@ export class HttpClient {
   }
 
   async #sendAuthorized(url: string, init: FetchInit): Promise<FetchResponse> {
-    const { call, sender } = (init.signal && this.#authorizing.get(init.signal)) ?? {};
-    const response = await this.#send(url, init, call, sender);
-    sender?.reached('authorizing');
+    const { call, options } = this.#beforeAuth(init) ?? {};
+    const response = await this.#send(url, init, call, options?.sender);
+    options?.sender?.reached('authorizing');
     return response;
+  }
+
+  #beforeAuth({ signal }: FetchInit) {
+    return signal && this.#authorizing.get(signal);
+  }
+
+  /** Whose request it is. One user stays the same through a refresh. */
+  #ownerOf(init: FetchInit): string {
+    const given = this.#context.auth?.isForOneUser ? this.#beforeAuth(init)?.given : undefined;
+    return credentialsIn((given ?? init).headers).identity;
   }
 
   async #askForHeaders(compute: HeaderFunction, context: unknown): Promise<Record<string, string>> {

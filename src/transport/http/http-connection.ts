@@ -6,6 +6,7 @@ import { Inlet } from '../../support/inlet.js';
 import { parseObject } from '../../support/objects.js';
 import type { McpConnection, TransportContext } from '../transport.js';
 import type { Address } from './address.js';
+import type { LateChallenge } from './auth-provider.js';
 import { readText } from './body.js';
 import { httpFailure } from './failures.js';
 import type { FetchResponse } from './fetch.js';
@@ -49,6 +50,10 @@ export abstract class HttpConnection implements Partial<McpConnection> {
 
   constructor(protected readonly http: HttpClient) {
     this.credentialsVary = http.credentialsVary;
+  }
+
+  meetChallenge(challenge: LateChallenge): Promise<void> {
+    return this.http.meetChallenge(challenge);
   }
 
   /** Hears of each failed POST that was made without a session. */

@@ -1,7 +1,8 @@
-import { McpError } from '../../protocol/errors.js';
+import { McpError, withSigns } from '../../protocol/errors.js';
 import { labelOf } from './address.js';
 import { discardBody } from './body.js';
-import type { FetchLike } from './fetch.js';
+import { challengeOf } from './challenge.js';
+import type { FetchLike, FetchResponse } from './fetch.js';
 import { isPublicHeader, SESSION_HEADER } from './headers.js';
 
 const MOST_HOPS = 5;
@@ -11,11 +12,11 @@ export function followingRedirects(fetch: FetchLike): FetchLike {
   /** Where the session id came from, if that was behind a redirect. */
   let sessionIssuer: string | undefined;
 
-  return async (url, init) => {
-    if (init.redirect !== 'manual') init = { ...init, redirect: 'manual' };
+  return async (url, { headersFor, ...init }) => {
+    init.redirect = 'manual';
     for (let hops = 0; ; hops++) {
       const response = await fetch(url, init);
-      const location = isRedirect(response.status, init.method) ? response.headers.get('location') : null;
+      const location = isRedirect(response, init.method) ? response.headers.get('location') : null;
       if (location === null || !URL.canParse(location, url)) {
         if (hops > 0 && response.headers.get(SESSION_HEADER)) sessionIssuer = new URL(url).origin;
         return response;
@@ -32,7 +33,7 @@ export function followingRedirects(fetch: FetchLike): FetchLike {
           status: response.status,
           delivery: 'rejected',
         });
-      if (hops === MOST_HOPS) throw refuse(`after ${MOST_HOPS} redirects already`);
+      if (hops === MOST_HOPS) throw withSigns(refuse(`after ${MOST_HOPS} redirects already`), ['redirect-loop']);
       if (to.protocol !== 'https:' && to.protocol !== from.protocol) throw refuse('which is not https');
       if (to.origin !== from.origin && Object.keys(init.headers).some(staysPut)) {
         throw refuse('and credentials do not follow a redirect to another origin. If you trust it, use that URL');
@@ -40,11 +41,14 @@ export function followingRedirects(fetch: FetchLike): FetchLike {
       to.username = '';
       to.password = '';
       url = to.href;
+      if (headersFor) init = { ...init, headers: await headersFor(url) };
     }
   };
 }
 
 /** A 303 says that the request was carried out, so posting it again could run a tool twice. */
-function isRedirect(status: number, method: string): boolean {
-  return status === 307 || status === 308 || status === 301 || status === 302 || (status === 303 && method === 'GET');
+function isRedirect(response: FetchResponse, method: string): boolean {
+  const { status } = response;
+  const moves = [301, 302, 307, 308].includes(status) || (status === 303 && method === 'GET');
+  return moves && challengeOf(response) === undefined;
 }
