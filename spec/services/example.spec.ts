@@ -1,90 +1,67 @@
-import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { readFileSync } from 'node:fs';
+import { createServer, request as forward } from 'node:http';
 import { join } from 'node:path';
-import { createInterface } from 'node:readline';
-import { Readable } from 'node:stream';
+import { toyLogins } from '../../docs/examples/service/toy-logins.mjs';
 import { form, service } from '../guarantees/service.js';
-import { cleanUp, HANDSHAKE, said, textOf, until } from '../support/harness.js';
-
-async function start(script, env = {}) {
-  const child = spawn(process.execPath, [`docs/examples/service/${script}`], {
-    env: { ...process.env, PORT: '0', ...env },
-    stdio: ['ignore', 'pipe', 'inherit'],
-  });
-  const exited = once(child, 'exit');
-  const lines = [];
-  createInterface(child.stdout).on('line', (line) => lines.push(line));
-  cleanUp(() => child.kill('SIGKILL') && exited);
-  await until(() => lines.length > 0);
-  return { child, exited, lines, url: lines[0] };
-}
-
-async function officialShop() {
-  const { url, lines } = await start('shop.mjs');
-  return { url, orders: () => lines.slice(1).map((line) => line.replace('Ordered: ', '')) };
-}
+import { cleanUp, HANDSHAKE, said, until } from '../support/harness.js';
+import { deployment, exampleShop, expectLoginsAcrossReplicas, logIn, order, post } from './example.js';
 
 async function olderShop() {
   const orders = [];
-  async function order({ arguments: { item } }, { user, ask }) {
+  async function take({ arguments: { item } }, { user, ask }) {
     const { content } = await ask(form(`Where shall ${user}'s ${item} go?`));
     orders.push(`${item} for ${user}, to ${content.city}`);
     return said(orders.at(-1));
   }
-  const refuseStrangers = ({ user, response }) => !['ann', 'bob'].includes(user) && response.writeHead(401).end();
-  const { url } = await service(HANDSHAKE, { 'tools/call': order }, refuseStrangers);
-  return { url, orders: () => orders };
-}
-
-const post = (backend, user, path, body) =>
-  fetch(backend.url + path, {
-    method: 'POST',
-    headers: { authorization: `Bearer token-of-${user}` },
-    body: JSON.stringify(body),
+  const { url } = await service(HANDSHAKE, { 'tools/call': take });
+  const admit = toyLogins();
+  const front = createServer(async (request, response) => {
+    const user = await admit(request, response);
+    if (!user) return;
+    const options = {
+      method: request.method,
+      headers: { ...request.headers, authorization: `Bearer token-of-${user}` },
+    };
+    const onward = forward(url, options, (reply) => reply.pipe(response.writeHead(reply.statusCode, reply.headers)));
+    request.pipe(onward.on('error', () => response.destroy()));
   });
-
-/** Places an order, as far as its question. */
-async function order(backend, user, item) {
-  const response = await post(backend, user, '/tools/order', { item });
-  const lines = createInterface(Readable.fromWeb(response.body))[Symbol.asyncIterator]();
-  const next = async () => JSON.parse((await lines.next()).value);
-  const { question } = await next();
-  async function answer(city) {
-    await post(backend, user, `/answers/${question.id}`, { city });
-    return textOf((await next()).result);
-  }
-  return { question, answer };
+  await once(front.listen(0, '127.0.0.1'), 'listening');
+  cleanUp(() => front.close().closeAllConnections());
+  return { url: `http://127.0.0.1:${front.address().port}/mcp`, orders: () => orders };
 }
 
 describe.each([
-  ['its own shop', officialShop],
+  ['its own shop', exampleShop],
   ['a shop of 2025-11-25', olderShop],
 ])('the example back end, on %s', (_, openShop) => {
   test('serves two users at once, and each answers their own question', async () => {
-    const backend = await start('backend.mjs', { MCP_URL: (await openShop()).url });
+    const replica = await deployment(await openShop()).startReplica();
+    for (const user of ['ann', 'bob']) await logIn(user, replica);
     const [ann, bob, stranger] = await Promise.all([
-      order(backend, 'ann', 'tea'),
-      order(backend, 'bob', 'jam'),
-      post(backend, 'stranger', '/tools/order', { item: 'gold' }),
+      order(replica, 'ann', 'tea'),
+      order(replica, 'bob', 'jam'),
+      post(replica, 'stranger', '/tools/order', { item: 'gold' }),
     ]);
     expect(stranger.status).toBe(401);
     expect([ann.question.message, bob.question.message]).toEqual([
       "Where shall ann's tea go?",
       "Where shall bob's jam go?",
     ]);
-    expect((await post(backend, 'bob', `/answers/${ann.question.id}`, { city: 'Rome' })).status).toBe(404);
+    expect((await post(replica, 'bob', `/answers/${ann.question.id}`, { city: 'Rome' })).status).toBe(404);
     expect(await bob.answer('Lima')).toBe('jam for bob, to Lima');
     expect(await ann.answer('Oslo')).toBe('tea for ann, to Oslo');
   });
 
+  test('logs a user in on one replica, and calls as that user on the other', async () => {
+    await expectLoginsAcrossReplicas(deployment(await openShop()));
+  });
+
   test('loses no call to SIGTERM, and the next process goes on from its state', async () => {
-    const folder = mkdtempSync(join(tmpdir(), 'rx-mcp-'));
-    cleanUp(() => rmSync(folder, { recursive: true }));
     const shop = await openShop();
-    const env = { MCP_URL: shop.url, STATE_FILE: join(folder, 'state.json') };
-    const old = await start('backend.mjs', env);
+    const { folder, startReplica } = deployment(shop);
+    const old = await startReplica();
+    for (const user of ['ann', 'bob']) await logIn(user, old);
     const ann = await order(old, 'ann', 'tea');
     old.child.kill('SIGTERM');
     await until(() => old.lines.includes('Draining'));
@@ -92,9 +69,9 @@ describe.each([
     expect([refused.status, (await refused.json()).error.delivery]).toEqual([503, 'not-sent']);
     expect(await ann.answer('Oslo')).toBe('tea for ann, to Oslo');
     expect(await old.exited).toEqual([0, null]);
-    expect(readFileSync(env.STATE_FILE, 'utf8')).not.toContain('token-of');
+    expect(readFileSync(join(folder, 'state.json'), 'utf8')).not.toContain('token-');
 
-    await (await order(await start('backend.mjs', env), 'bob', 'jam')).answer('Lima');
+    await (await order(await startReplica(), 'bob', 'jam')).answer('Lima');
     await until(() => shop.orders().length > 1);
     expect(shop.orders()).toEqual(['tea for ann, to Oslo', 'jam for bob, to Lima']);
   });

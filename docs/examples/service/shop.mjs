@@ -3,11 +3,8 @@ import { createServer } from 'node:http';
 import { toNodeHandler } from '@modelcontextprotocol/node';
 import { acceptedContent, createMcpHandler, inputRequired, McpServer } from '@modelcontextprotocol/server';
 import * as z from 'zod';
+import { toyLogins } from './toy-logins.mjs';
 
-const USERS = new Map([
-  ['Bearer token-of-ann', 'ann'],
-  ['Bearer token-of-bob', 'bob'],
-]);
 const address = z.object({ city: z.string() });
 
 function shopFor({ authInfo }) {
@@ -27,9 +24,10 @@ function shopFor({ authInfo }) {
 }
 
 const handle = toNodeHandler(createMcpHandler(shopFor));
-const http = createServer((request, response) => {
-  const user = USERS.get(request.headers.authorization);
-  if (!user) return response.writeHead(401, { 'www-authenticate': 'Bearer' }).end();
+const admit = toyLogins();
+const http = createServer(async (request, response) => {
+  const user = await admit(request, response);
+  if (!user) return;
   request.auth = { extra: { user } };
   return handle(request, response);
 });
