@@ -11,5 +11,7 @@ export type {
 } from './options.js';
 export { fileStore } from './store/file-store.js';
 export { memoryStore } from './store/memory-store.js';
+export { postgresStore } from './store/postgres-store.js';
+export { redisStore } from './store/redis-store.js';
 export type { AuthStore } from './store/store.js';
 export { webStore } from './store/web-store.js';

@@ -1,0 +1,96 @@
+import { McpError } from '../../protocol/errors.js';
+import { messageOf } from '../../support/objects.js';
+import { sha256 } from '../encoding.js';
+import { checkStoreOptions, databaseStore } from './database-store.js';
+import { escaped, type Fault } from './database.js';
+import { codeOf, PostgresTable, type PostgresPool } from './postgres-table.js';
+import type { AuthStore } from './store.js';
+
+const VERSION = 1;
+
+type Kind = 'entry' | 'lock';
+/** All are read as text, whichever type parsers the application has set. */
+type Row = { now: string; version: string | null; value: string | null };
+
+// A statement may wait for a row, so it takes the time from the clock, not from its start.
+const NOW = 'floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint';
+const fromNow = (duration: string) => `clock_timestamp() + ${duration}::integer * interval '1 millisecond'`;
+
+const statementsFor = (table: string) => ({
+  read: `
+    SELECT ${NOW}::text AS now, kept.version::text, kept.value::text
+    FROM (SELECT) AS always LEFT JOIN ${table} AS kept ON kept.id = $1`,
+  write: `
+    INSERT INTO ${table} AS kept (id, version, kind, prefix, key, value)
+    SELECT $1, ${VERSION}, 'entry', $2, $3, $4 WHERE ${NOW} < $5
+    ON CONFLICT (id) DO UPDATE SET value = excluded.value WHERE ${NOW} < $5`,
+  // Gives a row if it was in time, whether or not there was an entry.
+  remove: `
+    WITH removed AS (DELETE FROM ${table} WHERE id = $1 AND ${NOW} < $2 RETURNING id)
+    SELECT 1 WHERE EXISTS (SELECT FROM removed) OR ${NOW} < $2`,
+  // NOT EXISTS keeps those who wait from writing: a conflict would lock the row, even to leave it as it is.
+  take: `
+    INSERT INTO ${table} AS kept (id, version, kind, prefix, key, value, expires_at)
+    SELECT $1, ${VERSION}, 'lock', $2, $3, $4, ${fromNow('$5')}
+    WHERE NOT EXISTS (SELECT FROM ${table} WHERE id = $1 AND expires_at > clock_timestamp())
+    ON CONFLICT (id) DO UPDATE SET value = excluded.value, expires_at = excluded.expires_at
+    WHERE kept.expires_at <= clock_timestamp()`,
+  extend: `UPDATE ${table} SET expires_at = ${fromNow('$3')} WHERE id = $1 AND value = $2`,
+  release: `DELETE FROM ${table} WHERE id = $1 AND value = $2`,
+});
+
+/**
+ * Keeps credentials in PostgreSQL, through a pool of `pg`, and locks across machines. `prefix` says whose they are.
+ * `table` is `rx_mcp_auth` by default, and is created if it is missing. Making a store does no I/O.
+ */
+export function postgresStore(pool: PostgresPool, options: { prefix: string; table?: string }): AuthStore {
+  if (typeof pool?.query !== 'function') {
+    throw new McpError('config', 'postgresStore() takes a pool of the package "pg".');
+  }
+  checkStoreOptions('postgresStore()', options, ['prefix', 'table']);
+  const { prefix, table: name = 'rx_mcp_auth' } = options;
+  const table = new PostgresTable(pool, name);
+  const sql = statementsFor(table.name);
+
+  // The id is a hash, because an index takes no long text.
+  const run = async (statement: string, kind: Kind, key: string, ...values: unknown[]) =>
+    table.run(statement, [await sha256(JSON.stringify([kind, prefix, key])), ...values]);
+  const succeeds = async (...command: Parameters<typeof run>) => (await run(...command)).rowCount === 1;
+
+  return databaseStore({
+    name: `the PostgreSQL table ${table.name}`,
+    async read(key) {
+      const [{ now, version, value }] = (await run(sql.read, 'entry', key)).rows as [Row];
+      if (Number(version) > VERSION) throw tooNew(table.name, Number(version));
+      return { now: Number(now), text: value ?? undefined };
+    },
+    write: (key, text, deadline) =>
+      text === undefined
+        ? succeeds(sql.remove, 'entry', key, deadline)
+        : succeeds(sql.write, 'entry', key, escaped(prefix), escaped(key), text, deadline),
+    take: (key, holder, duration) => succeeds(sql.take, 'lock', key, escaped(prefix), escaped(key), holder, duration),
+    extend: (key, holder, duration) => succeeds(sql.extend, 'lock', key, holder, duration),
+    release: (key, holder) => run(sql.release, 'lock', key, holder),
+    diagnose,
+  });
+}
+
+function tooNew(table: string, version: number): McpError {
+  const fault = `An entry in the PostgreSQL table ${table} has format version ${version}, and was left as it is`;
+  return new McpError('config', `${fault}. This rx-mcp reads version ${VERSION}: upgrade it.`);
+}
+
+/** By SQLSTATE: the login, the database, the schema, and rights or columns. */
+const SET_UP = /^(28|3D|3F|42)/;
+/** The connection, a standby, a rollback, resources, a lock, a shutdown, and the system. */
+const PASSING = /^(08|25|40|53|55|57|58)/;
+const CLIENT_SET_UP = /^SASL|after calling end|does not support SSL|certificate|Invalid URL/;
+
+function diagnose(error: unknown): Fault {
+  const [code, message] = [codeOf(error), messageOf(error)];
+  const isFromServer = code !== '' && 'severity' in (error as object);
+  if (!isFromServer) return { reason: message || code, isMistake: CLIENT_SET_UP.test(message) };
+  if (SET_UP.test(code) || PASSING.test(code)) return { reason: `${message} (${code})`, isMistake: SET_UP.test(code) };
+  // Other messages, such as those of a column's type or of a trigger, may quote the value.
+  return { reason: `a statement was refused with SQLSTATE ${code}; see the server's log`, isMistake: true };
+}

@@ -1,0 +1,88 @@
+import { McpError } from '../../protocol/errors.js';
+import { isObject, messageOf } from '../../support/objects.js';
+import { checkStoreOptions, databaseStore } from './database-store.js';
+import { escaped, type Fault } from './database.js';
+import type { AuthStore } from './store.js';
+
+interface NodeRedisClient {
+  eval(script: string, options: { keys: string[]; arguments: string[] }): Promise<unknown>;
+}
+
+interface IoRedisClient {
+  defineCommand: unknown;
+  eval(script: string, keyCount: number, ...keysAndArguments: string[]): Promise<unknown>;
+}
+
+const LAYOUT = 'rx-mcp:v1';
+
+// Each script has one key, as a cluster demands. Reading is a script too, so that no replica or cache answers it.
+const NOW = `local time = redis.call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)`;
+const READ = `${NOW}
+return {now, redis.call('GET', KEYS[1]) or nil}`;
+const WRITE = `${NOW}
+if now >= tonumber(ARGV[1]) then return 0 end
+if ARGV[2] then redis.call('SET', KEYS[1], ARGV[2]) else redis.call('DEL', KEYS[1]) end
+return 1`;
+const TAKE = `local holder = redis.call('GET', KEYS[1])
+if holder and holder ~= ARGV[1] then return 0 end
+redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
+return 1`;
+const EXTEND = `if redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end
+return redis.call('PEXPIRE', KEYS[1], ARGV[2])`;
+const RELEASE = `if redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end
+return redis.call('DEL', KEYS[1])`;
+
+/**
+ * Keeps credentials in Redis, through a client or cluster of `redis` or `ioredis`, and locks across machines.
+ * `prefix` says whose they are. Making a store does no I/O.
+ */
+export function redisStore(client: NodeRedisClient | IoRedisClient, options: { prefix: string }): AuthStore {
+  if (typeof client?.eval !== 'function') {
+    throw new McpError('config', 'redisStore() takes a client of the package "redis" or "ioredis".');
+  }
+  checkStoreOptions('redisStore()', options, ['prefix']);
+  const prefix = escaped(options.prefix);
+
+  const run = async (script: string, kind: 'entry' | 'lock', key: string, ...values: string[]) => {
+    // The last part has no colon, so no prefix can run into another.
+    const name = `${prefix}:${LAYOUT}:${kind}:${encodeURIComponent(escaped(key))}`;
+    return 'defineCommand' in client
+      ? client.eval(script, 1, name, ...values)
+      : client.eval(script, { keys: [name], arguments: values });
+  };
+  // A client may be set to give numbers as strings, and strings as buffers.
+  const succeeds = async (...command: Parameters<typeof run>) => Number(await run(...command)) === 1;
+
+  return databaseStore({
+    name: 'Redis',
+    async read(key) {
+      const [now, value] = (await run(READ, 'entry', key)) as unknown[];
+      return { now: Number(now), text: value === undefined ? undefined : String(value) };
+    },
+    write: (key, text, deadline) => succeeds(WRITE, 'entry', key, `${deadline}`, ...(text === undefined ? [] : [text])),
+    take: (key, holder, duration) => succeeds(TAKE, 'lock', key, holder, `${duration}`),
+    extend: (key, holder, duration) => succeeds(EXTEND, 'lock', key, holder, `${duration}`),
+    release: (key, holder) => run(RELEASE, 'lock', key, holder),
+    diagnose,
+  });
+}
+
+const MISTAKES: [RegExp, string][] = [
+  [/^(NOAUTH|WRONGPASS)\b/, 'the user name or password is missing or wrong'],
+  [/^(NOPERM|ERR ACL failure|ERR The user executing)\b/, 'the user may not use these keys or commands'],
+  [/^WRONGTYPE\b/, 'one of its keys holds a value of another type'],
+  [/^ERR unknown command\b/, 'the server lacks a command that is needed, such as EVAL'],
+  [/^MOVED\b/, 'the server is part of a cluster, which takes a cluster client'],
+  [/^(The client|Connection) is closed/, 'the client is closed. Connect it, and let it reconnect'],
+];
+
+function diagnose(error: unknown): Fault {
+  const message = messageOf(error);
+  const mistake = MISTAKES.find(([pattern]) => pattern.test(message));
+  if (mistake) return { reason: mistake[1], isMistake: true };
+  // Redis puts the arguments that it repeats in quotes, so only the plain words before them are kept.
+  const words = /^[\w -]*(?:'t[\w -]*)?/.exec(message)?.[0].trim();
+  const code = isObject(error) && typeof error.code === 'string' ? error.code : undefined;
+  return { reason: code || words || 'the connection failed', isMistake: false };
+}
