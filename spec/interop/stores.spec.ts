@@ -125,9 +125,12 @@ describe.each(KINDS)('with %s', (kind) => {
   test('a write that its holder does not wait for still ends within the lock', async () => {
     const [one, other] = pair();
     let writing;
-    await one.lock('key', async () => void (writing = one.set('key', { done: true })), never());
+    const work = async () => {
+      writing = one.set('key', { done: true });
+    };
+    await one.lock('key', work, never());
+    expect([await other.get('key'), await isFree(other, 'key', 3000)]).toEqual([{ done: true }, true]);
     await writing;
-    expect([await isFree(other, 'key', 3000), await other.get('key')]).toEqual([true, { done: true }]);
   });
 });
 

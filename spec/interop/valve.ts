@@ -25,7 +25,9 @@ export async function valve(url) {
   return {
     url: address.href,
     /** Holds up everything, from the first packet that has `text` in it. */
-    shut: (text = '') => void (trigger = text),
+    shut(text = '') {
+      trigger = text;
+    },
     open() {
       const steps = held ?? [];
       [trigger, held] = [];
