@@ -443,7 +443,7 @@ describe('in PostgreSQL', () => {
     }
   });
 
-  describe('where every transaction is serializable, and no connection is used twice', () => {
+  describe('where every transaction is serializable, and one pool uses no connection twice', () => {
     let ends;
     beforeAll(async () => {
       const options = '-c default_transaction_isolation=serializable';
@@ -453,5 +453,13 @@ describe('in PostgreSQL', () => {
       ];
     });
     locks((prefix = randomUUID()) => ends.map((end) => end.store(prefix)));
+
+    test('writes that collide all succeed', async () => {
+      const contested = ends[0].store();
+      for (let round = 0; round < 20; round++) {
+        await Promise.all([1, 2, 3, 4].map(() => contested.set('key', { round })));
+        expect(await contested.get('key')).toEqual({ round });
+      }
+    });
   });
 });
