@@ -10,7 +10,7 @@ import { until } from '../support/harness.js';
 import { findProgram, freePort } from './programs.js';
 
 const NOBODY = { uid: 65534, gid: 65534 };
-const tempFolder = () => fs.mkdtempSync(join(tmpdir(), 'rx-mcp-store-'));
+const tempFolder = () => fs.mkdtempSync(join(tmpdir(), 'rx-mcp-db-'));
 const remove = (folder) => fs.rmSync(folder, { recursive: true, force: true });
 
 /** `ready` is what the program prints once it takes commands. */
@@ -86,18 +86,33 @@ function locate(command) {
   return fs.realpathSync(places.find((place) => fs.existsSync(place)));
 }
 
-/** For an installation in root's home, which no other user can enter. It finds its parts relative to its programs. */
+/**
+ * For an installation in root's home, which no other user can enter. conda writes its place into the programs, so
+ * their copies get the new place, padded to the same length.
+ */
 function mirrorInstallation(bin, folder) {
-  for (const part of ['bin', 'lib', 'share']) mirror(join(bin, '..', part), join(folder, part));
+  const home = dirname(bin);
+  if (folder.length > home.length) throw new Error(`Install PostgreSQL where any user can run it, not in ${home}`);
+  for (const part of ['lib', 'share']) mirror(join(home, part), join(folder, part));
+  makeOpenFolder(join(folder, 'bin'));
+  for (const name of ['postgres', 'initdb']) {
+    const program = fs.readFileSync(join(bin, name), 'latin1').replaceAll(home, folder.padEnd(home.length, '/'));
+    fs.writeFileSync(join(folder, 'bin', name), program, 'latin1');
+    fs.chmodSync(join(folder, 'bin', name), 0o755);
+  }
   return join(folder, 'bin');
+}
+
+function makeOpenFolder(path) {
+  fs.mkdirSync(path);
+  fs.chmodSync(path, 0o755);
 }
 
 function mirror(from, to) {
   const stats = fs.lstatSync(from);
   if (stats.isSymbolicLink()) return fs.symlinkSync(fs.readlinkSync(from), to);
   if (stats.isDirectory()) {
-    fs.mkdirSync(to);
-    fs.chmodSync(to, 0o755);
+    makeOpenFolder(to);
     return fs.readdirSync(from).forEach((name) => mirror(join(from, name), join(to, name)));
   }
   try {
