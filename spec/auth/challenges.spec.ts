@@ -104,16 +104,60 @@ test.each([{}, header()])(
   },
 );
 
+test.each([
+  [401, header(), false],
+  [403, header('error="insufficient_scope", scope="discover"'), true],
+])('a refusal of the probe alone with %d %j opens no login', async (status, headers, hasToken) => {
+  const { idp, server, url } = await world();
+  const auth = login();
+  if (hasToken) await auth.login(url);
+  server.on('/mcp', ({ params }) => {
+    if (params.method === 'server/discover') return { status, headers };
+    return params.id === undefined ? { status: 202 } : { body: replyTo(params) };
+  });
+  expect(await call(connect(url, auth))).toBe('echo');
+  expect(idp.logins()).toHaveLength(hasToken ? 1 : 0);
+});
+
+test.each([
+  [401, () => login()],
+  [403, () => login()],
+  [403, (idp) => bearer(() => [...idp.accessTokens.set(`token-${idp.accessTokens.size}`, []).keys()].at(-1))],
+])('a result that comes with a challenge under %d has run, and is not sent again: %#', async (status, makeAuth) => {
+  const { idp, server, url } = await world();
+  server.on('/mcp', (request) =>
+    isCall(request) ? { status, headers: header('error="invalid_token"'), body: replyTo(request.params) } : undefined,
+  );
+  expect(await call(connect(url, makeAuth(idp), { retry: {} }))).toBe('echo');
+  expect(server.requests.filter(isCall)).toHaveLength(1);
+});
+
+test('a reconnect that no request waits for opens no login, and goes on with the next one', async () => {
+  const { idp, server, url } = await world();
+  let isLost = false;
+  server.on('/mcp', ({ headers }) => (isLost && headers['mcp-session-id'] ? { status: 404 } : undefined));
+  const client = connect(url, login(), { heartbeatInterval: 10 });
+  const diagnostics = [];
+  client.diagnostics$.subscribe(({ message }) => diagnostics.push(message));
+  await call(client);
+  for (const tokens of [idp.accessTokens, idp.refreshTokens]) tokens.clear();
+  isLost = true;
+  await until(() => diagnostics.some((message) => message.includes('connection waits')));
+  expect(idp.logins()).toHaveLength(1);
+  isLost = false;
+  expect(await call(client)).toBe('echo');
+});
+
 describe("a challenge in a tool's error result", () => {
   const SIGN_IN = { content: [{ type: 'text', text: 'Sign in' }], isError: true };
 
-  async function open(params = 'error="insufficient_scope"') {
+  async function open(params = 'error="insufficient_scope"', text = `Bearer ${params}`) {
     const { idp, server, url } = await world();
     server.on('/mcp', (request) => {
       if (request.method !== 'POST') return { status: 405 };
       if (request.params.id === undefined) return { status: 202 };
       if (!isCall(request) || idp.accessTokens.has(tokenOf(request))) return { body: replyTo(request.params) };
-      const _meta = { 'mcp/www_authenticate': [`Bearer ${params}`] };
+      const _meta = { 'mcp/www_authenticate': [text] };
       return { body: { jsonrpc: '2.0', id: request.params.id, result: { ...SIGN_IN, _meta } } };
     });
     return { idp, url, calls: () => server.requests.filter(isCall).length };
@@ -137,10 +181,34 @@ describe("a challenge in a tool's error result", () => {
     },
   );
 
+  test('that no token cures costs a refresh and one more login, however often it comes', async () => {
+    const { idp, url } = await open('error="invalid_token"');
+    idp.accessTokens.set = () => undefined;
+    const client = connect(url, login());
+    for (let calls = 0; calls < 4; calls++) expect(await call(client)).toBe('Sign in');
+    expect(idp.grants()).toEqual(['authorization_code']);
+
+    const auth = login();
+    await auth.login(url);
+    const other = connect(url, auth);
+    for (let calls = 0; calls < 5; calls++) await call(other);
+    expect(idp.grants().slice(2)).toEqual(['refresh_token', 'authorization_code']);
+  });
+
+  test.each([
+    [`'Bearer scope="write"'`, ['write']],
+    ['Basic realm="db"', []],
+  ])('is read from %s', async (text, scopes) => {
+    const { idp, url } = await open('', text);
+    await call(connect(url, login()));
+    expect(idp.logins().map(({ scope }) => scope)).toEqual(scopes);
+  });
+
   test('is handed over as it is if the login fails, or the call has credentials of its own', async () => {
     const { idp, url } = await open();
     expect(await call(connect(url, oauth({ openUrl() {}, loginTimeout: 1 })))).toBe('Sign in');
     expect(await call(connect(url, login()), 'echo', { headers: { Authorization: 'Bearer own' } })).toBe('Sign in');
+    expect(await call(connect({ url, headers: () => ({ authorization: 'Bearer own' }) }, login()))).toBe('Sign in');
     expect(idp.logins()).toEqual([]);
   });
 
@@ -160,6 +228,20 @@ describe('in 2026-07-28', () => {
       params.method === 'server/discover' ? { jsonrpc: '2.0', id: params.id, result: discovered } : replyTo(params);
     return { idp, server, url, answer };
   }
+
+  test.each(['server/discover', 'tools/list'])(
+    'a login that %s needs first leaves the client in that revision',
+    async (first) => {
+      const { idp, server, url, answer } = await stateless();
+      server.on('/mcp', (request) => {
+        const isOpen = first === 'tools/list' && request.params.method === 'server/discover';
+        return isOpen || tokenOf(request) ? { body: answer(request) } : undefined;
+      });
+      const client = connect(url, login());
+      await firstValueFrom(client.listTools());
+      expect([client.getCurrentInitializationResult().protocolVersion, idp.logins().length]).toEqual(['2026-07-28', 1]);
+    },
+  );
 
   test('the notification stream opens no login, and goes on after one', async () => {
     const { idp, server, url, answer } = await stateless();
@@ -217,15 +299,25 @@ test('a DPoP proof is made anew for the URL that a redirect leads to', async () 
   expect(proofs.map(({ path }) => path)).toContain('/mcp/');
 });
 
-test("a user's cookie outlasts a refresh", async () => {
+test("a user's cookie outlasts a refresh, and not a logout", async () => {
   const { idp, server, url } = await world();
   server.on(
     '/mcp',
     ({ params, response }) => void (params.method === 'tools/call' && response.setHeader('set-cookie', 'route=one')),
   );
-  const client = connect(url, login());
+  const auth = login();
+  const client = connect(url, auth);
   await call(client);
   idp.accessTokens.clear();
   await call(client);
   expect(server.requests.findLast(isCall).headers.cookie).toBe('route=one');
+  await auth.logout(url);
+  const before = server.requests.length;
+  await call(client);
+  expect(
+    server.requests
+      .slice(before)
+      .filter(isCall)
+      .map(({ headers }) => headers.cookie),
+  ).toEqual([undefined, undefined]);
 });

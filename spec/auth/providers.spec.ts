@@ -11,6 +11,9 @@ const QUIRKS = {
   'wants a scope with the code too': (form) => !form.scope && refuse('invalid_request'),
   'wants just the granted scope': (form) => isRefresh(form) && form.scope !== 'read' && refuse('invalid_scope'),
   'says so under invalid_grant': (form) => isRefresh(form) && !form.scope && refuse('invalid_grant', 'No scope given'),
+  'says nothing but invalid_grant': (form) => isRefresh(form) && !form.scope && refuse('invalid_grant'),
+  'answers 422 to a missing scope': (form) => isRefresh(form) && !form.scope && { status: 422, body: { detail: [] } },
+  'denies access for a resource in a refresh': (form) => isRefresh(form) && form.resource && refuse('access_denied'),
   'takes no scope in a refresh': (form) => isRefresh(form) && form.scope && refuse('invalid_scope'),
   'takes no resource in a refresh': (form) => isRefresh(form) && form.resource && refuse('invalid_target'),
   'wants a scope and no resource in a refresh': (form) =>

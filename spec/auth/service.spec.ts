@@ -68,6 +68,33 @@ describe('login()', () => {
     expect(server.at('/mcp').at(-1)).toMatchObject({ method: 'DELETE', headers: { 'mcp-session-id': 'stray' } });
   });
 
+  test.each([
+    [
+      'behind a redirect',
+      ({ path }) => (path === '/mcp' ? { status: 307, headers: { location: '/mcp/' } } : undefined),
+    ],
+    ['on the GET of HTTP+SSE', ({ method }) => (method === 'POST' ? { status: 405 } : undefined)],
+  ])('finds a challenge %s', async (_, answer) => {
+    const { idp, server, url } = await world();
+    const challenge = { status: 401, headers: { 'www-authenticate': 'Bearer scope="read"' } };
+    for (const path of ['/mcp', '/mcp/']) server.on(path, (request) => answer(request) ?? challenge);
+    await login().login(url);
+    expect(idp.logins()).toMatchObject([{ scope: 'read' }]);
+  });
+
+  test("adds its scopes to the server's, and those that a call has lacked only once", async () => {
+    const { idp, server, url } = await world();
+    server.metadata.scopes_supported = ['read'];
+    const auth = login({ interactive: false });
+    await auth.login(url, { scopes: ['more'] });
+    await failure(call(connect(url, auth), 'be:admin'));
+    idp.redirectParams = { error: 'invalid_scope' };
+    await failure(auth.login(url));
+    idp.redirectParams = {};
+    await auth.login(url);
+    expect(idp.logins().map(({ scope }) => scope)).toEqual(['read more', 'read more be:admin', 'read more']);
+  });
+
   test('ends with its signal, and stops listening', async () => {
     const { url } = await world();
     const [page, controller] = [gate(), new AbortController()];
@@ -136,6 +163,32 @@ describe('with interactive: false', () => {
       'files:read files:write',
     ]);
   });
+
+  test.each(['error="insufficient_scope", scope="admin"', 'error="access_denied"'])(
+    'a refusal with %s that no login cures is not said to need one',
+    async (params) => {
+      const { idp, server, url } = await world();
+      idp.on('/token', async (request, usual) => ({
+        body: { ...(await usual(request)).body, refresh_token: undefined },
+      }));
+      server.on('/mcp', (request) =>
+        request.params.method === 'tools/call'
+          ? { status: 403, headers: { 'www-authenticate': `Bearer ${params}` } }
+          : undefined,
+      );
+      const store = memoryStore();
+      await logIn(url, { store }, { scopes: ['admin'] });
+      const error = await failure(
+        call(
+          connect(
+            url,
+            perUser(() => replica({ store })),
+          ),
+        ),
+      );
+      expect(error).toMatchObject({ kind: 'auth', status: 403 });
+    },
+  );
 
   test('a server that bars only the probe and the calls can still be listed', async () => {
     const { server, url } = await world();
@@ -206,28 +259,36 @@ describe('many users', () => {
 
   test('share one registration, however many log in at once, walk away or click twice', async () => {
     const { idp, url } = await world();
-    idp.on('/authorize', ({ params }) => (params.prompt === 'none' ? { body: 'a form' } : undefined));
+    let pages = [];
+    idp.on('/authorize', ({ response }) =>
+      pages?.includes(idp.origin + response.req.url) ? undefined : { body: 'a form' },
+    );
     const { optionsOf } = application();
     const users = Array.from({ length: 12 }, (_, at) => `user-${at}`);
-    const pages = await Promise.all([...users, users[0]].map((user) => replica(optionsOf(user)).beginLogin(url)));
+    pages = await Promise.all([...users, users[0]].map((user) => replica(optionsOf(user)).beginLogin(url)));
     await replica(optionsOf(users[5])).finishLogin(await redirectOf(pages[5]));
-    await logIn(url, optionsOf(users[7]));
+    await replica(optionsOf(users[7])).beginLogin(url);
     expect(idp.at('/register')).toHaveLength(1);
   });
 
   test.each([
-    [400, ['ann', 'bob'], 1],
-    [200, ['ann', 'ann', 'ann'], 2],
-  ])('get past a forgotten registration whose page has the status %d', async (status, users, deadPages) => {
-    const { idp, url } = await world();
-    idp.on('/authorize', ({ params }) => (idp.clients.has(params.client_id) ? undefined : { status }));
-    const { optionsOf } = application();
-    await logIn(url, optionsOf('eve'));
-    idp.clients.clear();
-    const redirects = [];
-    for (const user of users) redirects.push(await redirectOf(await replica(optionsOf(user)).beginLogin(url)));
-    expect(redirects).toEqual([...Array(deadPages).fill(null), expect.stringContaining(redirectUri)]);
-  });
+    [400, 'invalid_grant', ['ann', 'bob'], 1],
+    [200, 'invalid_client', ['ann', 'bob'], 1],
+    [200, 'invalid_grant', ['ann', 'ann', 'ann'], 2],
+  ])(
+    'get past a forgotten registration whose page has the status %d, and whose codes get %s',
+    async (status, error, users, deadPages) => {
+      const { idp, url } = await world();
+      idp.on('/authorize', ({ params }) => (idp.clients.has(params.client_id) ? undefined : { status }));
+      const { optionsOf } = application();
+      await logIn(url, optionsOf('eve'));
+      idp.clients.clear();
+      idp.on('/token', () => ({ status: 400, body: { error } }));
+      const redirects = [];
+      for (const user of users) redirects.push(await redirectOf(await replica(optionsOf(user)).beginLogin(url)));
+      expect(redirects).toEqual([...Array(deadPages).fill(null), expect.stringContaining(redirectUri)]);
+    },
+  );
 
   test("cannot finish each other's logins", async () => {
     const { url } = await world();

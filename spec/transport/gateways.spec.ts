@@ -1,5 +1,18 @@
 import { bearer } from 'rx-mcp/auth';
-import { call, connect, failure, fake, get, HANDSHAKE, said, serve, STATELESS, textOf } from '../support/harness.js';
+import {
+  call,
+  connect,
+  failure,
+  fake,
+  get,
+  HANDSHAKE,
+  said,
+  sendJson,
+  serve,
+  STATELESS,
+  textOf,
+  until,
+} from '../support/harness.js';
 import { service } from '../guarantees/service.js';
 import { scripted } from './scripted.js';
 
@@ -44,6 +57,32 @@ describe('a gateway that fails on the probe alone', () => {
     expect(await revision()).toBe(STATELESS);
   });
 });
+
+test.each([400, 200])(
+  'a session that comes late, with a refusal under %d of what went along with the probe, is deleted',
+  async (status) => {
+    let [opened, late] = [0, undefined];
+    const server = await scripted(({ what, id, session, response }) => {
+      if (session || what === 'initialize') return false;
+      const body = { jsonrpc: '2.0', id, error: { code: -32600, message: 'No' } };
+      const refuse = () => sendJson(response, body, status, { 'mcp-session-id': `stray-${++opened}` });
+      if (what === 'tools/list') late = refuse;
+      else void until(() => late).then(refuse);
+      return true;
+    });
+    const client = connect({ url: server.url });
+    await call(client, 't');
+    const closed = get(client.closeGracefully());
+    late();
+    await closed;
+    expect(
+      server
+        .seen('DELETE')
+        .map(({ headers }) => headers['mcp-session-id'])
+        .sort(),
+    ).toEqual(['session-1', 'stray-1', 'stray-2']);
+  },
+);
 
 describe('cookies', () => {
   const cookiesOf = (server, what) => server.seen(what).map(({ headers }) => headers.cookie);

@@ -1,14 +1,14 @@
-import { amend, McpError, type Delivery } from '../protocol/errors.js';
+import { amend, McpError, withSigns, type Delivery } from '../protocol/errors.js';
 import { excerpt, messageOf, parseObject } from '../support/objects.js';
 import type { AuthContext } from '../transport/http/auth-provider.js';
-import { discardBody } from '../transport/http/body.js';
+
 import { challengeOf } from '../transport/http/challenge.js';
 import type { FetchInit, FetchLike, FetchResponse } from '../transport/http/fetch.js';
 import { SESSION_HEADER } from '../transport/http/headers.js';
 import { parseChallenge, type Challenge } from './challenge.js';
 import type { Credentials, Need } from './credentials.js';
 import { hasPassed, type Held } from './held-tokens.js';
-import { blamesToken } from './remedy.js';
+import { readRefusal } from './read-refusal.js';
 import { label, requireSecure } from './urls.js';
 
 /** Limits for one request. */
@@ -17,8 +17,7 @@ const MAX_NONCES = 2;
 const MAX_SENDS = 10;
 /** Tokens that have lain unused for longer may have expired. */
 const NEW_FOR = 5000;
-/** Once a new token has been forbidden something, no other is got for this long over a challenge that is as vague. */
-const FORBIDDEN_FOR = 60_000;
+
 /** Heartbeats and cancellations, which are no reason to put a login page in front of anyone. */
 const HOUSEKEEPING = ['ping', 'server/discover', 'notifications/cancelled'];
 
@@ -44,25 +43,28 @@ export class AuthorizedFetch {
     let stepUps = 0;
 
     for (let sends = 1; ; sends++) {
-      const isFresh = held !== initial || this.isFresh(held);
-      const response = await this.next(url, await this.authorize(url, init, held));
-      const hasNonce = held.tokens?.tokenType === 'DPoP' && credentials.prover.note(response);
-      const header = challengeOf(response);
+      const wasJustGot = held.source !== 'store' && (held !== initial || this.isFresh(held));
+      const sent = await this.next(url, await this.authorize(url, init, held));
+      const hasNonce = held.tokens?.tokenType === 'DPoP' && credentials.prover.note(sent);
+      const header = challengeOf(sent);
       if (header === undefined) held.verdict = 'accepted';
-      if (init.method === 'POST' && response.status < 300) this.established = true;
-      if (header === undefined || sends === MAX_SENDS) return response;
+      if (init.method === 'POST' && sent.status < 300) this.established = true;
+      if (header === undefined || closing || sends === MAX_SENDS) return sent;
 
+      const { response, hasResult } = await readRefusal(sent);
       const challenge = parseChallenge(header);
-      if (challenge.demandsNonce && hasNonce) {
+      if (challenge.demandsNonce && hasNonce && !hasResult) {
         if (++nonces > MAX_NONCES) return response;
-        discardBody(response);
         continue;
       }
-      if (closing) return response;
-      const need = this.judge(response, challenge, held, isFresh, init);
+      held.verdict ??= 'refused';
+      const isStillborn = wasJustGot && held.verdict === 'refused';
+      const isUnauthorized = response.status === 401;
+      const need = credentials.needAfter({ challenge, held, isUnauthorized, wasJustGot, isStillborn });
+      if (hasResult) return this.renewForNextCall(need, init).then(() => response);
       if (!need || (need.isStepUp && ++stepUps > MAX_STEP_UPS)) return refused(url, response, challenge);
 
-      const renewed = await this.renewAfter(response, need, init);
+      const renewed = await this.renewFor(need, init).catch(failAs('rejected'));
       if (renewed === held) return response;
       // A renewal for another request's scopes does not count against this one.
       if (need.isStepUp && !credentials.hasAskedFor(renewed, challenge.scopes)) stepUps--;
@@ -76,22 +78,37 @@ export class AuthorizedFetch {
     return held.verdict === undefined && Date.now() - held.since < NEW_FOR;
   }
 
-  private judge({ status }: FetchResponse, challenge: Challenge, held: Held, isFresh: boolean, init: FetchInit) {
-    const isUnauthorized = status === 401;
-    const isTentative = this.context.isTentative?.(init);
-    const isBlamed = blamesToken(challenge, isUnauthorized, isTentative);
-    const wasJustGot = isFresh && held.source !== 'store';
-    held.verdict ??= 'refused';
-    if (wasJustGot && !isBlamed) held.forbiddenAt = Date.now();
-    const isNew = isBlamed
-      ? wasJustGot && held.verdict === 'refused'
-      : Date.now() - (held.forbiddenAt ?? -Infinity) < FORBIDDEN_FOR;
-    const need = this.credentials.needAfter({ challenge, held, isUnauthorized, isTentative, isNew });
-    return need && { ...need, mayLogIn: need.mayLogIn && this.mayLogIn(init) };
+  /** A login page opens only for a request that someone waits for, and that has no other way. */
+  private async renewFor(need: Need, init: FetchInit): Promise<Held> {
+    const { credentials, context } = this;
+    const renew = (mayLogIn: boolean) => credentials.renew({ ...need, mayLogIn }, context, init.signal);
+    const isStream = this.isStream(init);
+    const isTentative = context.isTentative?.(init) === true;
+    const awaited = this.established || !credentials.opensLogins ? undefined : context.whenAwaited?.();
+    if (!isStream && !isTentative && !awaited) return renew(need.mayLogIn && this.mayLogIn(init));
+
+    const renewed = await renew(false);
+    if (renewed !== need.held) return renewed;
+    if (isTentative && credentials.opensLogins)
+      throw withSigns(new McpError('auth', 'A login is needed.'), ['login-withheld']);
+    if (isTentative) return renewed;
+    context.report(
+      'auth',
+      `The ${isStream ? 'notification stream' : 'connection'} waits until a request leads to a login.`,
+    );
+    const successor = credentials.tokens.successorOf(renewed, init.signal);
+    if (isStream) return successor;
+    return Promise.race([successor, awaited]).then(() => renew(need.mayLogIn));
+  }
+
+  private async renewForNextCall(need: Need | undefined, init: FetchInit): Promise<void> {
+    if (!need) return;
+    await this.renewFor(need, init).catch((error: unknown) =>
+      this.context.report('auth', `The tool asks for another token, which could not be had. ${messageOf(error)}`),
+    );
   }
 
   private mayLogIn(init: FetchInit): boolean {
-    if (this.isStream(init)) return false;
     return !this.established || (init.method === 'POST' && !HOUSEKEEPING.includes(methodOf(init)));
   }
 
@@ -112,37 +129,19 @@ export class AuthorizedFetch {
     }
   }
 
-  /** The response stays readable only if it is going to be returned. */
-  private async renewAfter(response: FetchResponse, need: Need, init: FetchInit): Promise<Held> {
-    const { credentials, context } = this;
-    // The notification stream opens no login, but it waits for one, so that it is not lost to the connection.
-    const isStream = this.isStream(init);
-    const mayReturn = !need.mayLogIn && !isStream;
-    if (!mayReturn) discardBody(response);
-    let renewed: Held | undefined;
-    try {
-      renewed = await credentials.renew(need, context, init.signal).catch(failAs('rejected'));
-    } finally {
-      if (mayReturn && renewed !== need.held) discardBody(response);
-    }
-    if (renewed !== need.held || !isStream) return renewed;
-    context.report('auth', 'The notification stream waits until a request leads to a login.');
-    return credentials.tokens.successorOf(renewed, init.signal);
-  }
-
   private async authorize(url: string, init: FetchInit, { tokens }: Held): Promise<FetchInit> {
     if (!tokens) return init;
-    const { accessToken, refreshToken, tokenType, dpopKey } = tokens;
+    const { accessToken, refreshToken, tokenType, dpopKey, login } = tokens;
     requireSecure(new URL(url));
     this.context.conceal(accessToken);
     if (refreshToken) this.context.conceal(refreshToken);
     const headers = { ...init.headers, authorization: `${tokenType} ${accessToken}` };
-    if (tokenType !== 'DPoP' || !dpopKey) return { ...init, headers };
+    if (tokenType !== 'DPoP' || !dpopKey) return { ...init, headers, login };
     const headersFor = async (target: string) => ({
       ...headers,
       dpop: await this.credentials.prover.prove(dpopKey, init.method, target, accessToken).catch(failAs('not-sent')),
     });
-    return { ...init, headers: await headersFor(url), headersFor };
+    return { ...init, headers: await headersFor(url), headersFor, login };
   }
 }
 
@@ -161,7 +160,7 @@ function failAs(delivery: Delivery) {
 /** The response that stands, unless there is more to say than it does. */
 function refused(url: string, response: FetchResponse, { error, scopes }: Challenge): FetchResponse {
   if (error !== 'insufficient_scope' || scopes.length === 0) return response;
-  discardBody(response);
+
   const message =
     `${label(url)} still demands the scope "${excerpt(scopes.join(' '))}" after authorization was asked for. ` +
     'The account or the client may not be allowed to have it.';

@@ -2,12 +2,13 @@ import { McpError } from '../protocol/errors.js';
 import type { Awaitable } from '../support/awaitable.js';
 import { Recent } from '../support/recent.js';
 import type { AuthContext, AuthProvider } from '../transport/http/auth-provider.js';
-import { discardBody } from '../transport/http/body.js';
+
 import { challengeOf } from '../transport/http/challenge.js';
 import type { FetchLike, FetchResponse } from '../transport/http/fetch.js';
 import { parseChallenge } from './challenge.js';
 import { fitsHeader } from './encoding.js';
 import { withRecipe } from './portable.js';
+import { readRefusal } from './read-refusal.js';
 import { guardOrigin } from './same-origin.js';
 import { label, requireSecure } from './urls.js';
 import { callOption, unlessAborted } from './waiting.js';
@@ -42,15 +43,16 @@ export function bearer(token: string | TokenSource): AuthProvider {
         return next(url, { ...init, headers: { ...init.headers, authorization: `Bearer ${value}` } });
       };
       const first = await ask();
-      const response = await send(first);
-      if (first === undefined || !mayBeForToken(response)) return response;
-      const second = await ask(first).catch((error: unknown) => {
-        discardBody(response);
-        throw error;
-      });
-      if (second === undefined || second === first) return response;
-      discardBody(response);
-      return send(second);
+      const sent = await send(first);
+      if (first === undefined || !mayBeForToken(sent)) return sent;
+      const { response, hasResult } = await readRefusal(sent);
+      if (hasResult)
+        return ask(first).then(
+          () => response,
+          () => response,
+        );
+      const second = await ask(first);
+      return second === undefined || second === first ? response : send(second);
     });
   const fixed = typeof token === 'function' ? undefined : checkToken(token);
   const provider = { wrapFetch, isForOneUser: fixed !== undefined, identity: () => fixed };

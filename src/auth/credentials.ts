@@ -8,7 +8,7 @@ import { isDenial, isUnknownClient } from './exchange.js';
 import type { Flow, GrantRequest, InteractiveFlow } from './flow.js';
 import { hasPassed, HeldTokens, type Held } from './held-tokens.js';
 import type { FlowOptions, ServerOverride } from './options.js';
-import { remedyFor, type Refusal, type Remedy } from './remedy.js';
+import { blamesToken, isRecent, remedyFor, type Refusal, type Remedy } from './remedy.js';
 import { Renewal } from './renewal.js';
 import type { Entry } from './store/entry.js';
 import type { Tokens } from './store/records.js';
@@ -23,6 +23,8 @@ export interface Need extends Remedy {
   challenge?: Challenge;
   /** The application itself has asked for the login. */
   isDemanded?: boolean;
+  /** And for these, besides the usual ones. */
+  moreScopes?: string[];
 }
 
 interface Setup {
@@ -46,8 +48,11 @@ export function renewalsEnded(): Promise<unknown> {
 export class Credentials {
   readonly prover = new Prover();
   readonly tokens: HeldTokens;
-  /** The last need that failed for want of a person. */
-  unmet: Need | undefined;
+  /** The tokens, or the lack of them, over which a request last failed for want of a person. */
+  wanting: Held | undefined;
+  private unmetChallenge: Challenge | undefined;
+  /** The last tokens that a challenge in a tool's result has led to. */
+  private gotForTool: Held | undefined;
   private running: { renewal: Renewal; done: Promise<void> } | undefined;
   private deadRefreshToken: string | undefined;
   /** The scopes of the last grant in this process. */
@@ -55,6 +60,15 @@ export class Credentials {
 
   constructor(private readonly setup: Setup) {
     this.tokens = new HeldTokens(setup.entry);
+  }
+
+  get server(): URL {
+    return this.setup.server;
+  }
+
+  /** Whether a request may put a login page in front of a person. */
+  get opensLogins(): boolean {
+    return 'login' in this.setup.flow && this.setup.flow.beginsByItself;
   }
 
   get assertionAudience(): string | undefined {
@@ -68,14 +82,24 @@ export class Credentials {
 
   /** Whether these scopes have been asked for already, so that asking again would only go round in circles. */
   hasAskedFor({ tokens }: Held, scopes: string[]): boolean {
-    return covers(this.asked, scopes) && covers(tokens?.scopes, scopes);
+    // An application that begins its logins itself may make a provider for each request, which remembers nothing.
+    const trustsStore = 'login' in this.setup.flow && !this.opensLogins;
+    return covers(tokens?.scopes, scopes) && (trustsStore || covers(this.asked, scopes));
+  }
+
+  /** It counts for one login, since the provider may refuse its scopes. */
+  takeUnmetChallenge(): Challenge | undefined {
+    const { unmetChallenge } = this;
+    this.unmetChallenge = undefined;
+    return unmetChallenge;
   }
 
   /** `undefined` if other tokens would be refused as well. */
-  needAfter(refusal: Omit<Refusal, 'mayBeStale' | 'wasAskedFor'>): Need | undefined {
+  needAfter(refusal: Refusal): Need | undefined {
     const { held, challenge } = refusal;
-    const mayBeStale = this.canRenewAlone(held.tokens) || hasPassed(held.tokens?.expiresAt);
-    const remedy = remedyFor({ ...refusal, mayBeStale, wasAskedFor: this.hasAskedFor(held, challenge.scopes) });
+    if (refusal.wasJustGot && !blamesToken(refusal)) held.forbiddenAt = Date.now();
+    const canRenewAlone = this.canRenewAlone(held.tokens);
+    const remedy = remedyFor(refusal, { canRenewAlone, wasAskedFor: this.hasAskedFor(held, challenge.scopes) });
     return remedy && { ...remedy, held, challenge };
   }
 
@@ -93,13 +117,14 @@ export class Credentials {
     return this.tokens.held!;
   }
 
-  async meetChallenge({ header, calledAt, signal }: LateChallenge, context: AuthContext): Promise<void> {
+  async meetChallenge({ header, calledAt, isRepeated, signal }: LateChallenge, context: AuthContext): Promise<void> {
     const challenge = parseChallenge(header);
     const held = await this.tokens.current(signal);
     // Another call may have met the same challenge meanwhile.
     if (held.since > calledAt && held.source !== 'store' && covers(held.tokens?.scopes, challenge.scopes)) return;
-    const need = this.needAfter({ challenge, held, isUnauthorized: false, isNew: false });
-    if (need) await this.renew(need, context, signal);
+    const wasJustGot = isRepeated && held === this.gotForTool && isRecent(held.since);
+    const need = this.needAfter({ challenge, held, isUnauthorized: false, wasJustGot, isStillborn: wasJustGot });
+    if (need) this.gotForTool = await this.renew(need, context, signal);
   }
 
   createRenewal(fetch: FetchLike): Renewal {
@@ -109,7 +134,10 @@ export class Credentials {
   }
 
   /** Discovery is done afresh each time, so that a move to another authorization server is noticed. */
-  async prepareGrant(challenge: Challenge | undefined, renewal: Renewal): Promise<GrantRequest> {
+  async prepareGrant(
+    { challenge, moreScopes }: Pick<Need, 'challenge' | 'moreScopes'>,
+    renewal: Renewal,
+  ): Promise<GrantRequest> {
     const { options, override, checkIssuer } = this.setup;
     const tokens = this.tokens.held?.tokens;
     const target = await discover(renewal, {
@@ -122,8 +150,8 @@ export class Credentials {
     checkIssuer(target.authServer.issuer, tokens?.issuer);
     // Adds to the scopes held: a challenge names only what one request lacks.
     const held = tokens && belongTo(tokens, target) ? tokens.scopes : undefined;
-    const scopes = unite(held, options.scopes, challenge?.scopes);
-    return { renewal, target, scopes: scopes.length > 0 || options.scopes ? scopes : (target.scopes ?? []) };
+    const known = unite(held, options.scopes, challenge?.scopes);
+    return { renewal, target, scopes: unite(known.length > 0 || options.scopes ? known : target.scopes, moreScopes) };
   }
 
   /** Takes over the tokens of a login. */
@@ -173,12 +201,14 @@ export class Credentials {
     const mayRefresh = (need.mayRefresh || isOfOthers) && this.canRefresh(tokens);
     if (!mayRefresh && 'login' in flow && !this.isLoginOpen(need, flow)) return undefined;
 
-    const request = await this.prepareGrant(need.challenge, renewal);
+    const request = await this.prepareGrant(need, renewal);
     const { target } = request;
     if (mayRefresh && tokens && belongTo(tokens, target) && (await this.refresh(tokens, target, renewal)))
       return undefined;
     if ('login' in flow) return this.isLoginOpen(need, flow) ? request : undefined;
-    await this.saveGrant(await flow.grant(request));
+    const granted = await flow.grant(request);
+    // A machine is the same whichever token it has.
+    await this.saveGrant({ ...granted, login: tokens?.login ?? granted.login });
     renewal.report(`Got a token for ${label(server)} from ${label(target.authServer.issuer)}.`);
     return undefined;
   }
@@ -186,7 +216,8 @@ export class Credentials {
   /** Throws where a login is what it takes, and only the application may begin one. */
   private isLoginOpen(need: Need, flow: InteractiveFlow): boolean {
     if (!need.mayLogIn || need.isDemanded || flow.beginsByItself) return need.mayLogIn;
-    this.unmet = { ...need, held: this.tokens.held ?? need.held };
+    this.wanting = this.tokens.held;
+    this.unmetChallenge = need.challenge;
     throw loginRequired(this.setup.server, need.challenge?.scopes ?? []);
   }
 

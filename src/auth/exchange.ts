@@ -16,7 +16,12 @@ export interface Answer extends Pick<FetchResponse, 'status' | 'headers'> {
 }
 
 /** One request to an authorization server, bounded in time and size. It follows no redirect unless told to. */
-export async function exchange(renewal: Renewal, url: string, init: FetchInit): Promise<Answer> {
+export async function exchange(
+  renewal: Renewal,
+  url: string,
+  init: FetchInit,
+  { fetch = renewal.fetch, ignoresBody = false } = {},
+): Promise<Answer> {
   if (renewal.signal.aborted) throw abandoned();
   const controller = new AbortController();
   const { signal } = controller;
@@ -25,9 +30,9 @@ export async function exchange(renewal: Renewal, url: string, init: FetchInit): 
   const stopListening = onAbort(renewal.signal, abort);
   try {
     const headers = { accept: 'application/json', ...init.headers };
-    const { fetch } = renewal;
+
     const response = await unlessAborted(fetch(url, { redirect: 'manual', ...init, headers, signal }), signal);
-    const { text, truncated } = await unlessAborted(readText(response, MAX_BYTES), signal);
+    const { text, truncated } = await unlessAborted(readText(response, MAX_BYTES, ignoresBody ? 0 : undefined), signal);
     return { status: response.status, headers: response.headers, fields: truncated ? {} : parseFields(text) };
   } catch (cause) {
     if (renewal.signal.aborted) throw abandoned();
@@ -97,7 +102,7 @@ function detailsOf(error: unknown): JsonObject {
 /** Whether an error from `refusal` is the authorization server's own no, and not an outage or a proxy's page. */
 export function isDenial(error: unknown): boolean {
   const { error: code, status } = detailsOf(error);
-  return code !== undefined || status === 400 || status === 401;
+  return code !== undefined || status === 400 || status === 401 || status === 422;
 }
 
 export function isUnknownClient(error: unknown): boolean {

@@ -79,7 +79,7 @@ export function oauth(options: OAuthOptions = {}): OAuthProvider {
       const { tokens } = credentials;
       const hasNewLogin = async () => {
         await tokens.reload();
-        return tokens.held !== credentials.unmet?.held && tokens.held?.tokens !== undefined;
+        return tokens.held !== credentials.wanting && tokens.held?.tokens !== undefined;
       };
       return { changes$: tokens.changes$, hasNewLogin };
     },

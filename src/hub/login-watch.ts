@@ -1,4 +1,4 @@
-import { catchError, concatMap, defer, exhaustMap, expand, map, merge, of, share, Subscription } from 'rxjs';
+import { catchError, concatMap, defer, exhaustMap, expand, map, merge, of, share, Subscription, tap } from 'rxjs';
 import type { Observable } from 'rxjs';
 import { shows, type McpError } from '../protocol/errors.js';
 import { backoffDelay } from '../support/backoff.js';
@@ -51,6 +51,10 @@ export class LoginWatch {
 
   private takeUp(): Observable<unknown> {
     const { refusals } = this;
-    return this.tryAgain().pipe(map(() => refusals === this.refusals && this.watching.unsubscribe()));
+    return this.tryAgain().pipe(
+      tap(() => {
+        if (this.refusals === refusals) this.watching.unsubscribe();
+      }),
+    );
   }
 }

@@ -11,6 +11,7 @@
  * - `wrong-media-type`: the server objects to the `Content-Type`
  * - `wrong-credentials`: other credentials might have succeeded
  * - `needs-login`: a person has to log in, and nobody has been asked to
+ * - `login-withheld`: a tentative request was refused, and would have opened a login
  * - `unavailable`: the server, or something in front of it, says that it is busy or away
  * - `redirect-loop`: the URL leads nowhere, whatever is sent to it
  * - `opaque`: a browser withheld the reason
@@ -28,6 +29,7 @@ export type Sign =
   | 'wrong-media-type'
   | 'wrong-credentials'
   | 'needs-login'
+  | 'login-withheld'
   | 'unavailable'
   | 'redirect-loop'
   | 'opaque'

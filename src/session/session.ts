@@ -87,6 +87,8 @@ export class McpClientSession {
       fetch: options.fetch,
       auth,
       policy: enforceablePolicy(transports[0], options),
+      // A hub would stop listing the server's tools meanwhile, so no call would ever come.
+      whenAwaited: () => (options.serverName === undefined ? this.#connections.whenAwaited() : undefined),
       background: true,
       report: reporter.report,
       stderr: (line) => reporter.stderr.next(line),

@@ -41,7 +41,7 @@ export interface McpConnection {
   /** @internal The end of what the server has printed for people to read. */
   lastWords?(): string;
   /** @internal Hands a challenge in a tool's result to the auth provider. */
-  meetChallenge?(challenge: LateChallenge): Promise<void>;
+  meetChallenge?(challenge: LateChallenge, headers?: Record<string, string>): Promise<void>;
   /** Ends the connection in good order, and completes when it has. */
   close(options?: SendOptions): Observable<never>;
 }
@@ -63,7 +63,9 @@ export interface SendOptions {
   resumable?: boolean;
   /** @internal The server may be one that dies of a method which it does not know. */
   wary?: boolean;
-  /** @internal If it is refused, the handshake is tried. So a refusal need not mean that the token is bad. */
+  /** @internal It is of the stateless revision, for a server that may not be. */
+  isOpening?: boolean;
+  /** @internal The client has another way to ask, so a refusal is no reason yet to open a login. */
   tentative?: boolean;
   /** @internal */
   sender?: Sender;
@@ -99,6 +101,8 @@ export interface TransportContext extends ClientServices {
   auth?: AuthProvider;
   /** @internal */
   policy?: Policy;
+  /** @internal `undefined` if a request is waiting for the connection. Otherwise it resolves once one is. */
+  whenAwaited?(): Promise<unknown> | undefined;
   /** True when the client keeps the process alive itself while it has work, so an idle connection need not. */
   background: boolean;
   /** Passes on a line of the server's stderr. */

@@ -1,8 +1,8 @@
 import { McpError } from '../../protocol/errors.js';
-import { excerpt, noop } from '../../support/objects.js';
+import { excerpt } from '../../support/objects.js';
 import { unite } from '../challenge.js';
 import { encodeForm, sha256 } from '../encoding.js';
-import { exchange, refusal } from '../exchange.js';
+import { refusal } from '../exchange.js';
 import type { GrantRequest } from '../flow.js';
 import type { Renewal } from '../renewal.js';
 import type { OAuthOptions } from '../options.js';
@@ -49,18 +49,6 @@ export async function authorizationUrl(endpoint: URL, login: PendingLogin, optio
   const url = new URL(endpoint);
   for (const [name, value] of params) url.searchParams.set(name, value);
   return url.href;
-}
-
-/**
- * Looks at a login page before a person is sent to it. Only a provider that knows the client redirects back to it, and
- * one of OpenID Connect does so at once for `prompt=none`. `undefined`: the answer could be a form as well as an error.
- */
-export async function isPageAlive(renewal: Renewal, page: string): Promise<boolean | undefined> {
-  const url = new URL(page);
-  url.searchParams.set('prompt', 'none');
-  const answer = await exchange(renewal, url.href, { method: 'GET', headers: { accept: 'text/html' } }).catch(noop);
-  if (answer?.headers.get('location')?.startsWith(url.searchParams.get('redirect_uri')!)) return true;
-  return answer && [400, 401, 404, 500].includes(answer.status) ? false : undefined;
 }
 
 /** The code of an authorization response. The issuer is checked first, and as a plain string (RFC 9207). */

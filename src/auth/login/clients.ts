@@ -20,7 +20,8 @@ interface Login extends GrantRequest {
   expiresAt: number;
   /** Makes ready to take the redirect, at `preferred` if it can, and returns the redirect URI. */
   prepare(preferred?: string): Promise<string>;
-  isPageAlive(choice: Choice): Promise<boolean | undefined>;
+  /** Asks the provider. `undefined` if its answers do not tell. */
+  isKnown(stored: Registration): Promise<boolean | undefined>;
 }
 
 /** Picks who the client is to an authorization server: as configured, its metadata document, or a registration. */
@@ -42,7 +43,8 @@ export class Clients {
       const stored = await entry.read();
       const copy = await usersCopy?.read();
       const fits = stored && isReusable(stored, login.scopes);
-      const known = fits && (await isRemembered(stored, usersCopy ? ownPart(stored, copy) : undefined, login));
+      const known =
+        fits && (await (usersCopy ? keepsShared(stored, ownPart(stored, copy), login) : keepsOwn(stored, login)));
       // Many servers pin the port of a loopback redirect, so another port takes another registration.
       const redirectUri = await login.prepare(known ? stored.redirectUri : undefined);
       const chosen =
@@ -77,13 +79,15 @@ export class Clients {
 
 /**
  * A provider that has forgotten a client says so to the person and never redirects, so all that shows here is a login
- * that does not finish. Where its page does not tell, one user's registration is cheap to replace. One that all users
- * share, of whom some always walk away, is kept until the same user has failed twice.
+ * that does not finish. In doubt, one user's registration is cheap to replace.
  */
-async function isRemembered(stored: Registration, users: Registration | undefined, login: Login): Promise<boolean> {
-  const failures = failuresIn(users ?? stored, login);
-  if (users ? stored.unfinished === 0 : failures === 0) return true;
-  return (await login.isPageAlive(stored)) ?? (users !== undefined && failures < 2);
+async function keepsOwn(stored: Registration, login: Login): Promise<boolean> {
+  return failuresIn(stored, login) === 0 || (await login.isKnown(stored)) === true;
+}
+
+/** Of many users some always walk away, so in doubt it is kept until the same user has failed twice. */
+async function keepsShared(stored: Registration, usersCopy: Registration, login: Login): Promise<boolean> {
+  return stored.unfinished === 0 || ((await login.isKnown(stored)) ?? failuresIn(usersCopy, login) < 2);
 }
 
 /** A login to another server may still be under way. */

@@ -10,8 +10,9 @@ import type { AuthStore } from '../store/store.js';
 import { requestTokens } from '../token/token-endpoint.js';
 import { isLoopback, label } from '../urls.js';
 import { abandoned, callOption, unlessAborted } from '../waiting.js';
-import { authorizationEndpoint, authorizationUrl, codeOf, isPageAlive, withOfflineAccess } from './authorization.js';
+import { authorizationEndpoint, authorizationUrl, codeOf, withOfflineAccess } from './authorization.js';
 import { Clients, type Choice } from './clients.js';
+import { isKnown } from './is-known.js';
 import type { Listener } from './listener.js';
 import { listen } from './loopback.js';
 import { PendingLogins } from './pending-logins.js';
@@ -118,7 +119,7 @@ export class CodeFlow implements InteractiveFlow {
       scopes,
       expiresAt,
       prepare,
-      isPageAlive: async (known) => isPageAlive(renewal, (await pageFor(known, randomToken())).url),
+      isKnown: async (stored) => isKnown(request, stored, (await pageFor(stored, randomToken())).url),
     });
     return pageFor(choice, state);
   }

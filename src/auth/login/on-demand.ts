@@ -7,6 +7,8 @@ import { challengeOf } from '../../transport/http/challenge.js';
 import { DEFAULT_HEADERS, openDefaultFetch } from '../../transport/http/default-fetch.js';
 import type { FetchLike } from '../../transport/http/fetch.js';
 import { SESSION_HEADER } from '../../transport/http/headers.js';
+import { POST_HEADERS, STREAM_HEADERS } from '../../transport/http/http-connection.js';
+import { followingRedirects } from '../../transport/http/redirects.js';
 import { enforceablePolicy, onlyAllowedUrls, type Policy } from '../../transport/policy.js';
 import { covers, parseChallenge, unite, type Challenge } from '../challenge.js';
 import type { Credentials } from '../credentials.js';
@@ -17,7 +19,7 @@ import { requireSecure } from '../urls.js';
 import type { CodeFlow } from './code-flow.js';
 
 export interface LoginOptions {
-  /** Asked for besides those that are held and those that the server demands. */
+  /** Asked for besides those that a login asks for anyway. */
   scopes?: string[];
   signal?: AbortSignal;
   fetch?: FetchLike;
@@ -40,34 +42,29 @@ export async function withFetch<Result>(
 
 /** Resolves once tokens from a new login are stored. Requests that need a login meanwhile wait for this one. */
 export async function logInNow(credentials: Credentials, fetch: FetchLike, options: LoginOptions): Promise<void> {
-  const { signal = new AbortController().signal } = options;
-  const [challenge, server] = await withRenewal(
-    credentials,
-    fetch,
-    signal,
-    async (renewal) => [await challengeFor(credentials, renewal, options), renewal.server] as const,
-  );
-  const context = contextFor(server, fetch, signal);
+  const { signal = new AbortController().signal, scopes: moreScopes = [] } = options;
+  const challenge = await withRenewal(credentials, fetch, signal, (renewal) => challengeFor(credentials, renewal));
+  const context = contextFor(credentials.server, fetch, signal);
+  const need = { challenge, moreScopes, mayRefresh: false, mayLogIn: true, isDemanded: true };
   for (let held = await credentials.tokens.current(signal); ;) {
-    held = await credentials.renew(
-      { held, challenge, mayRefresh: false, mayLogIn: true, isDemanded: true },
-      context,
-      signal,
-    );
+    const before = held;
+    held = await credentials.renew({ ...need, held }, context, signal);
     // It may have waited for a refresh, or for a login with fewer scopes.
-    if (held.source !== 'refresh' && covers(held.tokens?.scopes, challenge.scopes)) return;
+    if (held !== before && held.source !== 'refresh' && covers(held.tokens?.scopes, moreScopes)) return;
   }
 }
 
 export function beginLogin(flow: CodeFlow, credentials: Credentials, fetch: FetchLike, options: LoginOptions) {
   return withRenewal(credentials, fetch, options.signal, async (renewal) => {
-    const challenge = await challengeFor(credentials, renewal, options);
-    return flow.begin(await credentials.prepareGrant(challenge, renewal));
+    const challenge = await challengeFor(credentials, renewal);
+    return flow.begin(await credentials.prepareGrant({ challenge, moreScopes: options.scopes }, renewal));
   });
 }
 
 /** The tokens are forgotten first, so that a provider which is down cannot keep anyone logged in. */
-export async function logOut({ tokens }: Credentials, revoke?: (tokens: Tokens) => Promise<void>): Promise<void> {
+export async function logOut(credentials: Credentials, revoke?: (tokens: Tokens) => Promise<void>): Promise<void> {
+  const { tokens } = credentials;
+  credentials.takeUnmetChallenge();
   const forgotten = await tokens.exclusively(async () => {
     if (revoke) await tokens.reload();
     const last = tokens.held?.tokens;
@@ -81,31 +78,29 @@ export async function logOut({ tokens }: Credentials, revoke?: (tokens: Tokens) 
   });
 }
 
-/** What the server asks of a request without a token, and what was missing when a request last needed a login. */
-async function challengeFor(credentials: Credentials, renewal: Renewal, { scopes }: LoginOptions): Promise<Challenge> {
+/** What the server asks of a request without a token, and what a request has lacked since the last login. */
+async function challengeFor(credentials: Credentials, renewal: Renewal): Promise<Challenge> {
   requireSecure(renewal.server);
   await credentials.tokens.reload();
   const challenge = parseChallenge(await askServer(renewal));
-  const unmet = credentials.unmet?.challenge;
+  const unmet = credentials.takeUnmetChallenge();
   return {
     ...challenge,
     resourceMetadata: challenge.resourceMetadata ?? unmet?.resourceMetadata,
-    scopes: unite(challenge.scopes, unmet?.scopes, scopes),
+    scopes: unite(challenge.scopes, unmet?.scopes),
   };
 }
 
 /** Some servers name their metadata nowhere but in a challenge. One that lets anyone in gives none. */
 async function askServer(renewal: Renewal): Promise<string | null> {
-  const { href } = renewal.server;
-  const headers = {
-    ...DEFAULT_HEADERS,
-    'content-type': 'application/json',
-    accept: 'application/json, text/event-stream',
-  };
-  const answer = await exchange(renewal, href, { method: 'POST', headers, body: PING });
-  const session = answer.headers.get(SESSION_HEADER);
-  if (session) await exchange(renewal, href, { method: 'DELETE', headers: { [SESSION_HEADER]: session } }).catch(noop);
-  return challengeOf(answer) ?? null;
+  const manner = { fetch: followingRedirects(renewal.fetch), ignoresBody: true };
+  const ask = (method: string, headers: Record<string, string>, body?: string) =>
+    exchange(renewal, renewal.server.href, { method, headers: { ...DEFAULT_HEADERS, ...headers }, body }, manner);
+  const posted = await ask('POST', POST_HEADERS, PING);
+  const session = posted.headers.get(SESSION_HEADER);
+  if (session) await ask('DELETE', { [SESSION_HEADER]: session }).catch(noop);
+  const mayBeSse = posted.status === 404 || posted.status === 405;
+  return challengeOf(mayBeSse ? await ask('GET', STREAM_HEADERS) : posted) ?? null;
 }
 
 async function withRenewal<Result>(

@@ -26,6 +26,9 @@ export const Tokens = z.object({
   accessToken: z.string(),
   tokenType: z.enum(['Bearer', 'DPoP']),
   refreshToken: text,
+  /** A random id of the login or grant that they stem from. */
+  login: text,
+  obtainedAt: time,
   expiresAt: time,
   renewAt: time,
   dpopKey: z.optional(z.looseObject({ alg: z.string() })),

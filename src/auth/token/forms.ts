@@ -20,15 +20,24 @@ export function formsOf(choices: Choices, known?: TokenForm): TokenForm[] {
 }
 
 /** What a refusal speaks of. */
-export function aspectsNamedIn({ error, error_description: description }: Answer['fields']): Aspect[] {
-  const words = `${textOf(error) ?? ''} ${textOf(description) ?? ''}`;
+export function aspectsNamedIn({ error, error_description: description, message }: Answer['fields']): Aspect[] {
+  const words = [error, description, message].map(textOf).join(' ');
   return ASPECTS.filter((aspect) => WORDS[aspect].test(words));
 }
 
 /** Those of `forms` that `answer` leaves a chance: they differ from the refused one in what it may object to. */
-export function formsLeft(forms: TokenForm[], refused: TokenForm, { status, fields }: Answer): TokenForm[] {
-  if (isPassing(status)) return [];
-  const isVague = fields.error === 'invalid_request' || (!fields.error && status === 400);
-  const suspects = isVague ? ASPECTS : [...aspectsNamedIn(fields), ...(status === 401 ? ['client' as const] : [])];
-  return forms.filter((form) => suspects.some((aspect) => form[aspect] !== refused[aspect]));
+export function formsLeft(forms: TokenForm[], refused: TokenForm, answer: Answer, isRefresh: boolean): TokenForm[] {
+  const suspects = [...aspectsNamedIn(answer.fields), ...suspectsOf(answer, isRefresh)];
+  const left = forms.filter((form) => suspects.some((aspect) => form[aspect] !== refused[aspect]));
+  return isPassing(answer.status) ? [] : left;
+}
+
+/** Codes are picked freely, so few of them rule anything out. */
+function suspectsOf({ status, fields }: Answer, isRefresh: boolean): Aspect[] {
+  const code = textOf(fields.error);
+  if (status === 401 || code === 'invalid_client') return ['client'];
+  if (!code) return status === 400 || status === 422 ? ASPECTS : [];
+  if (!/grant|token|code/.test(code)) return ASPECTS;
+  // The grant itself is probably dead. Where the price of believing that is a login, naming scopes is worth a try.
+  return isRefresh ? ['scope'] : [];
 }

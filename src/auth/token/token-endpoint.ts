@@ -2,7 +2,7 @@ import { McpError } from '../../protocol/errors.js';
 import type { JsonObject } from '../../support/objects.js';
 import { splitScopes } from '../challenge.js';
 import type { Target } from '../discovery/target.js';
-import { fitsHeader } from '../encoding.js';
+import { fitsHeader, randomToken } from '../encoding.js';
 import { refusal, succeeded, textOf, type Answer } from '../exchange.js';
 import type { Renewal } from '../renewal.js';
 import type { TokenForm, Tokens } from '../store/records.js';
@@ -52,7 +52,7 @@ export async function callTokenEndpoint(renewal: Renewal, request: TokenRequest)
       throw new McpError('auth', message);
     }
     refusals.push(answer);
-    forms = formsLeft(forms, form, answer);
+    forms = formsLeft(forms, form, answer, isBound === true);
   }
   // The most telling is the last that got past the client's credentials.
   const answer = refusals.findLast(({ fields }) => !aspectsNamedIn(fields).includes('client')) ?? refusals[0]!;
@@ -77,6 +77,8 @@ export async function requestTokens(renewal: Renewal, request: TokenRequest, sco
     accessToken: fields.access_token,
     tokenType: dpopKey && textOf(fields.token_type)?.toLowerCase() === 'dpop' ? 'DPoP' : 'Bearer',
     refreshToken: textOf(fields.refresh_token) ?? request.grant.refresh_token,
+    login: randomToken(),
+    obtainedAt: Date.now(),
     expiresAt,
     renewAt: expiresAt && expiresAt - Math.min(MARGIN, lifetime / 10),
     dpopKey: dpopKey && { ...dpopKey },
@@ -92,7 +94,7 @@ export async function refreshTokens(renewal: Renewal, target: Target, client: Cl
   const tokens = await requestTokens(renewal, { target, client, grant, dpopKey, form, scopes, isBound: true }, asked);
   if (!tokens.form?.resource && !target.omitsResource)
     renewal.report('The provider takes no "resource" in a refresh, so the token is for the one named at the login.');
-  return tokens;
+  return { ...tokens, login: old.login ?? tokens.login };
 }
 
 async function sendForm(renewal: Renewal, href: string, request: TokenRequest, form: TokenForm, prover: Prover) {

@@ -15,7 +15,7 @@ import { TOOL_RULES } from '../rules.js';
 import { progressIn } from '../streams.js';
 import type { ToolCatalog } from './catalog.js';
 import { abandonTask, followTask } from './follow-task.js';
-import { afterChallenge, challengeIn } from './late-challenge.js';
+import { LateChallenges } from './late-challenge.js';
 import { LeftTasks } from './left-tasks.js';
 import { OutputCheck } from './output-check.js';
 import { misfit, parseOutput } from './standard-schema.js';
@@ -29,6 +29,7 @@ type Interim = (event: ToolEvent) => void;
 export class ToolCaller {
   private readonly outputCheck: OutputCheck;
   private readonly leftTasks: LeftTasks;
+  private readonly challenges: LateChallenges;
 
   constructor(
     private readonly requester: Requester,
@@ -37,6 +38,7 @@ export class ToolCaller {
   ) {
     this.outputCheck = new OutputCheck(catalog, validator, requester.session.reporter.report);
     this.leftTasks = new LeftTasks(requester.session);
+    this.challenges = new LateChallenges(requester.session);
   }
 
   call(request: CallToolRequest, options: CallToolOptions): Observable<CallToolResult> {
@@ -149,8 +151,7 @@ export class ToolCaller {
     raw: unknown,
     subscriber: Subscriber<CallToolResult>,
   ): void {
-    const { session } = this.requester;
-    const { dialect, reporter } = session;
+    const { dialect, reporter } = this.requester.session;
     let result: CallToolResult;
     try {
       result = this.requester.read(CALL_TOOL, raw, call.params);
@@ -162,8 +163,8 @@ export class ToolCaller {
       delete result.structuredContent;
     const checked =
       !result.isError && request && this.outputCheck.applies(request, request.name, result) ? request : undefined;
-    const header = result.isError ? challengeIn(result) : undefined;
-    if (header === undefined && !checked && (result.isError || !call.options.outputSchema)) {
+    const authorized$ = this.challenges.meet(call, result, request?.madeAt ?? Date.now());
+    if (!authorized$ && !checked && (result.isError || !call.options.outputSchema)) {
       subscriber.next(result);
       return subscriber.complete();
     }
@@ -172,10 +173,7 @@ export class ToolCaller {
         ? reporter.explain(error, describeRequest({ ...call, method: CALL_TOOL.name }))
         : error;
     };
-    const outcome$ =
-      header === undefined
-        ? defer(() => this.check(result, checked, call.options))
-        : afterChallenge(session, call, result, { header, calledAt: request?.madeAt ?? Date.now() });
+    const outcome$ = authorized$ ?? defer(() => this.check(result, checked, call.options));
     outcome$.pipe(catchError(explain)).subscribe(subscriber);
   }
 

@@ -36,7 +36,7 @@ export function classifyProbe(outcome: Outcome, isWary: boolean): Verdict {
     return { is: 'doubtful', error };
   if (error.kind === 'remote' || error.kind === 'protocol') return { is: 'handshake' };
   if (error.delivery === 'not-sent' || shows(error, 'redirect-loop')) return { is: 'failure', error };
-  const wasAnswered = error.status !== undefined || shows(error, 'needs-login');
+  const wasAnswered = error.status !== undefined || shows(error, 'needs-login') || shows(error, 'login-withheld');
   if (error.kind !== 'transport') return { is: wasAnswered ? 'barred' : 'failure', error };
   return error.transient ? { is: 'doubtful', error } : { is: 'handshake' };
 }

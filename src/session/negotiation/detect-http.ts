@@ -1,4 +1,5 @@
-import { mayKnowStateless } from './classify.js';
+import { shows } from '../../protocol/errors.js';
+import { mayKnowStateless, type Verdict } from './classify.js';
 import { awaitLateProbe, conclude, type Detection } from './detection.js';
 import type { Agreement } from './opening.js';
 
@@ -10,6 +11,7 @@ export async function detectOverHttp(detection: Detection): Promise<Agreement> {
   const { opening, pause, report } = detection;
   const probing = opening.probe();
   const prompt = await Promise.race([probing, pause(SILENCE)]);
+  if (prompt?.is === 'barred' && shows(prompt.error, 'login-withheld')) return spareLogin(detection, prompt);
   if (prompt) return prompt.is === 'unread' ? askInKnownWords(detection) : conclude(detection, prompt);
 
   const initializing = opening.initialize();
@@ -20,6 +22,15 @@ export async function detectOverHttp(detection: Detection): Promise<Agreement> {
     return conclude(detection, await awaitLateProbe(detection, probing, outcome.error, SILENCE), outcome);
   report('negotiation', `server/discover went unanswered for ${SILENCE} ms, so the handshake is used`);
   return conclude(detection, verdict, outcome);
+}
+
+/** A gateway may bar the probe alone. Only if the handshake is refused too is the probe sent again, and may open a login. */
+async function spareLogin(detection: Detection, verdict: Verdict): Promise<Agreement> {
+  const { opening } = detection;
+  const outcome = await opening.initialize(undefined, { tentative: true });
+  if (!outcome.error) return conclude(detection, verdict, outcome);
+  opening.isTentative = false;
+  return detectOverHttp(detection);
 }
 
 /**
@@ -36,5 +47,6 @@ async function askInKnownWords(detection: Detection): Promise<Agreement> {
   // The handshake may have opened a session.
   const plain = await detection.restart();
   plain.isWary = false;
+  plain.isTentative = false;
   return detectOverHttp({ ...detection, opening: plain });
 }

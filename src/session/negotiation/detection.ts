@@ -47,6 +47,7 @@ export async function conclude(
   if (outcome.error && supportedIn(outcome.error)?.includes(STATELESS_VERSION)) {
     // It has missed the probe, so it is asked again.
     opening.isWary = false;
+    opening.isTentative = false;
     const second = await opening.probe();
     if (second.is === 'stateless') return opening.agreeOnStateless(second.result);
     if (second.is !== 'handshake') throw second.error;

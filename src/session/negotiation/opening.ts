@@ -2,6 +2,7 @@ import { firstValueFrom, takeUntil } from 'rxjs';
 import { ErrorCode } from '../../protocol/errors.js';
 import { HANDSHAKE_VERSIONS, STATELESS_VERSION } from '../../protocol/versions.js';
 import { isObject, textOf, type JsonObject } from '../../support/objects.js';
+import type { SendOptions } from '../../transport/transport.js';
 import type { Caller } from '../caller.js';
 import type { Dialect, DialectParts, Intent } from '../dialects/dialect.js';
 import { HandshakeDialect } from '../dialects/handshake-dialect.js';
@@ -29,6 +30,8 @@ export interface Agreement {
 export class Opening {
   /** Whether requests of the stateless revision are sent so that servers which would die of them turn them away. */
   isWary: boolean;
+  /** Whether a refusal of such a request is no reason yet for a login, since the handshake may do without one. */
+  isTentative: boolean;
   private isOver = false;
 
   constructor(
@@ -38,14 +41,14 @@ export class Opening {
     private readonly parts: DialectParts,
   ) {
     this.isWary = channel.transport.streamPerRequest === true;
+    this.isTentative = parts.settings.protocolVersion === undefined;
   }
 
   /** A request of the stateless revision, for a server that may not know it. */
   frameStateless(intent: Intent): Frame {
     const { method, params, options } = frameStateless(this.channel, envelopeFor(this.parts), intent);
     if (!this.channel.transport.streamPerRequest) return { method, params, options };
-    const tentative = this.parts.settings.protocolVersion === undefined;
-    return { method, params, options: { ...options, tentative, ...(this.isWary && { wary: true }) } };
+    return { method, params, options: { ...options, isOpening: true, wary: this.isWary, tentative: this.isTentative } };
   }
 
   /** A doubtful answer may be a passing fault, so it has to come twice. */
@@ -61,15 +64,15 @@ export class Opening {
   }
 
   /** Offers older revisions as long as the server refuses the newer ones. */
-  async initialize(offered: string = HANDSHAKE_VERSIONS[0]): Promise<Outcome> {
+  async initialize(offered: string = HANDSHAKE_VERSIONS[0], more?: Pick<SendOptions, 'tentative'>): Promise<Outcome> {
     const { settings, handlers } = this.parts;
     const { elicitation } = handlers.capabilities;
     // The same as `{ form: {} }`, which servers from before that field may refuse.
     const capabilities = { ...handlers.capabilities, ...(elicitation && !elicitation.url && { elicitation: {} }) };
     const params = { protocolVersion: offered, capabilities, clientInfo: settings.clientInfo };
-    const outcome = await this.send({ method: 'initialize', params, options: { resumable: true } });
+    const outcome = await this.send({ method: 'initialize', params, options: { resumable: true, ...more } });
     const older = outcome.error && !settings.protocolVersion && versionToOfferNext(outcome.error, offered);
-    return older ? this.initialize(older) : outcome;
+    return older ? this.initialize(older, more) : outcome;
   }
 
   resume({ protocolVersion, sessionId, capabilities, serverInfo, instructions }: Findings): Agreement {

@@ -1,6 +1,6 @@
 import type { Subscription } from 'rxjs';
 import { filter, map, merge, ReplaySubject, type Observable } from 'rxjs';
-import { timeoutError } from '../../protocol/errors.js';
+import { timeoutError, type McpError } from '../../protocol/errors.js';
 import { STATELESS_VERSION } from '../../protocol/versions.js';
 import { after } from '../../support/timers.js';
 import type { Connection } from '../connection/connection.js';
@@ -28,7 +28,7 @@ export class HeadStart {
   }
 
   /** The outcome of the try that has gone ahead, if it holds on this connection. It is given once. */
-  replyOn({ channel, dialect }: Connection): Promise<unknown> | undefined {
+  replyOn({ channel, dialect }: Connection, sendAnew: () => Promise<unknown>): Promise<unknown> | undefined {
     const { request, sent } = this;
     this.watching.unsubscribe();
     if (sent?.channel !== channel || dialect.server.protocolVersion !== STATELESS_VERSION) return void this.discard();
@@ -38,7 +38,9 @@ export class HeadStart {
       }),
     );
     request.currentTry = { delivery: 'unknown' };
-    return request.waitFor(merge(sent.reply$, expired$)).finally(() => this.discard());
+    const reply = request.waitFor(merge(sent.reply$, expired$)).finally(() => this.discard());
+    // It was refused at a time when it could not lead to a login.
+    return reply.catch((error: McpError) => (error.kind === 'auth' ? sendAnew() : Promise.reject(error)));
   }
 
   private send(opening: Opening): void {

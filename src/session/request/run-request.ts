@@ -46,7 +46,8 @@ export async function runRequest(request: OpenRequest, parts: RequestParts): Pro
 
       const id = state.nextId();
       const frame = dialect.frame(intentFor(id, rounds.answers));
-      const result = await (headStart?.replyOn(connection) ?? sendAndWait(request, channel, frame, id));
+      const send = () => sendAndWait(request, channel, frame, id);
+      const result = await (headStart?.replyOn(connection, send) ?? send());
 
       const questions = dialect.questionsIn(result, method);
       if (!questions) return request.succeed(rounds.finish(result));

@@ -28,6 +28,8 @@ export interface LateChallenge {
   context: unknown;
   /** When the call began, in ms since 1970. */
   calledAt: number;
+  /** The tool's answer before that was a challenge too. */
+  isRepeated: boolean;
   signal: AbortSignal;
 }
 
@@ -50,6 +52,8 @@ export interface AuthContext extends ClientServices {
   contextOf?(init: FetchInit): unknown;
   /** @internal Whether the client has another way to ask, should this request be refused. */
   isTentative?(init: FetchInit): boolean;
+  /** @internal `undefined` if a request is waiting for the connection. Otherwise it resolves once one is. */
+  whenAwaited?(): Promise<unknown> | undefined;
   /** @internal Whether a policy limits where `fetch` may go. */
   hasPolicy?: boolean;
 }

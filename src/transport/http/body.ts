@@ -89,6 +89,14 @@ export function readText(response: FetchResponse, maxBytes: number, patience?: n
   });
 }
 
+/** As much of a refusal's body as comes soon, and nothing if it breaks off. */
+export function readErrorBody(response: FetchResponse): Promise<string> {
+  return readText(response, 2 ** 20, 1000).then(
+    ({ text }) => text,
+    () => '',
+  );
+}
+
 /** Reads away a body that is not needed, so that its connection can be used again. */
 export function discardBody(response: FetchResponse): void {
   readText(response, 65_536, 1000).catch(noop);

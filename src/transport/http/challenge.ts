@@ -1,7 +1,7 @@
 import type { FetchResponse } from './fetch.js';
 
 /** Some servers leave the scheme out. */
-const FOR_OAUTH = /(^|[\s,])(bearer|dpop)([\s,]|$)|^\s*\w+=/i;
+export const FOR_OAUTH = /(^|[\s,])(bearer|dpop)([\s,]|$)|^\s*\w+=/i;
 const NAMES_TOKEN = /invalid_token|insufficient_scope/;
 
 /**

@@ -1,10 +1,6 @@
-import type { FetchInit, FetchLike } from './fetch.js';
+import type { FetchLike } from './fetch.js';
 
 /** A browser keeps cookies itself. */
-export function keepingCookies(
-  fetch: FetchLike,
-  _ownerOf: (init: FetchInit) => string,
-  _conceal: (secret: string) => void,
-): FetchLike {
+export function keepingCookies(fetch: FetchLike, _conceal: (secret: string) => void): FetchLike {
   return fetch;
 }

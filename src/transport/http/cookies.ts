@@ -19,19 +19,17 @@ interface Opening {
 }
 
 /**
- * Sends the cookies of an origin back to it, as a load balancer expects. Each owner has a jar of its own. It starts with
- * the cookies that came with the session, if the owner has all the credentials with which that was opened.
+ * Sends the cookies of an origin back to it, as a load balancer expects. Each set of credentials has a jar of its own. It
+ * starts with the cookies that came with the session, if it has all the credentials with which that was opened.
  */
 export function keepingCookies(
   fetch: FetchLike,
-  ownerOf: (init: FetchInit) => string,
+
   conceal: (secret: string) => void,
 ): FetchLike {
   let jars = new Recent<string, CookieJar>(MOST_JARS);
   let opening: Opening | undefined;
   let isFirst = true;
-
-  const keyOf = (url: string, init: FetchInit) => `${new URL(url).origin} ${ownerOf(init)}`;
 
   function jarFor(url: string, init: FetchInit): CookieJar | undefined {
     const key = keyOf(url, init);
@@ -64,8 +62,14 @@ export function keepingCookies(
   };
 }
 
-function credentialsOf({ headers }: FetchInit): string[] {
-  return credentialsIn(headers).identity.split('\n').filter(Boolean);
+function credentialsOf({ headers, login = headers.authorization }: FetchInit): string[] {
+  return credentialsIn({ ...headers, authorization: login })
+    .identity.split('\n')
+    .filter(Boolean);
+}
+
+function keyOf(url: string, init: FetchInit): string {
+  return [new URL(url).origin, ...credentialsOf(init)].join('\n');
 }
 
 function inherits(url: string, init: FetchInit, { origin, credentials }: Opening): boolean {

@@ -16,6 +16,8 @@ export interface FetchInit {
   body?: string;
   signal?: AbortSignal;
   redirect?: 'manual' | 'follow';
+  /** @internal Stands for the token in `authorization`, and stays the same when that is refreshed. */
+  login?: string;
   /** @internal For headers that hold for one URL only: gives them anew after each redirect. */
   headersFor?(url: string): Promise<Record<string, string>>;
 }

@@ -70,7 +70,7 @@ export class HttpClient {
   readonly #network: FetchLike;
   readonly #authorized: FetchLike | undefined;
   /** An auth provider passes on no more than the arguments of `fetch`, so its requests are known by their signal. */
-  readonly #authorizing = new WeakMap<AbortSignal, { call: HttpCall; options: SendOptions; given: FetchInit }>();
+  readonly #authorizing = new WeakMap<AbortSignal, { call: HttpCall; options: SendOptions }>();
   readonly #authContext: AuthContext | undefined;
   private readonly lifetime: AbortController | undefined;
   private released = false;
@@ -108,9 +108,7 @@ export class HttpClient {
     this.credentialsVary = auth !== undefined || credentialSourceOf(options, context) !== 'fixed';
     // What a custom `fetch` adds cannot be seen, so its callers could not be kept apart.
     const keepsCookies = credentialSourceOf(options, context) !== 'unseen';
-    this.#network = followingRedirects(
-      keepsCookies ? keepingCookies(base.fetch, (init) => this.#ownerOf(init), conceal) : base.fetch,
-    );
+    this.#network = followingRedirects(keepsCookies ? keepingCookies(base.fetch, conceal) : base.fetch);
     if (!auth) return;
     this.lifetime = new AbortController();
     this.#authContext = {
@@ -119,6 +117,7 @@ export class HttpClient {
       signal: this.lifetime.signal,
       contextOf: (init) => this.#beforeAuth(init)?.options.sender?.context,
       isTentative: (init) => this.#beforeAuth(init)?.options.tentative === true,
+      whenAwaited: context.whenAwaited,
       hasPolicy: limitsUrls(context.policy),
       conceal,
       report,
@@ -147,19 +146,14 @@ export class HttpClient {
     const { method, url = this.#address.url, body, options = {} } = request;
     const { sender } = options;
     sender?.reached('held');
-    const headers = Object.assign(
-      {},
-      this.#staticHeaders,
-      this.#computeHeaders && (await this.#askForHeaders(this.#computeHeaders, sender?.context)),
-      options.headers && prepareHeaders(options.headers, this.#context.conceal),
-      options.protocolHeaders,
-      request.fixedHeaders,
-    ) as Record<string, string>;
+    const computed = this.#computeHeaders && (await this.#askForHeaders(this.#computeHeaders, sender?.context));
+    const given = this.#givenHeaders(computed, options.headers);
+    const headers = Object.assign(given, options.protocolHeaders, request.fixedHeaders);
     const init: FetchInit = { method, headers, body, signal: call.signal, redirect: 'manual' };
     if (this.released) throw new McpError('closed', 'the connection is closed', { delivery: 'not-sent' });
     try {
       if (!this.#authorized) return await this.#send(url, init, call, sender);
-      this.#authorizing.set(call.signal, { call, options, given: init });
+      this.#authorizing.set(call.signal, { call, options });
       sender?.reached('authorizing');
       const response = await this.#authorized(url, init);
       sender?.reached('sent');
@@ -169,8 +163,12 @@ export class HttpClient {
     }
   }
 
-  async meetChallenge(challenge: LateChallenge): Promise<void> {
-    if (this.#authContext) await this.#context.auth?.meetChallenge?.(challenge, this.#authContext);
+  /** Credentials that came from `headers` are not the provider's to renew. */
+  async meetChallenge(challenge: LateChallenge, ownHeaders?: Record<string, string>): Promise<void> {
+    if (!this.#authContext) return;
+    const computed = this.#computeHeaders && (await this.#askForHeaders(this.#computeHeaders, challenge.context));
+    const { authorization } = this.#givenHeaders(computed, ownHeaders);
+    if (authorization === undefined) await this.#context.auth?.meetChallenge?.(challenge, this.#authContext);
   }
 
   /** Gives up all that is under way, for good. */
@@ -201,10 +199,8 @@ export class HttpClient {
     return signal && this.#authorizing.get(signal);
   }
 
-  /** Whose request it is. One user stays the same through a refresh. */
-  #ownerOf(init: FetchInit): string {
-    const given = this.#context.auth?.isForOneUser ? this.#beforeAuth(init)?.given : undefined;
-    return credentialsIn((given ?? init).headers).identity;
+  #givenHeaders(computed?: Record<string, string>, ofRequest?: Record<string, string>): Record<string, string> {
+    return { ...this.#staticHeaders, ...computed, ...(ofRequest && prepareHeaders(ofRequest, this.#context.conceal)) };
   }
 
   async #askForHeaders(compute: HeaderFunction, context: unknown): Promise<Record<string, string>> {

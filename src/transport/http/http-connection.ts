@@ -7,7 +7,7 @@ import { parseObject } from '../../support/objects.js';
 import type { McpConnection, TransportContext } from '../transport.js';
 import type { Address } from './address.js';
 import type { LateChallenge } from './auth-provider.js';
-import { readText } from './body.js';
+import { readErrorBody } from './body.js';
 import { httpFailure } from './failures.js';
 import type { FetchResponse } from './fetch.js';
 import type { HttpCall } from './http-call.js';
@@ -15,9 +15,6 @@ import { HttpClient, type HttpRequest, type HttpTransportOptions } from './http-
 
 export const POST_HEADERS = { 'content-type': 'application/json', accept: 'application/json, text/event-stream' };
 export const STREAM_HEADERS = { accept: 'text/event-stream' };
-
-const ERROR_BODY_BYTES = 2 ** 20;
-const ERROR_BODY_PATIENCE = 1000;
 
 export function succeeded({ status }: FetchResponse): boolean {
   return status >= 200 && status < 300;
@@ -52,12 +49,12 @@ export abstract class HttpConnection implements Partial<McpConnection> {
     this.credentialsVary = http.credentialsVary;
   }
 
-  meetChallenge(challenge: LateChallenge): Promise<void> {
-    return this.http.meetChallenge(challenge);
+  meetChallenge(challenge: LateChallenge, headers?: Record<string, string>): Promise<void> {
+    return this.http.meetChallenge(challenge, headers);
   }
 
-  /** Hears of each failed POST that was made without a session. */
-  protected noteRefusal?(response: FetchResponse, request: HttpRequest): void;
+  /** Hears of the response to each POST that was made without a session. */
+  protected noteSessionless?(response: FetchResponse, request: HttpRequest): void;
 
   /**
    * Posts a message. Resolves to a successful response, or to a reply that came under another status.
@@ -77,8 +74,8 @@ export abstract class HttpConnection implements Partial<McpConnection> {
       if (error.kind === 'transport' && error.delivery === 'not-sent') this.incoming.error(error);
       throw error;
     }
+    if (!inSession) this.noteSessionless?.(response, request);
     if (succeeded(response)) return response;
-    if (!inSession) this.noteRefusal?.(response, request);
     const body = await readErrorBody(response);
     const context = this.http.context();
     if (id !== undefined && parseObject(body)?.result != null) {
@@ -102,11 +99,4 @@ export abstract class HttpConnection implements Partial<McpConnection> {
 /** Why a GET did not open a stream. */
 export async function streamRefusal(response: FetchResponse, { redact }: TransportContext): Promise<McpError> {
   return httpFailure(response, await readErrorBody(response), { inSession: false, redact }).error;
-}
-
-function readErrorBody(response: FetchResponse): Promise<string> {
-  return readText(response, ERROR_BODY_BYTES, ERROR_BODY_PATIENCE).then(
-    ({ text }) => text,
-    () => '',
-  );
 }

@@ -15,6 +15,7 @@ import type { HttpRequest } from './http-client.js';
 import { HttpConnection, POST_HEADERS, STREAM_HEADERS, streamRefusal, succeeded } from './http-connection.js';
 import { isEventStream, readMessages, type MessageSink } from './read-messages.js';
 import { resumeStream } from './resume-stream.js';
+import { StraySessions } from './stray-sessions.js';
 
 const DELETE_PATIENCE = 1500;
 /** How long a first reply may still take after an `endpoint` event, which belongs to the other HTTP transport. */
@@ -49,8 +50,7 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
   };
   #sessionId: string | undefined;
   private keepsSession = false;
-  /** The deletions of sessions that the server opened for requests which it then refused. */
-  private strays: Promise<unknown> = Promise.resolve();
+  private readonly strays = new StraySessions((id, options) => this.deleteSession(id, options));
   readonly #listenCursor: StreamCursor = {};
   /** Whether the listening stream is open, once that is known. */
   private listening = Promise.resolve(false);
@@ -80,7 +80,8 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
           else subscriber.error(error);
         },
       );
-      return () => (posting.answered ? call.linger() : call.abort());
+      // The answer to a request that is no longer wanted may yet name a session.
+      return () => (posting.answered || (options.isOpening && call.hasLeft) ? call.linger() : call.abort());
     });
   }
 
@@ -120,11 +121,12 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
     }).pipe(ignoreElements());
   }
 
-  protected override noteRefusal(response: FetchResponse, { options }: HttpRequest): void {
+  protected override noteSessionless(response: FetchResponse, { options = {} }: HttpRequest): void {
     const id = response.headers.get(SESSION_HEADER);
     if (!id || id === this.#sessionId) return;
-    const asked = { headers: options?.headers, sender: { context: options?.sender?.context, reached: noop } };
-    this.strays = Promise.all([this.strays, this.deleteSession(id, asked)]);
+    if (!succeeded(response)) this.strays.deleteNow(id, options);
+    // Its reply may still be on its way, in that session.
+    else if (options.isOpening) this.strays.deleteAtClose(id, options);
   }
 
   private prepare(message: JsonRpcMessage, options: SendOptions, subscriber: Subscriber<JsonRpcMessage>): Posting {
@@ -150,7 +152,9 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
   private async exchange(posting: Posting): Promise<boolean> {
     const { body, request, options, call, sink } = posting;
     const fixedHeaders = this.withSession(options.wary ? WARY_POST_HEADERS : POST_HEADERS);
-    const response = await this.post({ options, method: 'POST', body, fixedHeaders }, call, request?.id);
+    const posted = this.post({ options, method: 'POST', body, fixedHeaders }, call, request?.id);
+    if (options.isOpening) this.strays.mayComeWith(posted);
+    const response = await posted;
     if ('jsonrpc' in response) {
       sink.emit(response);
       return false;
@@ -219,7 +223,7 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
     this.incoming.complete();
     const id = this.sessionGone || this.keepsSession ? undefined : this.#sessionId;
     this.sessionGone ||= id !== undefined;
-    await Promise.all([this.strays, id !== undefined && this.deleteSession(id, options)]);
+    await Promise.all([this.strays.deleteAll(this.#sessionId), id !== undefined && this.deleteSession(id, options)]);
     this.http.unsubscribe();
   }
 
