@@ -274,6 +274,7 @@ describe('many users', () => {
   test.each([
     [400, 'invalid_grant', ['ann', 'bob'], 1],
     [200, 'invalid_client', ['ann', 'bob'], 1],
+    [403, 'invalid_request', ['ann', 'bob'], 1],
     [200, 'invalid_grant', ['ann', 'ann', 'ann'], 2],
   ])(
     'get past a forgotten registration whose page has the status %d, and whose codes get %s',

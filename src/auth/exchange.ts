@@ -105,7 +105,11 @@ export function isDenial(error: unknown): boolean {
   return code !== undefined || status === 400 || status === 401 || status === 422;
 }
 
+export function errorCodeOf(error: unknown): unknown {
+  return detailsOf(error).error;
+}
+
 export function isUnknownClient(error: unknown): boolean {
-  const { error: code } = detailsOf(error);
+  const code = errorCodeOf(error);
   return code === 'invalid_client' || code === 'unauthorized_client';
 }

@@ -1,6 +1,6 @@
 import { noop } from '../../support/objects.js';
 import { randomToken } from '../encoding.js';
-import { exchange, isUnknownClient } from '../exchange.js';
+import { errorCodeOf, exchange, isDenial } from '../exchange.js';
 import type { GrantRequest } from '../flow.js';
 import type { Registration } from '../store/records.js';
 import { callTokenEndpoint } from '../token/token-endpoint.js';
@@ -21,5 +21,6 @@ export async function isKnown(request: GrantRequest, { client, redirectUri }: Re
   const [code, verifier] = [randomToken(), randomToken()];
   const grant = { grant_type: 'authorization_code', code, code_verifier: verifier, redirect_uri: redirectUri };
   const refusal: unknown = await callTokenEndpoint(renewal, { target, client, grant }).catch((error: unknown) => error);
-  return isUnknownClient(refusal) ? false : undefined;
+  // That is what a known client gets. For an unknown one, providers pick their codes freely.
+  return isDenial(refusal) && errorCodeOf(refusal) !== 'invalid_grant' ? false : undefined;
 }
