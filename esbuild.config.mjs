@@ -1,8 +1,8 @@
-// Builds dist/: ESM and CommonJS for Node, ESM for browsers, and the types.
+// Builds dist/: ESM and CommonJS for Node, ESM for browsers and for workerd, and the types.
 import { execFileSync } from 'node:child_process';
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { dirname, join, resolve } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { build, transform } from 'esbuild';
 
 const require = createRequire(import.meta.url);
@@ -18,16 +18,21 @@ const worker = { in: 'src/sync/worker.ts', out: 'sync-worker' };
 const dependencies = Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies });
 const common = { bundle: true, splitting: true, format: 'esm', target: 'es2022', logLevel: 'warning' };
 
-/** `x.browser.ts` stands in for `x.ts`. */
-const browserTwins = {
-  name: 'browser-twins',
+/** Their browser twins are about CORS and hidden redirects, and workerd has neither. */
+const SAME_ON_WORKERD = ['advice.js', 'redirects.js'];
+
+/** `x.<platform>.ts` stands in for `x.ts`, for the first of `platformsFor(file)` that has such a twin. */
+const twins = (platformsFor) => ({
+  name: 'twins',
   setup(bundler) {
     bundler.onResolve({ filter: /^\..*\.js$/ }, ({ path, resolveDir }) => {
-      const twin = resolve(resolveDir, path.replace(/\.js$/, '.browser.ts'));
-      return existsSync(twin) ? { path: twin } : undefined;
+      const twin = platformsFor(basename(path))
+        .map((platform) => resolve(resolveDir, path.replace(/\.js$/, `.${platform}.ts`)))
+        .find(existsSync);
+      return twin && { path: twin };
     });
   },
-};
+});
 
 async function buildNode() {
   // Node would load all of zod, every locale included, and stdio-cold would take 15% longer. The parts in use are inlined.
@@ -84,7 +89,15 @@ await build({
   ...common,
   entryPoints,
   external: dependencies,
-  plugins: [browserTwins],
+  plugins: [twins(() => ['browser'])],
   outdir: 'dist/browser',
+});
+await build({
+  ...common,
+  entryPoints,
+  external: dependencies,
+  plugins: [twins((file) => (SAME_ON_WORKERD.includes(file) ? [] : ['workerd', 'browser']))],
+  inject: ['src/support/workerd/globals.ts'],
+  outdir: 'dist/workerd',
 });
 buildTypes();

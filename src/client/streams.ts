@@ -43,7 +43,8 @@ export function sharedIfAlike<Value>(
   const followIn = (context: AsyncContext, isOwn: boolean) => subscribedIn(context, follow(context, isOwn));
   const shared$ = defer(() => followIn(session.newCaller().context, false)).pipe(shareLatest());
   const areAlike = () => given === undefined && (!HAS_ASYNC_CONTEXT || session.credentialSource === 'fixed');
-  return forEachSubscriber(defer(() => (areAlike() ? shared$ : followIn(new AsyncContext(given), true))));
+  const followed$ = defer(() => (areAlike() ? shared$ : followIn(new AsyncContext(given), true)));
+  return session.attending(forEachSubscriber(followed$));
 }
 
 /** The notifications that `pick` makes something of. While subscribed, the server is asked to report on `topics`. */

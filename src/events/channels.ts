@@ -1,7 +1,7 @@
 // The two ways in which events come. Each runs until it fails, and keeps its `Position` up to date.
-import { defer, filter, repeat, tap, timer, type Observable } from 'rxjs';
+import { defer, filter, repeat, tap, type Observable } from 'rxjs';
 import { McpError, type McpAsyncClient, type RequestOptions } from '../index.js';
-import { LONGEST_DELAY } from '../support/timers.js';
+import { LONGEST_DELAY, timer } from '../support/timers.js';
 import { remoteError } from './faults.js';
 import type { Frame, Position } from './position.js';
 

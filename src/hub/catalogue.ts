@@ -14,14 +14,13 @@ import {
   switchMap,
   take,
   takeWhile,
-  timer,
   type Observable,
 } from 'rxjs';
 import type { McpAsyncClient } from '../client/async-client.js';
 import type { ReadOptions } from '../client/options.js';
 import { AsyncContext } from '../support/async-context.js';
 import { inSubscriberContext } from '../support/streams.js';
-import { LONGEST_DELAY } from '../support/timers.js';
+import { LONGEST_DELAY, timer } from '../support/timers.js';
 import { copier, hasSameItems } from './copies.js';
 import type { HubLists } from './hosted-server.js';
 import type { KeptClient } from './kept-client.js';

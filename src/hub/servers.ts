@@ -4,6 +4,7 @@ import type { CloseOptions } from '../session/options.js';
 import { Calls } from '../session/request/calls.js';
 import { AsyncContext } from '../support/async-context.js';
 import { Broadcast } from '../support/broadcast.js';
+import { attending, ownerContext } from '../support/invocations.js';
 import { excerpt, isObject } from '../support/objects.js';
 import { inSubscriberContext, subscribedIn } from '../support/streams.js';
 import { prefixOf, serverPrefix } from '../support/tool-names.js';
@@ -23,7 +24,7 @@ export class Servers {
   readonly calls = new Calls('The hub');
 
   /** Where the hub was made. What belongs to no caller runs in it. */
-  private readonly context = new AsyncContext();
+  readonly context = ownerContext();
   private readonly byPrefix = new Map<string, HostedServer>();
   private readonly changes = new Broadcast<null>(null);
   private readonly added$ = new Subject<HostedServer>();
@@ -119,7 +120,7 @@ export class Servers {
 
   /** What `read` gives now, and after any change to any server. Completes when the hub is closed. */
   watch<Value>(read: () => Value): Observable<Value> {
-    return this.changes.latest$.pipe(map(read));
+    return attending(this.context, this.changes.latest$.pipe(map(read)));
   }
 
   /** Copies of the status of every server: now, then after each change. */

@@ -4,6 +4,7 @@ import type { RequestOptions } from '../session/options.js';
 import { ownParams } from '../session/request/for-caller.js';
 import { ownOptions } from '../session/settings.js';
 import { onAbort } from '../support/abort.js';
+import { attending } from '../support/invocations.js';
 import { inSubscriberContext } from '../support/streams.js';
 import { LONGEST_DELAY } from '../support/timers.js';
 import { closedHub, unsent } from './errors.js';
@@ -20,7 +21,7 @@ export function forHubCaller<Request, Options extends RequestOptions, Result>(
     subscriber.add(servers.calls.admit((error) => subscriber.error(error)));
     if (!subscriber.closed) work(ownParams(request as Request), ownOptions(options, rules)).subscribe(subscriber);
   });
-  return inSubscriberContext(call$);
+  return attending(servers.context, inSubscriberContext(call$));
 }
 
 /**

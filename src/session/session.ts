@@ -1,15 +1,17 @@
 import { combineLatest, defer, EMPTY, endWith, filter, firstValueFrom, merge, Observable, of } from 'rxjs';
-import { takeUntil, timer } from 'rxjs';
+import { takeUntil } from 'rxjs';
 import { checkOptions } from '../protocol/check-options.js';
 import type { Diagnostic } from '../protocol/diagnostic.js';
 import { closedError, McpError } from '../protocol/errors.js';
+import { isRepeatable } from '../protocol/methods.js';
 import type { InitializeResult, McpNotification, Result, Tool } from '../protocol/types/index.js';
 import { AsyncContext } from '../support/async-context.js';
 import { Broadcast } from '../support/broadcast.js';
 import { IdTable } from '../support/id-table.js';
+import { attending, carriedOn, inInvocationOf, outlasting, ownerContext } from '../support/invocations.js';
 import { snapshot } from '../support/snapshot.js';
 import { forEachSubscriber } from '../support/streams.js';
-import { KeepAlive } from '../support/timers.js';
+import { KeepAlive, timer } from '../support/timers.js';
 import { enforceablePolicy } from '../transport/policy.js';
 import { transportsFor, type McpServer } from '../transport/server.js';
 import type { CredentialSource, TransportContext } from '../transport/transport.js';
@@ -27,9 +29,10 @@ import { Recollection } from './negotiation/recollection.js';
 import type { CloseOptions, RequestOptions, SessionOptions } from './options.js';
 import { Reporter } from './reporter.js';
 import { Calls } from './request/calls.js';
-import { forCaller, type Asked, type Call } from './request/for-caller.js';
+import { forCaller, type Asked, type Call, type CallerParts } from './request/for-caller.js';
 import { OpenRequest, type Plan } from './request/open-request.js';
 import { runOnConnection, runRequest, type RequestParts } from './request/run-request.js';
+import { CUT_OFF$ } from './rpc/cut-off.js';
 import type { ClientState, Findings } from './saved-state.js';
 import { CLOSE_RULES, REQUEST_RULES, settingsFrom, type Settings } from './settings.js';
 import { SessionState } from './state.js';
@@ -55,14 +58,14 @@ export class McpClientSession {
   readonly keepAlive = new KeepAlive();
   /** @internal Emits once, when the session is closed. */
   readonly closing = new Broadcast<McpError>();
-  readonly #context = new AsyncContext();
+  readonly #context = ownerContext();
   readonly #logins = new Logins(() => this.#connections.show());
   readonly #requests = new IdTable<OpenRequest<never>>();
   readonly #credentialSource: CredentialSource | undefined;
   readonly #calls = new Calls('the client');
   readonly #saver: StateSaver;
   readonly #connections: Connections;
-  readonly #parts: RequestParts & { loginClock: Clock; calls: Calls };
+  readonly #parts: RequestParts & CallerParts;
   #lastRequest = 0;
   #closed: Promise<unknown> | undefined;
 
@@ -88,7 +91,7 @@ export class McpClientSession {
       redact: reporter.redact,
       awaitLogin: (login) => logins.await(login),
     };
-    const shared = { settings, reporter, handlers, state, loginClock: logins.clock };
+    const shared = { settings, reporter, handlers, state, loginClock: logins.clock, clientContext };
     const { requestTimeout } = settings;
     const channelParts = { ...shared, nextId: () => state.nextId(), requestTimeout, errands: state.errands };
     const saved = this.#saver.given;
@@ -110,7 +113,7 @@ export class McpClientSession {
 
   /** The current status, then each change. */
   get status$(): Observable<McpStatus> {
-    return forEachSubscriber(this.#connections.status.latest$);
+    return this.attending(forEachSubscriber(this.#connections.status.latest$));
   }
 
   /** Every notification that arrives. It asks the server for none. */
@@ -178,7 +181,7 @@ export class McpClientSession {
 
   /** Like `close()`, and emits once the server process has ended or the HTTP session is deleted. */
   closeGracefully(options: CloseOptions = {}): Observable<void> {
-    return defer(async () => {
+    const closed$ = defer(async () => {
       checkOptions(options, CLOSE_RULES);
       // Deleting a session cancels its calls. In one that stays, each has to be cancelled.
       const { keepSession, drain = keepSession ? 0 : undefined } = options;
@@ -187,6 +190,7 @@ export class McpClientSession {
       this.close();
       await this.#closed;
     });
+    return this.attending(closed$);
   }
 
   /** @internal */
@@ -261,7 +265,17 @@ export class McpClientSession {
 
   /** @internal A caller for work that nobody's time limit covers. By default it is in nobody's name. */
   newCaller(context = this.#context): Caller {
-    return { context, clock: new Clock(this.#logins.clock) };
+    return { context: outlasting(context), clock: new Clock(this.#logins.clock) };
+  }
+
+  /** @internal For a stream whose subscriber depends on the session's shared work. */
+  attending<Value>(source: Observable<Value>): Observable<Value> {
+    return attending(this.#context, source);
+  }
+
+  /** @internal For shared work that is safe to start over. */
+  carriedOn<Value>(source: Observable<Value>): Observable<Value> {
+    return carriedOn(this.#context, source);
   }
 
   /** @internal */
@@ -288,7 +302,7 @@ export class McpClientSession {
   watch(topic: Topic): Observable<boolean> {
     const flowing$ = watch(topic, this.#connections, this.keepAlive);
     const used$ = isResourceTopic(topic) ? this.state.uses.hold$ : EMPTY;
-    return merge(used$, flowing$).pipe(takeUntil(this.closing.stream$));
+    return this.attending(merge(used$, flowing$).pipe(takeUntil(this.closing.stream$)));
   }
 
   /** Lets the calls finish. Those that are left are ended as by their callers, so the server hears of it. */
@@ -303,7 +317,7 @@ export class McpClientSession {
   }
 
   #open<Value>(plan: Plan, run: (request: OpenRequest<Value>) => Promise<void>): Observable<Value> {
-    return new Observable((subscriber) => {
+    const request$ = new Observable<Value>((subscriber) => {
       const key = ++this.#lastRequest;
       const request = new OpenRequest(
         plan,
@@ -320,5 +334,7 @@ export class McpClientSession {
       subscriber.add(() => request.end());
       void plan.caller.context.run(() => run(request));
     });
+    const mayStartOver = plan.method === 'initialize' || isRepeatable(plan.method);
+    return inInvocationOf(plan.caller.context, carriedOn(this.#context, request$, mayStartOver ? request$ : CUT_OFF$));
   }
 }

@@ -1,12 +1,19 @@
-const listenersOf = new WeakMap<AbortSignal, Set<() => void>>();
+interface Audience {
+  listeners: Set<() => void>;
+  dispatch(): void;
+}
+
+const audiences = new WeakMap<AbortSignal, Audience>();
 
 /**
  * Calls `listener` when `signal` aborts, and returns the way to stop listening.
  * All callers share one real listener, because Node prints a warning from the eleventh on.
  */
 export function onAbort(signal: AbortSignal, listener: () => void): () => void {
-  const listeners = listenersOf.get(signal) ?? new Set();
-  listenersOf.set(signal, listeners.add(listener));
+  const audience = audiences.get(signal) ?? newAudience();
+  const { listeners, dispatch } = audience;
+  audiences.set(signal, audience);
+  listeners.add(listener);
   signal.addEventListener('abort', dispatch);
   return () => {
     listeners.delete(listener);
@@ -14,6 +21,8 @@ export function onAbort(signal: AbortSignal, listener: () => void): () => void {
   };
 }
 
-function dispatch(this: AbortSignal): void {
-  for (const listener of [...(listenersOf.get(this) ?? [])]) listener();
+/** Each signal has a `dispatch` of its own, because workerd does not call a listener with the signal as `this`. */
+function newAudience(): Audience {
+  const listeners = new Set<() => void>();
+  return { listeners, dispatch: () => [...listeners].forEach((listener) => listener()) };
 }

@@ -1,5 +1,6 @@
 import { map, Observable, ReplaySubject, share, type MonoTypeOperatorFunction, type Observer } from 'rxjs';
 import { AsyncContext } from './async-context.js';
+import { inOwnInvocation } from './invocations.js';
 import { snapshot } from './snapshot.js';
 
 /** One subscription upstream while there are any downstream; latecomers get the last value. */
@@ -24,11 +25,12 @@ export function observerIn<T>(context: AsyncContext, observer: Observer<T>): Obs
  * has the context of whoever set that going, and the code that runs next would act as that user.
  */
 export function inSubscriberContext<T>(source: Observable<T>): Observable<T> {
-  return new Observable((subscriber) => {
+  const inContext$ = new Observable<T>((subscriber) => {
     const subscription = source.subscribe(observerIn(new AsyncContext(), subscriber));
     // Behind a function, so that inspecting a user's subscription does not lead into the client.
     return () => subscription.unsubscribe();
   });
+  return inOwnInvocation(inContext$);
 }
 
 /** A shared stream as users get it: each subscriber has its own copy of each value, in its own async context. */

@@ -1,6 +1,7 @@
-import { asyncScheduler, Observable } from 'rxjs';
+import { Observable, timer as timerOn } from 'rxjs';
 import { onAbort } from './abort.js';
 import { noop } from './objects.js';
+import { scheduler } from './scheduler.js';
 
 export type Timer = ReturnType<typeof setTimeout>;
 
@@ -20,14 +21,19 @@ export function setBackgroundTimeout(callback: () => void, delay: number): Timer
   return timer;
 }
 
-/** Like rxjs's `timer`, and on its scheduler, but it does not keep the process alive. */
+/** rxjs's `timer`, on the scheduler that suits the runtime. */
+export function timer(delay: number): Observable<0> {
+  return timerOn(delay, scheduler);
+}
+
+/** Like `timer`, but it does not keep the process alive. */
 export function after(delay: number): Observable<void> {
   return new Observable((subscriber) => {
     const finish = () => {
       subscriber.next();
       subscriber.complete();
     };
-    const action = asyncScheduler.schedule(finish, Math.min(delay, LONGEST_DELAY));
+    const action = scheduler.schedule(finish, Math.min(delay, LONGEST_DELAY));
     (action as { id?: Referable }).id?.unref?.();
     return action;
   });

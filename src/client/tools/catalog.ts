@@ -143,7 +143,7 @@ export class ToolCatalog implements Memory {
       caller: session.newCaller(viewer.caller.context),
       options: { headers: viewer.options.headers, fresh: true },
     };
-    const listed$ = defer(() => this.fetch(step, load));
+    const listed$ = session.carriedOn(defer(() => this.fetch(step, load)));
     merge(session.state.errands.hold$, listed$)
       .pipe(take(1))
       .subscribe({

@@ -1,4 +1,4 @@
-import { catchError, finalize, map, of, shareReplay, takeUntil, tap, type Observable } from 'rxjs';
+import { catchError, finalize, map, NEVER, of, shareReplay, takeUntil, tap, type Observable } from 'rxjs';
 import { amend, ErrorCode, isHandlerCode, shows, type McpError } from '../../protocol/errors.js';
 import type { Capability } from '../../protocol/methods.js';
 import type { Caller } from '../caller.js';
@@ -6,6 +6,7 @@ import { lacks, type Dialect, type Intent } from '../dialects/dialect.js';
 import type { Agreement } from '../negotiation/opening.js';
 import { ask } from '../rpc/ask.js';
 import type { Channel } from '../rpc/channel.js';
+import { CUT_OFF$ } from '../rpc/cut-off.js';
 import type { Settings } from '../settings.js';
 import { heartbeat, type Pulse } from './heartbeat.js';
 
@@ -30,6 +31,11 @@ export class Connection {
     channel.ended$.subscribe(
       ({ kind }) => this.isUnconfirmed && kind !== 'closed' && channel.transport.session?.keep(),
     );
+    // A stream that carries all replies lasts no longer than the invocation that has opened it.
+    if (!channel.transport.streamPerRequest)
+      channel.resources.add(
+        channel.carriedOn(NEVER, CUT_OFF$).subscribe({ error: (cause: McpError) => channel.close(cause) }),
+      );
     this.pingTimeout = requestTimeout === Infinity ? heartbeatInterval || 30_000 : requestTimeout;
     const pulse: Pulse = {
       received: () => channel.received,

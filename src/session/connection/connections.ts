@@ -3,6 +3,7 @@ import { amend, closedError, McpError, shows } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { AsyncContext } from '../../support/async-context.js';
 import { Broadcast } from '../../support/broadcast.js';
+import { carriedOn } from '../../support/invocations.js';
 import { after } from '../../support/timers.js';
 import { namesCaller } from '../caller.js';
 import type { Negotiator } from '../negotiation/negotiate.js';
@@ -137,7 +138,12 @@ export class Connections {
     this.isPausing = false;
     this.cause = undefined;
     this.rest.unsubscribe();
-    const events$ = keepConnected((patience) => this.tryOnce(patience), this.isWanted.latest$, settings);
+    const open = (patience: number) =>
+      carriedOn(
+        clientContext,
+        defer(() => this.tryOnce(patience)),
+      );
+    const events$ = keepConnected(open, this.isWanted.latest$, settings);
     this.running = clientContext.run(() =>
       events$.subscribe({
         next: (event) => ('connection' in event ? this.connected(event.connection) : this.pausing(event.pause)),

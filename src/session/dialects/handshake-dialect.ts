@@ -138,7 +138,7 @@ export class HandshakeDialect implements Dialect {
       report('background', `the notification stream failed: ${error.message}`);
       channel.doubts$.next();
     };
-    const opened$ = keepOpen(() => channel.listen(), parts.settings, onFault).pipe(
+    const opened$ = channel.carriedOn(keepOpen(() => channel.listen(), parts.settings, onFault)).pipe(
       catchError((error: McpError) => {
         if (error.kind !== 'unsupported') report('background', `there is no notification stream: ${error.message}`);
         return ready$;

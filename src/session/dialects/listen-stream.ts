@@ -58,7 +58,8 @@ export class ListenStream {
       channel.doubts$.next();
     };
     const listen = () => this.listen().pipe(finalize(() => this.granted && this.change(undefined)));
-    keepOpen(listen, parts.settings, onFault)
+    channel
+      .carriedOn(keepOpen(listen, parts.settings, onFault))
       .pipe(takeUntil(channel.ended$), takeUntil(this.closed$))
       .subscribe({
         next: (granted) => this.change(granted),

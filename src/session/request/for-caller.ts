@@ -3,6 +3,7 @@ import type { Rules } from '../../protocol/check-options.js';
 import { McpError, type Delivery } from '../../protocol/errors.js';
 import { onAbort } from '../../support/abort.js';
 import { AsyncContext } from '../../support/async-context.js';
+import { attending, inOwnInvocation } from '../../support/invocations.js';
 import { messageOf, type JsonObject } from '../../support/objects.js';
 import { snapshot } from '../../support/snapshot.js';
 import { observerIn } from '../../support/streams.js';
@@ -29,6 +30,13 @@ export interface Call<Options = RequestOptions> {
   caller: Caller;
 }
 
+export interface CallerParts {
+  reporter: Reporter;
+  loginClock: Clock;
+  calls: Calls;
+  clientContext: AsyncContext;
+}
+
 /**
  * The edge between a caller and the client. On each subscription it takes a copy of the request and the caller's async
  * context, puts `signal` and `maxTotalTimeout` around all that `work` does, and emits in that context.
@@ -36,9 +44,9 @@ export interface Call<Options = RequestOptions> {
 export function forCaller<Options extends RequestOptions, Value>(
   asked: Asked<Options>,
   work: (call: Call<Options>) => Observable<Value>,
-  { reporter, loginClock, calls }: { reporter: Reporter; loginClock: Clock; calls: Calls },
+  { reporter, loginClock, calls, clientContext }: CallerParts,
 ): Observable<Value> {
-  return new Observable((subscriber) => {
+  const call$ = new Observable<Value>((subscriber) => {
     const options = ownOptions(asked.options, asked.rules);
     const request = { method: asked.method, params: ownParams(asked.params) as JsonObject | undefined };
     const caller: Caller = {
@@ -71,6 +79,7 @@ export function forCaller<Options extends RequestOptions, Value>(
     const working = work(call).subscribe(observer);
     return () => caller.context.run(() => working.unsubscribe());
   });
+  return attending(clientContext, inOwnInvocation(call$));
 }
 
 /** A copy that the caller cannot change while the request waits. */

@@ -12,7 +12,7 @@ export function ask(
   caller = channel.newCaller(),
   onCredentials?: ReplyHandler['onCredentials'],
 ): Observable<unknown> {
-  return new Observable((subscriber) => {
+  const answer$ = new Observable((subscriber) => {
     const deadline = new Deadline(caller.clock, timeout, () => subscriber.error(timeoutError(timeout))).start();
     subscriber.add(() => deadline.stop());
     const pending = channel.start(frame, caller, {
@@ -25,4 +25,5 @@ export function ask(
     });
     return () => channel.cancel(pending);
   });
+  return channel.carriedOn(answer$);
 }

@@ -1,10 +1,11 @@
-import { defer, Observable, ReplaySubject, Subject, type Subscription } from 'rxjs';
+import { defer, EMPTY, Observable, ReplaySubject, Subject, type Subscription } from 'rxjs';
 import { amend, asMcpError, isQuickFault, McpError, timeoutError, withSigns } from '../../protocol/errors.js';
 import { isRequest, isResponse, remoteError } from '../../protocol/json-rpc.js';
 import type { JsonRpcMessage, JsonRpcNotification, JsonRpcRequest, JsonRpcResponse } from '../../protocol/json-rpc.js';
 import type { AsyncContext } from '../../support/async-context.js';
 import { retryWithBackoff } from '../../support/backoff.js';
 import { IdTable } from '../../support/id-table.js';
+import { carriedOn } from '../../support/invocations.js';
 import { IGNORE } from '../../support/objects.js';
 import type { Tally } from '../../support/tally.js';
 import { after } from '../../support/timers.js';
@@ -33,6 +34,7 @@ export interface ChannelParts {
   requestTimeout: number;
   loginClock: Clock;
   errands: Tally;
+  clientContext: AsyncContext;
 }
 
 /** JSON-RPC over one connection of a transport: it matches replies to requests, and settles each when the connection goes. */
@@ -90,6 +92,11 @@ export class Channel {
   /** A caller for work of the connection's own, or for a follow-up in `context` that has a time limit of its own. */
   newCaller(context = this.owner): Caller {
     return { context, clock: new Clock(this.parts.loginClock) };
+  }
+
+  /** For work on the channel that is no one caller's. See `support/invocations.ts`. */
+  carriedOn<T>(source: Observable<T>, sequel?: Observable<T>): Observable<T> {
+    return carriedOn(this.parts.clientContext, source, sequel);
   }
 
   start(frame: Frame, caller: Caller, handler: ReplyHandler, id = this.parts.nextId()): PendingRequest {
@@ -281,6 +288,6 @@ export class Channel {
     const sender = new Transit(this.newCaller(), this.parts.reporter.secrets);
     this.resources.add(() => sender.end());
     const closed$ = defer(() => this.transport.close({ ...this.sendOptions, sender }));
-    this.owner.run(() => closed$.subscribe({ error: release, complete: release }));
+    this.owner.run(() => this.carriedOn(closed$, EMPTY).subscribe({ error: release, complete: release }));
   }
 }

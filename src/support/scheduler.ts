@@ -1,0 +1,1 @@
+export { asyncScheduler as scheduler } from 'rxjs';
