@@ -34,6 +34,26 @@ const twins = (platformsFor) => ({
   },
 });
 
+/** The CommonJS dependencies that require Node's own modules. Each is loaded through a file that lends it `require`. */
+const NEED_REQUIRE = ['cross-fetch', 'cross-spawn', 'http-proxy-agent', 'https-proxy-agent', 'proxy-from-env', 'yaml'];
+
+const throughLoaders = {
+  name: 'through-loaders',
+  setup(bundler) {
+    const filter = new RegExp(`^(${NEED_REQUIRE.join('|')})$`);
+    bundler.onResolve({ filter }, ({ path }) => ({ path: `./load-${path}.cjs`, external: true, sideEffects: false }));
+  },
+};
+
+function writeLoaders(folder) {
+  cpSync('src/support/lend-require.cjs', join(folder, 'lend-require.cjs'));
+  for (const name of NEED_REQUIRE) {
+    // Node finds the named exports by this very form of assignment.
+    const loader = `require('./lend-require.cjs')(() => {\n  module.exports = require('${name}');\n});\n`;
+    writeFileSync(join(folder, `load-${name}.cjs`), loader);
+  }
+}
+
 async function buildNode() {
   // Node would load all of zod, every locale included, and stdio-cold would take 15% longer. The parts in use are inlined.
   // So is jsonc-parser, whose UMD entry breaks when an application is bundled for Node.
@@ -42,6 +62,7 @@ async function buildNode() {
     ...common,
     entryPoints: [...entryPoints, worker],
     external,
+    plugins: [throughLoaders],
     mainFields: ['module', 'main'],
     platform: 'node',
     outdir: 'dist/esm',
@@ -85,6 +106,8 @@ function buildTypes() {
 rmSync('dist', { recursive: true, force: true });
 await buildNode();
 await buildCommonJs();
+writeLoaders('dist/esm');
+writeLoaders('dist/cjs');
 await build({
   ...common,
   entryPoints,
