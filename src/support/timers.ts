@@ -14,10 +14,15 @@ interface Referable {
   unref?(): unknown;
 }
 
+/** Keeps a timer, process or pipe from holding the process alive. One that cannot, such as Bun's stdin, lacks the method. */
+export function unref(handle: unknown): void {
+  (handle as Referable | undefined)?.unref?.();
+}
+
 /** A timer that does not keep the process alive. */
 export function setBackgroundTimeout(callback: () => void, delay: number): Timer {
   const timer = setTimeout(callback, Math.min(delay, LONGEST_DELAY));
-  (timer as Referable).unref?.();
+  unref(timer);
   return timer;
 }
 
@@ -34,7 +39,7 @@ export function after(delay: number): Observable<void> {
       subscriber.complete();
     };
     const action = scheduler.schedule(finish, Math.min(delay, LONGEST_DELAY));
-    (action as { id?: Referable }).id?.unref?.();
+    unref((action as { id?: unknown }).id);
     return action;
   });
 }
@@ -74,7 +79,7 @@ export class KeepAlive {
   }
 
   release(): void {
-    if (--this.holders === 0) (this.timer as Referable | undefined)?.unref?.();
+    if (--this.holders === 0) unref(this.timer);
   }
 
   dispose(): void {

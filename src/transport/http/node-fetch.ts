@@ -8,6 +8,7 @@ import { unenforceable } from '../policy.js';
 import { codeBeforeConnecting } from './failures.js';
 import type { FetchInit, FetchLike, FetchResponse, HeldFetch } from './fetch.js';
 import { LightAbortController } from './light-abort.js';
+import { plainGet } from './plain-get.js';
 import { isProxyConfigured, proxyFor, proxyRefusal, proxyUnreachable, type Proxy } from './proxy.js';
 
 /** Idle sockets go before the 5 s after which many servers drop theirs, since a request on a dying socket has no known fate. */
@@ -17,11 +18,14 @@ const AGENT_OPTIONS = { keepAlive: true, keepAliveMsecs: 15_000, timeout: 4000 }
 const agents = new Map<string, HttpAgent>();
 let users = 0;
 
-const send = crossFetch as unknown as (url: string, init: object) => ReturnType<FetchLike>;
-
 /** Bun, or a bundler's alias, puts a native `fetch` in node-fetch's place, which takes real signals only. */
 const IS_NODE_FETCH = 'ponyfill' in crossFetch && !process.versions.bun;
 const Controller = IS_NODE_FETCH ? LightAbortController : AbortController;
+
+function send(url: string, init: FetchInit & { agent: Dispatcher }): Promise<FetchResponse> {
+  const isStream = init.method === 'GET' && init.headers.accept === 'text/event-stream';
+  return isStream && !IS_NODE_FETCH ? plainGet(url, init) : (crossFetch as FetchLike)(url, init);
+}
 
 const loadGuard = lazily(() => import('./public-addresses.js'));
 
@@ -44,8 +48,12 @@ function release(): void {
   if (--users === 0) agents.forEach((agent) => agent.destroy());
 }
 
-/** After the event loop was blocked, a kept socket may be closed already. Two turns are sure to pass the loop's poll. */
+/**
+ * After the event loop was blocked, a kept socket may be closed already. Two turns are sure to pass the loop's poll,
+ * except in Deno, which does not look at sockets between immediates.
+ */
 function hearOfClosedSockets(): Promise<void> {
+  if (process.versions.deno) return new Promise((resolve) => setTimeout(resolve, 1));
   return new Promise((resolve) => setImmediate(() => setImmediate(resolve)));
 }
 
@@ -93,7 +101,7 @@ function directAgent(url: string, lookup?: LookupFunction): HttpAgent {
 /** A view of `agent` that sees each request, which node-fetch does not hand out. */
 function watched(agent: HttpAgent, background: boolean, onRequest?: (request: ClientRequest) => void): Dispatcher {
   const addRequest: Dispatcher['addRequest'] = (request, options) => {
-    request.on('response', failIfCutShort);
+    request.on('response', failIfCutShort).on('socket', forbidResending);
     if (background && request.getHeader('accept')?.toString() === 'text/event-stream') {
       request.once('socket', (socket) => socket.unref());
     }
@@ -101,6 +109,11 @@ function watched(agent: HttpAgent, background: boolean, onRequest?: (request: Cl
     (agent as unknown as Dispatcher).addRequest(request, options);
   };
   return Object.create(agent, { addRequest: { value: addRequest } }) as Dispatcher;
+}
+
+/** Deno sends a request again if a kept socket closes before the answer, even on an abort. A tool would run twice. */
+function forbidResending(this: ClientRequest): void {
+  this.reusedSocket = false;
 }
 
 /** node-fetch never ends a body whose socket closed before `Content-Length` was reached. */

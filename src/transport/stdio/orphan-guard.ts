@@ -1,6 +1,6 @@
 import { spawn, type ChildProcess } from 'node:child_process';
-import type { Socket } from 'node:net';
 import { noop } from '../../support/objects.js';
+import { unref } from '../../support/timers.js';
 import { killTree } from './process-tree.js';
 
 /**
@@ -43,7 +43,7 @@ function startWatchdog(): ChildProcess | undefined {
     env: { PATH: `/usr/bin:/bin:${process.env.PATH ?? ''}` },
   });
   child.on('error', noop).unref();
-  (child.stdin as Socket | null)?.on('error', noop).unref();
+  unref(child.stdin?.on('error', noop));
   return child;
 }
 

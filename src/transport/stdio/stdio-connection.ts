@@ -1,10 +1,9 @@
 import type { ChildProcessWithoutNullStreams } from 'node:child_process';
-import type { Socket } from 'node:net';
 import { defer, ignoreElements, Observable } from 'rxjs';
 import { amend, McpError, withSigns } from '../../protocol/errors.js';
 import { encode, isRequest, type JsonRpcMessage } from '../../protocol/json-rpc.js';
 import { Inlet } from '../../support/inlet.js';
-import type { Timer } from '../../support/timers.js';
+import { unref, type Timer } from '../../support/timers.js';
 import type { McpConnection, SendOptions, TransportContext } from '../transport.js';
 import { secretsOf } from './environment.js';
 import { launchFailure } from './launch.js';
@@ -56,8 +55,7 @@ export class StdioConnection implements McpConnection {
     child.stderr.on('data', (chunk: Buffer) => this.#stderr.push(chunk)).on('error', this.expectEnd);
     child.on('exit', this.expectEnd).on('close', () => this.fail(this.obituary()));
     child.on('error', (error) => this.fail(launchFailure(server, error)));
-    if (context.background)
-      for (const handle of [child, child.stdin, child.stdout, child.stderr]) (handle as Socket).unref();
+    if (context.background) [child, child.stdin, child.stdout, child.stderr].forEach(unref);
   }
 
   send(message: JsonRpcMessage, options?: SendOptions): Observable<never> {
