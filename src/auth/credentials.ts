@@ -1,3 +1,4 @@
+import { finallyOrCutOff } from '../support/invocations.js';
 import { messageOf, noop } from '../support/objects.js';
 import type { AuthContext } from '../transport/http/auth-provider.js';
 import type { FetchLike } from '../transport/http/fetch.js';
@@ -126,7 +127,7 @@ export class Credentials {
 
   private start(need: Need, context: AuthContext) {
     const renewal = this.createRenewal(context.fetch);
-    const done = this.obtain(need, renewal).finally(() => {
+    const done = finallyOrCutOff(this.obtain(need, renewal), () => {
       renewal.end();
       underWay.delete(done);
       if (this.running?.renewal === renewal) this.running = undefined;

@@ -9,6 +9,23 @@ export const HAS_ASYNC_CONTEXT: boolean = hooks !== undefined;
 
 const lineage = hooks && new hooks.AsyncLocalStorage<AsyncContext>();
 
+const loading = hooks && new hooks.AsyncResource('rx-mcp');
+
+/** Newer versions of workerd refuse the context of another invocation. The work is then nobody's, never the present user's. */
+function runInResource<T>(resource: AsyncHooks.AsyncResource | undefined, work: () => T): T {
+  if (!resource || !loading) return work();
+  let hasBegun = false;
+  try {
+    return resource.runInAsyncScope(() => {
+      hasBegun = true;
+      return work();
+    });
+  } catch (error) {
+    if (hasBegun) throw error;
+    return loading.runInAsyncScope(work);
+  }
+}
+
 /** Whose code is running: a caller's, that of a client or hub, or with neither, work that outlasts its caller. */
 interface Scope {
   visit?: Visit;
@@ -45,7 +62,7 @@ export class AsyncContext {
     const outer = present;
     present = this.#scope;
     try {
-      return this.#resource ? this.#resource.runInAsyncScope(work) : work();
+      return runInResource(this.#resource, work);
     } finally {
       present = outer;
     }
@@ -59,3 +76,6 @@ export class AsyncContext {
     return lineage?.getStore() === this ? new AsyncContext(this.given, this.#scope) : this;
   }
 }
+
+/** That of the module as it loads, which belongs to no invocation. */
+export const NOBODY = new AsyncContext();

@@ -32,3 +32,8 @@ export function attending<T>(_owner: AsyncContext, source: Observable<T>): Obser
 export function carriedOn<T>(_owner: AsyncContext, source: Observable<T>, _sequel?: Observable<T>): Observable<T> {
   return source;
 }
+
+/** `work.finally(onEnd)`, for a promise that others wait for. If its invocation ends first, `onEnd` runs and it resolves. */
+export function finallyOrCutOff(work: Promise<unknown>, onEnd: () => void): Promise<void> {
+  return work.finally(onEnd) as Promise<void>;
+}

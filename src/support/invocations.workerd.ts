@@ -1,11 +1,13 @@
-import { Observable, Subscription } from 'rxjs';
-import { AsyncContext, presentScope } from './async-context.workerd.js';
+import { AsyncSubject, lastValueFrom, Observable, Subscription } from 'rxjs';
+import { AsyncContext, NOBODY, presentScope } from './async-context.workerd.js';
 import { Owner } from './workerd/owner.js';
 import { isInInvocation, isTakingOver, watchInvocation } from './workerd/vigil.js';
 import { Visit } from './workerd/visit.js';
 
+/** It takes nothing from the invocation that makes the client, since workerd allows no I/O in that context later. */
 export function ownerContext(): AsyncContext {
-  return new AsyncContext(undefined, { owner: presentScope()?.owner ?? new Owner() });
+  const owner = presentScope()?.owner ?? new Owner();
+  return NOBODY.run(() => new AsyncContext(undefined, { owner }));
 }
 
 export function outlasting(context: AsyncContext): AsyncContext {
@@ -71,9 +73,7 @@ export function carriedOn<T>(
     }
     function resume(work: Observable<T>): void {
       context.run(() => step.unsubscribe());
-      if (subscriber.closed) return;
-      if (!owner || (owner.isAttended && isInInvocation())) run(work);
-      else step = new Subscription(owner.onceAttended(() => run(work)));
+      if (!subscriber.closed) step = new Subscription(owner?.onceAttended(() => run(work)));
     }
 
     subscriber.add(() => step.unsubscribe());
@@ -81,4 +81,24 @@ export function carriedOn<T>(
     if (isTakingOver() || !isInInvocation()) resume(source);
     else run(source);
   });
+}
+
+export function finallyOrCutOff(work: Promise<unknown>, onEnd: () => void): Promise<void> {
+  const ended$ = new AsyncSubject<void>();
+  const end = (tell: () => void) => {
+    stopWatching();
+    onEnd();
+    tell();
+  };
+  const succeed = () => end(() => ended$.complete());
+  const stopWatching = watchInvocation(succeed);
+  work.then(succeed, (error: unknown) => end(() => ended$.error(error)));
+  // A real promise would die with this invocation, so each who waits makes their own.
+  const own = () => lastValueFrom(ended$, { defaultValue: undefined });
+  return {
+    then: (onValue, onError) => own().then(onValue, onError),
+    catch: (onError) => own().catch(onError),
+    finally: (onSettled) => own().finally(onSettled),
+    [Symbol.toStringTag]: 'Promise',
+  };
 }

@@ -1,5 +1,6 @@
 import type * as z from 'zod/mini';
 import { McpError } from '../../protocol/errors.js';
+import { finallyOrCutOff } from '../../support/invocations.js';
 import { excerpt, messageOf, noop } from '../../support/objects.js';
 import { abandoned, unlessAborted } from '../waiting.js';
 import type { AuthStore } from './store.js';
@@ -41,10 +42,8 @@ export class Entry<T extends object> {
     const result = unlessAborted(before, signal).then(() =>
       explained(() => (store.lock ? store.lock(key, work, signal) : work()), signal),
     );
-    const turn: Promise<unknown> = before
-      .then(() => result)
-      .catch(noop)
-      .then(() => queue.get(key) === turn && queue.delete(key));
+    const over = before.then(() => result).catch(noop);
+    const turn: Promise<unknown> = finallyOrCutOff(over, () => queue.get(key) === turn && queue.delete(key));
     queues.set(store, queue.set(key, turn));
     return result;
   }

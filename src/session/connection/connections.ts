@@ -3,7 +3,7 @@ import { amend, closedError, McpError, shows } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { AsyncContext } from '../../support/async-context.js';
 import { Broadcast } from '../../support/broadcast.js';
-import { carriedOn } from '../../support/invocations.js';
+import { carriedOn, inInvocationOf } from '../../support/invocations.js';
 import { after } from '../../support/timers.js';
 import { namesCaller } from '../caller.js';
 import type { Negotiator } from '../negotiation/negotiate.js';
@@ -177,7 +177,8 @@ export class Connections {
   ): Observable<Connection> {
     const { negotiator, logins, settings, clientContext, mayCredentialsDiffer } = this.parts;
     const loginsBefore = logins.begun;
-    return negotiator.negotiate(lender?.context ?? clientContext, patience).pipe(
+    const owner = lender?.context ?? clientContext;
+    return inInvocationOf(owner, carriedOn(clientContext, negotiator.negotiate(owner, patience))).pipe(
       map((agreement) => {
         this.lender = lender && { context: lender.context };
         return new Connection(agreement, settings);

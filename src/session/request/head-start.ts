@@ -2,6 +2,7 @@ import type { Subscription } from 'rxjs';
 import { filter, map, merge, ReplaySubject, type Observable } from 'rxjs';
 import { timeoutError } from '../../protocol/errors.js';
 import { STATELESS_VERSION } from '../../protocol/versions.js';
+import { inInvocationOf } from '../../support/invocations.js';
 import { after } from '../../support/timers.js';
 import type { Connection } from '../connection/connection.js';
 import type { Intent } from '../dialects/dialect.js';
@@ -47,7 +48,7 @@ export class HeadStart {
     const reply$ = new ReplaySubject<unknown>(1);
     const asked$ = ask(channel, opening.frameStateless(this.intent()), Infinity, plan.caller, noteCredentials);
     this.discard();
-    this.sent = { channel, reply$, waiting: asked$.subscribe(reply$) };
+    this.sent = { channel, reply$, waiting: inInvocationOf(plan.caller.context, asked$).subscribe(reply$) };
   }
 
   private discard(): void {

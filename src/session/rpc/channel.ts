@@ -176,7 +176,7 @@ export class Channel {
   /** Like `tell`, through passing faults, for a message that does no harm if it arrives twice. */
   tellWithRetries(message: JsonRpcMessage, options?: SendOptions, context?: AsyncContext): Observable<void> {
     const isWorthResending = (error: McpError, attempt: number) => isQuickFault(error) && attempt < RESENDING.tries;
-    return new Observable((subscriber) => {
+    const told$ = new Observable<void>((subscriber) => {
       this.resources.add(subscriber);
       subscriber.add(this.parts.errands.hold$.subscribe());
       const canSend = () => !this.isClosing && !this.lostBy;
@@ -184,6 +184,7 @@ export class Channel {
         .pipe(retryWithBackoff(RESENDING, isWorthResending))
         .subscribe(subscriber);
     });
+    return this.carriedOn(told$);
   }
 
   /** Opens the transport's stream for what the server says unasked. See `McpConnection.listen`. */

@@ -1,6 +1,6 @@
 // The build for workerd puts these in the place of the globals of the same names, which only one invocation may touch.
 import { AsyncContext } from '../async-context.workerd.js';
-import { isInInvocation, watchTimer } from './vigil.js';
+import { isInInvocation, isTakingOver, takingOver, watchTimer } from './vigil.js';
 
 /** It can be set while a module loads and cleared from anywhere, and fires late if its invocation has ended. */
 class Timer {
@@ -17,7 +17,9 @@ class Timer {
       callback();
     };
     timer.#stopWatching = watchTimer(delay, () => context.run(fire));
-    if (isInInvocation()) timer.#native = globalThis.setTimeout(fire, delay);
+    // One timer leads to the next, as in a heartbeat, and all that follow a takeover are part of it.
+    const fireHere = isTakingOver() ? () => takingOver(fire) : fire;
+    if (isInInvocation()) timer.#native = globalThis.setTimeout(fireHere, delay);
     return timer;
   }
 
@@ -59,7 +61,8 @@ export class AbortController {
     } catch {
       // Its own invocation may have ended, so the listeners are told from here.
       this.signal.dispatchEvent(new Event('abort'));
-      this.#abortAtHome();
+      // What is given up in a takeover has no invocation left, and workerd would log a warning.
+      if (!isTakingOver()) this.#abortAtHome();
     }
   }
 }

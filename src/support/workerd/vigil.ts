@@ -12,7 +12,7 @@ interface Expectation {
 
 const expectations = new Set<Expectation>();
 let lastRound = 0;
-let isInRound = false;
+let isTakenOver = false;
 
 /** False while a module loads, when timers and I/O are forbidden. */
 export function isInInvocation(): boolean {
@@ -26,20 +26,31 @@ export function isInInvocation(): boolean {
 
 /** Whether the running code was meant for an invocation that has ended. */
 export function isTakingOver(): boolean {
-  return isInRound;
+  return isTakenOver;
+}
+
+export function takingOver(work: () => void): void {
+  const before = isTakenOver;
+  isTakenOver = true;
+  try {
+    work();
+  } finally {
+    isTakenOver = before;
+  }
 }
 
 /**
  * Has another invocation call `onEnded` once the present one has ended. Meanwhile this one does the same for the others,
  * and workerd does not take it for hung. Returns the way to stop.
  */
-export function watchInvocation(onEnded: () => void): () => void {
+export function watchInvocation(onEnded: () => void, onBeat?: () => void): () => void {
   const expectation = { due: 0, missesLeft: MISSES.ofBeat, onMissed: onEnded };
   const beating = globalThis.setInterval(() => {
     // Another invocation cannot clear this one's timer.
     if (!expectations.has(expectation)) return globalThis.clearInterval(beating);
     expectation.missesLeft = MISSES.ofBeat;
     makeRound();
+    onBeat?.();
   }, BEAT);
   expectations.add(expectation);
   return () => {
@@ -62,13 +73,8 @@ export function makeRound(): void {
   const now = Date.now();
   if (Math.abs(now - lastRound) < BEAT * 0.9) return;
   lastRound = now;
-  isInRound = true;
-  try {
-    for (const expectation of [...expectations]) {
-      const isMissed = expectation.due <= now && expectation.missesLeft-- <= 0;
-      if (isMissed && expectations.delete(expectation)) expectation.onMissed();
-    }
-  } finally {
-    isInRound = false;
+  for (const expectation of [...expectations]) {
+    const isMissed = expectation.due <= now && expectation.missesLeft-- <= 0;
+    if (isMissed && expectations.delete(expectation)) takingOver(expectation.onMissed);
   }
 }

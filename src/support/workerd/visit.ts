@@ -61,5 +61,7 @@ export class Visit {
   #abandon(): void {
     this.#ring = noop;
     for (const subscription of [...this.#subscriptions]) subscription.unsubscribe();
+    // What is left to do is shared work.
+    for (const work of this.#mail.splice(0)) work();
   }
 }
