@@ -46,7 +46,7 @@ const throughLoaders = {
 };
 
 function writeLoaders(folder) {
-  cpSync('src/support/lend-require.cjs', join(folder, 'lend-require.cjs'));
+  cpSync('esbuild.lend-require.cjs', join(folder, 'lend-require.cjs'));
   for (const name of NEED_REQUIRE) {
     // Node finds the named exports by this very form of assignment.
     const loader = `require('./lend-require.cjs')(() => {\n  module.exports = require('${name}');\n});\n`;
