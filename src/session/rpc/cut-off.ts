@@ -1,8 +1,4 @@
-import { throwError } from 'rxjs';
-import { McpError } from '../../protocol/errors.js';
+import { EMPTY, type Observable } from 'rxjs';
 
-/** How work ends that cannot start over when workerd has ended the invocation that ran it. */
-export const CUT_OFF$ = throwError(
-  () =>
-    new McpError('transport', "the Worker's request that held it has ended", { delivery: 'unknown', transient: true }),
-);
+/** Only workerd cuts work off. See the twin. */
+export const CUT_OFF$: Observable<never> = EMPTY;
