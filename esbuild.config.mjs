@@ -1,8 +1,8 @@
-// Builds dist/: ESM and CommonJS for Node, ESM for browsers, and the types.
+// Builds dist/: ESM and CommonJS for Node, ESM for browsers and for workerd, and the types.
 import { execFileSync } from 'node:child_process';
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { dirname, join, resolve } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { build, transform } from 'esbuild';
 
 const require = createRequire(import.meta.url);
@@ -18,16 +18,41 @@ const worker = { in: 'src/sync/worker.ts', out: 'sync-worker' };
 const dependencies = Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies });
 const common = { bundle: true, splitting: true, format: 'esm', target: 'es2022', logLevel: 'warning' };
 
-/** `x.browser.ts` stands in for `x.ts`. */
-const browserTwins = {
-  name: 'browser-twins',
+/** Their browser twins are about CORS, hidden redirects and a browser's own cookies, and workerd has none of those. */
+const SAME_ON_WORKERD = ['advice.js', 'cookies.js', 'redirects.js'];
+
+/** `x.<platform>.ts` stands in for `x.ts`, for the first of `platformsFor(file)` that has such a twin. */
+const twins = (platformsFor) => ({
+  name: 'twins',
   setup(bundler) {
     bundler.onResolve({ filter: /^\..*\.js$/ }, ({ path, resolveDir }) => {
-      const twin = resolve(resolveDir, path.replace(/\.js$/, '.browser.ts'));
-      return existsSync(twin) ? { path: twin } : undefined;
+      const twin = platformsFor(basename(path))
+        .map((platform) => resolve(resolveDir, path.replace(/\.js$/, `.${platform}.ts`)))
+        .find(existsSync);
+      return twin && { path: twin };
     });
   },
+});
+
+/** The CommonJS dependencies that require Node's own modules. Each is loaded through a file that lends it `require`. */
+const NEED_REQUIRE = ['cross-fetch', 'cross-spawn', 'http-proxy-agent', 'https-proxy-agent', 'proxy-from-env', 'yaml'];
+
+const throughLoaders = {
+  name: 'through-loaders',
+  setup(bundler) {
+    const filter = new RegExp(`^(${NEED_REQUIRE.join('|')})$`);
+    bundler.onResolve({ filter }, ({ path }) => ({ path: `./load-${path}.cjs`, external: true, sideEffects: false }));
+  },
 };
+
+function writeLoaders(folder) {
+  cpSync('esbuild.lend-require.cjs', join(folder, 'lend-require.cjs'));
+  for (const name of NEED_REQUIRE) {
+    // Node finds the named exports by this very form of assignment.
+    const loader = `require('./lend-require.cjs')(() => {\n  module.exports = require('${name}');\n});\n`;
+    writeFileSync(join(folder, `load-${name}.cjs`), loader);
+  }
+}
 
 async function buildNode() {
   // Node would load all of zod, every locale included, and stdio-cold would take 15% longer. The parts in use are inlined.
@@ -37,6 +62,7 @@ async function buildNode() {
     ...common,
     entryPoints: [...entryPoints, worker],
     external,
+    plugins: [throughLoaders],
     mainFields: ['module', 'main'],
     platform: 'node',
     outdir: 'dist/esm',
@@ -80,11 +106,21 @@ function buildTypes() {
 rmSync('dist', { recursive: true, force: true });
 await buildNode();
 await buildCommonJs();
+writeLoaders('dist/esm');
+writeLoaders('dist/cjs');
 await build({
   ...common,
   entryPoints,
   external: dependencies,
-  plugins: [browserTwins],
+  plugins: [twins(() => ['browser'])],
   outdir: 'dist/browser',
+});
+await build({
+  ...common,
+  entryPoints,
+  external: dependencies,
+  plugins: [twins((file) => (SAME_ON_WORKERD.includes(file) ? [] : ['workerd', 'browser']))],
+  inject: ['src/support/workerd/globals.ts'],
+  outdir: 'dist/workerd',
 });
 buildTypes();

@@ -1,4 +1,5 @@
 import { McpError, shows, withSigns } from '../protocol/errors.js';
+import { finallyOrCutOff } from '../support/invocations.js';
 import { excerpt, messageOf } from '../support/objects.js';
 import type { AuthContext, LateChallenge } from '../transport/http/auth-provider.js';
 import type { FetchLike } from '../transport/http/fetch.js';
@@ -161,7 +162,7 @@ export class Credentials {
 
   private start(need: Need, context: AuthContext) {
     const renewal = this.createRenewal(context.fetch);
-    const done = this.obtain(need, renewal, context).finally(() => {
+    const done = finallyOrCutOff(this.obtain(need, renewal, context), () => {
       renewal.end();
       underWay.delete(done);
       if (this.running?.renewal === renewal) this.running = undefined;

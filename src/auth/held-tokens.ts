@@ -1,5 +1,6 @@
 import { concatMap, firstValueFrom, retry, Subject, Subscription, takeUntil, type Observable } from 'rxjs';
 import { backoffDelay } from '../support/backoff.js';
+import { finallyOrCutOff } from '../support/invocations.js';
 import { IGNORE } from '../support/objects.js';
 import { after } from '../support/timers.js';
 import type { Entry } from './store/entry.js';
@@ -43,10 +44,11 @@ export class HeldTokens {
   }
 
   async current(signal: AbortSignal | undefined): Promise<Held> {
-    if (this.held) return this.held;
-    this.loading ??= this.reload().finally(() => (this.loading = undefined));
-    await unlessAborted(this.loading, signal);
-    return this.held!;
+    while (!this.held) {
+      this.loading ??= finallyOrCutOff(this.reload(), () => (this.loading = undefined));
+      await unlessAborted(this.loading, signal);
+    }
+    return this.held;
   }
 
   /** Waits until someone else has brought about other tokens. */

@@ -1,6 +1,7 @@
-import { asyncScheduler, Observable } from 'rxjs';
+import { Observable, timer as timerOn } from 'rxjs';
 import { onAbort } from './abort.js';
 import { noop } from './objects.js';
+import { scheduler } from './scheduler.js';
 
 export type Timer = ReturnType<typeof setTimeout>;
 
@@ -13,22 +14,32 @@ interface Referable {
   unref?(): unknown;
 }
 
+/** Keeps a timer, process or pipe from holding the process alive. One that cannot, such as Bun's stdin, lacks the method. */
+export function unref(handle: unknown): void {
+  (handle as Referable | undefined)?.unref?.();
+}
+
 /** A timer that does not keep the process alive. */
 export function setBackgroundTimeout(callback: () => void, delay: number): Timer {
   const timer = setTimeout(callback, Math.min(delay, LONGEST_DELAY));
-  (timer as Referable).unref?.();
+  unref(timer);
   return timer;
 }
 
-/** Like rxjs's `timer`, and on its scheduler, but it does not keep the process alive. */
+/** rxjs's `timer`, on the scheduler that suits the runtime. */
+export function timer(delay: number): Observable<0> {
+  return timerOn(delay, scheduler);
+}
+
+/** Like `timer`, but it does not keep the process alive. */
 export function after(delay: number): Observable<void> {
   return new Observable((subscriber) => {
     const finish = () => {
       subscriber.next();
       subscriber.complete();
     };
-    const action = asyncScheduler.schedule(finish, Math.min(delay, LONGEST_DELAY));
-    (action as { id?: Referable }).id?.unref?.();
+    const action = scheduler.schedule(finish, Math.min(delay, LONGEST_DELAY));
+    unref((action as { id?: unknown }).id);
     return action;
   });
 }
@@ -68,7 +79,7 @@ export class KeepAlive {
   }
 
   release(): void {
-    if (--this.holders === 0) (this.timer as Referable | undefined)?.unref?.();
+    if (--this.holders === 0) unref(this.timer);
   }
 
   dispose(): void {

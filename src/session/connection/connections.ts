@@ -3,6 +3,7 @@ import { amend, closedError, McpError, shows } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { AsyncContext } from '../../support/async-context.js';
 import { Broadcast } from '../../support/broadcast.js';
+import { carriedOn, inInvocationOf } from '../../support/invocations.js';
 import { after } from '../../support/timers.js';
 import { namesCaller } from '../caller.js';
 import type { Negotiator } from '../negotiation/negotiate.js';
@@ -151,7 +152,12 @@ export class Connections {
     this.isPausing = false;
     this.cause = undefined;
     this.rest.unsubscribe();
-    const events$ = keepConnected((patience) => this.tryOnce(patience), this.isWanted.latest$, settings);
+    const open = (patience: number) =>
+      carriedOn(
+        clientContext,
+        defer(() => this.tryOnce(patience)),
+      );
+    const events$ = keepConnected(open, this.isWanted.latest$, settings);
     this.running = clientContext.run(() =>
       events$.subscribe({
         next: (event) => ('connection' in event ? this.connected(event.connection) : this.pausing(event.pause)),
@@ -182,7 +188,8 @@ export class Connections {
   private open(patience: number, lender?: Lender): Observable<Connection> {
     const { negotiator, logins, settings, clientContext, mayCredentialsDiffer } = this.parts;
     const loginsBefore = logins.begun;
-    return negotiator.negotiate(lender?.context ?? clientContext, patience).pipe(
+    const owner = lender?.context ?? clientContext;
+    return inInvocationOf(owner, carriedOn(clientContext, negotiator.negotiate(owner, patience))).pipe(
       map((agreement) => {
         this.lender = lender && { context: lender.context };
         return new Connection(agreement, settings);
