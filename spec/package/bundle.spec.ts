@@ -1,9 +1,7 @@
 import { bundle, ENTRIES } from '../bench/size.mjs';
 
-const OFFICIAL_CLIENT_BYTES = 93_000;
-
 test('the browser bundle is at most 0.75 of the official client, and leaves the other entries out', async () => {
   const { bytes, code } = await bundle(ENTRIES['rx-mcp']);
-  expect(bytes).toBeLessThanOrEqual(0.75 * OFFICIAL_CLIENT_BYTES);
+  expect(bytes).toBeLessThanOrEqual(0.75 * (await bundle(ENTRIES['client 2.x'])).bytes);
   expect(code).not.toMatch(/skills\/list|events\/poll|code_verifier|mcpServers|["']node:/);
 });

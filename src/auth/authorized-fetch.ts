@@ -1,3 +1,4 @@
+import { filter, firstValueFrom, merge, of } from 'rxjs';
 import { amend, McpError, withSigns, type Delivery } from '../protocol/errors.js';
 import { excerpt, messageOf, parseObject } from '../support/objects.js';
 import type { AuthContext } from '../transport/http/auth-provider.js';
@@ -10,6 +11,7 @@ import type { Credentials, Need } from './credentials.js';
 import { hasPassed, type Held } from './held-tokens.js';
 import { readRefusal } from './read-refusal.js';
 import { label, requireSecure } from './urls.js';
+import { firstUnlessAborted } from './waiting.js';
 
 /** Limits for one request. */
 const MAX_STEP_UPS = 3;
@@ -84,8 +86,9 @@ export class AuthorizedFetch {
     const renew = (mayLogIn: boolean) => credentials.renew({ ...need, mayLogIn }, context, init.signal);
     const isStream = this.isStream(init);
     const isTentative = context.isTentative?.(init) === true;
-    const awaited = this.established || !credentials.opensLogins ? undefined : context.whenAwaited?.();
-    if (!isStream && !isTentative && !awaited) return renew(need.mayLogIn && this.mayLogIn(init));
+    const { isAwaited$ = of(true) } = context;
+    const isUnasked = !this.established && credentials.opensLogins && !(await firstValueFrom(isAwaited$));
+    if (!isStream && !isTentative && !isUnasked) return renew(need.mayLogIn && this.mayLogIn(init));
 
     const renewed = await renew(false);
     if (renewed !== need.held) return renewed;
@@ -96,9 +99,10 @@ export class AuthorizedFetch {
       'auth',
       `The ${isStream ? 'notification stream' : 'connection'} waits until a request leads to a login.`,
     );
-    const successor = credentials.tokens.successorOf(renewed, init.signal);
-    if (isStream) return successor;
-    return Promise.race([successor, awaited]).then(() => renew(need.mayLogIn));
+    const successor$ = credentials.tokens.successorOf(renewed);
+    if (isStream) return firstUnlessAborted(successor$, init.signal);
+    await firstUnlessAborted(merge(successor$, isAwaited$.pipe(filter(Boolean))), init.signal);
+    return renew(need.mayLogIn);
   }
 
   private async renewForNextCall(need: Need | undefined, init: FetchInit): Promise<void> {

@@ -1,5 +1,7 @@
 import { McpError } from '../protocol/errors.js';
 import type { Awaitable } from '../support/awaitable.js';
+import { finallyOrCutOff } from '../support/invocations.js';
+import { noop } from '../support/objects.js';
 import { Recent } from '../support/recent.js';
 import type { AuthContext, AuthProvider } from '../transport/http/auth-provider.js';
 
@@ -23,6 +25,12 @@ export interface BearerRequest {
 
 /** A refusal may come late, after the renewal that another one has set off. */
 const REMEMBERED_RENEWALS = 1000;
+
+/** The report of a refused token. It has no outcome if it was cut off. */
+interface Reported {
+  over: Promise<void>;
+  isRenewed?: boolean;
+}
 
 type TokenSource = (request: BearerRequest) => Awaitable<string | undefined>;
 
@@ -90,26 +98,27 @@ function forOneOrigin(token: string) {
  * for that and then ask for themselves, since they may be other users'.
  */
 function askFunction(source: TokenSource) {
-  const renewals = new Recent<string, Promise<boolean>>(REMEMBERED_RENEWALS);
+  const renewals = new Recent<string, Reported>(REMEMBERED_RENEWALS);
   const ask = async (request: BearerRequest) => {
     const token = await callOption('bearer token', () => source(request));
     return token === undefined ? undefined : checkToken(token);
   };
   const renew = (key: string, request: BearerRequest) => {
     const token = ask(request);
-    const isRenewed = token.then((value) => value !== undefined && value !== request.rejected);
-    renewals.set(key, isRenewed);
-    const forget = () => renewals.delete(key);
-    isRenewed.then((renewed) => renewed || forget(), forget);
+    const judged = token.then((value) => (reported.isRenewed = value !== undefined && value !== request.rejected));
+    const reported: Reported = { over: finallyOrCutOff(judged, () => reported.isRenewed || renewals.delete(key)) };
+    reported.over.catch(noop);
+    renewals.set(key, reported);
     return token;
   };
   return async (request: BearerRequest) => {
     const { serverUrl, rejected } = request;
     if (rejected === undefined) return ask(request);
     const key = `${serverUrl} ${rejected}`;
-    const isRenewed = renewals.get(key);
-    if (!isRenewed) return renew(key, request);
-    if (!(await isRenewed)) return undefined;
+    const reported = renewals.get(key);
+    if (reported) await reported.over;
+    if (reported?.isRenewed === undefined) return renew(key, request);
+    if (!reported.isRenewed) return undefined;
     const own = await ask({ ...request, rejected: undefined });
     return own === rejected ? ask(request) : own;
   };

@@ -3,7 +3,7 @@ import { finallyOrCutOff } from '../support/invocations.js';
 import { excerpt, messageOf } from '../support/objects.js';
 import type { AuthContext, LateChallenge } from '../transport/http/auth-provider.js';
 import type { FetchLike } from '../transport/http/fetch.js';
-import { covers, parseChallenge, unite, type Challenge } from './challenge.js';
+import { covers, unite, type Challenge } from './challenge.js';
 import { discover, type Target } from './discovery/target.js';
 import { isDenial, isUnknownClient } from './exchange.js';
 import type { Flow, GrantRequest, InteractiveFlow } from './flow.js';
@@ -118,8 +118,8 @@ export class Credentials {
     return this.tokens.held!;
   }
 
-  async meetChallenge({ header, calledAt, isRepeated, signal }: LateChallenge, context: AuthContext): Promise<void> {
-    const challenge = parseChallenge(header);
+  async renewForTool(challenge: Challenge, late: LateChallenge, context: AuthContext): Promise<void> {
+    const { calledAt, isRepeated, signal } = late;
     const held = await this.tokens.current(signal);
     // Another call may have met the same challenge meanwhile.
     if (held.since > calledAt && held.source !== 'store' && covers(held.tokens?.scopes, challenge.scopes)) return;

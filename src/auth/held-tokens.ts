@@ -1,4 +1,4 @@
-import { concatMap, firstValueFrom, retry, Subject, Subscription, takeUntil, type Observable } from 'rxjs';
+import { concatMap, defer, of, retry, Subject, Subscription, type Observable } from 'rxjs';
 import { backoffDelay } from '../support/backoff.js';
 import { finallyOrCutOff } from '../support/invocations.js';
 import { IGNORE } from '../support/objects.js';
@@ -51,12 +51,9 @@ export class HeldTokens {
     return this.held;
   }
 
-  /** Waits until someone else has brought about other tokens. */
-  async successorOf(held: Held, signal: AbortSignal | undefined): Promise<Held> {
-    if (this.held !== held) return this.held!;
-    const over$ = new Subject<void>();
-    const change = firstValueFrom(this.changed$.pipe(takeUntil(over$)), { defaultValue: held });
-    return unlessAborted(change, signal).finally(() => over$.next());
+  /** Emits once someone else has brought about other tokens. */
+  successorOf(held: Held): Observable<Held> {
+    return defer(() => (this.held === held ? this.changed$ : of(this.held!)));
   }
 
   hasOtherThan(held: Held | undefined): boolean {

@@ -6,6 +6,7 @@ import { AuthorizedFetch } from './authorized-fetch.js';
 import type { FlowName } from './check-options.js';
 import { Credentials } from './credentials.js';
 import type { Flow } from './flow.js';
+import { meetChallenge } from './late-challenge.js';
 import type { FlowOptions } from './options.js';
 import { guardOrigin } from './same-origin.js';
 import { Entry } from './store/entry.js';
@@ -35,7 +36,7 @@ export class Keyring {
         const authorized = new AuthorizedFetch(next, context, this.of(context.serverUrl));
         return guardOrigin(next, context, (url, init) => authorized.fetch(url, init));
       },
-      meetChallenge: (challenge, context) => this.of(context.serverUrl).meetChallenge(challenge, context),
+      meetChallenge: (challenge, context) => meetChallenge(this.of(context.serverUrl), challenge, context),
     };
   }
 

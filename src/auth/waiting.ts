@@ -1,4 +1,4 @@
-import { firstValueFrom } from 'rxjs';
+import { firstValueFrom, Subject, takeUntil, type Observable } from 'rxjs';
 import { McpError } from '../protocol/errors.js';
 import { onAbort } from '../support/abort.js';
 import { fromAwaitable, type Awaitable } from '../support/awaitable.js';
@@ -18,6 +18,13 @@ export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefin
     if (signal.aborted) leave();
     void work.then(resolve, reject).finally(signal.aborted ? noop : onAbort(signal, leave));
   });
+}
+
+/** The first value of a stream. It stops listening when `signal` aborts. */
+export function firstUnlessAborted<T>(source$: Observable<T>, signal: AbortSignal | undefined): Promise<T> {
+  const over$ = new Subject<void>();
+  const first = new Promise<T>((resolve) => source$.pipe(takeUntil(over$)).subscribe(resolve));
+  return unlessAborted(first, signal).finally(() => over$.next());
 }
 
 /** Calls a function of the application, and names it if it fails. */

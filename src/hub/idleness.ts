@@ -9,9 +9,10 @@ export function idleFor(client: McpAsyncClient, timeout: number, isNeeded: () =>
     filter(() => !isNeeded()),
     take(1),
   );
+  const { hasNoCalls$, state: kept } = client.session;
   return combineLatest(
-    [client.status$, client.session.isIdle$],
-    ({ state }, isIdle) => state === 'connected' && isIdle,
+    [client.status$, hasNoCalls$, kept.uses.isZero$, kept.errands.isZero$],
+    ({ state }, ...areIdle) => state === 'connected' && areIdle.every(Boolean),
   ).pipe(
     distinctUntilChanged(),
     switchMap((isIdle) => (isIdle ? due$ : EMPTY)),

@@ -10,7 +10,7 @@ import type { AsyncContext } from '../support/async-context.js';
 import { backoffDelay } from '../support/backoff.js';
 import { IGNORE } from '../support/objects.js';
 import { after, KeepAlive } from '../support/timers.js';
-import type { McpServer } from '../transport/server.js';
+import { transportsFor, type McpServer } from '../transport/server.js';
 import { idleFor } from './idleness.js';
 import { LoginWatch } from './login-watch.js';
 import { ServerList, type Kind, type ListOwner, type Lists } from './server-list.js';
@@ -52,7 +52,7 @@ export class KeptClient implements ListOwner {
     this.isAvailable = tools !== undefined;
     this.servesOnlyCallers = needsCaller && !tools && this.client.credentialsFollowCaller;
     this.login = new LoginWatch(
-      () => this.client.session.loginNews,
+      () => options.auth?.loginsOf?.(String(transportsFor(server)[0].identity?.().address)),
       () => this.listAgain(),
     );
     const { reconnect = {} } = options;

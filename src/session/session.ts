@@ -1,8 +1,7 @@
-import { combineLatest, defer, EMPTY, endWith, filter, firstValueFrom, merge, Observable, of } from 'rxjs';
-import { takeUntil } from 'rxjs';
+import { defer, EMPTY, endWith, filter, merge, Observable, of, takeUntil } from 'rxjs';
 import { checkOptions } from '../protocol/check-options.js';
 import type { Diagnostic } from '../protocol/diagnostic.js';
-import { closedError, McpError } from '../protocol/errors.js';
+import { closedError, type McpError } from '../protocol/errors.js';
 import { isRepeatable } from '../protocol/methods.js';
 import type { InitializeResult, McpNotification, Result, Tool } from '../protocol/types/index.js';
 import { AsyncContext } from '../support/async-context.js';
@@ -11,8 +10,7 @@ import { IdTable } from '../support/id-table.js';
 import { attending, carriedOn, inInvocationOf, outlasting, ownerContext } from '../support/invocations.js';
 import { snapshot } from '../support/snapshot.js';
 import { forEachSubscriber } from '../support/streams.js';
-import { KeepAlive, timer } from '../support/timers.js';
-import type { LoginNews } from '../transport/http/auth-provider.js';
+import { KeepAlive } from '../support/timers.js';
 import { enforceablePolicy } from '../transport/policy.js';
 import { transportsFor, type McpServer } from '../transport/server.js';
 import type { CredentialSource, TransportContext } from '../transport/transport.js';
@@ -30,6 +28,7 @@ import { Recollection } from './negotiation/recollection.js';
 import type { CloseOptions, RequestOptions, SessionOptions } from './options.js';
 import { Reporter } from './reporter.js';
 import { Calls } from './request/calls.js';
+import { drainCalls } from './request/drain.js';
 import { forCaller, type Asked, type Call, type CallerParts } from './request/for-caller.js';
 import { OpenRequest, type Plan } from './request/open-request.js';
 import { runOnConnection, runRequest, type RequestParts } from './request/run-request.js';
@@ -38,9 +37,6 @@ import type { ClientState, Findings } from './saved-state.js';
 import { CLOSE_RULES, REQUEST_RULES, settingsFrom, type Settings } from './settings.js';
 import { SessionState } from './state.js';
 import type { McpStatus, Traffic } from './status.js';
-
-/** How long the cancellations at the end of a drain get to reach the server. */
-const LAST_ERRANDS = 1000;
 
 /**
  * JSON-RPC to one server, in any revision: ids, timeouts, cancellation, retry, heartbeat and reconnect.
@@ -67,7 +63,6 @@ export class McpClientSession {
   readonly #credentialSource: CredentialSource | undefined;
   readonly #calls = new Calls('the client');
   readonly #saver: StateSaver;
-  readonly #loginNews: () => LoginNews | undefined;
   readonly #connections: Connections;
   readonly #parts: RequestParts & CallerParts;
   #lastRequest = 0;
@@ -79,8 +74,6 @@ export class McpClientSession {
     this.reporter = new Reporter(transports[0].label ?? 'the server');
     this.handlers = new Handlers(options, this.reporter);
     this.#credentialSource = transports[0].credentialSource?.(options);
-    const { auth } = options;
-    this.#loginNews = () => auth?.loginsOf?.(String(transports[0].identity?.().address));
     this.#saver = new StateSaver(transports[0], options, this.handlers, this.reporter);
 
     const { settings, reporter, handlers, state } = this;
@@ -88,10 +81,10 @@ export class McpClientSession {
     const transportContext: TransportContext = {
       maxMessageBytes: settings.maxMessageBytes,
       fetch: options.fetch,
-      auth,
+      auth: options.auth,
       policy: enforceablePolicy(transports[0], options),
       // A hub would stop listing the server's tools meanwhile, so no call would ever come.
-      whenAwaited: () => (options.serverName === undefined ? this.#connections.whenAwaited() : undefined),
+      isAwaited$: options.serverName === undefined ? defer(() => this.#connections.isWanted.latest$) : undefined,
       background: true,
       report: reporter.report,
       stderr: (line) => reporter.stderr.next(line),
@@ -193,7 +186,8 @@ export class McpClientSession {
       checkOptions(options, CLOSE_RULES);
       // Deleting a session cancels its calls. In one that stays, each has to be cancelled.
       const { keepSession, drain = keepSession ? 0 : undefined } = options;
-      if (drain !== undefined && this.#connections.phase !== 'closed') await this.#drain(drain);
+      const parts = { calls: this.#calls, requests: this.#requests, errands: this.state.errands, over: this.drainOver };
+      if (drain !== undefined && this.#connections.phase !== 'closed') await drainCalls(drain, parts);
       if (keepSession) this.#connections.latest?.channel.transport.session?.keep();
       this.close();
       await this.#closed;
@@ -206,20 +200,14 @@ export class McpClientSession {
     return this.#saver.given.findings;
   }
 
-  /** @internal */
-  get loginNews(): LoginNews | undefined {
-    return this.#loginNews();
-  }
-
   /** @internal Emits whenever a probe leaves that a list of tools could go along with. */
   get probing$(): Observable<unknown> {
     return this.#connections.probes$.pipe(filter(Boolean));
   }
 
-  /** @internal Whether nothing needs the server: now, then after each change. */
-  get isIdle$(): Observable<boolean> {
-    const { uses, errands } = this.state;
-    return combineLatest([this.#calls.areNone$, uses.isZero$, errands.isZero$], (...all) => all.every(Boolean));
+  /** @internal Whether no call is under way: now, then after each change. */
+  get hasNoCalls$(): Observable<boolean> {
+    return this.#calls.areNone$;
   }
 
   /** @internal Counts as a use of the server while it is subscribed to. It completes when the session begins to close. */
@@ -317,18 +305,6 @@ export class McpClientSession {
     const flowing$ = watch(topic, this.#connections, this.keepAlive);
     const used$ = isResourceTopic(topic) ? this.state.uses.hold$ : EMPTY;
     return this.attending(merge(used$, flowing$).pipe(takeUntil(this.closing.stream$)));
-  }
-
-  /** Lets the calls finish. Those that are left are ended as by their callers, so the server hears of it. */
-  async #drain(limit: number): Promise<void> {
-    await this.#calls.drain(limit);
-    const reason = 'the client was closed before the call had ended';
-    const unsent = new McpError('closed', reason, { delivery: 'not-sent' });
-    for (const request of this.#requests.values())
-      if (request.currentTry.delivery === 'not-sent' && request.plan.caller.request) request.fail(unsent);
-    this.drainOver.next(unsent);
-    this.#calls.failAll(new McpError('closed', reason, { delivery: 'unknown' }));
-    await firstValueFrom(merge(this.state.errands.emptied$, timer(LAST_ERRANDS)));
   }
 
   #open<Value>(plan: Plan, run: (request: OpenRequest<Value>) => Promise<void>): Observable<Value> {

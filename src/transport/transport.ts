@@ -101,8 +101,8 @@ export interface TransportContext extends ClientServices {
   auth?: AuthProvider;
   /** @internal */
   policy?: Policy;
-  /** @internal `undefined` if a request is waiting for the connection. Otherwise it resolves once one is. */
-  whenAwaited?(): Promise<unknown> | undefined;
+  /** @internal Whether a request is waiting for the connection: now, then after each change. */
+  isAwaited$?: Observable<boolean>;
   /** True when the client keeps the process alive itself while it has work, so an idle connection need not. */
   background: boolean;
   /** Passes on a line of the server's stderr. */

@@ -1,4 +1,4 @@
-import { catchError, concatMap, defer, filter, firstValueFrom, map, Subscription, type Observable } from 'rxjs';
+import { catchError, concatMap, defer, map, Subscription, type Observable } from 'rxjs';
 import { amend, closedError, McpError, shows } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { AsyncContext } from '../../support/async-context.js';
@@ -51,6 +51,8 @@ export class Connections {
   readonly status = new Broadcast<McpStatus>({ state: 'disconnected' });
   /** Each connection, and `null` while there is none. */
   readonly changes = new Broadcast<Connection | null>(null);
+  /** Whether a request is waiting for one. */
+  readonly isWanted = new Broadcast(false);
   phase: 'idle' | 'starting' | 'connected' | 'recovering' | 'closed' = 'idle';
   /** The last one that there was. */
   latest: Connection | undefined;
@@ -60,8 +62,6 @@ export class Connections {
   rest = Subscription.EMPTY;
 
   private readonly queue = new Set<QueuedRequest>();
-  private readonly isWanted = new Broadcast(false);
-  private nextWanted: Promise<unknown> | undefined;
   private running = Subscription.EMPTY;
   private shown: McpStatus = { state: 'disconnected' };
   /** The caller in whose name the last connection was opened, if it took one. */
@@ -84,15 +84,6 @@ export class Connections {
   /** The connection to send on now. There is none for a newcomer while others are still queued. */
   get current(): Connection | undefined {
     return this.phase === 'connected' && this.queue.size === 0 ? this.latest : undefined;
-  }
-
-  /** `undefined` if a request is waiting for a connection. Otherwise it resolves once one is. */
-  whenAwaited(): Promise<unknown> | undefined {
-    if (this.queue.size > 0) return undefined;
-    this.nextWanted ??= firstValueFrom(this.isWanted.stream$.pipe(filter(Boolean))).finally(() => {
-      this.nextWanted = undefined;
-    });
-    return this.nextWanted;
   }
 
   /** Returns the way to leave the queue. */

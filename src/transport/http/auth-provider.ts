@@ -1,4 +1,5 @@
 import type { Observable } from 'rxjs';
+import type { CallToolResult } from '../../protocol/types/index.js';
 import type { ClientServices } from '../client-services.js';
 import type { FetchInit, FetchLike } from './fetch.js';
 
@@ -23,7 +24,7 @@ export interface AuthProvider {
 
 /** @internal A challenge that came in an answer, so its request is not sent again. */
 export interface LateChallenge {
-  header: string;
+  result: CallToolResult;
   /** The `context` of the call. */
   context: unknown;
   /** When the call began, in ms since 1970. */
@@ -52,8 +53,8 @@ export interface AuthContext extends ClientServices {
   contextOf?(init: FetchInit): unknown;
   /** @internal Whether the client has another way to ask, should this request be refused. */
   isTentative?(init: FetchInit): boolean;
-  /** @internal `undefined` if a request is waiting for the connection. Otherwise it resolves once one is. */
-  whenAwaited?(): Promise<unknown> | undefined;
+  /** @internal Whether a request is waiting for the connection: now, then after each change. */
+  isAwaited$?: Observable<boolean>;
   /** @internal Whether a policy limits where `fetch` may go. */
   hasPolicy?: boolean;
 }

@@ -4,16 +4,12 @@ import { codeOf, remoteError, sameId, type RequestId } from '../../protocol/json
 import { redactError } from '../../protocol/redact-error.js';
 import { signsInWords, type Sign } from '../../protocol/signs.js';
 import { excerpt, isObject, messageOf, parseObject } from '../../support/objects.js';
-import { CLIENT_CERTIFICATE_ADVICE, NO_SESSION_ADVICE, OPAQUE_FAILURE_ADVICE } from './advice.js';
+import { cookieAdvice, explainTls, NO_SESSION_ADVICE, OPAQUE_FAILURE_ADVICE } from './advice.js';
 import { challengeOf } from './challenge.js';
 import type { FetchResponse } from './fetch.js';
 
 const BEFORE_CONNECTING = /\b(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|(?<=connect )E[A-Z]+)\b/;
-/** An alert comes from the server, so the certificate that it speaks of is the client's. */
-const WANTS_CERTIFICATE = /alert[ _](\w+[ _])?(certificate|unknown[ _]ca)/i;
-/** Before TLS 1.3 a missing certificate has no alert of its own. */
-const MAY_WANT_CERTIFICATE = /alert[ _]handshake[ _]failure/i;
-const UNTRUSTED = /CERT|UNABLE_TO_(GET|VERIFY)|WRONG_VERSION_NUMBER|wrong version number/;
+
 const OF_OTHER_TRANSPORT = [400, 404, 405, 406, 415, 501];
 
 /** A request that got no HTTP answer. The original error is not kept, because its message has the whole URL. */
@@ -21,15 +17,8 @@ export function networkFailure(thrown: unknown, advice = OPAQUE_FAILURE_ADVICE):
   if (thrown instanceof McpError) return thrown;
   const { code, reason } = reasonOf(thrown);
   const cause = Object.assign(new Error(reason), { code });
-  if (WANTS_CERTIFICATE.test(reason) || MAY_WANT_CERTIFICATE.test(reason)) {
-    const demands = WANTS_CERTIFICATE.test(reason) ? 'demands' : 'may demand';
-    const message = `TLS failed, and the server ${demands} a client certificate that it trusts${CLIENT_CERTIFICATE_ADVICE}: ${reason}`;
-    return new McpError('transport', message, { cause, delivery: 'not-sent' });
-  }
-  if (UNTRUSTED.test(reason)) {
-    const message = `TLS failed: ${reason}. For a private certificate authority, set NODE_EXTRA_CA_CERTS`;
-    return new McpError('transport', message, { cause, delivery: 'not-sent' });
-  }
+  const ofTls = explainTls(reason);
+  if (ofTls) return new McpError('transport', ofTls, { cause, delivery: 'not-sent' });
   if (BEFORE_CONNECTING.test(reason) || reason.includes('before secure TLS')) {
     const message = `the server cannot be reached: ${reason}. Check that it is running, and the URL`;
     return new McpError('transport', message, { cause, delivery: 'not-sent', transient: true });
@@ -102,8 +91,7 @@ export function httpFailure(
 
   let error: McpError;
   if (turnedAway) {
-    const cookie = response.headers.get('set-cookie') ? '. The server sets a cookie, which the session may need' : '';
-    const message = `the session has expired (${summary})${cookie}`;
+    const message = `the session has expired (${summary})${cookieAdvice(response)}`;
     error = new McpError('transport', message, { ...details, delivery: 'rejected', transient: true });
   } else if (status === 403 || challengeOf(response) !== undefined) {
     const message = `the server refused access (${summary}). Check the credentials in headers, or set the auth option`;

@@ -117,7 +117,7 @@ export class HttpClient {
       signal: this.lifetime.signal,
       contextOf: (init) => this.#beforeAuth(init)?.options.sender?.context,
       isTentative: (init) => this.#beforeAuth(init)?.options.tentative === true,
-      whenAwaited: context.whenAwaited,
+      isAwaited$: context.isAwaited$,
       hasPolicy: limitsUrls(context.policy),
       conceal,
       report,
