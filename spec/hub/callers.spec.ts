@@ -208,7 +208,7 @@ describe('inspection', () => {
     const keep = (value) => values.push(value);
     const subscriptions = streams.map((stream$) => stream$.subscribe({ next: keep, error: keep }));
     const whilePending = shown(subscriptions);
-    await get(hub.readResource({ uri: 'x:a' }));
+    await Promise.all([get(hub.readResource({ uri: 'x:a' })), get(hub.listTools())]);
     const handedOut = [hub, hub.snapshot(), hub.getClient('a'), hub.getClient('b'), hub.closeGracefully()];
     const text = whilePending + shown([handedOut, streams, subscriptions, values, await failure(call(hub, 'b__x'))]);
     expect(text).toContain('a__echo');
