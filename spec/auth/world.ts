@@ -9,6 +9,7 @@ import { text } from 'node:stream/consumers';
 import { firstValueFrom } from 'rxjs';
 import { McpAsyncClient } from 'rx-mcp';
 import { oauth } from 'rx-mcp/auth';
+import '../support/time-apart.js';
 
 const cleanups = [];
 afterEach(async () => {

@@ -212,6 +212,7 @@ describe('inspection', () => {
     const handedOut = [hub, hub.snapshot(), hub.getClient('a'), hub.getClient('b'), hub.closeGracefully()];
     const text = whilePending + shown([handedOut, streams, subscriptions, values, await failure(call(hub, 'b__x'))]);
     expect(text).toContain('a__echo');
+    expect(shown(hub.getClient('a'))).not.toContain('McpClientSession');
     expect(text).not.toContain('hunter2');
   });
 

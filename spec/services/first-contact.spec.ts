@@ -93,6 +93,12 @@ describe('a server that takes only the usual spelling of the media type', () => 
   );
 });
 
+test('a server that answers the handshake with the stateless revision is probed', async () => {
+  const { url } = await service(STATELESS);
+  const { protocolVersion } = await get(connect({ url }, { negotiation: 'handshake-first' }).initialize());
+  expect(protocolVersion).toBe(STATELESS);
+});
+
 test('a session that the server opens for a request which it refuses is deleted', async () => {
   let opened = 0;
   const server = await scripted(({ what, session, response }) => {

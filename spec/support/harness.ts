@@ -7,6 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { firstValueFrom, isObservable } from 'rxjs';
 import { McpAsyncClient } from 'rx-mcp';
 import { FakeServer } from 'rx-mcp/testing';
+import './time-apart.js';
 
 export const HANDSHAKE = '2025-11-25';
 export const STATELESS = '2026-07-28';

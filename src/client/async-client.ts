@@ -77,8 +77,11 @@ export class McpAsyncClient {
     );
   }
 
-  /** @internal For the hub and the extensions, which decide when there is a connection or have work of their own on it. */
-  get session(): McpClientSession {
+  /**
+   * @internal For the hub and the extensions, which decide when there is a connection or have work of their own on it.
+   * A getter would lead whoever inspects the client inside.
+   */
+  getSession(): McpClientSession {
     return this.#session;
   }
 

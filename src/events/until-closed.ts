@@ -8,7 +8,7 @@ export function runUntilClosed<Value>(
   subscriber: Subscriber<Value>,
   work: () => Observable<unknown>,
 ): void {
-  subscriber.add(client.session.use$.subscribe({ complete: () => subscriber.complete() }));
+  subscriber.add(client.getSession().use$.subscribe({ complete: () => subscriber.complete() }));
   if (subscriber.closed) return;
   // Keeps the process alive between requests, and while the client reconnects in the background.
   subscriber.add(timer(LONGEST_DELAY).subscribe());

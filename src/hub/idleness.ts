@@ -9,7 +9,7 @@ export function idleFor(client: McpAsyncClient, timeout: number, isNeeded: () =>
     filter(() => !isNeeded()),
     take(1),
   );
-  const { hasNoCalls$, state: kept } = client.session;
+  const { hasNoCalls$, state: kept } = client.getSession();
   return combineLatest(
     [client.status$, hasNoCalls$, kept.uses.isZero$, kept.errands.isZero$],
     ({ state }, ...areIdle) => state === 'connected' && areIdle.every(Boolean),

@@ -48,7 +48,7 @@ export class KeptClient implements ListOwner {
     private readonly onChange: (error?: McpError) => void,
   ) {
     this.client = new McpAsyncClient(server, { ...options, mayKnockAgain: () => this.hasTriesLeft });
-    const { tools, needsCaller = false } = this.client.session.savedFindings ?? {};
+    const { tools, needsCaller = false } = this.client.getSession().savedFindings ?? {};
     this.isAvailable = tools !== undefined;
     this.servesOnlyCallers = needsCaller && !tools && this.client.credentialsFollowCaller;
     this.login = new LoginWatch(
@@ -76,7 +76,7 @@ export class KeptClient implements ListOwner {
   }
 
   get hasEverConnected(): boolean {
-    return this.client.session.dialect !== undefined;
+    return this.client.getSession().dialect !== undefined;
   }
 
   /** It connects only once `ready` has settled. */
@@ -93,7 +93,9 @@ export class KeptClient implements ListOwner {
     else this.connectWhenReady();
     if (idleTimeout === undefined) return;
     const isListing = () => [...this.lists.values()].some(({ isPending }) => isPending);
-    this.work.add(idleFor(client, idleTimeout, isListing).subscribe(() => client.session.connections.suspend()));
+    this.work.add(
+      idleFor(client, idleTimeout, isListing).subscribe(() => client.getSession().getConnections().suspend()),
+    );
   }
 
   changed(error?: McpError): void {
@@ -111,18 +113,18 @@ export class KeptClient implements ListOwner {
     this.failedStarts = 0;
     this.hasAskedToLogIn = false;
     if (this.status.state === 'connected') return this.lists.forEach((list) => list.tryAgainIfFailed());
-    this.client.session.connections.hurry();
+    this.client.getSession().getConnections().hurry();
     this.connectWhenReady();
   }
 
   saveState(): ClientState {
     const { items, isPersonal } = this.list('tools');
-    return this.client.session.stateWith(isPersonal ? undefined : items);
+    return this.client.getSession().stateWith(isPersonal ? undefined : items);
   }
 
   /** False only if the server is known not to have this kind of thing. */
   mayOffer(kind: Kind): boolean {
-    const { session } = this.client;
+    const session = this.client.getSession();
     const { capabilities = {}, protocolVersion = '' } = session.dialect?.server ?? session.savedFindings ?? {};
     return !lacks({ capabilities, protocolVersion }, kind);
   }
@@ -162,7 +164,7 @@ export class KeptClient implements ListOwner {
 
   /** What can be listed without starting the server. */
   private knownItems(kind: Kind): Lists[Kind][] | undefined {
-    if (kind === 'tools') return this.client.session.savedFindings?.tools;
+    if (kind === 'tools') return this.client.getSession().savedFindings?.tools;
     return this.isAsleep && !this.mayOffer(kind) ? [] : undefined;
   }
 
@@ -180,7 +182,7 @@ export class KeptClient implements ListOwner {
 
   private connect(): void {
     // The outcome shows in the status.
-    this.hubContext.run(() => this.client.session.connect().subscribe(IGNORE));
+    this.hubContext.run(() => this.client.getSession().connect().subscribe(IGNORE));
   }
 
   private track(status: McpStatus): void {

@@ -70,7 +70,7 @@ export class LookUp<K extends Named> {
     const { client } = this.kept;
     const { settled$, catchUp$ } = this.list;
     const connected$ = client.status$.pipe(filter(({ transport }) => transport === 'http'));
-    const askedAhead$ = merge(client.session.probing$, connected$).pipe(
+    const askedAhead$ = merge(client.getSession().probing$, connected$).pipe(
       exhaustMap(() => catchUp$),
       ignoreElements(),
     );

@@ -46,7 +46,7 @@ export class Router {
       concatMap((tool) => server.concurrency.turn$.pipe(map(() => tool))),
     );
     // A call that waits for a person or for its turn counts as a use of the server too.
-    const held$ = merge(server.kept?.client.session.state.uses.hold$ ?? EMPTY, admitted$);
+    const held$ = merge(server.kept?.client.getSession().state.uses.hold$ ?? EMPTY, admitted$);
     return whenReady(this.servers, options, unlessStopped(server, held$), (tool, remaining) => {
       // The selection may have changed while the call waited.
       if (!server.permits(tool)) throw unknown('tools', request.name);

@@ -216,8 +216,8 @@ export class McpClientSession {
     return this.state.uses.hold$.pipe(takeUntil(ending$));
   }
 
-  /** @internal For an owner that decides when there is a connection. */
-  get connections(): Pick<Connections, 'suspend' | 'hurry' | 'latest'> {
+  /** @internal For an owner that decides when there is a connection. A getter would lead an inspection inside. */
+  getConnections(): Pick<Connections, 'suspend' | 'hurry' | 'latest'> {
     return this.#connections;
   }
 

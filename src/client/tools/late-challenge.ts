@@ -26,7 +26,7 @@ export class LateChallenges {
     challenging.set(params?.name, since);
     const challenge = { result, calledAt, isRepeated: since <= calledAt, context: options.context };
     const meet = (signal: AbortSignal) =>
-      session.connections.latest?.channel.transport.meetChallenge?.({ ...challenge, signal }, options.headers);
+      session.getConnections().latest?.channel.transport.meetChallenge?.({ ...challenge, signal }, options.headers);
     return runHandler((signal) => caller.context.run(() => meet(signal))).pipe(map(() => result));
   }
 }

@@ -61,7 +61,7 @@ export function subscribe(
     ...(cursor !== null && maxAge !== undefined && { maxAgeMs: Math.ceil(maxAge) }),
     ...(ttl !== undefined && { ttlMs: ttl === Infinity ? null : Math.ceil(ttl) }),
   };
-  const stopHiding = client.session.reporter.secrets.hold([hiddenPartOf(secret)]);
+  const stopHiding = client.getSession().reporter.secrets.hold([hiddenPartOf(secret)]);
   return send(client, 'events/subscribe', params, { ...options, retry }).pipe(
     map((result) => subscriptionIn(result ?? {}, cursor)),
     finalize(stopHiding),

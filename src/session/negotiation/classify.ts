@@ -41,8 +41,10 @@ export function classifyProbe(outcome: Outcome, isWary: boolean): Verdict {
   return error.transient ? { is: 'doubtful', error } : { is: 'handshake' };
 }
 
-/** Whether a refusal of `initialize` may come from a server that has no handshake. */
-export function mayBeOfOtherEra({ kind, delivery, transient }: McpError): boolean {
+/** Whether the answer to `initialize` may come from a server that has no handshake. */
+export function mayBeOfOtherEra(outcome: Outcome): boolean {
+  if (!outcome.error) return isObject(outcome.result) && outcome.result.protocolVersion === STATELESS_VERSION;
+  const { kind, delivery, transient } = outcome.error;
   return kind === 'remote' || (kind === 'transport' && delivery === 'rejected' && !transient);
 }
 

@@ -97,8 +97,9 @@ export class Negotiator {
       const outcome = await opening.initialize();
       const { error } = outcome;
       if (!error && kind === 'sse') recollection.learnHandshake(transport);
-      if (error && error.delivery !== 'not-sent' && error.status !== 401) recollection.forgetHandshake();
-      if (!error || !mayBeOfOtherEra(error)) return opening.agreeOnHandshake(outcome);
+      const isOfOtherEra = mayBeOfOtherEra(outcome);
+      if (error ? error.delivery !== 'not-sent' && error.status !== 401 : isOfOtherEra) recollection.forgetHandshake();
+      if (!isOfOtherEra) return opening.agreeOnHandshake(outcome);
     }
     const detection: Detection = {
       opening,
