@@ -22,7 +22,7 @@ export interface AuthProvider {
   loginsOf?(serverUrl: string): LoginNews;
 }
 
-/** @internal A challenge that came in an answer, so its request is not sent again. */
+/** A challenge that came in an answer, so its request is not sent again. */
 export interface LateChallenge {
   result: CallToolResult;
   /** The `context` of the call. */
@@ -34,7 +34,6 @@ export interface LateChallenge {
   signal: AbortSignal;
 }
 
-/** @internal */
 export interface LoginNews {
   /** Emits when this process gets other tokens. */
   changes$: Observable<unknown>;
