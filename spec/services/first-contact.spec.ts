@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { bearer } from 'rx-mcp/auth';
 import { tool, service, rpcError } from '../guarantees/service.js';
-import { call, connect, fake, get, HANDSHAKE, said, sendJson, STATELESS, textOf } from '../support/harness.js';
+import { call, connect, fake, get, HANDSHAKE, said, sendJson, STATELESS, textOf, until } from '../support/harness.js';
 import { scripted } from '../transport/scripted.js';
 import { SOURCES } from './sources.js';
 
@@ -91,6 +92,24 @@ describe('a server that takes only the usual spelling of the media type', () => 
       expect(client.getCurrentInitializationResult().protocolVersion).toBe(STATELESS);
     },
   );
+});
+
+test.each([
+  [{}, 1],
+  [{ enableCallToolSchemaCaching: false }, 0],
+  [{ auth: bearer('a-token') }, 0],
+])('initialize() with %j takes %d list along for the first call', async (options, lists) => {
+  const discover = () =>
+    until(() => server.seen('tools/list').length === lists).then(() => ({
+      supportedVersions: [STATELESS],
+      capabilities: { tools: {} },
+    }));
+  const server = await service(STATELESS, { ...METHODS, 'server/discover': discover });
+  const client = connect({ url: server.url }, options);
+  await get(client.initialize());
+  expect(server.seen('tools/list')).toHaveLength(lists);
+  await call(client, 'echo');
+  expect(server.seen('tools/list').length).toBeLessThan(2);
 });
 
 test('a server that answers the handshake with the stateless revision is probed', async () => {

@@ -1,4 +1,4 @@
-import { defer, firstValueFrom, map, type Observable } from 'rxjs';
+import { defer, firstValueFrom, map, merge, take, type Observable } from 'rxjs';
 import { checkOptions } from '../protocol/check-options.js';
 import type { Diagnostic } from '../protocol/diagnostic.js';
 import * as methods from '../protocol/methods.js';
@@ -39,6 +39,8 @@ export class McpAsyncClient {
   readonly #tools: ToolCaller;
   readonly #resources: Resources;
   readonly #lists: Lists;
+  /** A list that no call has needed yet must not open a login, and is of no use where callers differ. */
+  readonly #mayListUnasked: boolean;
   /** Each is the same object every time. */
   readonly #streams = new Map<string, unknown>();
 
@@ -48,6 +50,7 @@ export class McpAsyncClient {
     this.#requester = new Requester(this.#session, options.interceptors);
     this.#catalog = new ToolCatalog(this.#requester, options.enableCallToolSchemaCaching ?? true);
     this.#tools = new ToolCaller(this.#requester, this.#catalog, options.jsonSchemaValidator);
+    this.#mayListUnasked = !options.auth && !this.credentialsFollowCaller;
     this.#resources = new Resources(this.#requester);
     this.#lists = {
       tools: defer(() => this.listTools({ fresh: true })).pipe(map(({ tools }) => tools)),
@@ -131,7 +134,8 @@ export class McpAsyncClient {
 
   /** Connects now rather than with the first request. */
   initialize(options?: RequestOptions): Observable<T.InitializeResult> {
-    return this.#session.initialize(options);
+    const result$ = this.#session.initialize(options);
+    return this.#mayListUnasked ? merge(this.#catalog.listWithProbe(), result$).pipe(take(1)) : result$;
   }
 
   ping(options?: RequestOptions): Observable<T.Result> {

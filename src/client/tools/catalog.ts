@@ -1,4 +1,4 @@
-import { defer, map, merge, of, ReplaySubject, take, type Observable } from 'rxjs';
+import { defer, EMPTY, ignoreElements, map, merge, of, ReplaySubject, take, tap, type Observable } from 'rxjs';
 import type { McpError } from '../../protocol/errors.js';
 import { LIST_TOOLS } from '../../protocol/methods.js';
 import { mirroringOf } from '../../protocol/mirrored-headers.js';
@@ -106,6 +106,17 @@ export class ToolCatalog implements Memory {
   startSurvey(viewer: Viewer): Observable<unknown> {
     const [load = this.start(viewer)] = this.loads;
     return this.waitFor(load, viewer);
+  }
+
+  /** While it is subscribed to, a probe takes a list along in nobody's name, so that a first call finds the definitions. */
+  listWithProbe(): Observable<never> {
+    const { session } = this.requester;
+    if (!this.listsByItself || this.saved) return EMPTY;
+    return session.probing$.pipe(
+      take(1),
+      tap(() => this.startSurvey({ caller: session.newCaller(), options: {} })),
+      ignoreElements(),
+    );
   }
 
   /** Emits once the list that is under way, if any, has come or failed. */
