@@ -112,6 +112,18 @@ test.each([
   expect(server.seen('tools/list').length).toBeLessThan(2);
 });
 
+test('initialize() asks an older server for no list in its session, and a call beside it still gets one', async () => {
+  const server = await scripted();
+  const listsInSession = () => server.seen('tools/list').filter(({ headers }) => headers['mcp-session-id']).length;
+  const client = connect({ url: server.url });
+  await get(client.initialize());
+  await get(client.ping());
+  expect(listsInSession()).toBe(0);
+  const other = connect({ url: `${server.url}?other` });
+  await Promise.all([get(other.initialize()), call(other, 't')]);
+  await until(() => listsInSession() === 1);
+});
+
 test('a server that answers the handshake with the stateless revision is probed', async () => {
   const { url } = await service(STATELESS);
   const { protocolVersion } = await get(connect({ url }, { negotiation: 'handshake-first' }).initialize());

@@ -1,4 +1,17 @@
-import { defer, EMPTY, ignoreElements, map, merge, of, ReplaySubject, take, tap, type Observable } from 'rxjs';
+import {
+  defer,
+  EMPTY,
+  filter,
+  ignoreElements,
+  map,
+  merge,
+  NEVER,
+  of,
+  ReplaySubject,
+  take,
+  tap,
+  type Observable,
+} from 'rxjs';
 import type { McpError } from '../../protocol/errors.js';
 import { LIST_TOOLS } from '../../protocol/methods.js';
 import { mirroringOf } from '../../protocol/mirrored-headers.js';
@@ -112,9 +125,13 @@ export class ToolCatalog implements Memory {
   listWithProbe(): Observable<never> {
     const { session } = this.requester;
     if (!this.listsByItself || this.saved) return EMPTY;
+    // A server of the handshake era has refused it, and is not asked again before a call needs that.
+    const isInVain$ = session.status$.pipe(
+      filter(({ state }) => state === 'connected' && !session.dialect?.mirrorsArguments),
+    );
     return session.probing$.pipe(
       take(1),
-      tap(() => this.startSurvey({ caller: session.newCaller(), options: {} })),
+      tap(() => this.loads.size > 0 || this.start({ caller: session.newCaller(), options: {} }, isInVain$)),
       ignoreElements(),
     );
   }
@@ -140,7 +157,7 @@ export class ToolCatalog implements Memory {
     return merge(done$, after(patience).pipe(map(() => undefined))).pipe(take(1));
   }
 
-  private start(viewer: Viewer): Load {
+  private start(viewer: Viewer, givenUp$: Observable<unknown> = NEVER): Load {
     const { session } = this.requester;
     const load: Load = { viewer, identity: viewer.identity, done$: new ReplaySubject(1) };
     const finish = (listing?: Listing) => {
@@ -155,7 +172,7 @@ export class ToolCatalog implements Memory {
       options: { headers: viewer.options.headers, fresh: true },
     };
     const listed$ = session.carriedOn(defer(() => this.fetch(step, load)));
-    merge(session.state.errands.hold$, listed$)
+    merge(session.state.errands.hold$, listed$, givenUp$.pipe(map(() => ({ listing: undefined }))))
       .pipe(take(1))
       .subscribe({
         next: ({ listing }) => finish(listing),
