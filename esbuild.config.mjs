@@ -35,24 +35,26 @@ const twins = (platformsFor) => ({
 });
 
 /** The CommonJS dependencies that require Node's own modules. Each is loaded through a file that lends it `require`. */
-const NEED_REQUIRE = ['cross-fetch', 'cross-spawn', 'http-proxy-agent', 'https-proxy-agent', 'proxy-from-env', 'yaml'];
+const NEED_REQUIRE = [
+  'cross-fetch',
+  'cross-spawn',
+  'dotenv',
+  'http-proxy-agent',
+  'https-proxy-agent',
+  'proxy-from-env',
+  'yaml',
+];
 
 const throughLoaders = {
   name: 'through-loaders',
   setup(bundler) {
     const filter = new RegExp(`^(${NEED_REQUIRE.join('|')})$`);
     bundler.onResolve({ filter }, ({ path }) => ({ path: `./load-${path}.cjs`, external: true, sideEffects: false }));
-    bundler.onResolve({ filter: /^(iconv-lite|jschardet)$/ }, () => ({
-      path: './load-on-use.cjs',
-      external: true,
-      sideEffects: false,
-    }));
   },
 };
 
 function writeLoaders(folder) {
   cpSync('esbuild.lend-require.cjs', join(folder, 'lend-require.cjs'));
-  cpSync('esbuild.load-on-use.cjs', join(folder, 'load-on-use.cjs'));
   for (const name of NEED_REQUIRE) {
     // Node finds the named exports by this very form of assignment.
     const loader = `require('./lend-require.cjs')(() => {\n  module.exports = require('${name}');\n});\n`;
@@ -67,6 +69,7 @@ const INLINED = {
   // Its UMD entry breaks when an application is bundled for Node.
   'jsonc-parser': 'LICENSE.md',
   // These are ESM only, which a default jest set-up cannot require.
+  '@exodus/bytes': 'LICENSE',
   '@noble/hashes': 'LICENSE',
   'image-dimensions': 'license',
   leven: 'license',

@@ -4,11 +4,11 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { McpError } from '../../protocol/errors.js';
 import { unlessMissing, withFileLock } from '../../support/file-lock.js';
-import { isObject, noop } from '../../support/objects.js';
+import { isObject, messageOf, noop } from '../../support/objects.js';
 import { replaceFile } from '../../support/replace-file.js';
+import { decodeText, encodeLike } from '../../support/text-file.js';
 import { parseConfig } from './parse-config.js';
 import { renderConfig, type SavableConfig } from './saving/render-config.js';
-import { decode, encode } from './text-file.js';
 import type { ConfigOptions, McpConfig } from './types.js';
 import { withHome } from './variables.js';
 
@@ -40,13 +40,15 @@ function readNow(file: string): Buffer {
 }
 
 function configOf(bytes: Buffer, file: string, options: ConfigOptions): McpConfig {
-  const { text, encoding } = decode(bytes);
-  const config = parseConfig(text, { ...options, file });
-  if (encoding === 'cp1252' && /\P{ASCII}/u.test(text)) {
-    const message = `${file} is not UTF-8, so it was assumed to be Windows-1252; save it as UTF-8 to be sure.`;
-    config.problems.unshift({ level: 'warning', message });
+  return parseConfig(textOf(bytes, file), { ...options, file });
+}
+
+function textOf(bytes: Buffer, file: string): string {
+  try {
+    return decodeText(bytes);
+  } catch (error) {
+    throw new McpError('config', `${file} ${messageOf(error)}.`);
   }
-  return config;
 }
 
 /** The saves of this process keep their order; the lock orders those of several. */
@@ -70,9 +72,10 @@ async function saveInTurn(file: string, config: SavableConfig): Promise<void> {
     resolve(dirname(file), await readlink(file).catch(() => basename(file))),
   );
   const rewrite = async () => {
-    const { text: present, encoding } = decode((await unlessMissing(readFile(target))) ?? Buffer.alloc(0));
+    const bytes = (await unlessMissing(readFile(target))) ?? Buffer.alloc(0);
+    const present = textOf(bytes, file);
     const { text, saved } = renderConfig(config, file, present);
-    if (text !== present) await replaceFile(target, encode(text, encoding), await unlessMissing(stat(target)));
+    if (text !== present) await replaceFile(target, encodeLike(bytes, text), await unlessMissing(stat(target)));
     saved();
   };
   await mkdir(dirname(target), { recursive: true });

@@ -1,8 +1,8 @@
 import { readFileSync, realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { resolve, sep } from 'node:path';
-import { parseEnv } from 'node:util';
-import { decode } from './text-file.js';
+import { parse } from 'dotenv';
+import { decodeText } from '../../support/text-file.js';
 import { unwrap } from './tidy.js';
 
 /** What reading a config needs of the machine. */
@@ -12,6 +12,6 @@ export const machine = {
   home: (): string | undefined => homedir(),
   resolve: (...paths: string[]): string => resolve(...paths),
   realPath: (path: string): string => realpathSync(path),
-  readText: (path: string): string => decode(readFileSync(path)).text,
-  readEnvFile: (path: string) => parseEnv(unwrap(machine.readText(path))) as Record<string, string>,
+  readText: (path: string): string => decodeText(readFileSync(path)),
+  readEnvFile: (path: string): Record<string, string> => parse(unwrap(machine.readText(path))),
 };
