@@ -154,6 +154,12 @@ describe.each(Object.keys(COMMANDS))('%s', (runtime) => {
     expect(count.connections).toBe(count.tunnels);
   });
 
+  test('plain http to loopback goes to no proxy', async () => {
+    const proxy = await serve((_, response) => response.writeHead(502).end());
+    const { url } = await httpServer('http', HANDSHAKE);
+    expect([await run('echo', { server: { url } }, { HTTP_PROXY: proxy.origin }), proxy.requests]).toEqual(['ok', []]);
+  });
+
   test('policy.privateAddresses is kept, or refused where it cannot be', async () => {
     const { server, url } = await httpServer('http', STATELESS);
     const outcome = await run('echo', { server: { url }, options: { policy: { privateAddresses: false } } });

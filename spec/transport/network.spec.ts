@@ -73,6 +73,62 @@ test('HTTPS_PROXY is tunnelled through with its credentials, except for NO_PROXY
   expect([[...tunnels], proxy.requests]).toEqual([[`localhost:${port} Basic ${btoa('me:word')}`], []]);
 });
 
+test('plain http to a name under localhost goes to no proxy', async () => {
+  const [server, proxy] = [await scripted(), await serve((_, response) => response.writeHead(502).end())];
+  const script = `
+    import dns from 'node:dns';
+    const { lookup } = dns;
+    dns.lookup = (_name, ...rest) => lookup('127.0.0.1', ...rest);
+    for (const host of ['mcp.localhost', 'localhost.'])
+      console.log(await call(new McpAsyncClient({ url: '${server.url}'.replace('127.0.0.1', host) }), 't'));`;
+  expect([await runHost(script, { HTTP_PROXY: proxy.origin }), proxy.requests]).toEqual(['ok\nok', []]);
+});
+
+test.each([
+  ['ALL_PROXY', 'socks5://me:hunter2@127.0.0.1:1'],
+  ['https_proxy', 'socks5h://127.0.0.1:1'],
+  ['HTTPS_PROXY', 'http://me:hunter2@'],
+])('%s=%s fails a call and a login, unless NO_PROXY lists the host', async (name, address) => {
+  const requests = [];
+  const { origin, trust } = await overTls(({ what }) => void requests.push(what));
+  const env = { ...trust, [name]: address };
+  const printed = await runHost(
+    `import { oauth } from 'rx-mcp/auth';
+    for (const work of [() => call(new McpAsyncClient({ url: '${origin}' }), 't'), () => oauth().login('${origin}')])
+      await work().catch((error) => console.log(error.kind, error.message));`,
+    env,
+  );
+  const refusal = expect.stringMatching(/^config (?!.*hunter2).*is no http or https URL/);
+  expect([printed.split('\n'), requests]).toEqual([[refusal, refusal], []]);
+  expect(await callEach([origin], { ...env, NO_PROXY: '127.0.0.1' })).toEqual(['ok']);
+});
+
+test('chunked replies are read where Node listens on its idle sockets, as 24.17.0 does', async () => {
+  const url = await fake({ protocolVersion: HANDSHAKE, tools: { t: () => 'ok' } }).listen();
+  const script = `
+    import { Agent } from 'node:http';
+    const { keepSocketAlive, reuseSocket } = Agent.prototype;
+    const guard = () => {};
+    Agent.prototype.keepSocketAlive = function (socket) {
+      return keepSocketAlive.call(this, socket.on('data', guard));
+    };
+    Agent.prototype.reuseSocket = function (socket, request) {
+      reuseSocket.call(this, socket.off('data', guard), request);
+    };
+    const client = new McpAsyncClient({ url: '${url}' }, { reconnect: false, retry: false });
+    console.log(await call(client, 't'), await call(client, 't'));`;
+  expect(await runHost(script)).toBe('ok ok');
+});
+
+test('a reply that breaks off while the library for its cookie loads fails without a timeout', async () => {
+  const headers = { 'content-type': 'text/event-stream', 'set-cookie': 'replica=1' };
+  const { url } = await scripted(({ what, response }) => {
+    if (what === 'tools/call') response.writeHead(200, headers).write(': open\n\n', () => response.destroy());
+    return what === 'tools/call';
+  });
+  expect(await callEach([url])).toEqual([expect.stringContaining('the connection failed')]);
+});
+
 test('clients that are idle and unclosed let the process exit', async () => {
   const listen = (protocolVersion, type?) => fake({ protocolVersion, tools: { t: () => 'ok' } }).listen(type);
   const urls = await Promise.all([listen(STATELESS), listen(HANDSHAKE), listen(HANDSHAKE, 'sse')]);

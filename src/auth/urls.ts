@@ -1,5 +1,6 @@
 import { McpError } from '../protocol/errors.js';
 import { excerpt } from '../support/objects.js';
+import { isLoopback } from '../transport/http/address.js';
 
 export function parseUrl(text: unknown, base?: string): URL | undefined {
   return typeof text === 'string' && URL.canParse(text, base) ? new URL(text, base) : undefined;
@@ -24,11 +25,6 @@ export function sameIssuer(one: string, other: string): boolean {
 /** The form that the specification prefers for a resource indicator. */
 export function canonical(url: URL): string {
   return url.origin + withoutSlash(url.pathname);
-}
-
-/** The parser has already turned every spelling of an IP address into the usual one. */
-export function isLoopback({ hostname }: URL): boolean {
-  return /^(127(\.\d+){3}|\[::1\]|(.+\.)?localhost\.?)$/.test(hostname);
 }
 
 export function isSecure(url: URL): boolean {

@@ -1,5 +1,6 @@
 import { McpError } from '../../protocol/errors.js';
 import { noop } from '../../support/objects.js';
+import { isLoopback } from '../../transport/http/address.js';
 import { limitsUrls } from '../../transport/policy.js';
 import { randomToken } from '../encoding.js';
 import { isUnknownClient } from '../exchange.js';
@@ -8,7 +9,7 @@ import type { OAuthOptions } from '../options.js';
 import type { IssuedClient, PendingLogin } from '../store/records.js';
 import type { AuthStore } from '../store/store.js';
 import { requestTokens } from '../token/token-endpoint.js';
-import { isLoopback, label } from '../urls.js';
+import { label } from '../urls.js';
 import { abandoned, callOption, unlessAborted } from '../waiting.js';
 import { authorizationEndpoint, authorizationUrl, codeOf, withOfflineAccess } from './authorization.js';
 import { Clients, type Choice } from './clients.js';

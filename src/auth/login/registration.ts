@@ -1,11 +1,12 @@
 import { amend, McpError } from '../../protocol/errors.js';
+import { isLoopback } from '../../transport/http/address.js';
 import { covers, unite } from '../challenge.js';
 import { exchange, refusal, succeeded, textOf } from '../exchange.js';
 import type { GrantRequest } from '../flow.js';
 import type { OAuthOptions } from '../options.js';
 import type { Registration } from '../store/records.js';
 import { secretMethod } from '../token/client-auth.js';
-import { checkUrl, isLoopback, label } from '../urls.js';
+import { checkUrl, label } from '../urls.js';
 
 export function isReusable({ expiresAt = Infinity, scopes: allowed }: Registration, scopes: string[]) {
   return expiresAt > Date.now() && (!allowed || covers(allowed, scopes));

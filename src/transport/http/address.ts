@@ -37,6 +37,11 @@ export function parseAddress(given: string | URL): Address {
   return { url: url.href, label: labelOf(url), authorization, secrets: secrets.filter(Boolean) };
 }
 
+/** The parser has already turned every spelling of an IP address into the usual one. */
+export function isLoopback({ hostname }: URL): boolean {
+  return /^(127(\.\d+){3}|\[::1\]|(.+\.)?localhost\.?)$/.test(hostname);
+}
+
 export function labelOf(url: URL): string {
   return url.origin + url.pathname.replace(KEY_IN_PATH, (key) => `${key.slice(0, 4)}…`);
 }

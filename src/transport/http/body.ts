@@ -6,6 +6,7 @@ import type { FetchResponse } from './fetch.js';
 interface NodeStream {
   on(event: string, listener: (value: never) => void): NodeStream;
   destroy(): void;
+  errored?: Error | null;
 }
 
 /** The bytes of a response, from a web stream or a Node stream. Unsubscribing early gives up the body. */
@@ -15,6 +16,8 @@ export function bodyChunks(response: FetchResponse): Observable<Uint8Array> {
     const body = response.body as Partial<NodeStream & ReadableStream<Uint8Array>> | null | undefined;
     if (body?.on) {
       const stream = body as NodeStream;
+      // It may have broken off while its headers were dealt with, and will not say so again.
+      if (stream.errored) return fail(stream.errored);
       stream
         .on('data', (chunk) => subscriber.next(chunk))
         .on('end', () => subscriber.complete())

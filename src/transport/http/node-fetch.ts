@@ -22,7 +22,7 @@ let users = 0;
 const IS_NODE_FETCH = 'ponyfill' in crossFetch && !process.versions.bun;
 const Controller = IS_NODE_FETCH ? LightAbortController : AbortController;
 
-function send(url: string, init: FetchInit & { agent: Dispatcher }): Promise<FetchResponse> {
+function send(url: string, init: FetchInit & { agent: Dispatcher; proxy?: false }): Promise<FetchResponse> {
   const isStream = init.method === 'GET' && init.headers.accept === 'text/event-stream';
   return isStream && !IS_NODE_FETCH ? plainGet(url, init) : (crossFetch as FetchLike)(url, init);
 }
@@ -39,7 +39,8 @@ export function openNodeFetch(background: boolean, isPublicOnly: boolean): HeldF
     await hearOfClosedSockets();
     if (isPublicOnly) return sendToPublic(proxy, url, init, background);
     if (proxy) return sendThrough(proxy, url, init, background);
-    return send(url, { agent: watched(directAgent(url), background), ...init });
+    // Bun's fetch would look up a proxy by itself, also for loopback.
+    return send(url, { agent: watched(directAgent(url), background), proxy: false, ...init });
   }
   return { fetch, AbortController: Controller, release };
 }
@@ -116,7 +117,12 @@ function forbidResending(this: ClientRequest): void {
   this.reusedSocket = false;
 }
 
-/** node-fetch never ends a body whose socket closed before `Content-Length` was reached. */
+/**
+ * Only Node can tell whether a body was cut short. node-fetch misses it before `Content-Length` is reached, and for a
+ * chunked body it counts the socket's listeners, which fails every such reply on Node 22.23.0, 24.17.0 and 26.3.1.
+ * Without the header it makes no such guess.
+ */
 function failIfCutShort(this: ClientRequest, response: IncomingMessage): void {
+  delete response.headers['transfer-encoding'];
   response.on('error', (error) => this.emit('error', error));
 }

@@ -1,9 +1,8 @@
 import type { Agent, AgentOptions } from 'node:http';
 import { McpError } from '../../protocol/errors.js';
 import { lazily } from '../../support/load-module.js';
+import { isLoopback } from './address.js';
 import { isBusy } from './failures.js';
-
-const LOOPBACK_HTTP = /^http:\/\/(localhost|127(\.\d+){3}|\[::1\])(:\d+)?\//;
 
 const loadRules = lazily(() => import('proxy-from-env'));
 const loadTunnel = lazily(async () => (await import('https-proxy-agent')).HttpsProxyAgent);
@@ -27,15 +26,18 @@ export async function proxyFor(
   agents: Map<string, Agent>,
   options: AgentOptions,
 ): Promise<Proxy | undefined> {
+  const secure = url.startsWith('https:');
   // A proxy cannot reach this machine's loopback, and would see the credentials in clear.
-  if (LOOPBACK_HTTP.test(url)) return undefined;
+  if (!secure && isLoopback(new URL(url))) return undefined;
   const address = withUsualScheme((await loadRules()).getProxyForUrl(url));
-  if (!/^https?:/.test(address)) return undefined;
-  if (!URL.canParse(address))
-    throw new McpError('config', 'the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is no URL', {
+  if (!address) return undefined;
+  if (!/^https?:/i.test(address) || !URL.canParse(address)) {
+    const fault =
+      'the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is no http or https URL, and SOCKS is not supported';
+    throw new McpError('config', `${fault}. Name an HTTP proxy, or list the host in NO_PROXY`, {
       delivery: 'not-sent',
     });
-  const secure = url.startsWith('https:');
+  }
   const ProxyAgent = await (secure ? loadTunnel() : loadRelay());
   const key = `${secure} ${address}`;
   if (!agents.has(key)) agents.set(key, new ProxyAgent(address, options));
