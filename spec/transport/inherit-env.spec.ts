@@ -27,7 +27,7 @@ test.each([
   ['a client', () => envOf(connect(inheriting))],
   ['the transport', () => envOf(connect(new StdioClientTransport(inheriting)))],
   ['an entry in code', () => envOf(hubOf({ mcpServers: { s: inheriting } }), 's__about')],
-  ['an entry in a file', () => envOf(hubOf(parseConfig(file)), 's__about')],
+  ['an entry in a file', () => envOf(hubOf(parseConfig(file, { env: process.env })), 's__about')],
 ])('%s passes the whole environment on, with `env` on top', async (_name, environment) => {
   expect(await environment()).toMatchObject({ PARENT_API_KEY: 'key-of-the-parent', REPLACED: 'given' });
 });
@@ -44,15 +44,15 @@ test('an inherited secret is kept out of errors, and a folder is not', async () 
   expect(error.message).toContain('[redacted] in /some/folder');
 });
 
-test.each([{ expand: false }, { env: { ONLY: 'this' } }])('a file read with %j cannot ask for it', (options) => {
+test.each([{}, { expand: false }, { env: { ONLY: 'this' } }])('a file read with %j cannot ask for it', (options) => {
   const { mcpServers } = parseConfig(file, options);
   expect(mcpServers.s).toEqual({ error: expect.stringMatching(/"inheritEnv" is not allowed/) });
 });
 
 test('a hub restarts a server for it, and a file keeps it', async () => {
-  const hub = hubOf(parseConfig(file));
+  const hub = hubOf(parseConfig(file, { env: process.env }));
   expect(await envOf(hub, 's__about')).toHaveProperty('PARENT_API_KEY');
-  const config = parseConfig(file);
+  const config = parseConfig(file, { env: process.env });
   const folder = mkdtempSync(join(tmpdir(), 'rx-mcp-'));
   cleanUp(() => rmSync(folder, { recursive: true }));
   const saved = async () => {

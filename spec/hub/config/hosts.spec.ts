@@ -56,6 +56,8 @@ describe('tool lists', () => {
     ['.copilot/mcp-config.json', { mcpServers: { a: { url, tools: ['read', '*'] } } }, TOOLS],
     ['.mcp.json', { mcpServers: { a: { url, tools: ['write'] } } }, ['write']],
     ['agent.json', { mcpServers: { a: { url, tools: ['write'] } } }, ['write']],
+    ['any.json', { mcpServers: { a: { url, includeTools: ['re*'], enabled_tools: ['read', 'write'] } } }, ['read']],
+    ['.gemini/settings.json', { mcpServers: { a: { url, includeTools: ['read(x)'] } } }, ['read']],
     ['mcporter.json', { mcpServers: { a: { url, allowedTools: ['read'] } } }, ['read']],
     ['any.json', { mcpServers: { a: { url, blockedTools: ['read', 'write'] } } }, ['read_all', 'repo.delete']],
     ['.roo/mcp.json', { mcpServers: { a: { url, disabledTools: ['read'], excludeTools: ['re*'] } } }, ['write']],
@@ -107,17 +109,54 @@ describe('tool lists', () => {
   });
 
   it.each([
-    ['allowedTools', ['read'], 'limit on tools'],
-    ['tool_filter', { deny: ['x'] }, 'limit on tools'],
-    ['denylist', ['x'], 'limit on tools'],
-    ['apiKey', 'hunter2', 'credential'],
-    ['oauth', { clientSecret: 'hunter2' }, 'credential'],
-    ['headersHelper', 'print-hunter2', 'credential'],
-  ])('warns of the unknown key %s', (key, value, kind) => {
+    ['apiKey', 'hunter2'],
+    ['oauth', { clientSecret: 'hunter2' }],
+    ['headersHelper', 'print-hunter2'],
+  ])('warns of the unread credential %s', (key, value) => {
     const config = one('any.json', { url, [key]: value, author: 'me', autoApprove: ['x'], description: 'd' });
     expect(config.mcpServers.a).toEqual({ url });
-    expect(said(config)).toMatch(new RegExp(`^warning ${key} .* looks like a ${kind}.*$`));
+    expect(said(config)).toMatch(new RegExp(`^warning ${key} .* looks like a credential.*$`));
     expect(said(config)).not.toContain('hunter2');
+  });
+});
+
+describe('a restriction that is not followed', () => {
+  const remote = { type: 'remote', url };
+  const entry = (more) => ({ mcpServers: { a: { url, ...more } } });
+
+  it.each([
+    ['any.json', entry({ allowedTools: ['read'] }), 'allowedTools'],
+    ['any.json', entry({ allowedTools: [] }), 'allowedTools'],
+    ['any.json', entry({ exludeTools: ['wipe'] }), 'exludeTools'],
+    ['any.json', entry({ inlcudeTools: [] }), 'inlcudeTools'],
+    ['any.json', entry({ tool_filter: { deny: ['x'] } }), 'tool_filter'],
+    ['any.json', entry({ denylist: ['x'] }), 'denylist'],
+    ['any.json', entry({ readOnly: true }), 'readOnly'],
+    ['any.json', entry({ disable: true }), 'disable'],
+    ['any.json', entry({ isActive: false }), 'isActive'],
+    ['any.json', entry({ require_approval: 'always' }), 'require_approval'],
+    ['any.json', entry({ excludeTools: 'read, wipe' }), 'excludeTools'],
+    ['any.json', { ...entry(), blockedTools: ['wipe'] }, 'blockedTools'],
+    ['.cursor/mcp.json', entry({ tools: ['read'] }), 'tools'],
+    ['.vscode/mcp.json', { servers: { a: { command: 'a', sandboxEnabled: true } } }, 'sandboxEnabled'],
+    ['.gemini/settings.json', { ...entry(), tools: { core: [] } }, 'tools.core'],
+    ['opencode.json', { mcp: { a: remote }, permissions: [{ action: 'a_*', effect: 'deny' }] }, 'permissions'],
+    ['opencode.json', { mcp: { a: remote }, agents: { build: { permissions: [{}] } } }, 'agents.build.permissions'],
+    ['opencode.json', { mcp: { a: remote }, permission: { 'a_*': '{env:P}' } }, 'permission'],
+  ])('fails the entry of %s in %j', (file, config, field) => {
+    const { mcpServers, problems } = read(file, config);
+    expect(mcpServers.a).toEqual({ error: expect.stringContaining(`"${field}"`) });
+    expect(problems).toMatchObject([{ level: 'error', server: 'a', field }]);
+  });
+
+  it.each([
+    ['any.json', entry({ allowedTools: ['*'], denyTools: [], readOnly: false, isActive: true, disable: false })],
+    ['any.json', entry({ alwaysAllow: ['x'], autoApprovedTools: ['x'], cacheToolsList: true })],
+    ['any.json', entry({ tools: { wipe: { approval_mode: 'approve' } }, require_approval: 'never' })],
+    ['.vscode/mcp.json', { servers: { a: { url, sandboxEnabled: false, sandbox: { network: {} } } } }],
+    ['opencode.json', { mcp: { a: remote }, permissions: [], permission: { edit: { '{env:HOME}/*': 'deny' } } }],
+  ])('is not seen in %s with %j', (file, config) => {
+    expect(read(file, config).mcpServers.a).toEqual({ url });
   });
 });
 
@@ -294,11 +333,25 @@ describe('other shapes', () => {
     expect(said(config)).toMatch(new RegExp(`^warning .*${name}.* not read.$`));
   });
 
+  it("reads both of opencode's lists, and none of the settings beside them", () => {
+    const remote = { type: 'remote', url };
+    const mcp = { a: remote, off: { enabled: false }, timeout: { startup: 1 }, servers: { b: remote } };
+    expect(read('opencode.json', { mcp })).toEqual({
+      mcpServers: { a: { url }, b: { url }, off: { disabled: true } },
+      problems: [],
+    });
+    expect(read('opencode.json', { mcp: { servers: remote } }).mcpServers).toEqual({ servers: { url } });
+  });
+
   it.each([
-    ['.gemini/settings.json', { tools: { core: ['read_file'] }, mcpServers: {} }, /"tools.core" may limit/],
-    ['opencode.json', { permission: { 'a_*': '{env:P}' }, mcp: {} }, /"permission" has a variable/],
-  ])('says what it does not follow in %s', (file, config, message) => {
-    expect(said(read(file, config))).toMatch(message);
+    ['notes/.mcp.json', '${CLAUDE_PLUGIN_ROOT}/a.js'],
+    ['notes/.claude-plugin/plugin.json', '${CLAUDE_PLUGIN_ROOT}/a.js'],
+    ['notes/gemini-extension.json', '${extensionPath}${/}a.js'],
+  ])("fills in the plugin's folder in %s", (file, path) => {
+    expect(one(file, { command: 'node', args: [path] })).toEqual({
+      mcpServers: { a: { command: 'node', args: ['/p/notes/a.js'] } },
+      problems: [],
+    });
   });
 
   it("splits mcporter's command lines", () => {

@@ -195,6 +195,7 @@ describe('values', () => {
     [{ timeout: '30000' }, { requestTimeout: 30_000 }, /assumed to be milliseconds/],
     [{ env: { K: '$API_KEY' } }, { env: { K: KEY } }, /\$API_KEY, which was assumed to be a variable/],
     [{ env: { K: '$ECRET' } }, { env: { K: '$ECRET' } }, /"env.K" .* kept as text/],
+    [{ requestTimout: 5 }, {}, /"requestTimout" .* slip for "requestTimeout"/],
     [{ args: ['a\u00a0b'] }, { args: ['a\u00a0b'] }, /"args\[0\]" holds a no-break/],
     [{ command: 'npx -y "a b"' }, { command: 'npx', args: ['-y', 'a b'] }, /assumed to be a command line/],
   ])('says what it assumed of %j', (entry, expected, message) => {
@@ -299,7 +300,7 @@ describe.each(SAMPLES)('%s as people save it', (name) => {
     ['pasted with its Markdown fence', (text) => `\`\`\`${name.split('.')[1]}\n${text}\`\`\`\n`],
     ['pasted with no-break spaces', (text) => text.replace(/^ +|(?<=[:=]) /gm, (run) => '\u00a0'.repeat(run.length))],
     ['in UTF-16 LE', (text) => Buffer.from(`\uFEFF${text}`, 'utf16le')],
-    ['in UTF-16 BE without a BOM', (text) => Buffer.from(text, 'utf16le').swap16()],
+    ['in UTF-16 BE', (text) => Buffer.from(`\uFEFF${text}`, 'utf16le').swap16()],
   ])('%s', async (_how, save) => {
     for (const file of [name, 'no-extension']) {
       const config = await loadConfig(folder.write(file, save(sample(name))), { env });
@@ -307,9 +308,62 @@ describe.each(SAMPLES)('%s as people save it', (name) => {
     }
   });
 
-  it('in Windows-1252', async () => {
-    const config = await loadConfig(folder.write(name, Buffer.from(sample(name), 'latin1')), { env });
-    expect(config.mcpServers).toEqual(SERVERS);
-    expect(config.problems[0].message).toMatch(/assumed to be Windows-1252/);
+  it.each([
+    ['in a code page', (text) => Buffer.from(text, 'latin1')],
+    ['in UTF-16 without a BOM', (text) => Buffer.from(text.replace('ë', 'e'), 'utf16le')],
+  ])('is refused %s', async (_how, save) => {
+    await expect(loadConfig(folder.write(name, save(sample(name))))).rejects.toMatchObject({
+      kind: 'config',
+      message: expect.stringMatching(/save it as UTF-8/),
+    });
+  });
+});
+
+describe('an envFile', () => {
+  const entryWith = async (content) => {
+    const a = { command: 'a', envFile: folder.write('.env', content) };
+    return (await loadConfig(folder.write('a.json', JSON.stringify({ mcpServers: { a } })))).mcpServers.a;
+  };
+
+  it('loses no variable after a line of spaces or an indented comment', async () => {
+    expect((await entryWith('A=1\n  \nB=2\n  # c\nC="x # y"')).env).toEqual({ A: '1', B: '2', C: 'x # y' });
+  });
+
+  it('fails its entry where the backslash of a path began an escape', async () => {
+    expect((await entryWith('DIR="C:\\new"')).error).toMatch(/sets DIR to a path in double quotes/);
+    expect((await entryWith("DIR='C:\\new'")).env).toEqual({ DIR: 'C:\\new' });
+  });
+
+  it('fails its entry if it is not Unicode', async () => {
+    expect((await entryWith(Buffer.from('A=zoë', 'latin1'))).error).toMatch(/\.env, which .* save it as UTF-8/);
+  });
+});
+
+describe('a text', () => {
+  beforeAll(() => (process.env.RX_MCP_SPEC_KEY = 'of-the-service'));
+  afterAll(() => delete process.env.RX_MCP_SPEC_KEY);
+  const entryOf = (more, options) =>
+    parseConfig(JSON.stringify({ mcpServers: { a: { command: 'a', ...more } } }), options).mcpServers.a;
+
+  it.each([
+    { args: ['${RX_MCP_SPEC_KEY}'] },
+    { args: ['${NO:-${RX_MCP_SPEC_KEY}}'] },
+    { args: ['$RX_MCP_SPEC_KEY'] },
+    { env_vars: ['RX_MCP_SPEC_KEY'] },
+  ])('reads a variable in %j only if it is given `env`', (more) => {
+    expect(JSON.stringify(entryOf(more))).not.toContain('of-the-service');
+    expect(JSON.stringify(entryOf(more, { env: process.env }))).toContain('of-the-service');
+  });
+
+  it('says how to give it variables', () => {
+    expect(entryOf({ args: ['${RX_MCP_SPEC_KEY}'] }).error).toMatch(/RX_MCP_SPEC_KEY.* option env/);
+  });
+
+  it.each([undefined, { env: { ITS: 'own' } }, { file: 'upload.json' }])('reads no file with %j', (options) => {
+    const path = folder.write('.env', 'A=hidden');
+    for (const more of [{ envFile: path }, { args: [`\${file:${path}}`] }]) {
+      expect(entryOf(more, options)).toEqual({ error: expect.stringMatching(/use loadConfig/) });
+      expect(JSON.stringify(entryOf(more, { env: process.env }))).toContain('hidden');
+    }
   });
 });

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import fc from 'fast-check';
 import { loadConfig, saveConfig } from 'rx-mcp/hub';
 import { parse as parseYaml } from 'yaml';
@@ -20,7 +21,7 @@ async function edit(name, tree, change) {
 describe('a config from Claude Code', () => {
   const mcpServers = {
     local: { command: 'a', env: { API_KEY: '${API_KEY}' } },
-    remote: { url: '${BASE:-https://a.example}/mcp', headers: { Authorization: 'Bearer ${API_KEY}' } },
+    remote: { url, headers: { Authorization: 'Bearer ${API_KEY}' } },
   };
   const as = (reference, local, remote) => ({
     local: { command: 'a', env: { API_KEY: reference }, ...local },
@@ -45,11 +46,7 @@ describe('a config from Claude Code', () => {
     [
       '.github/mcp.json',
       {
-        mcpServers: as(
-          '${API_KEY}',
-          { type: 'local', args: [], tools: ['*'] },
-          { type: 'http', url: mcpServers.remote.url, tools: ['*'] },
-        ),
+        mcpServers: as('${API_KEY}', { type: 'local', args: [], tools: ['*'] }, { type: 'http', tools: ['*'] }),
       },
     ],
     [
@@ -85,7 +82,9 @@ describe('a config from Claude Code', () => {
     expect(text).toMatch(/env_vars = \[ "API_KEY" \][^]*bearer_token_env_var = "API_KEY"/);
     expect(text).not.toMatch(/\$|type/);
     const adding = (args) => edit('.codex/config.toml', text, (servers) => (servers.more = { command: 'sh', args }));
-    await expect(adding([`--key=${env.API_KEY}`])).rejects.toThrow(/server "more": "args" .* Codex expands nothing/);
+    await expect(adding([`--key=${env.API_KEY}`])).rejects.toThrow(
+      /server "more": "args" has the variable API_KEY, which Codex/,
+    );
     expect(folder.read('.codex/config.toml')).toBe(text);
     await adding(['-c', 'run ${HOME}']);
     expect((await load('.codex/config.toml')).mcpServers.more.args).toEqual(['-c', 'run ${HOME}']);
@@ -139,12 +138,46 @@ it('writes tool lists at the top for opencode and for an agent of Amazon Q', asy
   });
 });
 
-it('warns of what the host cannot say, and still reads it back', async () => {
-  const { problems } = await edit('.vscode/mcp.json', { servers: { a: { url } } }, ({ a }) =>
-    Object.assign(a, { disabled: true, requestTimeout: 500 }),
-  );
-  expect(problems.map(({ field }) => field)).toEqual(['disabled', 'requestTimeout']);
-  expect((await load('.vscode/mcp.json')).mcpServers.a).toEqual({ url, disabled: true, requestTimeout: 500 });
+describe('what a host would read in another way is refused', () => {
+  const local = { command: 'a' };
+  it.each([
+    ['.vscode/mcp.json', { url, disabled: true }, 'disabled'],
+    ['.mcp.json', { url, disabled: true }, 'disabled'],
+    ['.cursor/mcp.json', { url, enabled: false }, 'enabled'],
+    ['.cursor/mcp.json', { url, excludeTools: ['rm'] }, 'excludeTools'],
+    ['.roo/mcp.json', { url, includeTools: [] }, 'includeTools'],
+    ['.codex/config.toml', { url, excludeTools: ['rm*'] }, 'excludeTools'],
+    ['.mcp.json', { url, allowedTools: ['read'] }, 'allowedTools'],
+    ['.mcp.json', { ...local, cwd: '/srv' }, 'cwd'],
+    ['.mcp.json', { ...local, envFile: '.env' }, 'envFile'],
+    ['application.yml', { url, headers: { K: 'v' } }, 'headers'],
+    ['.zed/settings.json', { ...local, env: { K: '${KEY}' } }, 'env.K'],
+    ['.kiro/settings/mcp.json', { ...local, args: ['${KEY}'] }, 'args'],
+    ['.cursor/mcp.json', { url: '${BASE:-https://a.example}' }, 'url'],
+    ['.mcp.json', { ...local, args: ['${workspaceFolder}'] }, 'args'],
+    ['.vscode/mcp.json', { ...local, args: ['${input:undeclared}'] }, 'args'],
+    ['.codex/config.toml', { ...local, env: { K: '${OTHER}' } }, 'env.K'],
+    ['.codex/config.toml', { url, type: 'sse' }, 'url'],
+    ['claude_desktop_config.json', { url }, 'url'],
+    ['cline_mcp_settings.json', { url, requestTimeout: 1500 }, 'requestTimeout'],
+    ['.gemini/settings.json', { url, maxConcurrency: 2 }, 'maxConcurrency'],
+  ])('in %s, %j', async (name, a, key) => {
+    const path = folder.write(name, '');
+    const error = await saveConfig(path, { mcpServers: { good: local, a } }).catch((thrown) => thrown);
+    expect(error).toMatchObject({ kind: 'config', message: expect.stringContaining(`"${key}"`) });
+    expect(folder.read(name)).toBe('');
+  });
+
+  it('but not what the file says already', async () => {
+    const a = { command: 'a', env: { K: '${API_KEY}' }, excludeTools: ['rm'] };
+    await edit('.zed/settings.json', { context_servers: { a } }, (servers) => (servers.a.env.L = 'm'));
+    expect(treeOf('.zed/settings.json').context_servers.a).toEqual({ ...a, env: { ...a.env, L: 'm' } });
+  });
+
+  it("nor this library's own times, where the host passes over them", async () => {
+    await edit('.vscode/mcp.json', { servers: { a: { url } } }, ({ a }) => (a.requestTimeout = 500));
+    expect(treeOf('.vscode/mcp.json').servers.a).toEqual({ url, requestTimeout: 500 });
+  });
 });
 
 it.each([
@@ -192,27 +225,30 @@ it('keeps the comments around the servers that it changes', async () => {
 });
 
 it.each([
-  '.mcp.json',
-  '.vscode/mcp.json',
-  '.gemini/settings.json',
-  '.codex/config.toml',
-  '.zed/settings.json',
-  'opencode.json',
-  'cline_mcp_settings.json',
-  '.copilot/mcp-config.json',
-  '.amazonq/mcp.json',
-  '.continue/config.yaml',
-  'mcporter.json',
-  '.roo/mcp.json',
-  'application.yml',
-])('reads back each of a run of changes to %s', async (name) => {
+  ['mcp.yaml', 'cwd headers disabled includeTools excludeTools'],
+  ['.mcp.json', 'headers'],
+  ['.vscode/mcp.json', 'cwd headers'],
+  ['.gemini/settings.json', 'cwd headers disabled includeTools excludeTools'],
+  ['.codex/config.toml', 'cwd headers disabled includeTools excludeTools'],
+  ['.zed/settings.json', 'headers disabled'],
+  ['opencode.json', 'cwd headers disabled includeTools excludeTools'],
+  ['cline_mcp_settings.json', 'cwd headers disabled'],
+  ['.copilot/mcp-config.json', 'cwd headers includeTools excludeTools'],
+  ['.amazonq/mcp.json', 'headers disabled'],
+  ['.continue/config.yaml', 'cwd headers'],
+  ['mcporter.json', 'cwd headers excludeTools'],
+  ['.roo/mcp.json', 'cwd headers disabled excludeTools'],
+  ['application.yml', ''],
+])('reads back each of a run of changes to %s', async (name, itsOwn) => {
+  const fields = `command args env url requestTimeout ${itsOwn}`.split(' ');
+  const fitting = (entry) => Object.fromEntries(Object.entries(entry).filter(([field]) => fields.includes(field)));
   const tools = fc.subarray(['list', 'read', 'write'], { minLength: 1 });
   const settings = fc.record(
     {
       disabled: fc.constant(true),
       includeTools: tools,
       excludeTools: tools.map((names) => names.map((each) => `${each}2`)),
-      requestTimeout: fc.constantFrom(500, 1500, 30_000, 7_200_000),
+      requestTimeout: fc.constantFrom(1000, 30_000, 600_000),
     },
     { requiredKeys: [] },
   );
@@ -226,16 +262,13 @@ it.each([
     }),
     fc.record({ url: fc.constantFrom(url, 'https://b.example/v2'), headers: table }),
   );
-  const entry = fc
-    .tuple(address, settings)
-    .map((parts) => Object.assign({}, ...parts))
-    .filter(({ includeTools, excludeTools }) => !(name === 'mcporter.json' && includeTools && excludeTools));
+  const entry = fc.tuple(address, settings).map((parts) => fitting(Object.assign({}, ...parts)));
   let run = 0;
   const property = fc.asyncProperty(entry, entry, entry, async (one, two, passing) => {
     const wanted = { one, two, [`passing${run++}`]: passing };
     const config = await load(name).catch(() => ({}));
     await saveConfig(folder.path(name), Object.assign(config, { mcpServers: wanted }));
-    const back = Object.entries((await load(name)).mcpServers).map(([server, { type, ...rest }]) => [server, rest]);
+    const back = Object.entries((await load(name)).mcpServers).map(([server, each]) => [server, fitting(each)]);
     expect(Object.fromEntries(back)).toEqual(wanted);
   });
   await fc.assert(property, { seed: 5, numRuns: 30 });
@@ -247,9 +280,7 @@ describe('converting', () => {
       folder.write(from, typeof tree === 'string' ? tree : JSON.stringify(tree)),
       options,
     );
-    config.problems.length = 0;
     await saveConfig(folder.path(to), config);
-    return config.problems;
   }
 
   it("puts an entry whose variable is unset in the host's words, and refuses one that is broken", async () => {
@@ -282,26 +313,52 @@ describe('converting', () => {
     ]);
   });
 
-  it('keeps a stated cwd, the place of a file, and the inputs', async () => {
-    folder.write('token', 'hidden');
-    const a = { command: 'a', cwd: '${workspaceFolder}', args: ['${input:k}', '${file:../token}'] };
+  it('keeps the folders and files that an entry names', async () => {
+    folder.write('.env', 'A=hidden');
+    const a = { command: 'a', cwd: 'sub', envFile: '.env', args: ['${input:k}', '${workspaceFolder}'] };
     const inputs = [{ id: 'k', type: 'promptString', default: 'v' }];
+    folder.write('out/my.code-workspace', JSON.stringify({ settings: { mcp: { inputs, servers: {} } } }));
     await convert('.vscode/mcp.json', { inputs, servers: { a } }, 'out/my.code-workspace');
-    expect(treeOf('out/my.code-workspace').settings.mcp.inputs).toEqual(inputs);
-    expect((await load('out/my.code-workspace')).mcpServers.a).toEqual({
-      command: 'a',
-      cwd: folder.path('out'),
-      args: ['v', 'hidden'],
+    expect(treeOf('out/my.code-workspace').settings.mcp).toEqual({
+      inputs,
+      servers: { a: { ...a, type: 'stdio', cwd: folder.path('sub'), envFile: folder.path('.env') } },
     });
   });
 
-  it('says where the other host reads a text in another way', async () => {
-    const problems = await convert(
-      '.mcp.json',
-      { mcpServers: { a: { command: 'a', args: ['costs$API_KEY'] } } },
-      '.gemini/settings.json',
-    );
-    expect(problems).toEqual([expect.objectContaining({ level: 'warning', server: 'a', field: 'args' })]);
+  it('names the same variables, whatever they hold now', async () => {
+    const text = `[mcp_servers.a]\ncommand = "a"\nenv_vars = ["UNSET", "N"]
+      [mcp_servers.b]\nurl = "${url}"\nbearer_token_env_var = "UNSET"\nenv_http_headers = { K = "N" }`;
+    await convert('.codex/config.toml', text, '.mcp.json', { env: { N: '1' } });
+    expect(treeOf('.mcp.json').mcpServers).toEqual({
+      a: { command: 'a', env: { UNSET: '${UNSET}', N: '${N}' } },
+      b: { type: 'http', url, headers: { K: '${N}', Authorization: 'Bearer ${UNSET}' } },
+    });
+  });
+
+  it("leaves a server's own variables to it", async () => {
+    const a = { command: 'mcp-remote', args: ['Authorization:${AUTH}'], env: { AUTH: 'Bearer x' } };
+    await convert('claude_desktop_config.json', { mcpServers: { a } }, '.cursor/mcp.json');
+    expect(treeOf('.cursor/mcp.json').mcpServers).toEqual({ a });
+  });
+
+  it("carries a host's own keys into another of its files, and none of the file's other settings", async () => {
+    const a = { type: 'http', url, oauth: { clientId: 'app' } };
+    folder.write('.mcp.json', '{"mcpServers": {"b": {"command": "b"}}}');
+    await convert('.claude.json', { primaryApiKey: 'hidden', mcpServers: { a } }, '.mcp.json');
+    expect(treeOf('.mcp.json')).toEqual({ mcpServers: { a, b: { command: 'b' } } });
+  });
+
+  it.each([
+    ['.mcp.json', { command: 'a', args: ['costs$API_KEY'] }, '.gemini/settings.json', 'args'],
+    ['claude_desktop_config.json', { command: 'sh', args: ['-c', 'X=1; a ${X}'] }, '.mcp.json', 'args'],
+    ['.mcp.json', { command: 'a', args: ['${CLAUDE_PLUGIN_ROOT}/a.js'] }, 'other/.mcp.json', 'args'],
+    ['.mcp.json', { url, oauth: { clientId: 'app' } }, '.cursor/mcp.json', 'oauth'],
+    ['.vscode/mcp.json', { command: 'a', sandboxEnabled: true }, '.cursor/mcp.json', 'sandboxEnabled'],
+    ['any.json', { url, disabled: '${OFF:-false}' }, '.roo/mcp.json', 'disabled'],
+    ['any.json', { url, requestTimeout: '${T:-5s}' }, '.roo/mcp.json', 'requestTimeout'],
+  ])('refuses %s with %j as %s', async (from, a, to, key) => {
+    await expect(convert(from, { mcpServers: { a } }, to)).rejects.toThrow(`"${key}"`);
+    expect(existsSync(folder.path(to))).toBe(false);
   });
 });
 
@@ -370,4 +427,18 @@ it('leaves alone what only has the name of a list of switches', async () => {
   const tree = { mcp: { excluded: { type: 'remote', url } }, disabledMcpServers: { a: 1 }, excludeMCPServers: [7, {}] };
   await edit('opencode.json', tree, (servers) => (servers.b = { url }));
   expect(treeOf('opencode.json')).toEqual({ ...tree, mcp: { ...tree.mcp, b: { type: 'remote', url } } });
+});
+
+it("switches a server in either of opencode's lists by that list's key", async () => {
+  const remote = { type: 'remote', url };
+  const mcp = { a: remote, off: { enabled: false }, timeout: { startup: 1 }, servers: { b: remote } };
+  await edit('opencode.json', { mcp }, (servers) => {
+    servers.a.disabled = true;
+    servers.b.disabled = true;
+  });
+  expect(treeOf('opencode.json').mcp).toEqual({
+    ...mcp,
+    a: { ...remote, enabled: false },
+    servers: { b: { ...remote, disabled: true } },
+  });
 });

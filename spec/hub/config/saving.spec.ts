@@ -18,10 +18,10 @@ async function edit(name, text, change) {
 }
 
 describe.each(SAMPLES)('saving %s', (name) => {
-  it('changes no byte when nothing changed, also in a copy', async () => {
+  it('changes no byte when nothing changed', async () => {
     expect(await edit(name, sample(name), () => {})).toBe(sample(name));
-    await saveConfig(folder.path(`new/${name}`), parseConfig(sample(name), { env }));
-    expect(folder.read(`new/${name}`)).toBe(sample(name));
+    await saveConfig(folder.path(name), parseConfig(sample(name), { env }));
+    expect(folder.read(name)).toBe(sample(name));
   });
 
   it('keeps unknown keys, comments, references and typed numbers through changes', async () => {
@@ -47,26 +47,36 @@ describe.each(SAMPLES)('saving %s', (name) => {
     expect(text).not.toContain('search.example');
   });
 
-  it.each([...SAMPLES, '.vscode/mcp.json', 'opencode.json', 'zed/settings.json', '.gemini/settings.json'])(
-    'as %s',
-    async (other) => {
-      folder.write(name, sample(name));
-      await saveConfig(folder.path(`out/${other}`), await load(name));
-      const { search, files } = (await load(`out/${other}`)).mcpServers;
-      const cwd = /vscode|opencode/.test(other) ? folder.path('out') : undefined;
-      expect({ files, search: { type: 'http', ...search } }).toEqual({ ...SERVERS, files: { ...SERVERS.files, cwd } });
-      expect(folder.read(`out/${other}`)).not.toContain(env.API_KEY);
-      expect(folder.read(`out/${other}`)).toMatch(/Ctrl\+Space/);
-      expect(folder.read(`out/${other}`)).toMatch(/kept/);
-    },
-  );
+  it.each([...SAMPLES, '.gemini/settings.json'])('carries the servers alone into %s', async (other) => {
+    folder.write(name, sample(name));
+    await saveConfig(folder.path(`out/${other}`), await load(name));
+    const { search, files } = (await load(`out/${other}`)).mcpServers;
+    expect({ files, search: { type: 'http', ...search } }).toEqual(SERVERS);
+    expect(folder.read(`out/${other}`)).not.toMatch(/sk-very-secret|Ctrl\+Space|Shared by/);
+  });
 
-  it('keeps UTF-16 and CRLF', async () => {
-    const path = folder.write(name, Buffer.from(`\uFEFF${sample(name).replaceAll('\n', '\r\n')}`, 'utf16le'));
+  it('keeps the servers and settings that a config from code has never seen', async () => {
+    await saveConfig(folder.write(name, sample(name)), { mcpServers: { added: { command: 'a' } } });
+    expect((await load(name)).mcpServers).toEqual({ ...SERVERS, added: { command: 'a' } });
+    for (const line of sample(name).split('\n')) expect(folder.read(name)).toContain(line);
+  });
+
+  it('removes nothing for one entry that was picked from the file', async () => {
+    const { files } = (await loadConfig(folder.write(name, sample(name)), { env })).mcpServers;
+    await saveConfig(folder.path(name), { mcpServers: { files: { ...files, disabled: true } } });
+    expect((await load(name)).mcpServers).toEqual({ ...SERVERS, files: { ...SERVERS.files, disabled: true } });
+  });
+
+  it.each([
+    ['UTF-8', (text) => Buffer.from(text), (bytes) => bytes.toString()],
+    ['UTF-16 LE', (text) => Buffer.from(text, 'utf16le'), (bytes) => bytes.toString('utf16le')],
+    ['UTF-16 BE', (text) => Buffer.from(text, 'utf16le').swap16(), (bytes) => bytes.swap16().toString('utf16le')],
+  ])('keeps %s with its byte order mark, and CRLF', async (_encoding, encode, decode) => {
+    const path = folder.write(name, encode(`\uFEFF${sample(name).replaceAll('\n', '\r\n')}`));
     const config = await load(name);
     config.mcpServers.added = { command: 'a' };
     await saveConfig(path, config);
-    expect(readFileSync(path, 'utf16le')).toMatch(/^\uFEFF([^\n]*\r\n)+$/);
+    expect(decode(readFileSync(path))).toMatch(/^\uFEFF([^\n]*\r\n)+$/);
     expect((await load(name)).mcpServers).toEqual(config.mcpServers);
   });
 
@@ -82,8 +92,9 @@ describe.each(SAMPLES)('saving %s', (name) => {
       args: fc.array(value, { maxLength: 3 }),
       env: fc.record({ V: value }),
     });
+    folder.write(name, '');
     const property = fc.asyncProperty(fc.dictionary(text, entry, { maxKeys: 3 }), async (mcpServers) => {
-      await saveConfig(folder.path(name), { mcpServers });
+      await saveConfig(folder.path(name), Object.assign(await load(name), { mcpServers }));
       expect((await load(name)).mcpServers).toEqual(mcpServers);
     });
     await fc.assert(property, { seed: 5, numRuns: 25 });
@@ -107,7 +118,7 @@ it("writes in the host's own keys and units", async () => {
   const opencode = await edit('o.json', '{"mcp": {"a": {"type": "local", "command": ["a", "b"]}}}', change);
   expect(JSON.parse(opencode).mcp.a).toEqual({ type: 'local', command: ['a', 'c'], enabled: false, timeout: 90_000 });
   const codex = await edit('c.toml', 'mcp_servers = { a = { command = "a" } }', change);
-  expect(codex).toMatch(/tool_timeout_sec = 90\n/);
+  expect(codex).toBe('mcp_servers = { a = { command = "a", args = ["c"], tool_timeout_sec = 90, enabled = false } }\n');
   const list = await edit(
     'l.yaml',
     'mcpServers:\n  - name: a\n    command: a\n',
@@ -162,18 +173,74 @@ it.each([
   ['structuredClone', (config) => structuredClone(config)],
   ['JSON', ({ mcpServers }) => JSON.parse(JSON.stringify({ mcpServers }))],
 ])('writes no expanded value from a deep copy of a config, by %s', async (_how, copyOf) => {
-  folder.write('.env', 'BROKER=amqp://me:hidden-1@mq');
   folder.write('word', 'hidden-2');
-  const db = { command: 'a', envFile: '.env', args: ['${DATABASE_URL}', '--word=${file:word}', '${input:pin}'] };
+  const db = { command: 'a', args: ['${DATABASE_URL}', '--word=${file:word}', '${input:pin}'] };
   const path = folder.write('a.json', JSON.stringify({ mcpServers: { db } }));
   const options = { env: { DATABASE_URL: 'postgres://me:hidden-3@db' }, inputs: { pin: '4711' } };
   const copy = copyOf(await loadConfig(path, options));
   copy.mcpServers.other = { command: 'b', args: [`${copy.mcpServers.db.args[0]}/logs`] };
   await saveConfig(folder.path('b.json'), copy);
   expect(JSON.parse(folder.read('b.json')).mcpServers).toEqual({
-    db: { command: 'a', args: db.args, env: { BROKER: '${BROKER}' } },
+    db: { command: 'a', args: db.args.with(1, `--word=\${file:${folder.path('word')}}`) },
     other: { command: 'b', args: ['${DATABASE_URL}/logs'] },
   });
+});
+
+describe('a deep copy of an entry', () => {
+  const copyOf = async (db, variables = {}) => {
+    const path = folder.write('a.json', JSON.stringify({ mcpServers: { db } }));
+    return structuredClone((await loadConfig(path, { env: variables })).mcpServers.db);
+  };
+  const saveAs = (shop) => saveConfig(folder.path('.cursor/mcp.json'), { mcpServers: { shop } });
+
+  it('has its references back under any name, however short their values', async () => {
+    const db = { command: 'db', args: ['pg://${DB_LOGIN}@db'], env: { PIN: '${N}' } };
+    await saveAs(await copyOf(db, { DB_LOGIN: 'app:hunter2', N: '42' }));
+    expect(JSON.parse(folder.read('.cursor/mcp.json')).mcpServers).toEqual({
+      shop: { command: 'db', args: ['pg://${env:DB_LOGIN}@db'], env: { PIN: '${env:N}' } },
+    });
+  });
+
+  it('is refused where a changed text may hold the value of a variable', async () => {
+    const copy = await copyOf({ command: 'db', args: ['pg://${DB_LOGIN}@db'] }, { DB_LOGIN: 'app:hunter3' });
+    copy.args[0] += '/shop';
+    await expect(saveAs(copy)).rejects.toThrow(/^(?!.*hunter3).*"args\[0\]" holds the value of DB_LOGIN/);
+  });
+
+  it('is refused with a value of its envFile', async () => {
+    folder.write('.env', 'BROKER=mq');
+    await expect(saveAs(await copyOf({ command: 'mq', envFile: '.env' }))).rejects.toThrow(/"env.BROKER" .* envFile/);
+  });
+
+  it('changes only what differs in its own file', async () => {
+    folder.write('.env', 'BROKER=mq');
+    const db = { command: 'mq', envFile: '.env', note: 1 };
+    await saveConfig(folder.path('a.json'), { mcpServers: { db: { ...(await copyOf(db)), disabled: true } } });
+    expect(JSON.parse(folder.read('a.json')).mcpServers).toEqual({ db: { ...db, disabled: true } });
+  });
+});
+
+it('does not take a short value for its variable in another place, or within a longer one', async () => {
+  const a = { command: 'a', args: ['--port=${N}', 'http://a:${N}/x'] };
+  const config = await loadConfig(folder.write('a.json', JSON.stringify({ mcpServers: { a } })), { env: { N: '80' } });
+  config.mcpServers.a.args = ['--port=8080', 'http://b:80/x', '80'];
+  await saveConfig(folder.path('a.json'), config);
+  expect(JSON.parse(folder.read('a.json')).mcpServers.a.args).toEqual(['--port=8080', 'http://b:${N}/x', '80']);
+});
+
+it('refuses to remove a variable that the envFile would set again', async () => {
+  folder.write('.env', 'WRITABLE=1');
+  const text = '{"mcpServers": {"a": {"command": "a", "envFile": ".env"}}}';
+  await expect(edit('a.json', text, ({ a }) => delete a.env.WRITABLE)).rejects.toThrow(
+    /"env.WRITABLE" comes from the envFile/,
+  );
+});
+
+it('does not save over a file that is not Unicode', async () => {
+  const bytes = Buffer.from('{"note": "zoë"}', 'latin1');
+  const path = folder.write('a.json', bytes);
+  await expect(saveConfig(path, { mcpServers: { a: { command: 'a' } } })).rejects.toThrow(/save it as UTF-8/);
+  expect(readFileSync(path)).toEqual(bytes);
 });
 
 it('leaves alone a plain word that another config happened to expand', async () => {

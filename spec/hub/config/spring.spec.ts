@@ -94,7 +94,7 @@ it("takes none of an application's own settings for a server, and keeps them all
   expect((await loadConfig(path)).mcpServers).toEqual({ search });
 });
 
-it("writes a property's value into another host's file", async () => {
-  await saveConfig(folder.path('.mcp.json'), await loadConfig(folder.write('application.yml', LAYERED), { env: {} }));
-  expect(JSON.parse(folder.read('.mcp.json'))).toEqual({ mcpServers: { notes, search } });
+it("does not write a property's value into another host's file", async () => {
+  const config = await loadConfig(folder.write('application.yml', LAYERED), { env: {} });
+  await expect(saveConfig(folder.path('.mcp.json'), config)).rejects.toThrow(/server "notes": "args"/);
 });

@@ -13,7 +13,6 @@ const FORMATS: Record<ConfigFormat, Format> = { json, yaml, toml };
 /** A text of any format, and what it holds. */
 export interface ConfigDocument {
   format: ConfigFormat;
-  bom: string;
   eol: string;
   /** Without BOM, and with LF. */
   parts: { text: string; tree: JsonObject }[];
@@ -55,32 +54,26 @@ export function readDocument(
   }
   return {
     format,
-    bom: source.startsWith('\ufeff') ? '\ufeff' : '',
     eol: /\r\n?|\n/.exec(source)?.[0] ?? '\n',
     parts: parts.map(({ text, tree }) => ({ text, tree: isTable(tree) ? tree : {} })),
   };
 }
 
 /** The text of `document`, changed to hold `trees`: one for each part. */
-export function writeDocument({ format, bom, eol, parts }: ConfigDocument, trees: JsonObject[], label: string): string {
+export function writeDocument({ format, eol, parts }: ConfigDocument, trees: JsonObject[], label: string): string {
   const texts = parts.map(({ text, tree }, index) => rewrite(FORMATS[format], text, tree, trees[index] ?? tree));
-  if (!texts.includes(undefined)) return bom + texts.join('').replaceAll('\n', eol);
-  const reason = `the config holds a value that ${format.toUpperCase()} cannot express`;
+  if (!texts.includes(undefined)) return texts.join('').replaceAll('\n', eol);
+  const reason = `the change cannot be made in this ${format.toUpperCase()} with the rest of it left as it is`;
   throw new McpError('config', `${label} was not saved: ${reason}.`);
 }
 
-/** Where an edit in place would not read back right, comments give way. */
+/** Undefined where the text would not read back right. */
 function rewrite(format: Format, text: string, before: JsonObject, after: JsonObject): string | undefined {
   if (same(before, after)) return text;
-  const inPlace = () => format.edit(text, before, after);
-  const afresh = () => format.write(after, text);
-  for (const attempt of text.trim() ? [inPlace, afresh] : [afresh]) {
-    try {
-      const written = attempt();
-      if (same(format.parse(written, noop)[0]?.tree, after)) return written;
-    } catch {
-      continue;
-    }
+  try {
+    const written = format.edit(text, before, after);
+    return same(format.parse(written, noop)[0]?.tree, after) ? written : undefined;
+  } catch {
+    return undefined;
   }
-  return undefined;
 }

@@ -9,6 +9,8 @@ export interface Surroundings {
   host?: Host;
   /** Spring lists servers by transport. */
   type?: Transport;
+  /** opencode's group `mcp.servers` has another than the rest of its file. */
+  switchKey?: string;
   /** Settings for all of the file's servers, under the keys of an entry. */
   defaults?: JsonObject;
 }

@@ -1,5 +1,5 @@
 import type { JsonObject } from '../../support/objects.js';
-import { fieldIn, KEYS, type FieldName, type Spellings } from './fields.js';
+import { fieldIn, foldKey, KEYS, type Field, type FieldName, type Spellings } from './fields.js';
 import type { Host } from './hosts/host.js';
 import { hostOfEntry } from './hosts/recognize.js';
 import { HOSTS } from './hosts/table.js';
@@ -25,6 +25,14 @@ export function flattened(raw: JsonObject): JsonObject {
   if (!field || !isTable(field.value) || !('path' in field.value)) return raw;
   const { path, ...rest } = field.value;
   return { ...raw, [field.key]: path, ...rest };
+}
+
+/** The keys of an entry that no field is read from. */
+export function unreadKeys(written: JsonObject, host: Host | undefined): Field[] {
+  const raw = flattened(written);
+  const spellings = Object.values(spellingsFor(raw, host)).flat();
+  const read = new Set(spellings.map((path) => foldKey(path.replace(/\..*/, ''))));
+  return Object.entries(raw).flatMap(([key, value]) => (read.has(foldKey(key)) ? [] : { key, value }));
 }
 
 /** The table of headers, where a host keeps it under another key, as in `requestOptions.headers`. */

@@ -40,7 +40,7 @@ function readNow(file: string): Buffer {
 }
 
 function configOf(bytes: Buffer, file: string, options: ConfigOptions): McpConfig {
-  return parseConfig(textOf(bytes, file), { ...options, file });
+  return parseConfig(textOf(bytes, file), { ...options, env: options.env ?? process.env, file });
 }
 
 function textOf(bytes: Buffer, file: string): string {

@@ -33,7 +33,7 @@ export class Layout {
     warn: (message: string) => void,
   ) {
     this.format = format;
-    this.env = options.expand === false ? {} : (options.env ?? machine.env());
+    this.env = options.expand === false ? {} : (options.env ?? {});
     this.trees = parts.map(({ tree }) => tree);
     this.named = options.dialect
       ? HOSTS[options.dialect]
@@ -66,7 +66,7 @@ export class Layout {
     return this.scopes(tree).flatMap((scope) => sectionsOf(scope, this.format, isApplication(scope)));
   }
 
-  surroundings({ host: ofPlace, type }: Section): Surroundings {
+  surroundings({ host: ofPlace, type, place }: Section): Surroundings {
     const { tree } = this;
     // A root key of another host's outweighs the path, but not an option.
     const host = this.options.dialect
@@ -81,7 +81,8 @@ export class Layout {
       timeout: host?.timeout?.forAll && at(host.timeout.forAll),
       requestOptions: nestedHeaders(tree, host) && tree.requestOptions,
     };
-    return { host, type, defaults: mapLeaves(defaults) };
+    const switchKey = host === HOSTS.opencode && place?.key.endsWith('servers') ? 'disabled' : undefined;
+    return { host, type, switchKey, defaults: mapLeaves(defaults) };
   }
 
   /** The trees of the document's parts, once the tree that counts is `after`. */

@@ -13,5 +13,6 @@ export const machine = {
   resolve: (...paths: string[]): string => resolve(...paths),
   realPath: (path: string): string => realpathSync(path),
   readText: (path: string): string => decodeText(readFileSync(path)),
-  readEnvFile: (path: string): Record<string, string> => parse(unwrap(machine.readText(path))),
+  // Its default parser takes 12 s for 50,000 blank lines.
+  readEnvFile: (path: string): Record<string, string> => parse(unwrap(machine.readText(path)), { fast: true }),
 };

@@ -1,6 +1,7 @@
 import { isObject } from '../../support/objects.js';
 import type { ConfigDocument } from './document.js';
 import type { Surroundings } from './entry-fields.js';
+import type { FieldFault } from './fields.js';
 import type { Limits } from './hosts/host.js';
 import type { Layout } from './layout.js';
 import type { ConfigOptions, ServerEntry } from './types.js';
@@ -13,21 +14,27 @@ export interface Source {
   options: ConfigOptions;
   /** The real path of the file, if there is one. */
   path?: string;
+  /** Each server as the holder of this config had it at the load, or at the last save into the same file. */
   entries: Map<string, EntryOrigin>;
-  /** At the load or the last save: each server as the holder of this config had it, and as it was in the file. */
-  seen: Map<string, { held: ServerEntry; read?: Pick<EntryOrigin, 'raw' | 'entry'> }>;
 }
 
-export interface EntryOrigin {
+/** An entry with placeholders in place of the values of its references. */
+export type Template = ServerEntry & { envFile?: string[] };
+
+export interface EntryOrigin extends Pick<Source, 'path'> {
   name: string;
   raw: unknown;
   around: Surroundings;
   /** A copy of the entry as it was handed out. */
   entry: ServerEntry;
-  /** The same without the switches and tool lists that stand outside it. */
-  own: ServerEntry;
+  /** The switches and tool lists that stand outside it. */
   outside: Limits;
+  /** One that is not followed, and so fails it. */
+  restriction?: FieldFault;
   variables: Variables;
+  /** After a save: the template of `entry`, and that of the file as far as the holder has seen it. */
+  template?: Template;
+  read?: Template;
 }
 
 export interface Origin {
@@ -53,4 +60,9 @@ export function originsOf(object: unknown): Origin[] {
   return [object, ...Object.values(object)].flatMap(
     (part) => (part as { [ORIGIN]?(): Origin } | undefined)?.[ORIGIN]?.() ?? [],
   );
+}
+
+/** The load that gave this whole config, or the one that it is a spread copy of. */
+export function sourceOf(config: unknown): Source | undefined {
+  return originsOf(config).find(({ entry }) => !entry)?.source;
 }

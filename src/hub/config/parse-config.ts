@@ -1,44 +1,44 @@
-import { checkOptions, either, FLAG, OBJECT, oneOf, orNull, TEXT, type Rules } from '../../protocol/check-options.js';
+import { checkOptions, FLAG, OBJECT, oneOf, TEXT, type Rules } from '../../protocol/check-options.js';
 import { McpError } from '../../protocol/errors.js';
 import type { JsonObject } from '../../support/objects.js';
-import { remember } from './conceal.js';
 import { formatOfFile, readDocument } from './document.js';
 import { EntryFields, type Surroundings } from './entry-fields.js';
+import { remember } from './expanded-values.js';
 import { FieldFault } from './fields.js';
 import { foldersOf } from './hosts/folders.js';
+import type { Host } from './hosts/host.js';
 import { bothOf, limitsIn } from './hosts/limits.js';
 import { hostOfEntry } from './hosts/recognize.js';
 import { HOSTS } from './hosts/table.js';
 import { Layout } from './layout.js';
 import { machine } from './machine.js';
-import { mistypedKeys } from './mistyped-keys.js';
 import { markOrigin, type Source } from './origin.js';
 import { readDisabled, readEntry } from './read-entry.js';
 import { remarkOn, remarkOnFile } from './remarks.js';
+import { restrictionAround, restrictionIn } from './restrictions.js';
 import { entriesOf, type Section } from './sections.js';
 import { isTable, mapLeaves, valueAt } from './tree.js';
 import type { ConfigOptions, ConfigProblem, McpConfig, ServerEntry } from './types.js';
+import type { Scope } from './unexpanded.js';
 import { ValueReader } from './value-reader.js';
-import { Variables, type Scope } from './variables.js';
+import { NO_VARIABLES, Variables } from './variables.js';
 
 const CONFIG_RULES: Rules = {
-  file: orNull(TEXT),
-  format: orNull(oneOf('json', 'yaml', 'toml')),
-  dialect: either(oneOf(...Object.keys(HOSTS)), null, ''),
+  file: TEXT,
+  format: oneOf('json', 'yaml', 'toml'),
+  dialect: oneOf(...Object.keys(HOSTS)),
   expand: FLAG,
-  env: orNull(OBJECT),
-  inputs: orNull(OBJECT),
-  workspaceFolder: orNull(TEXT),
+  env: OBJECT,
+  inputs: OBJECT,
+  workspaceFolder: TEXT,
 };
 
 /**
- * Reads a config in JSON, YAML or TOML, as its host does, and expands its variables. It throws only when the text as
- * a whole is unusable: a bad entry gets an `error`, and is listed in `problems`.
+ * Reads a config in JSON, YAML or TOML, as its host does, with the variables in `options.env`. It throws only when the
+ * text as a whole is unusable: a bad entry gets an `error`, and is listed in `problems`.
  */
 export function parseConfig(text: string, options: ConfigOptions = {}): McpConfig {
-  const { config, source } = readSource(text, options);
-  for (const [server, { variables }] of source.entries) remember(server, variables);
-  return config;
+  return readSource(text, options).config;
 }
 
 export function readSource(text: string, options: ConfigOptions): { config: McpConfig; source: Source } {
@@ -50,15 +50,16 @@ export function readSource(text: string, options: ConfigOptions): { config: McpC
   const document = readDocument(text, label, options.format ?? formatOfFile(options.file), warn);
   const layout = explainingFaults(label, () => new Layout(document, options, warn));
   const path = options.file ? realPathOf(options.file) : undefined;
-  const source: Source = { document, layout, options, path, entries: new Map(), seen: new Map() };
+  const source: Source = { document, layout, options, path, entries: new Map() };
   remarkOnFile(layout, warn);
 
   const { tree } = layout;
   const limitsOf = limitsIn(tree, layout.scopes(tree), layout.host, path);
+  const restrictionOfAll = restrictionAround(layout);
   const servers = new Map<string, ServerEntry>();
   for (const section of layout.sections(tree)) {
     const around = layout.surroundings(section);
-    const scope = scopeOf(layout, section, around, options);
+    const scope = scopeOf(layout, around.host, options, section);
     for (const [server, raw] of entriesOf(section)) {
       if (servers.has(server)) {
         warn(`the server "${server}" is listed in two places; the first is used.`);
@@ -68,17 +69,17 @@ export function readSource(text: string, options: ConfigOptions): { config: McpC
       const warnOf = (field: string, message: string) => void report('warning', field, message);
       const variables = new Variables(scope, warnOf);
       const values = new ValueReader(warnOf, options.expand === false ? undefined : variables, true);
-      const own = readOrFail(raw, values, around, (fault) => report('error', fault.field, fault.message));
+      const fail = (fault: FieldFault) => report('error', fault.field, fault.message);
+      const restriction = (isTable(raw) ? restrictionIn(raw, around.host) : undefined) ?? restrictionOfAll;
+      const own = restriction ? failed(fail(restriction), raw, values, around) : readOrFail(raw, values, around, fail);
       const outside = limitsOf(server, warnOf);
       const { disabled, ...lists } = bothOf(own, outside);
       const entry = mapLeaves({ ...own, disabled, ...(!own.error && lists) });
-      if (isTable(raw)) remarkOn(raw, own, around.host, warnOf);
-      for (const mistake of mistypedKeys(raw))
-        problems.push({ level: 'warning', message: `${label}: server "${server}": ${mistake}`, server });
-      const origin = { name: server, raw, around, variables, own, outside, entry: mapLeaves(entry) };
+      if (isTable(raw) && !restriction) remarkOn(raw, own, around.host, warnOf);
+      const origin = { name: server, path, raw, around, variables, outside, restriction, entry: mapLeaves(entry) };
       markOrigin(entry, { source, entry: origin });
+      remember(entry, variables);
       source.entries.set(server, origin);
-      source.seen.set(server, { held: origin.entry, read: origin });
       servers.set(server, entry);
     }
   }
@@ -121,15 +122,16 @@ export function readOrFail(
     return readEntry(raw, values, around);
   } catch (fault) {
     if (!(fault instanceof FieldFault)) throw fault;
-    return { error: explain(fault), ...(isSwitchedOff(raw, values, around) && { disabled: true }) };
+    return failed(explain(fault), raw, values, around);
   }
 }
 
-function isSwitchedOff(raw: unknown, values: ValueReader, around: Surroundings): boolean {
+/** An entry that is switched off stays so, whatever else is wrong with it. */
+function failed(error: string, raw: unknown, values: ValueReader, around: Surroundings): ServerEntry {
   try {
-    return isTable(raw) && readDisabled(new EntryFields(raw, values, around)) === true;
+    return mapLeaves({ error, disabled: readDisabled(new EntryFields(isTable(raw) ? raw : {}, values, around)) });
   } catch {
-    return false;
+    return { error };
   }
 }
 
@@ -142,20 +144,25 @@ function explainingFaults<T>(label: string, work: () => T): T {
   }
 }
 
-function scopeOf(layout: Layout, section: Section, { host }: Surroundings, options: ConfigOptions): Scope {
+export function scopeOf(layout: Layout, host: Host | undefined, options: ConfigOptions, section?: Section): Scope {
   const named = host === layout.named ? host : undefined;
-  const declared = [layout.tree, section.place?.table].flatMap((table) => valueAt(table, ['inputs']) ?? []);
+  const declared = [layout.tree, (section ?? layout.sections(layout.tree)[0])?.place?.table].flatMap(
+    (table) => valueAt(table, ['inputs']) ?? [],
+  );
   const defaults = declared.filter(
     (input): input is JsonObject => isTable(input) && typeof input.id === 'string' && typeof input.default === 'string',
   );
   const isGeminis = ([, raw]: [string, unknown]) => isTable(raw) && hostOfEntry(raw) === HOSTS.gemini;
   return {
     ...foldersOf(options, named),
-    env: options.env ?? machine.env(),
+    env: options.env ?? NO_VARIABLES,
+    // A text from nowhere, with variables of its own or none, may be a stranger's.
+    readsFiles: options.env === machine.env() || Boolean(options.env && options.file),
     inputs: { ...Object.fromEntries(defaults.map((input) => [input.id, input.default])), ...options.inputs },
+    declared: declared.map((input) => valueAt(input, ['id'])),
     host,
     isNamed: named !== undefined,
-    hasBare: host ? host.forms.includes('$V') : entriesOf(section).some(isGeminis),
+    hasBare: host ? host.forms.includes('$V') : section && entriesOf(section).some(isGeminis),
     properties: layout.properties,
   };
 }

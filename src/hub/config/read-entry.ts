@@ -1,8 +1,10 @@
 import type { JsonObject } from '../../support/objects.js';
 import { EntryFields, type Surroundings } from './entry-fields.js';
 import { fieldIn, FieldFault, foldKey, KEYS, keysIn, mistyped, type FieldName } from './fields.js';
-import type { Transport } from './hosts/host.js';
+import type { Limits, Transport } from './hosts/host.js';
+import { bothOf } from './hosts/limits.js';
 import { hostOfEntry } from './hosts/recognize.js';
+import { HOSTS } from './hosts/table.js';
 import { readLocal } from './read-local.js';
 import { readRemote } from './read-remote.js';
 import { timeForHost, timeOf } from './times.js';
@@ -33,6 +35,9 @@ const DEFINED_ELSEWHERE = {
 export function readEntry(raw: unknown, values: ValueReader, around: Surroundings = {}): ServerEntry {
   if (!isTable(raw)) throw mistyped({ key: '', value: raw }, 'an object with "command" or "url"');
   const fields = new EntryFields(raw, values, around);
+  // opencode's way to switch off a server of another file.
+  const isBareSwitch = around.host === HOSTS.opencode && Object.keys(raw).join() === 'enabled';
+  if (isBareSwitch && readDisabled(fields)) return { disabled: true };
   return { ...readConnection(fields), ...readSettings(fields) };
 }
 
@@ -64,20 +69,33 @@ function readConnection(fields: EntryFields): ServerEntry {
 
 /** The fields that do not say how to reach the server. */
 export function readSettings(fields: EntryFields): ServerEntry {
-  const { raw, values } = fields;
-  const included = fields.find('includeTools');
-  const includeTools = included && values.oneOrMore(included);
-  const excluded = keysIn(raw, fields.keys.excludeTools).flatMap((key) => fieldIn({ [key]: raw[key] }, [key]) ?? []);
+  const { values } = fields;
+  const limits = [
+    ...toolListsOf(fields, 'includeTools').map((includeTools) => ({ includeTools })),
+    ...toolListsOf(fields, 'excludeTools').map((excludeTools) => ({ excludeTools })),
+  ];
   return mapLeaves({
-    disabled: readDisabled(fields),
-    // Copilot needs a list, and this is its way to set no limit.
-    includeTools: included?.key === 'tools' && includeTools?.includes('*') ? undefined : includeTools,
-    excludeTools: excluded.length > 0 ? excluded.flatMap((field) => values.oneOrMore(field)) : undefined,
+    ...limits.reduce<Limits>((all, more) => bothOf(more, all), { disabled: readDisabled(fields) }),
     requestTimeout: readTime(fields, 'requestTimeout'),
     initializationTimeout: readTime(fields, 'initializationTimeout'),
     heartbeatInterval: readTime(fields, 'heartbeatInterval'),
     protocolVersion: fields.read('protocolVersion', (field) => values.text(field).trim()),
     maxConcurrency: fields.read('maxConcurrency', (field) => values.count(field)),
+  });
+}
+
+/** An entry may have one under each spelling, and all of them hold. */
+function toolListsOf({ raw, keys, values, around }: EntryFields, name: FieldName): string[][] {
+  const present = keysIn(raw, keys[name]).flatMap((key) => fieldIn({ [key]: raw[key] }, [key]) ?? []);
+  return present.flatMap((field) => {
+    if (typeof field.value === 'string' && /,|^\[/.test(field.value)) throw mistyped(field, 'a list');
+    const tools = values.oneOrMore(field);
+    // Copilot needs a list, and this is its way to set no limit.
+    if (field.key === 'tools' && tools.includes('*')) return [];
+    // To Gemini CLI, `run(ls)` allows `run`.
+    return [
+      around.host === HOSTS.gemini && name === 'includeTools' ? tools.map((tool) => tool.replace(/\(.*/s, '')) : tools,
+    ];
   });
 }
 

@@ -2,7 +2,6 @@ import { merged, type EntryFields } from './entry-fields.js';
 import { FieldFault, type Field } from './fields.js';
 import { mapLeaves, valueAt } from './tree.js';
 import type { ServerEntry } from './types.js';
-import { withHome } from './variables.js';
 
 export function readLocal(fields: EntryFields, commandField: Field): ServerEntry {
   const { values } = fields;
@@ -13,7 +12,7 @@ export function readLocal(fields: EntryFields, commandField: Field): ServerEntry
   const env = fields.read('env', (field) => values.table(field));
   const argsField = fields.find('args');
   if (variables) {
-    variables.serverEnv = Object.keys(merged(env) ?? {});
+    variables.serverEnv = fields.find('env')?.value;
     variables.scripts = scriptsIn([commandField.value, argsField?.value].flat());
   }
 
@@ -28,7 +27,7 @@ export function readLocal(fields: EntryFields, commandField: Field): ServerEntry
   const passed = fields.read('envVars', (field) => variableNames(fields, field)) ?? [];
   const cwd = fields.read('cwd', (field) => values.text(field));
   return mapLeaves({
-    command: variables ? withHome(command.trim()) : command,
+    command: variables?.withHome(command.trim()) ?? command,
     args: argsField || args.length > 0 ? args : undefined,
     env: merged(variables?.fileEnv, Object.fromEntries(passed.map((name) => [name, variables?.optional(name)])), env),
     inheritEnv: fields.read('inheritEnv', (field) => readInheritEnv(fields, field)),
@@ -40,7 +39,8 @@ function readArgs(fields: EntryFields, { key, value }: Field): string[] {
   // Spring takes any list as text with commas.
   const items = fields.around.type && typeof value === 'string' ? value.split(',').map((arg) => arg.trim()) : value;
   const args = fields.values.list({ key, value: items });
-  return fields.values.variables && fields.around.host?.hasHomeInArgs ? args.map(withHome) : args;
+  const { variables } = fields.values;
+  return variables && fields.around.host?.hasHomeInArgs ? args.map((arg) => variables.withHome(arg)) : args;
 }
 
 /** Codex takes a name, or `{ name, source }`. */
@@ -55,7 +55,7 @@ function variableNames(fields: EntryFields, { key, value }: Field): string[] {
 function readInheritEnv(fields: EntryFields, field: Field): true | undefined {
   const { values } = fields;
   if (!values.flag(field)) return undefined;
-  if (!values.isFromFile || values.variables?.areOfProcess) return true;
+  if (!values.isFromFile || values.variables?.mayInheritEnv) return true;
   throw new FieldFault(field.key, 'is not allowed, since this config may not read the environment of the process');
 }
 

@@ -2,6 +2,7 @@ import { merged, type EntryFields } from './entry-fields.js';
 import { nestedHeaders } from './entry-keys.js';
 import { FieldFault, foldKey, type Field } from './fields.js';
 import type { Transport } from './hosts/host.js';
+import { hasPlaceholder } from './placeholders.js';
 import { mapLeaves } from './tree.js';
 import type { ServerEntry } from './types.js';
 
@@ -20,7 +21,8 @@ export function readRemote(fields: EntryFields, urlField: Field, type: Transport
     }
     url = join(url, path);
   }
-  if (!isHttpUrl(url)) throw new FieldFault(urlField.key, 'must be a URL that starts with http:// or https://');
+  if (!hasPlaceholder(url) && !isHttpUrl(url))
+    throw new FieldFault(urlField.key, 'must be a URL that starts with http:// or https://');
   const isHttp = foldKey(urlField.key) === 'httpurl';
   return mapLeaves({ url, type: type ?? (isHttp ? 'http' : undefined), headers: readHeaders(fields) });
 }

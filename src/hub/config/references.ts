@@ -12,7 +12,11 @@ export type Form =
   | '${{ inputs.V }}'
   | '${file:V}'
   | '{file:V}'
-  | '${folder}';
+  | '${folder}'
+  | '${/}'
+  | '${user.home}'
+  | '${CLAUDE_PLUGIN_ROOT}'
+  | '${extensionPath}';
 
 export interface Reference {
   /** As it was written. */
@@ -24,8 +28,13 @@ export interface Reference {
   fallback?: string;
 }
 
-export const FOLDERS =
-  /^(workspace(Folder(Basename)?|Root(FolderName)?)|userHome|user\.(home|dir)|cwd|pathSeparator|\/)$/;
+const FOLDERS: [RegExp, Form][] = [
+  [/^(workspace(Folder(Basename)?|Root(FolderName)?)|userHome|cwd)$/, '${folder}'],
+  [/^(pathSeparator|\/)$/, '${/}'],
+  [/^user\.(home|dir)$/, '${user.home}'],
+  [/^CLAUDE_PLUGIN_ROOT$/, '${CLAUDE_PLUGIN_ROOT}'],
+  [/^(extension|workspace)Path$/, '${extensionPath}'],
+];
 
 /** With up to two levels of defaults inside. */
 const BODY = /(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*/.source;
@@ -65,7 +74,8 @@ export function replaceReferences(text: string, change: (reference: Reference) =
 
 function referenceOf(text: string): Reference | undefined {
   const inside = text.slice(2, -1).trim();
-  if (text.startsWith('${') && FOLDERS.test(inside)) return { text, source: 'folder', form: '${folder}', name: inside };
+  const folder = text.startsWith('${') && folderForm(inside);
+  if (folder) return { text, source: 'folder', form: folder, name: inside };
   for (const [shape, source, form] of SHAPES) {
     const [, name, fallback] = shape.exec(text) ?? [];
     if (name !== undefined) return { text, source, form, name, fallback };
@@ -73,8 +83,16 @@ function referenceOf(text: string): Reference | undefined {
   return undefined;
 }
 
+function folderForm(name: string): Form | undefined {
+  return FOLDERS.find(([names]) => names.test(name))?.[1];
+}
+
 /** The same reference in the first of `forms` that can say it. */
-export function spell({ source, name, fallback }: Reference, forms: readonly Form[]): string | undefined {
+export function spell(
+  { source, name, fallback }: { source: string; name: string; fallback?: string },
+  forms: readonly Form[],
+): string | undefined {
+  if (source === 'folder') return forms.includes(folderForm(name) as Form) ? `\${${name}}` : undefined;
   const form = forms.find(
     (each) => referenceOf(each)?.source === source && each.includes('D') === (fallback !== undefined),
   );

@@ -1,22 +1,19 @@
+import { nearest } from '../../support/nearest.js';
 import type { JsonObject } from '../../support/objects.js';
-import { flattened, spellingsFor } from './entry-keys.js';
-import { fieldIn, foldKey, keysIn, type FieldName } from './fields.js';
+import { flattened, spellingsFor, unreadKeys } from './entry-keys.js';
+import { fieldIn, foldKey, KEYS, type Field, type FieldName } from './fields.js';
 import type { Host } from './hosts/host.js';
-import { SPRING } from './hosts/table.js';
+import { HOSTS, SPRING } from './hosts/table.js';
 import type { Layout } from './layout.js';
 import { lookUp, looksLikeServer } from './sections.js';
-import { isTable, valueAt, valueOf } from './tree.js';
+import { isSet, isTable, valueAt, valueOf } from './tree.js';
 import type { ServerEntry } from './types.js';
 
 type Warn = (field: string, message: string) => void;
 
 /** The fields that a reader would expect the host to obey too. */
 const SHARED = ['disabled', 'includeTools', 'excludeTools', 'url', 'headers', 'env', 'cwd', 'requestTimeout'] as const;
-const BARS = /allow|block|den(y|ied)|disable|enable|include|exclude|only|hid|omit|filter|forbid|permit|restrict|list/
-  .source;
-const LIMIT = new RegExp(
-  `^tools?$|(${BARS}).*tool|tool.*(${BARS}|override|config|permission)|(allow|block|deny|white|black)list|^readonly`,
-);
+const OF_HOSTS = new Set(Object.values(HOSTS).flatMap(({ keys }) => Object.values(keys).flat().map(foldKey)));
 const CREDENTIAL = /token(?!s$|cache)|secret|passw|apikey|auth(?!or$|ors$)|credential|bearer|headershelper|envkeys/;
 
 /** Warns of servers that the file has, or may have, and that were not read. */
@@ -28,14 +25,6 @@ export function remarkOnFile(layout: Layout, warn: (message: string) => void): v
     .filter(({ table, key }) => isSet(table[key]));
   for (const { key } of imports)
     warn(`"${key}" may bring in servers from other files, which were not read; load those too.`);
-  for (const path of host?.unfollowed ?? []) {
-    const isLimit = lookUp(tree, path).some(({ table, key }) => valueOf(table[key]) !== true);
-    if (isLimit) warn(`"${path}" may limit the tools of servers, and is not followed.`);
-  }
-  for (const key of host?.rules?.keys ?? []) {
-    if (/\$\{|\{env:/.test(JSON.stringify(tree[key] ?? '')))
-      warn(`"${key}" has a variable, which is not filled in there.`);
-  }
   const projects = Object.values(isTable(tree.projects) ? tree.projects : {});
   if (layout.scopes(tree).length === 1 && projects.some((project) => isSet(valueAt(project, ['mcpServers'])))) {
     warn('"projects" has servers for single folders, which were not read; the option workspaceFolder chooses one.');
@@ -53,24 +42,22 @@ export function isDoubtful(layout: Layout): boolean {
   return layout.sections(tree)[0]?.servers === tree && !Object.values(tree).every(looksLikeServer);
 }
 
-function isSet(value: unknown): boolean {
-  return isTable(value) || Array.isArray(value) ? Object.keys(value).length > 0 : Boolean(valueOf(value));
+export function looksLikeCredential({ key, value }: Field): boolean {
+  return isSet(value) && CREDENTIAL.test(foldKey(key)) && !/(url|uri|scopes?|port|method)$/i.test(key);
 }
 
 /** Warns of what an entry says that means one thing here and another to its host. */
 export function remarkOn(written: JsonObject, entry: ServerEntry, host: Host | undefined, warn: Warn): void {
   const raw = flattened(written);
   const spellings = spellingsFor(raw, host);
-  const read = new Set(keysIn(raw, Object.values(spellings).flat()));
-  for (const [key, value] of Object.entries(raw)) {
-    if (read.has(key) || !isSet(value) || key.length > 100 || isAboutApproval(value)) continue;
-    if (LIMIT.test(foldKey(key)))
-      warn(key, 'looks like a limit on tools, but is not read; use includeTools or excludeTools');
-    else if (CREDENTIAL.test(foldKey(key)) && !/(url|uri|scopes?|port|method)$/i.test(key))
-      warn(key, 'looks like a credential, but is not read; use headers, or the option auth');
+  for (const field of unreadKeys(raw, host).filter(({ key }) => key.length <= 100)) {
+    const meant = !OF_HOSTS.has(foldKey(field.key)) && nearest(field.key, Object.values(KEYS).flat());
+    if (meant) warn(field.key, `is not read. It may be a slip for "${meant}"`);
+    else if (looksLikeCredential(field))
+      warn(field.key, 'looks like a credential, but is not read; use headers, or the option auth');
   }
   if (!host) {
-    if (read.has('tools') && entry.includeTools)
+    if (spellings.includeTools.includes('tools') && entry.includeTools)
       warn('tools', 'was assumed to list the only tools that may be used, as for Copilot');
     return;
   }
@@ -83,14 +70,6 @@ export function remarkOn(written: JsonObject, entry: ServerEntry, host: Host | u
   }
   const lacked = host.lacks?.includes(entry.type ?? 'http');
   if (entry.url && lacked) warn('url', `is used here, but ${host.name} cannot reach such a server from this file`);
-}
-
-/** As Codex's `tools.NAME.approval_mode`. */
-function isAboutApproval(value: unknown): boolean {
-  return (
-    isTable(value) &&
-    Object.values(value).every((tool) => isTable(tool) && Object.keys(tool).join() === 'approval_mode')
-  );
 }
 
 function isHostsOwn(raw: JsonObject, field: FieldName, host: Host): boolean {

@@ -2,7 +2,7 @@ import type { JsonObject } from '../../support/objects.js';
 import { fieldIn, FieldFault, foldKey, KEYS, mistyped, typedText } from './fields.js';
 import type { Host, Transport } from './hosts/host.js';
 import { HOSTS, SPRING } from './hosts/table.js';
-import { isTable, valueOf } from './tree.js';
+import { isTable, valueAt, valueOf } from './tree.js';
 import type { ConfigFormat } from './types.js';
 
 /** A place in a file where servers are listed. */
@@ -63,7 +63,7 @@ export function sectionsOf(tree: JsonObject, format: ConfigFormat, isApplication
   ]) {
     take(path, () => ({ host: HOSTS.vscode }));
   }
-  take('mcp.servers', ofOpencode);
+  if (!isOpencodes(valueAt(tree, ['mcp', 'servers']))) take('mcp.servers', ofOpencode);
   for (const type of ['stdio', 'sse', 'http'] as const)
     take(`${SPRING}.${SPRING_GROUPS[type]}.connections`, () => ({ type }));
   if (isApplication) return sections;
@@ -92,12 +92,14 @@ export function looksLikeServer(value: unknown): boolean {
   return isTable(value) && fieldIn(value, [...KEYS.command, ...KEYS.url, ...KEYS.endpoint]) !== undefined;
 }
 
-export function entriesOf({ servers }: Pick<Section, 'servers'>): [name: string, raw: unknown][] {
+export function entriesOf({ servers, place }: Section): [name: string, raw: unknown][] {
   if (Array.isArray(servers)) return servers.map((raw, index) => [nameOf(raw) ?? `server-${index + 1}`, raw]);
   // JSON had no comments, so people write them as keys.
-  return Object.entries(servers).filter(
-    ([name, raw]) => isTable(raw) || !/^(\/\/|#|[_$]+(comment|schema))/i.test(name),
-  );
+  const isComment = (name: string, raw: unknown) => !isTable(raw) && /^(\/\/|#|[_$]+(comment|schema))/i.test(name);
+  // opencode 2 has a group of servers, and their times, beside those that stand directly under `mcp`.
+  const isSetting = (name: string, raw: unknown) =>
+    place?.key === 'mcp' && /^(servers|timeout)$/.test(name) && !isOpencodes(raw);
+  return Object.entries(servers).filter(([name, raw]) => !isComment(name, raw) && !isSetting(name, raw));
 }
 
 export function nameOf(raw: unknown): string | undefined {

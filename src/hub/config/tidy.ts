@@ -28,3 +28,8 @@ export function withPlainSpaces(text: string, format: ConfigFormat): string {
 export function hasOddSpace(text: string): boolean {
   return ODD_SPACE.test(text);
 }
+
+/** A path of Windows in which a backslash began an escape, as in `C:\new`. */
+export function isBrokenPath(text: string): boolean {
+  return /^[a-z]:(\\.*)?[\b\t\n\f\r]/i.test(text);
+}

@@ -33,6 +33,11 @@ export function valueOf(node: unknown): unknown {
   return node instanceof Literal ? node.value : node;
 }
 
+/** Neither empty, nor false, nor null. */
+export function isSet(value: unknown): boolean {
+  return isTable(value) || Array.isArray(value) ? Object.keys(value).length > 0 : Boolean(valueOf(value));
+}
+
 /** A deep copy with `change` applied to all that is neither table nor list. */
 export function mapLeaves<T>(tree: T, change: (leaf: unknown) => unknown = (leaf) => leaf): T {
   if (Array.isArray(tree)) return tree.map((item: unknown) => mapLeaves(item, change)) as T;

@@ -66,7 +66,7 @@ export interface ConfigOptions {
   dialect?: ConfigDialect;
   /** `false` reads no variable and no file, and keeps `${…}` as text: for a config that an end user supplies. */
   expand?: boolean;
-  /** The variables, in place of `process.env`. */
+  /** The variables. By default `process.env` for `loadConfig`, and none for `parseConfig`. */
   env?: Record<string, string | undefined>;
   /** The values of `${input:id}`. */
   inputs?: Record<string, string>;

@@ -1,7 +1,7 @@
 import { FieldFault, mistyped, typedText, type Field } from './fields.js';
-import { hasOddSpace } from './tidy.js';
+import { hasOddSpace, isBrokenPath } from './tidy.js';
 import { isTable, Literal, valueOf } from './tree.js';
-import type { Variables } from './variables.js';
+import type { Unexpanded } from './unexpanded.js';
 
 const UNITS: [RegExp, number][] = [
   [/^(ms|millis(econds?)?)$/, 1],
@@ -17,13 +17,13 @@ export class ValueReader {
   constructor(
     readonly warn: (field: string, message: string) => void,
     /** Left out where the text is final: in code, and in a file that is not expanded. */
-    readonly variables?: Variables,
+    readonly variables?: Unexpanded,
     readonly isFromFile = false,
   ) {}
 
   text(field: Field): string {
     const text = typedText(field);
-    if (this.isFromFile && /^[a-z]:(\\.*)?[\b\t\n\f\r]/i.test(text)) {
+    if (this.isFromFile && isBrokenPath(text)) {
       throw new FieldFault(field.key, 'is a path in which a backslash began an escape: write each backslash twice');
     }
     if (this.isFromFile && hasOddSpace(text))

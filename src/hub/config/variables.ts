@@ -1,64 +1,44 @@
-import { isObject } from '../../support/objects.js';
-import { FieldFault, foldKey } from './fields.js';
-import type { Folders } from './hosts/folders.js';
+import { isObject, messageOf } from '../../support/objects.js';
+import { FieldFault } from './fields.js';
 import type { Host } from './hosts/host.js';
 import { machine } from './machine.js';
-import { replaceReferences, spell, type Reference } from './references.js';
+import { type Placeholder, placeholder } from './placeholders.js';
+import { type Reference, replaceReferences, spell } from './references.js';
+import { isBrokenPath } from './tidy.js';
 import { own } from './tree.js';
+import { CLEARLY_BARE, isCopilotSecret, PLUGIN_FOLDER, type Scope, Unexpanded, VALUES } from './unexpanded.js';
 
-/** Where the host has no `$V`, a `$` may be part of a password or a script, so `$V` counts only in these shapes. */
-const CLEARLY_BARE = /^((Bearer|Basic|Token) |--?[\w-]+=)?\$[A-Z_][A-Z0-9_]*(\/[^$]*)?$/;
 /** A template, a variable of Windows, or a command. */
 const UNKNOWN_REFERENCE = /\{\{ *(\w[\w.-]{0,99}) *\}\}|%([A-Z_]\w{2,99})%|^(?:\w+ )?\$\((.+)\)$/g;
-const VALUES = /^(env|environment|(requestOptions\.|http_)?headers)\./i;
 /** By its last word, since `KEY_FORMAT` and `SESSION_DIR` are none. */
 const SECRET = /(key|token|secret|pass(word|wd)?|credentials?|auth(orization)?|[^a-z]pat)$/i;
 /** Properties that refer to each other can stand for more text than there is memory. */
 const MOST_PROPERTIES = 100;
 
-export interface Scope extends Folders {
-  env: Record<string, string | undefined>;
-  inputs: Record<string, string>;
-  host?: Host;
-  /** Whether the path or an option names that host. */
-  isNamed?: boolean;
-  /** Whether `$V` is a variable anywhere in a text. */
-  hasBare?: boolean;
-  /** Spring's, by folded name. */
-  properties?: Map<string, string>;
-}
+export const NO_VARIABLES = {};
 
-/** Expands the variables of one entry, and remembers what it did, so that saving can undo it. */
-export class Variables {
-  /** Whole texts as they were written, by what they became. */
-  readonly templates = new Map<string, string>();
-  /** The same for each text, changed or not, by `placeOf` its field. Two fields may have one value by chance. */
+/** Expands the references of one entry, and remembers what it filled in, so that no save writes that. */
+export class Variables extends Unexpanded {
+  /** By `textKey` of each text that it filled in, the same with placeholders. */
   readonly texts = new Map<string, string>();
-  /** References, by their values. */
-  readonly references = new Map<string, string>();
-  /** What became of each reference. A `local` one means nothing in another host's file, and has the text to put there. */
-  readonly fates = new Map<string, { isKept: boolean; local?: string }>();
-  /** What the entry's `envFile` set. */
-  fileEnv: Record<string, string> = {};
-  /** The names in the entry's own `env`. */
-  serverEnv: string[] = [];
-  /** The arguments that a shell will run. */
-  scripts: unknown[] = [];
+  /** By value, where it came from. */
+  readonly values = new Map<string, Placeholder>();
   private propertiesRead = 0;
 
   constructor(
-    readonly scope: Scope,
+    scope: Scope,
     private readonly warn: (field: string, message: string) => void,
-  ) {}
+  ) {
+    super(scope);
+  }
 
-  /** False where the application has given variables in place of those of the process. */
-  get areOfProcess(): boolean {
+  /** False where the application has given other variables than those of the process, or none. */
+  override get mayInheritEnv(): boolean {
     return this.scope.env === machine.env();
   }
 
-  expand(text: string, field: string): string {
-    // Copilot's agent takes the bare name of one of its secrets.
-    if (VALUES.test(field) && /^COPILOT_MCP_\w+$/.test(text)) return this.required(text, field);
+  override expand(text: string, field: string): string {
+    if (isCopilotSecret(text, field)) return this.required(text, field);
     const rest = this.scripts.includes(text) ? '' : replaceReferences(text, () => '');
     for (const [, template, ofWindows, command] of rest.matchAll(UNKNOWN_REFERENCE)) {
       const name = template ?? ofWindows ?? command ?? '';
@@ -69,52 +49,72 @@ export class Variables {
     }
     this.propertiesRead = 0;
     const expanded = this.fill(text, field);
-    if (expanded !== text) this.templates.set(expanded, text);
-    this.texts.set(placeOf(field, expanded), text);
+    if (expanded !== text) this.texts.set(textKey(field, expanded), super.expand(text, field));
     return expanded;
   }
 
-  /** The value of a variable that a key names, or undefined. */
-  optional(name: string): string | undefined {
+  override optional(name: string): string | undefined {
     const value = own(this.scope.env, name) ?? own(this.fileEnv, name);
-    if (value) this.references.set(value, `\${${name}}`);
-    return value;
-  }
-
-  required(name: string, field: string): string {
-    const value = this.optional(name);
-    if (value === undefined) throw new FieldFault(field, `needs the variable ${name}, which is not set`);
+    if (value) this.note(value, { source: 'variable', name });
     return value;
   }
 
   /** A path from the home folder (`~/…`) or the workspace. */
-  path(path: string, base = this.scope.workspace): string {
+  override path(path: string, base = this.scope.workspace): string {
     return /^([a-z]:[\\/]|\\\\)/i.test(path) ? path : machine.resolve(base, withHome(path));
   }
 
-  loadEnvFile(path: string, field: string): void {
-    Object.assign(this.fileEnv, readOrExplain(machine.readEnvFile, this.path(path), field));
+  override withHome(path: string): string {
+    return withHome(path);
+  }
+
+  override loadEnvFile(path: string, field: string): void {
+    const variables = this.readFile(machine.readEnvFile, this.path(path), field);
+    for (const [name, value] of Object.entries(variables)) {
+      if (isBrokenPath(value)) throw new FieldFault(field, `sets ${name} to a path in double quotes: use single ones`);
+      this.note(value, { source: 'envFile', name });
+    }
+    Object.assign(this.fileEnv, variables);
+  }
+
+  /** Such a value may go into `env` under its own name, without a reference. */
+  private note(value: string, origin: Placeholder): void {
+    this.values.set(value, origin);
+    this.texts.set(textKey(`env.${origin.name}`, value), placeholder(origin));
+  }
+
+  private required(name: string, field: string): string {
+    const value = this.optional(name);
+    if (value !== undefined) return value;
+    const hint = this.scope.env === NO_VARIABLES ? ': parseConfig reads only those of its option env' : '';
+    throw new FieldFault(field, `needs the variable ${name}, which is not set${hint}`);
+  }
+
+  private readFile<T>(read: (path: string) => T, path: string, field: string): T {
+    const fault = (why: string) => new FieldFault(field, `needs the file ${path}, which ${why}`);
+    if (!this.scope.readsFiles) throw fault('parseConfig does not read: use loadConfig');
+    try {
+      return read(path);
+    } catch (error) {
+      throw fault(isObject(error) && error.code ? `cannot be read (${error.code})` : messageOf(error));
+    }
   }
 
   private fill(text: string, field: string): string {
     return replaceReferences(text, (reference) => {
-      const value = this.valueOf(reference, text, field);
-      const local = reference.source === 'folder' ? value : this.fates.get(reference.text)?.local;
-      this.fates.set(reference.text, { isKept: value === undefined, local });
-      if (value && reference.source !== 'escape' && reference.form !== '$V') this.references.set(value, reference.text);
+      const value = this.valueFor(reference, text, field);
+      const origin = this.placeholderOf(reference, text, field);
+      if (value && origin) this.values.set(value, origin);
       return value;
     });
   }
 
   /** Undefined keeps the reference as text. */
-  private valueOf(reference: Reference, text: string, field: string): string | undefined {
+  private valueFor(reference: Reference, text: string, field: string): string | undefined {
     const { host, isNamed, hasBare } = this.scope;
     const { form, name } = reference;
-    const isHosts = !host || (form !== undefined && host.forms.includes(form) && (host.expandsIn?.test(field) ?? true));
-    // As in `--header "Authorization: ${AUTH}"` for mcp-remote, or a script for `sh -c`.
-    const isServers =
-      this.scripts.includes(text) ||
-      (field.startsWith('args[') && (form === '${V}' || form === '$V') && this.serverEnv.includes(name));
+    const isHosts = this.isHosts(reference, field);
+    const isServers = this.isServers(reference, text, field);
     // It may be part of a password.
     const isDoubtful = form === '$V' && !SECRET.test(name);
     if (host?.isLiteral && isNamed) {
@@ -139,14 +139,14 @@ export class Variables {
   private resolve({ text, source, name, form, fallback }: Reference, field: string): string | undefined {
     if (source === 'escape') return name;
     if (source === 'folder') return this.folder(name);
-    if (source === 'file') return readOrExplain(machine.readText, this.path(name, this.scope.folder), field).trim();
+    if (source === 'file') return this.readFile(machine.readText, this.path(name, this.scope.folder), field).trim();
     if (source === 'elsewhere') throw new FieldFault(field, `needs ${text}, which only the editor or host can supply`);
     if (source === 'input') {
       const input = own(this.scope.inputs, name);
       if (input === undefined) throw new FieldFault(field, `needs the input "${name}": pass it in the inputs option`);
       return input;
     }
-    const value = this.variable(name) ?? this.property(name, text, field);
+    const value = this.variable(name) ?? this.property(name, field);
     if (fallback === undefined) return value;
     const countsEmpty = form === '${V:-D}' || text.includes(`${name}:-`);
     return value === undefined || (countsEmpty && !value) ? this.fill(fallback, field) : value;
@@ -159,17 +159,15 @@ export class Variables {
     return this.optional(name) ?? this.optional(upper.replaceAll('-', '_')) ?? this.optional(upper.replaceAll('-', ''));
   }
 
-  private property(name: string, reference: string, field: string): string | undefined {
-    const text = this.scope.properties?.get(foldKey(name));
-    // `api-key: ${API_KEY}` means the variable, though the two names fold to one.
-    if (text === undefined || text.includes(`\${${name}}`) || text.includes(`\${${name}:`)) return undefined;
+  private property(name: string, field: string): string | undefined {
+    const text = this.propertyText(name);
+    if (text === undefined) return undefined;
     if (++this.propertiesRead > MOST_PROPERTIES) {
       throw new FieldFault(
         field,
         `needs the property ${name}, which leads to itself or to over ${MOST_PROPERTIES} others`,
       );
     }
-    this.fates.set(reference, { isKept: false, local: text });
     return this.fill(text, field);
   }
 
@@ -197,29 +195,19 @@ export class Variables {
   }
 
   private folder(name: string): string | undefined {
-    if (name === 'workspaceFolder' || name === 'workspaceRoot') return this.scope.workspace;
+    if (PLUGIN_FOLDER.test(name)) return this.optional(name) ?? this.scope.plugin;
+    if (/^workspace(Folder|Root|Path)$/.test(name)) return this.scope.workspace;
     if (name.startsWith('workspace')) return this.scope.workspace.split(/[\\/]/).findLast(Boolean);
     if (name === 'userHome' || name === 'user.home') return machine.home();
     return name === 'cwd' || name === 'user.dir' ? machine.resolve() : machine.separator;
   }
 }
 
-/** A text together with the name that it has in `env` or `headers`, which is the same for every host. */
-export function placeOf(field: string, text: string): string {
-  return JSON.stringify([VALUES.test(field) ? field.replace(VALUES, '') : '', text]);
+/** A text with the name that it has in `env` or `headers`, which is the same for every host. */
+export function textKey(field: string, text: string): string {
+  return `${VALUES.test(field) ? field.replace(VALUES, '') : ''}\0${text}`;
 }
 
 export function withHome(path: string): string {
   return path.replace(/^~(?=$|[\\/])/, () => machine.home() ?? '~');
-}
-
-function readOrExplain<T>(read: (path: string) => T, path: string, field: string): T {
-  try {
-    return read(path);
-  } catch (error) {
-    throw new FieldFault(
-      field,
-      `needs the file ${path}, which cannot be read (${isObject(error) ? error.code : error})`,
-    );
-  }
 }

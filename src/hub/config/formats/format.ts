@@ -13,8 +13,6 @@ export interface Format {
   parse(text: string, warn: (message: string) => void): Part[];
   /** Changes the text of a part in place, so that comments stay. It may throw or get it wrong: the caller checks. */
   edit(text: string, before: JsonObject, after: JsonObject): string;
-  /** Writes `tree` afresh in place of a part. */
-  write(tree: JsonObject, text: string): string;
 }
 
 /** Its message never quotes the text, which may hold secrets. */

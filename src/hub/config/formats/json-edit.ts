@@ -12,7 +12,7 @@ interface Member {
   tail: string;
 }
 
-export function indentOf(text: string): string {
+function indentOf(text: string): string {
   return /^( +|\t)"/m.exec(text)?.[1] ?? '  ';
 }
 
@@ -47,16 +47,18 @@ export function editJson(text: string, tree: JsonObject, changed: JsonObject): s
 
   function rewriteList(node: Node, before: unknown[], after: unknown[], indent: string): string {
     const layout = layoutOf(text, node, indent, unit);
-    const members = formerPlaces(before, after).map((place, index) => {
+    const places = formerPlaces(before, after);
+    const members = places.map((place, index) => {
       if (place === undefined) return layout.add(fresh(after[index], layout.indent));
       const body = rewrite(node.children?.[place] as Node, before[place], after[index], layout.indent);
       return { ...(layout.members[place] as Member), body };
     });
-    return layout.join(members);
+    const staying = new Set(places);
+    return layout.join([...members, ...layout.members.filter((_, place) => !staying.has(place))]);
   }
 
   const root = parseTree(text, [], { allowTrailingComma: true });
-  if (!root) return `${text.trimEnd()}\n${fresh(changed, '')}\n`;
+  if (!root) return `${text.trimEnd()}\n${fresh(changed, '')}\n`.trimStart();
   return text.slice(0, root.offset) + rewrite(root, tree, changed, '') + text.slice(root.offset + root.length);
 }
 

@@ -1,8 +1,8 @@
 import { parseTree, printParseErrorCode, type Node, type ParseError } from 'jsonc-parser';
 import type { JsonObject } from '../../../support/objects.js';
-import { Literal, put, unmark } from '../tree.js';
+import { Literal, put } from '../tree.js';
 import { positionsIn, repeatedKey, SyntaxFault, type Format } from './format.js';
-import { editJson, indentOf } from './json-edit.js';
+import { editJson } from './json-edit.js';
 
 export const json: Format = {
   parse(text, warn) {
@@ -27,8 +27,6 @@ export const json: Format = {
   },
 
   edit: editJson,
-
-  write: (tree, text) => `${unmark(JSON.stringify(tree, null, indentOf(text)))}\n`,
 };
 
 function describe({ error, offset }: ParseError, text: string): string {

@@ -17,7 +17,13 @@ export function editYaml(text: string, tree: JsonObject, changed: JsonObject): s
     let result = node;
     if (isMap(node) && isTable(before) && isTable(after)) rewriteMap(node, before, after);
     else if (isSeq(node) && Array.isArray(before) && Array.isArray(after)) {
-      node.items = formerPlaces(before, after).map((place, index) =>
+      const places = formerPlaces(before, after);
+      const staying = new Set(places);
+      keepCommentsAbove(
+        node,
+        node.items.filter((_, place) => !staying.has(place)),
+      );
+      node.items = places.map((place, index) =>
         place === undefined ? nodeFor(after[index]) : rewrite(node.items[place], before[place], after[index]),
       );
     } else if (!isSame || !holds(node)) result = withCommentsOf(node, nodeFor(after));
@@ -33,9 +39,12 @@ export function editYaml(text: string, tree: JsonObject, changed: JsonObject): s
       merged.every(({ value }) => (isSeq(value) ? value.items : [value]).every(holds)) &&
       Object.keys(before).every((key) => own(after, key) !== undefined);
     if (map.items.length === 0 && !same(before, after)) map.flow = false;
-    map.items = map.items.filter((pair) =>
-      merged.includes(pair) ? keepsMerge : own(after, keyOf(pair)) !== undefined,
+    const stays = (pair: Pair) => (merged.includes(pair) ? keepsMerge : own(after, keyOf(pair)) !== undefined);
+    keepCommentsAbove(
+      map,
+      map.items.flatMap((pair) => (stays(pair) ? [] : pair.key)),
     );
+    map.items = map.items.filter(stays);
     const written = new Set<string>();
     for (const pair of map.items.filter((each) => !merged.includes(each))) {
       pair.value = rewrite(pair.value, own(before, keyOf(pair)), own(after, keyOf(pair)));
@@ -51,16 +60,15 @@ export function editYaml(text: string, tree: JsonObject, changed: JsonObject): s
   return textOf(document, text);
 }
 
-export function writeYaml(tree: JsonObject, text: string): string {
-  const document = new Document(undefined, VERBATIM);
-  document.contents = nodeFor(tree);
-  if (/^---/m.test(text)) Object.assign(document.directives ?? {}, { docStart: true });
-  return textOf(document, text);
-}
-
 function textOf(document: Document, former: string): string {
   const indent = /^( +)[^\s#-]/m.exec(former)?.[1]?.length ?? 2;
   return unmark(document.toString({ lineWidth: 0, flowCollectionPadding: false, indent }));
+}
+
+/** The lines of comment above what is removed may be about something else, so they go to the end of its holder. */
+function keepCommentsAbove(holder: Node, removed: unknown[]): void {
+  const comments = [...removed.map((node) => isNode(node) && node.commentBefore), holder.comment];
+  holder.comment = comments.filter(Boolean).join('\n');
 }
 
 function withCommentsOf(former: unknown, node: Node): Node {

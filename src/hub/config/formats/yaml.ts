@@ -2,7 +2,7 @@ import { isAlias, isMap, isNode, isScalar, isSeq, parseAllDocuments, type YAMLEr
 import type { JsonObject } from '../../../support/objects.js';
 import { isTable, Literal, put } from '../tree.js';
 import { positionsIn, repeatedKey, SyntaxFault, type Format } from './format.js';
-import { editYaml, writeYaml } from './yaml-edit.js';
+import { editYaml } from './yaml-edit.js';
 
 /** A few lines of aliases can stand for billions of values. */
 const MOST_ALIASED = 1_000_000;
@@ -21,7 +21,6 @@ export const yaml: Format = {
     }));
   },
   edit: editYaml,
-  write: writeYaml,
 };
 
 /** The library's own conversion loses how a number was typed, and limits aliases by their count and not their size. */

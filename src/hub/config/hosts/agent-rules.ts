@@ -3,7 +3,7 @@ import type { Rules } from './host.js';
 
 /** An agent of Amazon Q or Kiro has only the tools in its `tools`: `*`, `@server` and `@server/tool`. */
 export const agentRules: Rules = {
-  keys: ['tools', 'allowedTools'],
+  keys: ['tools'],
 
   read(tree, file) {
     const listed = textsAt(tree, 'tools') ?? (agentOf(file) ? [] : ['*']);

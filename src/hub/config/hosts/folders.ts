@@ -10,6 +10,8 @@ export interface Folders {
   /** That of the config file. */
   folder: string;
   workspace: string;
+  /** The plugin or extension that the file would be part of. */
+  plugin?: string;
   /** Where a server without `cwd` starts, if the host has a rule for that. */
   start?: string;
 }
@@ -19,7 +21,8 @@ export function foldersOf({ file, workspaceFolder }: ConfigOptions, host: Host |
   const folder = file ? machine.resolve(file, '..') : machine.resolve();
   const above = HOST_FOLDER.test(folder) ? folder.replace(HOST_FOLDER, '') || machine.separator : undefined;
   const workspace = workspaceFolder ?? above ?? folder;
-  if (!host?.startsIn) return { folder, workspace };
+  const plugin = file && !above ? folder.replace(/[\\/]\.claude-plugin$/, '') : undefined;
+  if (!host?.startsIn) return { folder, workspace, plugin };
   if (host.startsIn === 'folder of the file') return { folder, workspace: folder, start: file ? folder : undefined };
 
   const path = slashed(file && machine.resolve(file));

@@ -6,7 +6,7 @@ const prefixesOf = (server: string) => [`mcp_${server.replace(/[^\w.:-]/g, '_')}
 
 /** Gemini CLI bars a tool by its own name on every server, or as `mcp_server_tool`; earlier, as `server__tool`. */
 export const geminiRules: Rules = {
-  keys: ['mcp', 'tools', 'excludeTools', 'allowMCPServers', 'excludeMCPServers'],
+  keys: ['mcp.allowed', 'mcp.excluded', 'tools.exclude', 'excludeTools', 'allowMCPServers', 'excludeMCPServers'],
 
   read(tree) {
     const barred = [...(textsAt(tree, 'tools.exclude') ?? []), ...(textsAt(tree, 'excludeTools') ?? [])];

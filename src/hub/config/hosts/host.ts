@@ -24,6 +24,8 @@ export interface Host {
   /** Whether a URL needs its transport named. */
   needsType?: boolean;
   lacks?: Transport[];
+  /** Whether it refuses keys that it does not know, such as this library's own. */
+  isStrict?: boolean;
   /** What a new entry, and the file, must have. */
   required?: { local?: JsonObject; entry?: JsonObject; file?: JsonObject };
   /** A bare `timeout`: ms to its unit, the least that counts and the most in that unit, and the path of one for all. */
@@ -49,7 +51,7 @@ export interface Host {
   /** The dotted paths that bring in servers from other files. */
   imports?: string[];
   /** The dotted paths of limits on tools that are not followed here. */
-  unfollowed?: string[];
+  unfollowed?(tree: JsonObject): string[];
   /** Why it would not take this server, if so. */
   refuses?(server: string, entry: ServerEntry): string | undefined;
 }
@@ -59,7 +61,7 @@ export type Transport = NonNullable<ServerEntry['type']>;
 export type Limits = Pick<ServerEntry, 'disabled' | 'includeTools' | 'excludeTools'>;
 
 export interface Rules {
-  /** The top-level keys that hold them. */
+  /** The dotted paths that hold them. */
   keys: string[];
   /** Gives the reader of each server's limits. It calls `warn` for a rule that it cannot follow. */
   read(tree: JsonObject, file: string): (server: string, warn: (key: string, message: string) => void) => Limits;

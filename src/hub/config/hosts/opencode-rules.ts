@@ -17,7 +17,7 @@ export const opencodeRules: Rules = {
   keys: ['tools', 'permission'],
 
   read(tree) {
-    const agent = valueAt(tree, ['agent', typeof tree.default_agent === 'string' ? tree.default_agent : 'build']);
+    const agent = valueAt(tree, ['agent', defaultAgentOf(tree)]);
     const rulesFor = indexed([tree, agent].filter(isTable).flatMap(rulesOf));
     return (server, warn) => {
       const prefix = prefixOf(server);
@@ -49,6 +49,10 @@ export const opencodeRules: Rules = {
     if (tree.tools || Object.keys(tools).length > 0) tree.tools = tools;
   },
 };
+
+export function defaultAgentOf(tree: JsonObject): string {
+  return typeof tree.default_agent === 'string' ? tree.default_agent : 'build';
+}
 
 function rulesOf({ tools, permission }: JsonObject): Rule[] {
   const rules = new Map<string, Rule>();

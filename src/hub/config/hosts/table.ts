@@ -2,7 +2,7 @@ import type { ConfigDialect } from '../types.js';
 import { agentRules } from './agent-rules.js';
 import { geminiRules } from './gemini-rules.js';
 import type { Host } from './host.js';
-import { opencodeRules } from './opencode-rules.js';
+import { defaultAgentOf, opencodeRules } from './opencode-rules.js';
 import { zedRules } from './zed-rules.js';
 
 export const SPRING = 'spring.ai.mcp.client';
@@ -10,6 +10,7 @@ export const SPRING = 'spring.ai.mcp.client';
 const USUAL = { env: ['env'], url: ['url'], headers: ['headers'] };
 const WITH_CWD = { ...USUAL, cwd: ['cwd'] };
 const TIMEOUT = { requestTimeout: ['timeout'] };
+const FOLDERS = ['${folder}', '${/}'] as const;
 const IN_EDITOR = 'APP/Code/User/globalStorage';
 const ENV_AND_HEADERS = /^(env|headers)\b/;
 
@@ -17,7 +18,7 @@ const ENV_AND_HEADERS = /^(env|headers)\b/;
 export const HOSTS: Record<ConfigDialect, Host> = {
   claude: {
     name: 'Claude Code',
-    path: /\/(\.mcp|\.claude|managed-mcp)\.json$/,
+    path: /\/(\.mcp|\.claude|managed-mcp|\.claude-plugin\/plugin)\.json$/,
     user: ['~/.claude.json'],
     movedBy: ['CLAUDE_CONFIG_DIR', '~'],
     project: ['.mcp.json'],
@@ -25,7 +26,7 @@ export const HOSTS: Record<ConfigDialect, Host> = {
     keys: { ...USUAL, ...TIMEOUT },
     needsType: true,
     timeout: { unit: 1, least: 1000 },
-    forms: ['${V}', '${V:-D}'],
+    forms: ['${V}', '${V:-D}', '${CLAUDE_PLUGIN_ROOT}'],
     switches: { off: ['disabledMcpServers', 'disabledMcpjsonServers'] },
   },
   'claude-desktop': {
@@ -45,7 +46,7 @@ export const HOSTS: Record<ConfigDialect, Host> = {
     project: ['.cursor/mcp.json'],
     root: 'mcpServers',
     keys: { ...USUAL, envFile: ['envFile'] },
-    forms: ['${env:V}', '${folder}'],
+    forms: ['${env:V}', ...FOLDERS],
   },
   vscode: {
     name: 'VS Code',
@@ -61,7 +62,7 @@ export const HOSTS: Record<ConfigDialect, Host> = {
     keys: { ...WITH_CWD, envFile: ['envFile'] },
     types: { stdio: 'stdio' },
     needsType: true,
-    forms: ['${env:V}', '${input:V}', '${folder}'],
+    forms: ['${env:V}', '${input:V}', ...FOLDERS],
     hasHomeInArgs: true,
     startsIn: 'workspace or home',
   },
@@ -76,7 +77,7 @@ export const HOSTS: Record<ConfigDialect, Host> = {
   },
   gemini: {
     name: 'Gemini CLI',
-    path: /\/(\.gemini|gemini-cli|geminicli)\/[^/]+$/,
+    path: /\/(\.gemini|gemini-cli|geminicli)\/[^/]+$|\/gemini-extension\.json$/,
     user: ['~/.gemini/settings.json'],
     movedBy: ['GEMINI_CLI_HOME', '~'],
     project: ['.gemini/settings.json'],
@@ -91,14 +92,15 @@ export const HOSTS: Record<ConfigDialect, Host> = {
     types: { http: '' },
     needsType: true,
     timeout: { unit: 1 },
-    forms: ['${V}', '${V:-D}', '$V'],
+    isStrict: true,
+    forms: ['${V}', '${V:-D}', '$V', '${extensionPath}', '${/}'],
     switches: {
       off: ['mcp.excluded', 'excludeMCPServers'],
       only: ['mcp.allowed', 'allowMCPServers'],
       written: 'mcp.excluded',
     },
     rules: geminiRules,
-    unfollowed: ['tools.core'],
+    unfollowed: () => ['tools.core', 'coreTools'],
   },
   codex: {
     name: 'Codex',
@@ -152,7 +154,7 @@ export const HOSTS: Record<ConfigDialect, Host> = {
     hasCommandList: true,
     startsIn: 'workspace',
     rules: opencodeRules,
-    unfollowed: ['permissions'],
+    unfollowed: (tree) => ['permissions', `agents.${defaultAgentOf(tree)}.permissions`],
   },
   cline: {
     name: 'Cline',
@@ -179,7 +181,7 @@ export const HOSTS: Record<ConfigDialect, Host> = {
     types: { http: 'streamable-http' },
     needsType: true,
     timeout: { unit: 1000, least: 1, most: 3600 },
-    forms: ['${env:V}', '${folder}'],
+    forms: ['${env:V}', ...FOLDERS],
     startsIn: 'workspace',
   },
   copilot: {
@@ -272,8 +274,8 @@ export const HOSTS: Record<ConfigDialect, Host> = {
     root: SPRING,
     keys: { env: ['env'], url: ['url'] },
     needsType: true,
-    forms: ['${V}', '${V:D}', '${folder}'],
+    forms: ['${V}', '${V:D}', '${user.home}'],
     imports: [`${SPRING}.stdio.servers-configuration`, 'spring.config.import'],
-    unfollowed: [`${SPRING}.toolcallback.enabled`],
+    unfollowed: () => [`${SPRING}.toolcallback.enabled`],
   },
 };

@@ -3,7 +3,7 @@ import type { Rules } from './host.js';
 
 /** Zed offers the tools that the agent's default profile allows. */
 export const zedRules: Rules = {
-  keys: ['agent', 'disable_ai'],
+  keys: ['disable_ai'],
 
   read(tree) {
     const chosen = valueAt(tree, ['agent', 'default_profile']);

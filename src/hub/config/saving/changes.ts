@@ -1,114 +1,109 @@
-import { noop } from '../../../support/objects.js';
 import { FieldFault } from '../fields.js';
-import { bothOf } from '../hosts/limits.js';
-import { originsOf, type EntryOrigin, type Source } from '../origin.js';
-import { readOrFail } from '../parse-config.js';
+import { type EntryOrigin, originsOf, type Source, type Template } from '../origin.js';
 import { diff, mapLeaves, putAt, same, valueAt } from '../tree.js';
 import type { ServerEntry } from '../types.js';
-import { ValueReader } from '../value-reader.js';
+import { forServer } from './checks.js';
+import { type Destination, templateFor, templateOf } from './template.js';
 
 /** One server as it is to be saved. */
 export interface Change {
-  entry: ServerEntry;
-  /** The text that it is written over. */
-  base?: EntryOrigin;
-  /** The text that its values came from. */
+  /** As its holder has it, with values and with placeholders. */
+  held: { entry: ServerEntry; template: Template };
+  /** The same, laid over what others have saved since. */
+  template: Template;
+  /** The text that it was read from. */
   origin?: EntryOrigin;
-  /** Whether it holds changes of others, which the holder has not seen. */
-  isMerged?: boolean;
 }
 
 /** By server. Undefined removes it. */
 export type Changes = Map<string, Change | undefined>;
 
-/** What is wrong with one server of a save. */
-export class ServerFault extends FieldFault {
-  constructor(
-    readonly server: string,
-    field: string,
-    message: string,
-  ) {
-    super(field, message);
-  }
+export interface Save extends Destination {
+  target: Source;
+  /** The load that the config comes from. */
+  source?: Source;
+  /** The load of the target's own file that the config, or one of its entries, comes from. */
+  loaded?: Source;
 }
 
-/** Makes the servers of `target` these, for a config that did not come from that file. */
-export function replacing(servers: Map<string, ServerEntry>, source: Source | undefined, target: Source): Changes {
-  const changes: Changes = new Map([...target.entries.keys()].map((name) => [name, undefined]));
-  for (const [name, entry] of servers) {
-    const present = target.entries.get(name);
-    const origin = originsOf(entry)[0]?.entry ?? source?.entries.get(name) ?? present;
-    const isForeign =
-      origin !== undefined && origin.around.host !== (present ? present.around.host : target.layout.host);
-    if (isForeign && entry.error !== undefined && target.layout.host) {
-      changes.set(name, { entry: unexpanded(name, entry, origin), origin, base: present });
-    } else {
-      const base = isForeign && entry.error === undefined ? (present ?? origin) : origin;
-      changes.set(name, { entry: plain(entry), origin, base });
-    }
-  }
-  return changes;
-}
+const CHANGED_BY_BOTH = 'was changed both here and in the file since it was loaded: load it again';
 
-/** What the holder of `source` has changed, laid over what others have saved since. Throws where both changed a field. */
-export function merging(servers: Map<string, ServerEntry>, source: Source, target: Source): Changes {
+/** What the holder of `servers` has changed. Throws a `ServerFault` where another writer has changed the same. */
+export function changesOf(servers: Map<string, ServerEntry>, save: Save): Changes {
+  const { source, loaded, target } = save;
   const changes: Changes = new Map();
-  for (const name of new Set([...source.seen.keys(), ...servers.keys()])) {
-    const given = servers.get(name);
-    const mine = given && plain(given);
-    const { held, read } = source.seen.get(name) ?? {};
-    const now = target.entries.get(name);
-    if (same(held, mine) || same(now?.entry, mine)) continue;
-
-    const isUntouched = same(read?.raw, now?.raw) && same(limitsOf(read), limitsOf(now));
-    const conflict = (field: string) =>
-      new ServerFault(name, field, 'was changed both here and in the file since it was loaded: load it again');
-    const origin = originsOf(given)[0]?.entry ?? source.entries.get(name);
-    // Another server under this name brings its own unknown keys.
-    const base = (origin === source.entries.get(name) && now) || origin;
-    if (mine && held && now && base === now && [held, mine, now.entry].every(({ error }) => error === undefined)) {
-      const entry = mapLeaves(now.entry);
-      for (const { path, value } of diff(held, mine)) {
-        const theirs = valueAt(now.entry, path);
-        if (!isUntouched && !same(theirs, valueAt(read?.entry, path)) && !same(theirs, value))
-          throw conflict(path.join('.'));
-        putAt(entry as Record<string, unknown>, path, value);
-      }
-      changes.set(name, { entry, origin, base, isMerged: !isUntouched });
-    } else if (isUntouched) changes.set(name, mine && { entry: mine, origin, base });
-    else throw conflict('');
+  for (const [name, given] of servers) {
+    const change = forServer(name, () => changeOf(name, given, save));
+    if (change) changes.set(name, change);
+  }
+  // Only the holder of a file's whole config has seen the servers that are missing from it.
+  for (const [name, seen] of source && source === loaded ? source.entries : []) {
+    const present = target.entries.get(name);
+    if (servers.has(name) || !present) continue;
+    forServer(name, () => {
+      if (!same(asRead(seen), templateOf(present))) throw new FieldFault('', CHANGED_BY_BOTH);
+    });
+    changes.set(name, undefined);
   }
   return changes;
 }
 
-/** The base of the next merge. A change of others that the holder has yet to see is no part of it. */
-export function seenAfter(
-  servers: Map<string, ServerEntry>,
-  changes: Changes,
-  source: Source,
-  saved: Source,
-): Source['seen'] {
-  return new Map(
-    [...servers].map(([name, entry]) => {
-      const [held, former] = [plain(entry), source.seen.get(name)?.read];
-      if (changes.get(name)?.isMerged) return [name, { held, read: { raw: former?.raw, entry: held } }];
-      return [name, { held, read: (!changes.has(name) && former) || saved.entries.get(name) }];
-    }),
-  );
+function changeOf(name: string, given: ServerEntry, save: Save): Change | undefined {
+  const entry = plain(given);
+  const seen = save.loaded?.entries.get(name);
+  const present = save.target.entries.get(name);
+  if (same(entry, seen?.entry)) return undefined;
+
+  const marked = originsOf(given).flatMap((each) => each.entry ?? []);
+  const namesakes = [seen, save.source?.entries.get(name), present].flatMap((each) => each ?? []);
+  const isSameServer = ({ entry: other }: EntryOrigin) => other.command === entry.command && other.url === entry.url;
+  const [first] = marked;
+  // A save has brought the origin of a loaded entry up to date in `seen`.
+  const origin = !first ? namesakes.find(isSameServer) : first.variables === seen?.variables ? seen : first;
+  const base = origin?.entry.error !== undefined && entry.error === undefined ? undefined : origin;
+  if (!base && entry.error) throw new FieldFault('', 'could not be read, and this copy does not have its text');
+  if (!base && !entry.command && !entry.url) throw new FieldFault('', 'has neither "command" nor "url"');
+
+  const expanded = [...namesakes, ...marked.reverse()].map(({ variables }) => variables);
+  const template = templateFor(entry, base, expanded, save);
+  const merged = save.loaded ? laidOver(present, seen, template) : template;
+  return { held: { entry, template }, template: merged, origin: base };
 }
 
-/** An entry that failed for want of a variable can still be put in another host's words. Any other would break its file. */
-function unexpanded(name: string, { disabled }: ServerEntry, { raw, around, outside }: EntryOrigin): ServerEntry {
-  const entry = readOrFail(raw, new ValueReader(noop, undefined, true), around, ({ message }) => message);
-  if (entry.error === undefined) return plain({ ...entry, ...bothOf(entry, outside), disabled });
-  throw new ServerFault(name, '', 'could not be read, and so cannot be converted: mend it or leave it out');
+function laidOver(present: EntryOrigin | undefined, seen: EntryOrigin | undefined, template: Template): Template {
+  const [now, read] = [present && templateOf(present), seen && asRead(seen)];
+  const merged = { server: mapLeaves(now) };
+  for (const { path, value } of diff(seen && templateOf(seen), template)) {
+    const theirs = valueAt(now, path);
+    if ((seen && !now) || (!same(theirs, valueAt(read, path)) && !same(theirs, value))) {
+      throw new FieldFault(now ? path.join('.') : '', CHANGED_BY_BOTH);
+    }
+    putAt(merged, ['server', ...path], value);
+  }
+  return merged.server ?? template;
 }
 
-/** A copy that is data alone. */
+/** Makes `loaded` the base of the next save. A change of others that the holder has yet to see is no part of it. */
+export function noteSaved(servers: Map<string, ServerEntry>, changes: Changes, save: Save, after: Source): void {
+  const { source, loaded, target } = save;
+  if (!loaded) return;
+  if (source === loaded) for (const name of loaded.entries.keys()) if (!servers.has(name)) loaded.entries.delete(name);
+  for (const [name, change] of changes) {
+    const [seen, present, saved] = [loaded, target, after].map(({ entries }) => entries.get(name));
+    if (!change || !saved) continue;
+    const isMerged = seen && present && !same(asRead(seen), templateOf(present));
+    const read = isMerged ? change.held.template : templateOf(saved);
+    loaded.entries.set(name, { ...saved, variables: (change.origin ?? saved).variables, ...change.held, read });
+  }
+}
+
+function asRead(seen: EntryOrigin): Template {
+  return seen.read ?? templateOf(seen);
+}
+
+/** A copy that is data alone, with text where a file gives text. */
 function plain(entry: ServerEntry): ServerEntry {
-  return mapLeaves({ ...entry, url: entry.url && String(entry.url), disabled: entry.disabled || undefined });
-}
-
-function limitsOf(origin: { entry: ServerEntry } | undefined): unknown {
-  return [origin?.entry.includeTools, origin?.entry.excludeTools];
+  const { args, env, headers } = entry;
+  const texts = mapLeaves({ args, env, headers }, (leaf) => (leaf === null ? undefined : String(leaf)));
+  return mapLeaves({ ...entry, ...texts, url: entry.url && String(entry.url), disabled: entry.disabled || undefined });
 }

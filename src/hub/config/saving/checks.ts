@@ -1,17 +1,33 @@
 import { isObject } from '../../../support/objects.js';
-import type { Source } from '../origin.js';
-import { describeFault } from '../parse-config.js';
-import { isPlain, same } from '../tree.js';
-import type { ConfigProblem, ServerEntry } from '../types.js';
-import { ServerFault, type Changes } from './changes.js';
+import { FieldFault } from '../fields.js';
+import type { EntryOrigin, Template } from '../origin.js';
+import { diff, isPlain, isSet, same, valueAt } from '../tree.js';
+import type { ServerEntry } from '../types.js';
+import { templateOf } from './template.js';
 
-export function assertSavable(name: string, entry: ServerEntry): void {
-  if (!isObject(entry) || (!entry.command && !entry.url && !entry.error)) {
-    throw new ServerFault(name, '', 'has neither "command" nor "url"');
+/** What is wrong with one server of a save. */
+export class ServerFault extends FieldFault {
+  constructor(
+    readonly server: string,
+    { field, message }: FieldFault,
+  ) {
+    super(field, message);
   }
+}
+
+export function forServer<T>(name: string, work: () => T): T {
+  try {
+    return work();
+  } catch (fault) {
+    throw fault instanceof FieldFault ? new ServerFault(name, fault) : fault;
+  }
+}
+
+export function assertData(entry: ServerEntry): void {
+  if (!isObject(entry)) throw new FieldFault('', 'has neither "command" nor "url"');
   for (const [field, value] of Object.entries(entry)) {
     if (!isData(value) && !(field === 'url' && value instanceof URL)) {
-      throw new ServerFault(name, field, 'is code, which a file cannot hold');
+      throw new FieldFault(field, 'is code, which a file cannot hold');
     }
   }
 }
@@ -21,41 +37,38 @@ function isData(value: unknown): boolean {
   return (Array.isArray(value) || isPlain(value)) && Object.values(value).every(isData);
 }
 
-/** A setting for all servers may overrule a change to one, and a save that had no effect must not report success. */
-export function assertObeyed(changes: Changes, before: Source, after: Source): void {
-  for (const [name, change] of changes) {
-    if (!change) continue;
-    const [was, is] = [before, after].map(({ entries }) => entries.get(name)?.entry);
-    if (!is) throw new ServerFault(name, '', 'has no place in this file that its host would read');
-    if (!was || is.error || was.error) continue;
-    const { disabled, includeTools, excludeTools = [] } = change.entry;
-    const sorted = (tools: string[] = ['*']) => (tools.includes('*') ? [] : [[...new Set(tools)].sort()]);
-    const freed = was.excludeTools?.filter((tool) => !excludeTools.includes(tool));
-    const overruled = {
-      disabled: !disabled && was.disabled && is.disabled,
-      includeTools: !same(was.includeTools, includeTools) && !same(sorted(includeTools), sorted(is.includeTools)),
-      excludeTools: freed?.some((tool) => is.excludeTools?.includes(tool)),
-    };
-    const field = Object.entries(overruled).find(([, isOverruled]) => isOverruled)?.[0];
-    if (field) throw new ServerFault(name, field, 'cannot be changed, since a setting outside its entry overrules it');
-  }
-}
+const READ_BACK = /^(command|args|env|envFile|url|headers|cwd|\w+Timeout)$/;
+const OVERRULED = 'cannot be changed, since a setting outside its entry overrules it';
 
-/** Warnings of what the saved file gives another value than the config had, since its host cannot say that one. */
-export function misreadings(changes: Changes, after: Source): ConfigProblem[] {
-  return [...changes].flatMap(([server, change]) => {
-    const is = after.entries.get(server)?.entry;
-    if (!change || !is || is.error) return [];
-    const { entry, origin } = change;
-    // A value from code may hold a reference, which is meant to come back filled in.
-    const loaded = (['command', 'args', 'env', 'url', 'headers'] as const).filter(
-      (field) =>
-        entry[field] && is[field] && same(entry[field], origin?.entry[field]) && !same(entry[field], is[field]),
-    );
-    const limits = (['disabled', 'includeTools'] as const).filter((field) => is[field] && !entry[field]);
-    return [...loaded, ...limits].map((field): ConfigProblem => {
-      const message = describeFault(server, field, 'has another value in the saved file, as its host reads that');
-      return { level: 'warning', server, field, message: `${after.options.file}: ${message}` };
-    });
-  });
+/**
+ * The saved text must mean what the config does. `seen` is the entry before, if the holder has seen it: a limit that
+ * the file sets for all its servers may hold for any other too.
+ */
+export function assertMeant(
+  { template: wanted, origin }: { template: Template; origin?: EntryOrigin },
+  saved: EntryOrigin | undefined,
+  seen: EntryOrigin | undefined,
+): void {
+  if (!saved) throw new FieldFault('', 'has no place in this file that its host would read');
+  if (origin?.restriction && !saved.restriction) {
+    throw new FieldFault(origin.restriction.field, 'is a restriction that this file would not have');
+  }
+  if (wanted.error !== undefined) return;
+  const [is, was] = [templateOf(saved), seen ? templateOf(seen) : {}];
+  if (is.error !== undefined) throw new FieldFault('', `would not be read: ${is.error}`);
+
+  for (const { path, value } of diff(is, wanted).filter(({ path }) => READ_BACK.test(path[0] ?? ''))) {
+    if (value === '' || isSet(value)) throw new FieldFault(path.join('.'), 'would have another meaning in this file');
+    if (value === undefined && same(valueAt(is, path), valueAt(was, path)))
+      throw new FieldFault(path.join('.'), OVERRULED);
+  }
+  const sorted = (tools: string[] = ['*']) => (tools.includes('*') ? [] : [[...new Set(tools)].sort()]);
+  const { disabled, includeTools, excludeTools = [] } = wanted;
+  const overruled = {
+    disabled: !disabled && was.disabled && is.disabled,
+    includeTools: seen && !same(was.includeTools, includeTools) && !same(sorted(includeTools), sorted(is.includeTools)),
+    excludeTools: was.excludeTools?.some((tool) => !excludeTools.includes(tool) && is.excludeTools?.includes(tool)),
+  };
+  const field = Object.entries(overruled).find(([, isOverruled]) => isOverruled)?.[0];
+  if (field) throw new FieldFault(field, OVERRULED);
 }

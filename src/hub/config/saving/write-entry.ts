@@ -5,72 +5,58 @@ import { fieldIn, FieldFault, foldKey, KEYS, keysIn, type FieldName, type Spelli
 import type { Host, Transport } from '../hosts/host.js';
 import { hostOfEntry } from '../hosts/recognize.js';
 import { HOSTS } from '../hosts/table.js';
-import { scriptsIn } from '../read-local.js';
+import type { Template } from '../origin.js';
+import { hasPlaceholder, PLACEHOLDER, readPlaceholder } from '../placeholders.js';
+import { restrictionIn } from '../restrictions.js';
 import { unitOf } from '../times.js';
 import { isTable, mapLeaves, own, put, putAt, same, valueAt } from '../tree.js';
 import type { ServerEntry } from '../types.js';
-import type { Draft } from './draft.js';
+import type { Scope } from '../unexpanded.js';
+import { withReferences } from './write-references.js';
 
 const AS_THEY_ARE = ['inheritEnv', 'cwd', 'includeTools', 'excludeTools', 'protocolVersion', 'maxConcurrency'] as const;
 const TIMES = ['requestTimeout', 'initializationTimeout', 'heartbeatInterval'] as const;
-const FIELDS = new Set<string>([
-  'command',
-  'args',
-  'env',
-  'url',
-  'type',
-  'headers',
-  'disabled',
-  'error',
-  ...AS_THEY_ARE,
-  ...TIMES,
-]);
-
-/** How the texts of one entry go into the file. */
-export interface Texts {
-  /** With references in place of their values, in the host's spelling. */
-  written(text: string, field: string): string;
-  /** Whether that has a reference which the host would take for text. */
-  isLost(written: string): boolean;
-}
+const CONNECTION = ['command', 'args', 'env', 'cwd', 'url', 'type', 'headers'] as const;
+const FIELDS = new Set<string>([...CONNECTION, ...AS_THEY_ARE, ...TIMES, 'envFile', 'disabled', 'error']);
+/** These say how this library talks to a server. A host that passes over them runs the same server and tools. */
+const TUNING: FieldName[] = [...TIMES, 'inheritEnv', 'protocolVersion', 'maxConcurrency'];
 
 /** For a host that must be told. Servers of the older transport are nearly always at `/sse`. */
 export function transportOf({ command, type, url }: ServerEntry): Transport {
   return command ? 'stdio' : (type ?? (/\/sse\/?(\?|$)/.test(url ?? '') ? 'sse' : 'http'));
 }
 
-/** An entry as it goes into a file. Whatever is as it was read stays as it was written. Throws a `FieldFault`. */
-export function writeEntry(entry: ServerEntry, { raw, before }: Draft, around: Surroundings, texts: Texts): unknown {
-  return isTable(raw) ? new EntryWriter(raw, around, texts).update(before, entry) : raw;
-}
-
-class EntryWriter {
+/** Writes one entry in its host's words. What is as it was read stays as it was written. Throws a `FieldFault`. */
+export class EntryWriter {
   private readonly host: Host | undefined;
+  /** The host that will read the file. Any TOML gets Codex's keys, though it may be for this library alone. */
+  private readonly reader: Host | undefined;
   private readonly keys: Spellings;
 
   constructor(
     private raw: JsonObject,
     private readonly around: Surroundings,
-    private readonly texts: Texts,
+    private readonly scope: Scope,
   ) {
     this.host = around.host;
+    this.reader = around.host?.isLiteral && !scope.isNamed ? undefined : around.host;
     this.keys = spellingsFor(raw, around.host);
   }
 
-  update(before: ServerEntry, entry: ServerEntry): JsonObject {
-    const changed = (...fields: (keyof ServerEntry)[]) => fields.some((field) => !same(before[field], entry[field]));
+  update(before: Template, entry: Template): JsonObject {
+    const changed = (...fields: (keyof Template)[]) => fields.some((field) => !same(before[field], entry[field]));
     const isNew = !before.command && !before.url && !entry.error;
-    if (changed('command', 'args', 'env', 'cwd', 'url', 'type', 'headers')) this.raw = flattened(this.raw);
-    if (changed('type') || isNew) this.type(entry);
+    if (changed(...CONNECTION)) this.raw = flattened(this.raw);
+    if (changed('type') || (isNew && changed('command', 'url'))) this.type(entry);
     if (changed('command', 'args')) this.command(entry, before);
     if (changed('url', 'type')) this.url(entry, before);
     if (changed('env')) this.table('env', before.env, entry.env);
+    if (changed('envFile')) this.state('envFile', entry.envFile?.length === 1 ? entry.envFile[0] : entry.envFile);
     if (changed('headers')) this.table('headers', before.headers, entry.headers);
-    for (const field of AS_THEY_ARE) if (changed(field)) this.set(field, this.written(field, entry[field]));
+    for (const field of AS_THEY_ARE) if (changed(field)) this.state(field, entry[field]);
     for (const field of TIMES) if (changed(field)) this.time(field, entry[field]);
-    if (!before.disabled !== !entry.disabled) this.switch(Boolean(entry.disabled));
-    for (const [key, value] of Object.entries(entry))
-      if (!FIELDS.has(key)) put(this.raw, key, this.written(key, value));
+    if (changed('disabled')) this.switch(entry.disabled);
+    for (const [key, value] of Object.entries(entry)) if (!FIELDS.has(key)) this.other(key, value);
 
     const { local, entry: always } = this.host?.required ?? {};
     for (const [key, value] of Object.entries({ ...(entry.command && local), ...always })) {
@@ -87,15 +73,42 @@ class EntryWriter {
   }
 
   /** Where the list of the host switches a server off, or nothing does, the entry needs no key. */
-  private switch(isOff: boolean): void {
-    const key = this.keyFor('disabled');
+  private switch(isOff: boolean | undefined): void {
+    this.assertHostHas('disabled', isOff);
+    const key = this.around.switchKey ?? this.keyFor('disabled');
     const isKnown = !this.host || this.host.keys.disabled !== undefined;
-    this.set('disabled', isOff || isKnown ? (foldKey(key) === 'disabled') === isOff : undefined, key);
+    this.set('disabled', isKnown ? (foldKey(key) === 'disabled') === Boolean(isOff) : undefined, key);
+  }
+
+  private state(field: FieldName, value: unknown): void {
+    this.assertHostHas(field, value);
+    if (this.reader && field.endsWith('Tools') && String(value).includes('*')) {
+      throw new FieldFault(field, `has a *, which is part of a name to ${this.reader.name}`);
+    }
+    this.set(field, this.written(field, value));
+  }
+
+  /** A key from code that is no field of an entry, such as a host's own. */
+  private other(key: string, value: unknown): void {
+    const restriction = restrictionIn({ [key]: value }, this.host);
+    if (restriction) throw restriction;
+    const { reader } = this;
+    const isAmong = (keys: object) => keysIn({ [key]: value }, Object.values(keys).flat()).length > 0;
+    if (reader && isAmong(KEYS) && !isAmong(reader.keys)) throw noSuchKey(key, reader);
+    put(this.raw, key, this.written(key, value));
+  }
+
+  private assertHostHas(field: FieldName, value: unknown): void {
+    const { reader } = this;
+    if (hasPlaceholder(value) && (field === 'disabled' || TUNING.includes(field))) {
+      throw new FieldFault(field, 'comes from a variable, and cannot be converted');
+    }
+    if (value === undefined || !reader || reader.keys[field] || (TUNING.includes(field) && !reader.isStrict)) return;
+    throw noSuchKey(field, reader);
   }
 
   private command({ command, args }: ServerEntry, before: ServerEntry): void {
-    const scripts = scriptsIn([command, ...(args ?? [])]);
-    const word = (text: string) => this.written('args', text, scripts.includes(text));
+    const word = (text: string) => this.written('args', text);
     const written = this.valueOf('command');
     const writtenArgs = this.valueOf('args');
     if (command && (Array.isArray(written) || this.host?.hasCommandList)) {
@@ -142,14 +155,13 @@ class EntryWriter {
     const path = this.keyFor(field).split('.');
     const present = this.valueOf(field) ?? valueAt(this.raw, path);
     const table = isTable(present) ? present : {};
+    this.assertHostHas(field, Object.values(after)[0]);
     for (const name of new Set([...Object.keys(before), ...Object.keys(after)])) {
       const value = own(after, name);
       if (value === own(before, name)) continue;
       this.dropIndirect(field, name);
-      // Only a null can take away what the envFile sets.
-      const isMasked = value === undefined && field === 'env' && this.valueOf('envFile') && !Object.hasOwn(table, name);
       const isIndirect = this.host?.keys.envVars && value !== undefined && this.writeIndirect(field, name, value);
-      put(table, name, isMasked ? null : isIndirect ? undefined : this.written(`${field}.${name}`, value));
+      put(table, name, isIndirect ? undefined : this.written(`${field}.${name}`, value));
     }
     for (const key of keysIn(this.raw, this.keys[field])) if (key !== path[0]) delete this.raw[key];
     putAt(this.raw, path, Object.keys(table).length > 0 ? table : undefined);
@@ -157,13 +169,14 @@ class EntryWriter {
 
   /** Codex expands nothing: it has keys that name a variable. */
   private writeIndirect(field: 'env' | 'headers', name: string, value: string): boolean {
-    const [, bearer, variable] =
-      /^(Bearer )?\$\{(\w+)\}$/.exec(this.texts.written(String(value), `${field}.${name}`)) ?? [];
-    if (!variable) return false;
+    const [, bearer, inside] = new RegExp(`^(Bearer )?${PLACEHOLDER.source}$`).exec(value) ?? [];
+    const reference = inside ? readPlaceholder(inside) : undefined;
+    if (reference?.source !== 'variable' || reference.fallback !== undefined) return false;
+    const variable = reference.name;
     const written = this.valueOf(field === 'env' ? 'envVars' : 'envHeaders');
     if (field === 'env' && !bearer && variable === name) this.set('envVars', [written ?? [], name].flat());
     else if (field === 'headers' && !bearer) this.set('envHeaders', { ...(written as JsonObject), [name]: variable });
-    else if (field === 'headers' && /^authorization$/i.test(name)) this.set('bearerVariable', variable);
+    else if (field === 'headers' && name === 'Authorization') this.set('bearerVariable', variable);
     else return false;
     return true;
   }
@@ -180,17 +193,20 @@ class EntryWriter {
     for (const key of keysIn(this.raw, [...this.keys.bearerVariable, ...this.keys.bearer])) delete this.raw[key];
   }
 
-  /** Under the host's key where that can say it, and else under ours. */
+  /** Under the host's key if it has one, unless the entry has this library's. */
   private time(field: (typeof TIMES)[number], ms: number | undefined): void {
-    const key = this.keyFor(field);
+    this.assertHostHas(field, ms);
+    const key = field in this.raw ? field : this.keyFor(field);
     const host = this.host ?? hostOfEntry(this.raw);
     const amount = (ms ?? NaN) / (unitOf(key, host) ?? NaN);
     const { least = 1, most = Infinity } = host?.timeout ?? {};
     const fits =
       foldKey(key) === 'timeout' ? Number.isInteger(amount) && amount >= least && amount <= most : amount > 0;
-    const isRead = !this.host || this.host.keys[field] !== undefined;
-    if (fits && isRead) this.set(field, amount, key);
-    else this.set(field, ms, field);
+    const isHosts = this.host?.keys[field] !== undefined && key !== field;
+    if (fits && (isHosts || !this.host)) return this.set(field, amount, key);
+    if (ms !== undefined && isHosts && this.reader)
+      throw new FieldFault(field, `is no time that ${this.reader.name} takes`);
+    this.set(field, ms, field);
   }
 
   private valueOf(field: FieldName): unknown {
@@ -209,14 +225,13 @@ class EntryWriter {
     put(this.raw, key, value);
   }
 
-  /** A script's own variables are for its shell. */
-  private written<T>(field: string, value: T, isScript = false): T {
-    return mapLeaves(value, (leaf) => {
-      if (typeof leaf !== 'string') return leaf;
-      const text = this.texts.written(leaf, field);
-      if (!this.texts.isLost(text) || (isScript && text === leaf)) return text;
-      const ways = 'it reads a variable only into one of the same name, a whole header, or a bearer token';
-      throw new FieldFault(field, `comes from a variable, and ${this.host?.name} expands nothing: ${ways}`);
-    });
+  private written<T>(field: string, value: T): T {
+    return mapLeaves(value, (leaf) =>
+      hasPlaceholder(leaf) ? withReferences(leaf, field, this.reader, this.scope) : leaf,
+    );
   }
+}
+
+function noSuchKey(key: string, { name }: Host): FieldFault {
+  return new FieldFault(key, `cannot be written, since ${name} has no such key`);
 }

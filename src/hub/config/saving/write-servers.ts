@@ -1,74 +1,100 @@
 import type { JsonObject } from '../../../support/objects.js';
 import { matches } from '../../selection.js';
-import type { Concealer } from '../conceal.js';
 import type { Surroundings } from '../entry-fields.js';
-import { fieldIn, FieldFault, KEYS } from '../fields.js';
+import { unreadKeys } from '../entry-keys.js';
+import { FieldFault } from '../fields.js';
 import type { Limits } from '../hosts/host.js';
 import { limitsIn, writeSwitches } from '../hosts/limits.js';
-import { machine } from '../machine.js';
-import type { EntryOrigin, Source } from '../origin.js';
+import type { EntryOrigin, Source, Template } from '../origin.js';
+import { looksLikeCredential } from '../remarks.js';
 import type { Section } from '../sections.js';
-import { isTable, same } from '../tree.js';
-import type { ServerEntry } from '../types.js';
-import { ServerFault, type Change, type Changes } from './changes.js';
-import { draftOf } from './draft.js';
-import { fitFor } from './other-settings.js';
-import { hasReference, respell } from './respell.js';
+import { isTable, Literal, mapLeaves, same } from '../tree.js';
+import type { ConfigFormat } from '../types.js';
+import type { Scope } from '../unexpanded.js';
+import type { Change, Changes } from './changes.js';
+import { forServer } from './checks.js';
 import { ServerLists } from './server-lists.js';
-import { transportOf, writeEntry, type Texts } from './write-entry.js';
+import { ownTemplateOf, templateOf } from './template.js';
+import { EntryWriter, transportOf } from './write-entry.js';
 
 /** Makes the changes in `tree`, a copy of the target's. Throws a `ServerFault`. */
-export function writeServers(
-  tree: JsonObject,
-  changes: Changes,
-  target: Source,
-  concealer: Concealer,
-  env: Record<string, string | undefined>,
-): void {
+export function writeServers(tree: JsonObject, changes: Changes, target: Source, scope: Scope): void {
   const { layout } = target;
-  const folder = machine.resolve(target.options.file ?? '', '..');
   const lists = new ServerLists(tree, layout, target.options.file ?? '');
   const saved = new Map([...changes].filter((each): each is [string, Change] => each[1] !== undefined));
   for (const name of changes.keys()) if (!saved.has(name)) lists.remove(name);
   const outside = writeLimits(tree, saved, target);
   const surroundings = new Map<Section, Surroundings>();
 
-  for (const [name, { entry, base, origin }] of saved) {
-    if (entry.error && !entry.command && !entry.url && !base) {
-      throw new ServerFault(
-        name,
-        '',
-        'could not be read, and this copy does not have its text: mend it or leave it out',
-      );
-    }
+  function writeServer(name: string, { template, origin }: Change): void {
     const present = target.entries.get(name);
-    const refusal = layout.named?.refuses?.(name, entry);
-    if (refusal && !(present && layout.named?.refuses?.(name, present.entry)))
-      throw new ServerFault(name, '', `would not work, since ${layout.named?.name} ${refusal}`);
-    const formerName = origin?.around.host === layout.host ? origin?.name : undefined;
-    const section = lists.sectionFor(name, entry.error === undefined ? transportOf(entry) : undefined, formerName);
+    const refusal = refusalOf(name, template);
+    if (refusal && !(present && refusalOf(name, templateOf(present)))) {
+      throw new FieldFault('', `would not work, since ${layout.named?.name} ${refusal}`);
+    }
+    const isOfThisFile = origin?.path === target.path;
+    const transport = template.error === undefined ? transportOf(template) : undefined;
+    const section = lists.sectionFor(name, transport, isOfThisFile ? origin?.name : undefined);
     const around = surroundings.get(section) ?? layout.surroundings(section);
     surroundings.set(section, around);
-    const draft = draftOf(entry, base, around);
-    const wanted = toState(entry, outside(name), draft.before === present?.own ? present : undefined);
-    if (!draft.before.cwd && isDefaultFolder(entry.cwd, origin, present)) wanted.cwd = undefined;
 
-    const conceal = concealer.for(
-      name,
-      [base, origin].flatMap((each) => each?.variables ?? []),
+    const isBrought = origin && !(isOfThisFile && origin.name === name && present);
+    const brought = isBrought ? broughtAlong(origin, template, around) : {};
+    const base = isBrought && (isOfThisFile || template.error !== undefined) ? origin : present;
+    const { raw, before } = draftOf(base, template, around);
+    const stated = toState(
+      template,
+      outside(name),
+      base === present && present && before ? templateOf(present) : {},
+      before,
     );
-    const texts: Texts = {
-      written: (text, field) => respell(conceal(text, field), { host: around.host, env, folder }, origin?.variables),
-      isLost: (text) => layout.named?.isLiteral === true && hasReference(text, origin?.variables),
-    };
-    try {
-      const raw = writeEntry(wanted, draft, around, texts);
-      lists.set(section, name, base && base === present ? raw : fitFor(layout.format, raw));
-    } catch (fault) {
-      throw fault instanceof FieldFault ? new ServerFault(name, fault.field, fault.message) : fault;
-    }
+    if (!before?.cwd && stated.cwd === scope.start) stated.cwd = undefined;
+    const written = isTable(raw)
+      ? new EntryWriter({ ...raw, ...brought }, around, scope).update(before ?? {}, stated)
+      : raw;
+    lists.set(section, name, isBrought && !isOfThisFile ? fitFor(layout.format, written) : written);
   }
+
+  function refusalOf(name: string, template: Template): string | undefined {
+    const transport = transportOf(template);
+    if (template.url && layout.named?.lacks?.includes(transport)) return `takes no "url" of the type ${transport}`;
+    return layout.named?.refuses?.(name, template);
+  }
+
+  for (const [name, change] of saved) forServer(name, () => writeServer(name, change));
   lists.write();
+}
+
+/** The keys that only its host knows go with an entry into another file of that host. */
+function broughtAlong(origin: EntryOrigin, template: Template, { host }: Surroundings): JsonObject {
+  const unread = unreadOf(origin);
+  if (origin.around.host === host) return unread;
+  if (template.error !== undefined) throw new FieldFault('', `cannot be converted, since ${template.error}`);
+  const credential = Object.entries(unread).find(([key, value]) => looksLikeCredential({ key, value }));
+  if (credential) throw new FieldFault(credential[0], 'cannot be converted, and the server may not work without it');
+  return {};
+}
+
+/** As much of an entry's text as still holds, and what that says, if it says anything. */
+function draftOf(base: EntryOrigin | undefined, template: Template, around: Surroundings) {
+  if (!base) return { raw: {} };
+  const before = ownTemplateOf(base);
+  const isSameKind = !before.error && !template.url === !before.url && base.around.type === around.type;
+  return isSameKind || template.error !== undefined ? { raw: mapLeaves(base.raw), before } : { raw: unreadOf(base) };
+}
+
+function unreadOf({ raw, around }: EntryOrigin): JsonObject {
+  const fields = isTable(raw) ? unreadKeys(raw, around.host) : [];
+  return mapLeaves(Object.fromEntries(fields.map(({ key, value }) => [key, value])));
+}
+
+/** A literal from another format, such as YAML's `007` or `True`, becomes text unless every format reads it alike. */
+function fitFor<T>(format: ConfigFormat, value: T): T {
+  return mapLeaves(value, (leaf) => {
+    if (!(leaf instanceof Literal)) return leaf;
+    if (leaf.value === null) return format === 'toml' ? undefined : null;
+    return /^(true|false|-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?)$/.test(leaf.text) ? leaf : leaf.text;
+  });
 }
 
 /** Writes the switches and tool lists that the host keeps outside the entries, and gives the reader of the outcome. */
@@ -77,42 +103,28 @@ function writeLimits(tree: JsonObject, saved: Map<string, Change>, { layout, ent
   const before = read();
   const isOff = new Map<string, boolean>();
   const toolLists = new Map<string, Limits>();
-  for (const [name, { entry }] of saved) {
-    const present = entries.get(name)?.entry;
-    if (!present || !present.disabled !== !entry.disabled) isOff.set(name, Boolean(entry.disabled));
+  for (const [name, { template }] of saved) {
+    const origin = entries.get(name);
+    const present = origin && templateOf(origin);
+    if (!present || !same(present.disabled, template.disabled)) isOff.set(name, template.disabled === true);
     // A rule for a server that is not listed yet stays, unless it leaves that server no tool.
     const had = present ?? (before(name).includeTools?.length === 0 ? before(name) : {});
-    const isSame = same([had.includeTools, had.excludeTools], [entry.includeTools, entry.excludeTools]);
-    if (!isSame && entry.error === undefined) toolLists.set(name, entry);
+    const isSame = same([had.includeTools, had.excludeTools], [template.includeTools, template.excludeTools]);
+    if (!isSame && template.error === undefined) toolLists.set(name, template);
   }
   writeSwitches(layout.scopes(tree), layout.host, isOff);
   if (toolLists.size > 0) layout.host?.rules?.write?.(tree, toolLists, path ?? '');
   return read();
 }
 
-/** What the entry itself must say. `rewritten` is its text in the file, if that is what it is written over. */
-function toState(entry: ServerEntry, outside: Limits, rewritten: EntryOrigin | undefined): ServerEntry {
-  // Some hosts refuse a key of the other kind of server.
-  const ofOtherKind = entry.url
-    ? !entry.command && { args: undefined, env: undefined, cwd: undefined }
-    : { headers: undefined };
-  const stated = { ...entry, ...ofOtherKind, ...beyond(entry, outside) };
+/** What the entry itself must say. `present` is what the file says of it now, and `written` what its own text does. */
+function toState(template: Template, outside: Limits, present: Limits, written: Limits = {}): Template {
+  const stated = { ...template, ...beyond(template, outside) };
   // What has not changed stays as it is written, in the entry or outside it.
   for (const field of ['disabled', 'includeTools', 'excludeTools'] as const) {
-    if (rewritten && same(entry[field], rewritten.entry[field]))
-      Object.assign(stated, { [field]: rewritten.own[field] });
+    if (present[field] && same(template[field], present[field])) Object.assign(stated, { [field]: written[field] });
   }
   return stated;
-}
-
-/** Whether a host chose this folder: that of the source, or that of the target. */
-function isDefaultFolder(
-  cwd: string | undefined,
-  origin: EntryOrigin | undefined,
-  present: EntryOrigin | undefined,
-): boolean {
-  const isStated = isTable(origin?.raw) && fieldIn(origin.raw, KEYS.cwd) !== undefined;
-  return cwd === present?.variables.scope.start || (!isStated && cwd === origin?.variables.scope.start);
 }
 
 /** The limits that the entry must state, because the rest of the file does not. */
@@ -120,7 +132,7 @@ function beyond({ disabled, includeTools, excludeTools }: Limits, outside: Limit
   const unbarred = excludeTools?.filter((tool) => !outside.excludeTools?.some((barred) => matches(barred, tool)));
   return {
     disabled: outside.disabled ? undefined : disabled,
-    includeTools: same(includeTools, outside.includeTools) ? undefined : includeTools,
-    excludeTools: excludeTools?.length && !unbarred?.length ? undefined : unbarred,
+    includeTools: same(includeTools, outside.includeTools) || includeTools?.includes('*') ? undefined : includeTools,
+    excludeTools: unbarred?.length ? unbarred : undefined,
   };
 }

@@ -1,0 +1,65 @@
+import { nearest } from '../../support/nearest.js';
+import type { JsonObject } from '../../support/objects.js';
+import { unreadKeys } from './entry-keys.js';
+import { type Field, FieldFault, foldKey } from './fields.js';
+import type { Host } from './hosts/host.js';
+import type { Layout } from './layout.js';
+import { lookUp } from './sections.js';
+import { isSet, isTable, valueOf } from './tree.js';
+
+const TOOL_LISTS = ['includeTools', 'excludeTools', 'enabledTools', 'disabledTools', 'allowedTools', 'blockedTools'];
+const SWITCHES = ['disabled', 'enabled', 'active', 'isActive'];
+
+const BARS = /allow|block|den(y|ied)|disable|enable|include|exclude|only|hid|omit|filter|forbid|permit|restrict/.source;
+const ON_TOOLS = `^tools?(list)?$|(${BARS}).*tool|tool.*(${BARS}|override|config|permission)|(allow|block|deny|white|black)list`;
+const RESTRICTS = new RegExp(`${ON_TOOLS}|^(readonly|sandbox|permission|requireapproval|approve$|policy$|pinnedtools)`);
+/** These say what may run without asking, which bars nothing. */
+const PREAPPROVES = /^(always|auto)/;
+/** Under such a key an empty list bars everything. Under any other it bars nothing. */
+const LISTS_THE_ALLOWED = /^(?!dis|read|sandbox).*(allow|enable|include|only|permit|white|active|core|^tools?(list)?$)/;
+
+const NOT_FOLLOWED = 'is a restriction that is not followed here, so the server is not used';
+
+/** The first key of an entry that restricts its server and is not read. */
+export function restrictionIn(raw: JsonObject, host: Host | undefined): FieldFault | undefined {
+  for (const { key, value } of unreadKeys(raw, host)) {
+    const meant = nearest(key, [...TOOL_LISTS, ...SWITCHES]);
+    const name = foldKey(meant ?? key);
+    // VS Code's `sandbox` has the details, which count only with `sandboxEnabled`.
+    const isHarmless = PREAPPROVES.test(name) || isAboutApproval(value) || (name === 'sandbox' && isTable(value));
+    if (isHarmless || !(meant || RESTRICTS.test(name)) || !barsSomething({ key: name, value })) continue;
+    return new FieldFault(key, `${NOT_FOLLOWED}. The keys for that are includeTools, excludeTools and disabled`);
+  }
+  return undefined;
+}
+
+/** The same for a setting that holds for all the servers of a file. */
+export function restrictionAround({ tree, host }: Layout): FieldFault | undefined {
+  const paths = host ? host.unfollowed?.(tree) : Object.keys(tree).filter((key) => nearest(key, TOOL_LISTS));
+  const valuesAt = (path: string) => lookUp(tree, path).map(({ table, key }) => table[key]);
+  const unfollowed = paths?.find((path) =>
+    valuesAt(path).some((value) => barsSomething({ key: foldKey(nearest(path, TOOL_LISTS) ?? path), value })),
+  );
+  if (unfollowed) return new FieldFault(unfollowed, `in the file's settings ${NOT_FOLLOWED}`);
+  const variable = host?.rules?.keys.find((path) => valuesAt(path).some(namesByVariable));
+  return variable === undefined ? undefined : new FieldFault(variable, `has a variable, and so ${NOT_FOLLOWED}`);
+}
+
+function barsSomething({ key, value }: Field): boolean {
+  if ((valueOf(value) ?? '') === '') return false;
+  if (!LISTS_THE_ALLOWED.test(key)) return isSet(value) && value !== 'never';
+  return valueOf(value) !== true && ![value].flat().includes('*');
+}
+
+/** As Codex's `tools.NAME.approval_mode`. Asking a person is the business of a host, and of a hub's `approve`. */
+function isAboutApproval(value: unknown): boolean {
+  return (
+    isTable(value) &&
+    Object.values(value).every((tool) => isTable(tool) && Object.keys(tool).join() === 'approval_mode')
+  );
+}
+
+function namesByVariable(rules: unknown): boolean {
+  const parts = isTable(rules) ? Object.entries(rules).flat() : [rules].flat();
+  return parts.some((part) => typeof part === 'string' && /\$\{|\{(env|file):/.test(part));
+}
