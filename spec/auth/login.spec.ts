@@ -185,7 +185,7 @@ describe('a login on Node', () => {
 
   test('leaves no secret in what the client shows', async () => {
     const { idp, server, url } = await world();
-    const auth = login({ clientId: 'app', clientSecret: 'very secret/+' });
+    const auth = login({ issuer: idp.origin, clientId: 'app', clientSecret: 'very secret/+' });
     const client = connect(url, auth);
     const shown = [auth];
     for (const stream of [client.traffic$, client.diagnostics$, client.status$]) stream.subscribe((x) => shown.push(x));

@@ -4,9 +4,20 @@ import { createHash, generateKeyPairSync } from 'node:crypto';
 import { decodeJwt, EmbeddedJWK, jwtVerify } from 'jose';
 import { of } from 'rxjs';
 import { bearer, clientCredentials, enterpriseManaged, fileStore, jwtBearer, memoryStore, oauth } from 'rx-mcp/auth';
-import { call, connect, failure, identityProvider, login, tempFile, tokenOf, world } from './world.js';
+import {
+  call,
+  connect,
+  failure,
+  identityProvider,
+  login,
+  RESOURCE_METADATA,
+  tempFile,
+  tokenOf,
+  world,
+} from './world.js';
 
 const secret = { clientId: 'robot', clientSecret: 'p@ss: wörd' };
+const KEY = generateKeyPairSync('ed25519').privateKey.export({ format: 'pem', type: 'pkcs8' });
 
 describe('bearer', () => {
   test('sends a static token to one origin only', async () => {
@@ -75,7 +86,7 @@ test("a server's own Authorization header is left alone", async () => {
 describe('clientCredentials', () => {
   test('encodes its secret for Basic, and gets a new token when one is refused', async () => {
     const { idp, url } = await world();
-    const client = connect(url, clientCredentials({ ...secret, scopes: ['read'] }));
+    const client = connect(url, clientCredentials({ ...secret, issuer: idp.origin, scopes: ['read'] }));
     await call(client);
     idp.accessTokens.clear();
     await call(client, 'files:write');
@@ -87,7 +98,7 @@ describe('clientCredentials', () => {
   test('posts its secret where only that is supported', async () => {
     const { idp, url } = await world();
     idp.metadata.token_endpoint_auth_methods_supported = ['client_secret_post'];
-    await call(connect(url, clientCredentials(secret)));
+    await call(connect(url, clientCredentials({ ...secret, issuer: idp.origin })));
     const [{ params, headers }] = idp.at('/token');
     expect([params.client_secret, headers.authorization]).toEqual([secret.clientSecret, undefined]);
   });
@@ -101,7 +112,7 @@ describe('clientCredentials', () => {
     const { idp, url } = await world();
     const keys = generateKeyPairSync(type, shape);
     const privateKey = keys.privateKey.export({ format, type: 'pkcs8' });
-    await call(connect(url, clientCredentials({ clientId: 'robot', privateKey, keyId: 'k1' })));
+    await call(connect(url, clientCredentials({ issuer: idp.origin, clientId: 'robot', privateKey, keyId: 'k1' })));
     const assertion = idp.at('/token')[0].params.client_assertion;
     const expected = { audience: idp.origin, issuer: 'robot', subject: 'robot' };
     const publicKey = { ...keys.publicKey.export({ format: 'jwk' }) };
@@ -109,35 +120,67 @@ describe('clientCredentials', () => {
   });
 
   test('names a key that it cannot use, without showing it', async () => {
-    const { url } = await world();
-    const error = await failure(call(connect(url, clientCredentials({ clientId: 'robot', privateKey: 'hush-hush' }))));
+    const { idp, url } = await world();
+    const auth = clientCredentials({ issuer: idp.origin, clientId: 'robot', privateKey: 'hush-hush' });
+    const error = await failure(call(connect(url, auth)));
     expect(error).toMatchObject({ kind: 'config', message: expect.stringMatching(/^(?!.*hush).*PKCS #8/) });
   });
+});
 
-  test('keeps its secret from another issuer: one that is not the configured, the first or the stored', async () => {
-    const home = await world();
-    const away = await world();
+describe.each([
+  ['a secret', (options) => clientCredentials({ ...secret, ...options })],
+  ['a private key', (options) => clientCredentials({ clientId: 'robot', privateKey: KEY, ...options })],
+  ['an assertion', (options) => jwtBearer({ assertion: 'a.b.c', ...options })],
+  [
+    'an identity token',
+    (options, { origin: issuer }) =>
+      enterpriseManaged({ clientId: 'app', identityProvider: { issuer, ...secret }, identityToken: 'id', ...options }),
+  ],
+  ["a login's secret", (options) => login({ ...secret, ...options })],
+  ["a login's private key", (options) => login({ clientId: 'app', privateKey: KEY, ...options })],
+])('%s', (_, make) => {
+  test('is used only once an issuer is named, also where tokens are stored', async () => {
+    const [{ idp, url }, sso] = [await world(), await identityProvider()];
     const store = memoryStore();
-    const used = clientCredentials({ ...secret, store });
-    await call(connect(home.url, used));
-    home.server.metadata.authorization_servers = [away.idp.origin];
-    home.idp.accessTokens.clear();
-    for (const [url, auth] of [
-      [away.url, clientCredentials({ ...secret, issuer: home.idp.origin })],
-      [away.url, used],
-      [home.url, clientCredentials({ ...secret, store })],
-    ]) {
-      const { message } = await failure(call(connect(url, auth)));
-      expect(message).toContain(`belong to "${home.idp.origin}", but ${url} uses "${away.idp.origin}"`);
-    }
-    expect(away.idp.grants()).toEqual([]);
+    const refusal = { kind: 'config', message: expect.stringContaining(`${url} names "${idp.origin}"`) };
+    expect(await failure(call(connect(url, make({ store }, sso))))).toMatchObject(refusal);
+    expect([idp.grants(), idp.logins(), sso.requests]).toEqual([[], [], []]);
+
+    expect(await call(connect(url, make({ store, overrides: { [url]: { issuer: idp.origin } } }, sso)))).toBe('echo');
+    idp.accessTokens.clear();
+    expect(await failure(call(connect(url, make({ store }, sso))))).toMatchObject(refusal);
+    expect(idp.grants()).toHaveLength(1);
   });
+
+  test('is kept from another issuer than that', async () => {
+    const [{ idp, url }, own] = [await world(), await identityProvider()];
+    const { message } = await failure(call(connect(url, make({ issuer: own.origin }, own))));
+    expect(message).toContain(`belong to "${own.origin}", but ${url} uses "${idp.origin}"`);
+    expect([idp.grants(), idp.logins(), own.requests]).toEqual([[], [], []]);
+  });
+});
+
+test('a server of 2025-03-26 without any metadata may be named as its own issuer', async () => {
+  const { idp, server, url } = await world();
+  server.on(RESOURCE_METADATA, () => ({ status: 404 }));
+  server.on('/token', () => ({ body: { access_token: 'own-token' } }));
+  idp.accessTokens.set('own-token', []);
+  expect(await call(connect(url, clientCredentials({ ...secret, issuer: server.origin })))).toBe('echo');
+});
+
+test('a client ID without a secret needs no issuer, and stays with that of its tokens', async () => {
+  const [{ idp, server, url }, other] = [await world(), await identityProvider()];
+  const client = connect(url, login({ clientId: 'app' }));
+  await call(client);
+  server.metadata.authorization_servers = [other.origin];
+  idp.accessTokens.clear();
+  expect([(await failure(call(client))).message, other.logins()]).toEqual([expect.stringContaining('belong to'), []]);
 });
 
 test('jwtBearer asks for an assertion for the issuer, and does not repeat a refused grant', async () => {
   const { idp, url } = await world();
   const assertion = jest.fn(({ issuer }) => `jwt-for-${issuer}`);
-  const client = connect(url, jwtBearer({ assertion }));
+  const client = connect(url, jwtBearer({ issuer: idp.origin, assertion }));
   await call(client);
   expect(idp.at('/token')[0].params).toEqual({
     grant_type: 'urn:ietf:params:oauth:grant-type:jwt-bearer',
@@ -154,7 +197,7 @@ test('enterpriseManaged shows the identity token to the identity provider only',
   const { idp, url } = await world();
   const sso = await identityProvider();
   const identity = { identityProvider: { issuer: sso.origin, clientId: 'desk' }, identityToken: () => 'id-token' };
-  await call(connect(url, enterpriseManaged({ ...secret, ...identity })));
+  await call(connect(url, enterpriseManaged({ ...secret, issuer: idp.origin, ...identity })));
   const exchanged = { client_id: 'desk', subject_token: 'id-token', audience: idp.origin, resource: url };
   expect(sso.at('/token')[0].params).toMatchObject(exchanged);
   expect(idp.at('/token')[0].params).toEqual({

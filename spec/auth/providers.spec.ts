@@ -78,13 +78,13 @@ describe('a provider that refuses the resource', () => {
       const location = `${redirect_uri}?${new URLSearchParams({ state, error: 'invalid_target' })}`;
       return path === '/token' ? refuse('invalid_target') : { status: 302, headers: { location } };
     });
-    expect((await failure(call(connect(url, make({}))))).message).toContain(
+    expect((await failure(call(connect(url, make({ issuer: idp.origin }))))).message).toContain(
       `overrides: { "${url}": { resource: false } }`,
     );
     expect(idp.at(path).every(({ params }) => params.resource === url)).toBe(true);
 
     idp.requests.length = 0;
-    const client = connect(url, make({ overrides: { [url]: { resource: false } } }));
+    const client = connect(url, make({ issuer: idp.origin, overrides: { [url]: { resource: false } } }));
     await call(client);
     idp.accessTokens.clear();
     expect(await call(client)).toBe('echo');

@@ -362,11 +362,11 @@ describe('logout with revoke', () => {
     const { idp, url } = await world();
     idp.metadata.revocation_endpoint = `${idp.origin}/revoke`;
     idp.on('/revoke', ({ params }) => answer(params));
-    const given = { store: memoryStore(), ...options };
+    const given = { issuer: idp.origin, store: memoryStore(), ...options };
     await logIn(url, given);
     const isLoggedOut = async () =>
       expect(await failure(call(connect(url, replica(given))))).toMatchObject(LOGIN_REQUIRED);
-    return { idp, url, auth: replica(given), isLoggedOut };
+    return { idp, url, given, auth: replica(given), isLoggedOut };
   }
 
   test('ends both tokens as their client, on any replica, and only when asked to', async () => {
@@ -391,6 +391,12 @@ describe('logout with revoke', () => {
     const { idp, url, auth } = await loggedIn(answer, { clientId: 'app', clientSecret: 'a-secret' });
     await auth.logout(url, { revoke: true });
     expect(idp.at('/revoke')[0].headers.authorization).toBe(`Basic ${btoa('app:a-secret')}`);
+  });
+
+  test('sends no secret to an issuer that only the stored tokens name', async () => {
+    const { idp, url, given } = await loggedIn(undefined, { clientId: 'app', clientSecret: 'a-secret' });
+    const { message } = await failure(replica({ ...given, issuer: undefined }).logout(url, { revoke: true }));
+    expect([message, idp.at('/revoke')]).toEqual([expect.stringMatching(/not revoked.*need an "issuer"/), []]);
   });
 
   test.each([
@@ -442,6 +448,43 @@ describe('tokens that could not be stored', () => {
       ),
     );
     expect(stored()).toBeUndefined();
+  });
+});
+
+describe('accounts in one store', () => {
+  test("keep a hub's two entries with one URL apart, through logins and logouts", async () => {
+    const { idp, server, url } = await world();
+    server.on('/mcp', (request) => {
+      const { id, method } = request.params;
+      const results = {
+        'tools/list': { tools: [{ name: 'token', inputSchema: { type: 'object' } }] },
+        'tools/call': { content: [{ type: 'text', text: tokenOf(request) }] },
+      };
+      return results[method] && { body: { jsonrpc: '2.0', id, result: results[method] } };
+    });
+    const store = memoryStore();
+    const authOf = (account?) => login({ store, account, interactive: false });
+    const tokensInUse = () => {
+      const mcpServers = { work: { url }, home: { url } };
+      const hub = new McpHub({ mcpServers }, { clientOptions: (name) => ({ auth: authOf(name) }) });
+      cleanUp(() => hub.close());
+      return Promise.all(['work__token', 'home__token'].map((name) => call(hub, name).catch(String)));
+    };
+
+    for (const account of ['work', 'home', undefined]) await authOf(account).login(url);
+    const [work, home] = idp.accessTokens.keys();
+    expect(await tokensInUse()).toEqual([work, home]);
+    await authOf('work').logout(url);
+    expect(await tokensInUse()).toEqual([expect.stringMatching(/login.*is needed/), home]);
+  });
+
+  test("do not finish each other's logins", async () => {
+    const { url } = await world();
+    const store = memoryStore();
+    const redirect = await redirectOf(await replica({ store, account: 'work' }).beginLogin(url));
+    for (const account of ['home', undefined])
+      expect((await failure(replica({ store, account }).finishLogin(redirect))).message).toMatch(/No login is waiting/);
+    expect(await replica({ store, account: 'work' }).finishLogin(redirect)).toBe(url);
   });
 });
 

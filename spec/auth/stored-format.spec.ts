@@ -1,4 +1,4 @@
-// Every release has to open what earlier ones stored. Never edit credentials-v1.json: a new format gets a new file.
+// Every release has to open what earlier ones stored. Never edit the JSON samples: a new key or format gets a new file.
 import { copyFileSync, readFileSync } from 'node:fs';
 import { decodeProtectedHeader } from 'jose';
 import { clientCredentials, fileStore, oauth, webStore } from 'rx-mcp/auth';
@@ -11,9 +11,9 @@ const SERVER = `${ORIGIN}/mcp`;
 const redirectUri = 'https://app.example.com/callback';
 const REGISTERED = { client_id: 'registered', client_secret: 'registered-secret' };
 
-function inFile() {
+function inFile(sample = FIXTURE) {
   const file = tempFile();
-  copyFileSync(FIXTURE, file);
+  copyFileSync(sample, file);
   return fileStore(file);
 }
 
@@ -78,4 +78,14 @@ describe.each([
     expect(await oauth({ store: open(), redirectUri }).finishLogin(callback, options)).toBe(SERVER);
     expect(idp.at('/token')).toMatchObject([{ params: { code_verifier: 'stored-verifier', ...REGISTERED } }]);
   });
+});
+
+test("format version 1 has an account's tokens and its unfinished login", async () => {
+  const { idp, options } = await namedWorld();
+  const auth = oauth({ store: inFile(new URL('accounts-v1.json', import.meta.url)), account: 'at work', redirectUri });
+  idp.accessTokens.set('work-token', []);
+  expect([await call(connect(SERVER, auth, options)), idp.requests]).toEqual(['echo', []]);
+  idp.on('/token', () => ({ body: { access_token: 'new-token' } }));
+  const callback = `${redirectUri}?code=a-code&state=stored-state&iss=${ISSUER}`;
+  expect(await auth.finishLogin(callback, options)).toBe(SERVER);
 });

@@ -21,11 +21,11 @@ test('providers that are plain data work across the worker, from either build of
     import { McpSyncClient } from 'rx-mcp';
     import { bearer, clientCredentials, fileStore, oauth } from 'rx-mcp/auth';
     const commonJs = createRequire(import.meta.url)('rx-mcp/auth');
-    const [url, file] = process.argv.slice(2);
+    const [url, file, issuer] = process.argv.slice(2);
     for (const auth of [
       bearer('open-sesame'),
-      clientCredentials({ clientId: 'robot', clientSecret: 'a-secret', store: fileStore(file) }),
-      commonJs.jwtBearer({ assertion: 'a.b.c', store: commonJs.memoryStore() }),
+      clientCredentials({ issuer, clientId: 'robot', clientSecret: 'a-secret', store: fileStore(file) }),
+      commonJs.jwtBearer({ issuer, assertion: 'a.b.c', store: commonJs.memoryStore() }),
       oauth({ store: fileStore(file) }),
     ]) {
       const client = new McpSyncClient({ url, headers: new Headers({ 'x-team': 'blue' }) }, { auth });
@@ -33,7 +33,10 @@ test('providers that are plain data work across the worker, from either build of
       client.close();
     }`,
   );
-  expect(await consumer.run([script, url, file], { BROWSER })).toEqual({ stdout: 'echo\n'.repeat(4), stderr: '' });
+  expect(await consumer.run([script, url, file, idp.origin], { BROWSER })).toEqual({
+    stdout: 'echo\n'.repeat(4),
+    stderr: '',
+  });
   expect(server.requests[0].headers['x-team']).toBe('blue');
   expect(tokenOf(server.requests[0])).toBe('open-sesame');
   expect(await call(connect(url, login({ store: fileStore(file) })))).toBe('echo');

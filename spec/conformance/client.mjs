@@ -7,7 +7,16 @@ import { SKILL_STEPS } from './skills.mjs';
 
 const scenario = process.env.MCP_CONFORMANCE_SCENARIO ?? '';
 const given = JSON.parse(process.env.MCP_CONFORMANCE_CONTEXT ?? '{}');
-const identity = { clientId: given.client_id, clientSecret: given.client_secret, issuer: given.issuer };
+const url = process.argv.at(-1);
+
+/** Some scenarios hand out credentials and do not say where they are from. An administrator would know. */
+async function issuerOfCredentials() {
+  const response = await fetch(new URL('/.well-known/oauth-protected-resource/mcp', url));
+  return (await response.json()).authorization_servers[0];
+}
+
+const issuer = given.issuer ?? (given.client_id && (await issuerOfCredentials()));
+const identity = { clientId: given.client_id, clientSecret: given.client_secret, issuer };
 
 /** The suite's authorization servers consent at once, so following redirects is all that a browser would do. */
 const login = (options) =>
@@ -64,7 +73,7 @@ const STEPS = {
 };
 
 const client = new McpAsyncClient(
-  { url: process.argv.at(-1) },
+  { url },
   {
     // The suite starts all its clients at once, which can starve a small machine.
     requestTimeout: 60_000,

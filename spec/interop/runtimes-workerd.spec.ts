@@ -19,9 +19,9 @@ const [{ text: code }] = buildSync({
 const USERS = ['ann', 'bob', 'cy', 'di'];
 
 /** Resolves to the way to send the Worker an order. Nothing in it may throw unseen. */
-async function startWorker(url, { flags = [], options = {} } = {}) {
+async function startWorker(url, { flags = [], options = {}, issuer } = {}) {
   let output = '';
-  const contents = `const SERVER = ${JSON.stringify(url)}, OPTIONS = ${JSON.stringify(options)};\n${code}`;
+  const contents = `const [SERVER, ISSUER, OPTIONS] = ${JSON.stringify([url, issuer, options])};\n${code}`;
   const miniflare = new Miniflare({
     cf: false,
     modules: [{ type: 'ESModule', path: 'worker.mjs', contents }],
@@ -271,7 +271,7 @@ describe('HTTP+SSE', () => {
 
 test('concurrent requests share one token of a machine', async () => {
   const { idp, url } = await world();
-  const { call } = await startWorker(url);
+  const { call } = await startWorker(url, { issuer: idp.origin });
   expect(await Promise.all(USERS.map((user) => call('lazy machine', 'ok', user)))).toEqual(USERS.map(() => ['ok']));
   expect(await call('lazy machine', 'ok', 'eve')).toEqual(['ok']);
   expect(idp.grants()).toEqual(['client_credentials']);
@@ -288,7 +288,7 @@ test('a call whose connection is cut is not sent again', async () => {
 
 test('a token that was being fetched by a request that has ended is fetched again', async () => {
   const { idp, url } = await world();
-  const { call, tell } = await startWorker(url);
+  const { call, tell } = await startWorker(url, { issuer: idp.origin });
   idp.on('/token', () => (idp.grants().length === 1 ? new Promise(() => undefined) : undefined));
   const first = call('lazy machine', 'ok', 'ann', { leaveOn: 'leave' });
   await until(() => idp.grants().length === 1);

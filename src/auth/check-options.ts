@@ -43,6 +43,7 @@ const FLOW: Rules = {
 
 const OWN_RULES = {
   oauth: {
+    account: TEXT,
     clientMetadataUrl: rule('an https URL with a path', (value) => isText(value) && /^https:\/\/[^/]+\/./.test(value)),
     clientMetadata: OBJECT,
     redirectUri: rule(

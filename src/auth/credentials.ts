@@ -15,7 +15,7 @@ import type { Entry } from './store/entry.js';
 import type { Tokens } from './store/records.js';
 import { Prover } from './token/dpop.js';
 import { refreshTokens } from './token/token-endpoint.js';
-import { label, requireSecure, sameIssuer } from './urls.js';
+import { label, overrideHint, requireSecure, sameIssuer } from './urls.js';
 import { unlessAborted } from './waiting.js';
 
 export interface Need extends Remedy {
@@ -34,8 +34,6 @@ interface Setup {
   flow: Flow;
   options: FlowOptions;
   override: ServerOverride;
-  /** Throws if the configured credentials must not go to `issuer`. `previous` issued the stored tokens. */
-  checkIssuer(issuer: string, previous: string | undefined): void;
 }
 
 const underWay = new Set<Promise<void>>();
@@ -139,7 +137,7 @@ export class Credentials {
     { challenge, moreScopes }: Pick<Need, 'challenge' | 'moreScopes'>,
     renewal: Renewal,
   ): Promise<GrantRequest> {
-    const { options, override, checkIssuer } = this.setup;
+    const { options, override } = this.setup;
     const tokens = this.tokens.held?.tokens;
     const target = await discover(renewal, {
       metadataUrl: challenge?.resourceMetadata ?? tokens?.metadataUrl,
@@ -148,11 +146,33 @@ export class Credentials {
       familiar: tokens?.issuer,
       dpop: options.dpop || challenge?.demandsDpop || tokens?.tokenType === 'DPoP',
     });
-    checkIssuer(target.authServer.issuer, tokens?.issuer);
+    this.checkIssuer(target.authServer.issuer);
     // Adds to the scopes held: a challenge names only what one request lacks.
     const held = tokens && belongTo(tokens, target) ? tokens.scopes : undefined;
     const known = unite(held, options.scopes, challenge?.scopes);
     return { renewal, target, scopes: unite(known.length > 0 || options.scopes ? known : target.scopes, moreScopes) };
+  }
+
+  /** A server names its own authorization server, and so could have the configured credentials sent to anybody. */
+  checkIssuer(named: string): void {
+    const { server, flow, options, override } = this.setup;
+    const configured = options.issuer ?? override.issuer;
+    if (!configured && ('grant' in flow || options.clientSecret || options.privateKey)) {
+      throw new McpError(
+        'config',
+        `The credentials need an "issuer", so they were not sent. ${label(server)} names "${excerpt(named)}". ` +
+          'If they belong there, give that as the option "issuer".',
+      );
+    }
+    // A client ID alone is no secret, but means nothing to another issuer than that of its tokens.
+    const expected = configured ?? (options.clientId && this.tokens.held?.tokens?.issuer);
+    if (!expected || sameIssuer(expected, named)) return;
+    throw new McpError(
+      'auth',
+      `The credentials belong to "${excerpt(expected)}", but ${label(server)} uses "${excerpt(named)}", so they were ` +
+        `not sent. If they are valid there, give this server a provider with that "issuer". If the server names ` +
+        `the wrong one, ${overrideHint(server, 'issuer', expected)}.`,
+    );
   }
 
   /** Takes over the tokens of a login. */

@@ -69,9 +69,15 @@ export function oauth(options: OAuthOptions = {}): OAuthProvider {
     async logout(serverUrl, given = {}) {
       const credentials = credentialsFor('logout', serverUrl, given);
       const revokeThem = (tokens: Tokens) =>
-        withFetch({ ...given, policy }, (fetch) =>
-          revoke(credentials.createRenewal(fetch), tokens, tokens.client ?? options, credentials.assertionAudience),
-        );
+        withFetch({ ...given, policy }, async (fetch) => {
+          credentials.checkIssuer(tokens.issuer);
+          await revoke(
+            credentials.createRenewal(fetch),
+            tokens,
+            tokens.client ?? options,
+            credentials.assertionAudience,
+          );
+        });
       await logOut(credentials, given.revoke ? revokeThem : undefined);
     },
     loginsOf(serverUrl) {

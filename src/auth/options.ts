@@ -30,7 +30,7 @@ export interface ServerOverride {
 }
 
 export interface FlowOptions extends ClientIdentity {
-  /** The authorization server that the credentials belong to. By default, the first one that they are used with. */
+  /** The only authorization server that gets the credentials. A secret, a key, an assertion or an identity token needs it. */
   issuer?: string;
   /** Asked for in place of all that the server lists. Scopes that it demands are added. */
   scopes?: string[];
@@ -42,6 +42,8 @@ export interface FlowOptions extends ClientIdentity {
 }
 
 export interface OAuthOptions extends FlowOptions {
+  /** A name of your choice that keeps these logins apart from others to the same servers, in one `store`. */
+  account?: string;
   /** The https URL of the client's metadata document, used as its ID where the authorization server supports that. */
   clientMetadataUrl?: string;
   /** Fields for dynamic registration, such as `client_name`. */

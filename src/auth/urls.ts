@@ -27,6 +27,11 @@ export function canonical(url: URL): string {
   return url.origin + withoutSlash(url.pathname);
 }
 
+/** A server as the keys of a store name it. */
+export function addressOf(server: URL): string {
+  return canonical(server) + server.search;
+}
+
 export function isSecure(url: URL): boolean {
   return url.protocol === 'https:' || (url.protocol === 'http:' && isLoopback(url));
 }

@@ -35,13 +35,13 @@ export async function discover(renewal: Renewal, hints: Hints): Promise<Target> 
 
   const preferred = configured ?? hints.familiar;
   const named = metadata?.issuers.find((issuer) => preferred && sameIssuer(issuer, preferred)) ?? metadata?.issuers[0];
-  const known = override.issuer ?? named ?? configured;
   // Under revision 2025-03-26 a server names none, and is its own authorization server.
-  const issuer = known ?? renewal.server.origin;
-  const search = await findAuthServer(renewal, issuer, named ?? renewal.server.origin);
+  const { origin } = renewal.server;
+  const issuer = override.issuer ?? named ?? configured ?? origin;
+  const search = await findAuthServer(renewal, issuer, named ?? origin);
   if (search.fault) throw search.fault;
-  if (!search.found && known) throw noMetadata(renewal, issuer);
-  const authServer = search.found ?? defaultEndpoints(issuer);
+  if (!search.found && (named || !sameIssuer(issuer, origin))) throw noMetadata(renewal, issuer);
+  const authServer = search.found ?? defaultEndpoints(origin);
 
   return {
     authServer: override.assumePkce ? { ...authServer, supportsPkce: true } : authServer,

@@ -6,7 +6,7 @@ import { randomToken } from '../encoding.js';
 import { isUnknownClient } from '../exchange.js';
 import type { GrantRequest, InteractiveFlow, LoginRequest } from '../flow.js';
 import type { OAuthOptions } from '../options.js';
-import type { IssuedClient, PendingLogin } from '../store/records.js';
+import { holderOf, type IssuedClient, type PendingLogin } from '../store/records.js';
 import type { AuthStore } from '../store/store.js';
 import { requestTokens } from '../token/token-endpoint.js';
 import { label } from '../urls.js';
@@ -42,7 +42,7 @@ export class CodeFlow implements InteractiveFlow {
   ) {
     this.clients = new Clients(options, store);
     this.timeout = options.loginTimeout ?? LOGIN_TIMEOUT;
-    this.pending = new PendingLogins(store, options.clientId);
+    this.pending = new PendingLogins(store, holderOf(options));
     this.beginsByItself = options.interactive !== false;
   }
 

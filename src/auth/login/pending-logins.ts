@@ -9,8 +9,8 @@ const MOST = 100;
 export class PendingLogins {
   private readonly entry: Entry<{ logins: PendingLogin[] }>;
 
-  constructor(store: AuthStore, clientId = '-') {
-    this.entry = new Entry(store, `logins ${encodeURIComponent(clientId)}`, Stored);
+  constructor(store: AuthStore, holder: string) {
+    this.entry = new Entry(store, `logins ${holder}`, Stored);
   }
 
   async add(login: PendingLogin): Promise<void> {

@@ -2,6 +2,11 @@ import * as z from 'zod/mini';
 
 // These are stored formats. Fields may be added; none may change its meaning.
 
+/** The part of a key that says whose tokens or pending logins these are. */
+export function holderOf({ clientId = '-', account }: { clientId?: string; account?: string }): string {
+  return encodeURIComponent(clientId) + (account ? `/${encodeURIComponent(account)}` : '');
+}
+
 const text = z.optional(z.string());
 const flag = z.optional(z.boolean());
 const list = z.array(z.string());
