@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { entry, isRunning, serve, SERVER, shell, until } from './shell.js';
 
 const inputSchema = {
@@ -15,6 +15,7 @@ const inputSchema = {
 };
 const echo = (args) => JSON.stringify(args);
 const echoing = (more = {}) => serve({ tools: { echo: { inputSchema: { ...inputSchema, ...more }, run: echo } } });
+const IMAGE = { type: 'image', mimeType: 'image/png', data: Buffer.from([0, 27, 255]).toString('base64') };
 const never = () => new Promise(() => {});
 
 describe('arguments', () => {
@@ -43,15 +44,86 @@ describe('arguments', () => {
     });
   });
 
+  const $defs = { count: { type: 'integer' }, counts: { type: 'array', items: { $ref: '#/$defs/count' } } };
+  const typed = {
+    nullable: { type: ['integer', 'null'] },
+    openApi: { type: 'number', nullable: true },
+    union: { anyOf: [{ type: 'boolean' }, { $ref: '#/$defs/count' }] },
+    referred: { allOf: [{ $ref: '#/$defs/counts' }] },
+    level: { enum: [1, 2, 'auto'] },
+    pair: { type: 'array', prefixItems: [{ type: 'string' }, { type: 'number' }] },
+    name: { type: ['string', 'null'] },
+  };
+  const strictly = () =>
+    echoing({ properties: { ...inputSchema.properties, ...typed }, $defs, additionalProperties: false });
+
+  test('a text is converted through nullable types, unions, references, enums and lists', async () => {
+    const operands = 'nullable=null openApi=1.5 union=True referred=7 level=2 pair=1 pair=1 name=null'.split(' ');
+    const { stdout } = await shell().run('call', (await strictly()).address, 'echo', ...operands);
+    expect(JSON.parse(stdout)).toEqual({
+      ...{ nullable: null, openApi: 1.5, union: true, referred: [7] },
+      ...{ level: 2, pair: ['1', 1], name: 'null' },
+    });
+  });
+
   test.each([
-    ['is read when there are no operands', {}, [], { id: 'x', count: '1' }],
-    ['is read also when the operands are enough', {}, ['count=2'], { id: 'x', count: 2 }],
-    ['is read for what the operands lack', { required: ['id'] }, ['count=2'], { id: 'x', count: 2 }],
-    ['lies under the operands with -', {}, ['-', 'count=2'], { id: 'x', count: 2 }],
-  ])('JSON on stdin %s', async (_name, schema, operands, expected) => {
+    [
+      'count=007 dryRun=no nullable=1.5 openApi= union=yes referred=hunter2 level=3 filter=[] sizes=1 sizes=1,5',
+      [
+        '<integer>',
+        '<boolean>',
+        '<integer|null>',
+        '<number|null>',
+        '<boolean|integer>',
+        '<integer>',
+        '<1|2|auto>',
+        '<object>',
+        '<number>',
+      ],
+    ],
+    ['count=null id=a id=b other=1 openApi=1e999', ['<integer>', 'only once', 'not one that', '<number|null>']],
+  ])('each of %s is refused, and the tool does not run', async (operands, reasons) => {
+    const server = await strictly();
+    const { status, stderr } = await shell().run('call', server.address, 'echo', ...operands.split(' '));
+    expect([status, server.received('tools/call')]).toEqual([2, []]);
+    expect(stderr.trim().split('\n')).toEqual(reasons.map((reason) => expect.stringContaining(reason)));
+    expect(stderr).not.toContain('hunter2');
+  });
+
+  test.each([
+    ['kind=name value=7', { kind: 'name', value: '7' }],
+    ['kind=size value=7', { kind: 'size', value: 7 }],
+    ['kind:="size" value=7', { kind: 'size', value: 7 }],
+    ['depth=7', { depth: 7 }],
+  ])('%s is converted by the branch of a union that it fits', async (operands, expected) => {
+    const branch = (kind, type) => ({ properties: { kind: { const: kind }, value: { type } } });
+    const anyOf = [branch('name', 'string'), branch('size', 'number'), { properties: { depth: { type: 'integer' } } }];
+    const { address } = await echoing({ properties: undefined, anyOf });
+    expect(JSON.parse((await shell().run('call', address, 'echo', ...operands.split(' '))).stdout)).toEqual(expected);
+  });
+
+  const JSON_TEXT = '\uFEFF{"id":"ж","count":"1"}';
+  test.each([
+    ['is read when there are no operands', {}, [], JSON_TEXT, { id: 'ж', count: '1' }],
+    ['is read where the schema says nothing of its keys', { properties: undefined }, [], '{"a":1}', { a: 1 }],
+    ['may be UTF-16, as PowerShell writes it', {}, [], Buffer.from(JSON_TEXT, 'utf16le'), { id: 'ж', count: '1' }],
+    ['lies under the operands with -', {}, ['-', 'count=2'], JSON_TEXT, { id: 'ж', count: 2 }],
+  ])('JSON on stdin %s', async (_name, schema, operands, input, expected) => {
     const { address } = await echoing(schema);
-    const { stdout } = await shell().feed('\uFEFF{"id":"x","count":"1"}', 'call', 'echo', ...operands, address);
+    const { stdout } = await shell().feed(input, 'call', 'echo', ...operands, address);
     expect(JSON.parse(stdout)).toEqual(expected);
+  });
+
+  test.each([
+    ['an operand gives an argument, though not the required one', { required: ['id'] }, ['count=2'], { count: 2 }],
+    ['the operand is {}', {}, ['{}'], {}],
+    ['the tool lists no arguments', { properties: {} }, [], {}],
+    ['the tool forbids all', { properties: undefined, additionalProperties: false }, [], {}],
+  ])('a pipe is left to the next command when %s', async (_name, schema, operands, expected) => {
+    const { address } = await echoing(schema);
+    const line = (command) => `echo '{"dryRun":true}' | { ${command}; cat; }`;
+    const { stdout } = await shell().inBash(line, 'call', address, 'echo', ...operands);
+    expect(stdout).toBe(`${JSON.stringify(expected)}\n{"dryRun":true}\n`);
   });
 
   test('a JSON object is an operand too, and a lone item is a list also behind a reference', async () => {
@@ -63,18 +135,22 @@ describe('arguments', () => {
     expect(JSON.parse(stdout)).toEqual({ id: 'a=b', tags: ['[draft] one'], y: '1' });
   });
 
-  test('a slow program before a pipe is waited for', async () => {
-    const { address } = await echoing();
-    const late = `(until [ -s log ]; do sleep 0.1; done; echo '{"id":"x"}')`;
-    const { stdout } = await shell().inBash((command) => `${late} | ${command} 2>log`, 'call', address, 'echo');
-    expect(JSON.parse(stdout)).toEqual({ id: 'x' });
+  test('stdin that is silent until the server is up is waited for', async () => {
+    const server = await echoing();
+    const { child, done } = shell().start('call', server.address, 'echo');
+    await server.waitFor('tools/list');
+    child.stdin.end('{"id":"x"}');
+    expect(await done).toEqual({ status: 0, stdout: '{"id":"x"}\n', stderr: '' });
   });
 
-  test('the file of a `while read` loop is left to the loop', async () => {
+  test.each([
+    ['a file', (loop) => `${loop} < lines`],
+    ['a pipe', (loop) => `cat lines | ${loop}`],
+  ])('%s that a `while read` loop reads is left to the loop', async (_name, feeding) => {
     const sh = shell();
-    const loop = (command) => `while read id; do ${command} id=$id; done < ${sh.write('ids', 'a\nb\n')}`;
-    const { stdout } = await sh.inBash(loop, 'call', (await echoing()).address, 'echo');
-    expect(stdout).toBe('{"id":"a"}\n{"id":"b"}\n');
+    const lines = sh.read(sh.write('lines', '{"id":"a"}\n{"id":"b","dryRun":true}\n'));
+    const loop = (command) => feeding(`while read -r line; do ${command} "$line"; done`);
+    expect((await sh.inBash(loop, 'call', (await echoing()).address, 'echo')).stdout).toBe(lines);
   });
 
   test("a tool is found by its server's and its own name, and a mistyped key of its entry is told", async () => {
@@ -91,11 +167,13 @@ describe('arguments', () => {
     expect(JSON.parse(stdout)).toEqual({ id: '# Tea\n', free: '@body.md' });
   });
 
-  test('a pipe that stays open and silent is given up', async () => {
-    const { address } = await echoing();
-    const { status, stdout, stderr } = await shell().start('call', address, 'echo').done;
-    expect({ status, stdout }).toEqual({ status: 0, stdout: '{}\n' });
-    expect(stderr).toContain('Nothing came on stdin');
+  test('a file is read as its byte order mark says, and refused if it is not Unicode', async () => {
+    const [sh, { address }] = [shell(), await echoing()];
+    writeFileSync(sh.path('wide'), Buffer.from('\uFEFFчай', 'utf16le'));
+    writeFileSync(sh.path('narrow'), Buffer.from('thé', 'latin1'));
+    expect((await sh.run('call', address, 'echo', 'id@=wide')).stdout).toBe('{"id":"чай"}\n');
+    const refusal = { status: 2, stderr: expect.stringMatching(/^narrow is not Unicode.*save it as UTF-8/) };
+    expect(await sh.run('call', address, 'echo', 'id@=narrow')).toMatchObject(refusal);
   });
 
   test.each([
@@ -103,7 +181,7 @@ describe('arguments', () => {
     ['a value without a key', ['hunter2'], '', 'Argument 1 is not key=value'],
     ['broken JSON', [], '{"id": hunter2}', 'stdin is not valid JSON'],
     ['JSON that is no object', [], '["hunter2"]', 'must be a JSON object'],
-    ['an integer that would be rounded', ['count:=9007199254740993'], '', 'would be rounded'],
+    ['JSON that is not Unicode', [], Buffer.from('{"id":"thé"}', 'latin1'), 'stdin is not Unicode'],
     ['a mistyped option', ['--tokn=hunter2'], '', "unknown option '--tokn'"],
   ])('%s is refused, and the tool does not run', async (_name, operands, input, words) => {
     const server = await echoing();
@@ -169,15 +247,52 @@ describe('results', () => {
     expect(cut).toEqual({ status: 0, stdout: 'line\n', stderr: '' });
   });
 
-  test('a result that cannot be written is a failure', async () => {
-    const { address } = await echoing();
-    const { status, stderr } = await shell().inBash((line) => `${line} >/dev/full`, 'call', address, 'echo');
-    expect(status).toBe(1);
-    expect(stderr).toMatch(/^The result could not be written: ENOSPC[^\n]*\n$/);
+  test.each([
+    ['a full disk', (line) => `${line} >/dev/full`, 'ENOSPC'],
+    ['a file with room for a part', (line) => `ulimit -f 1; ${line} >out`, 'EFBIG'],
+    ['a folder with room for a part', (line) => `ulimit -f 1; ${line} --save out`, 'EFBIG'],
+  ])('a result for %s is a failure', async (_name, script, code) => {
+    const { address } = await serve({ tools: { shot: () => ({ content: [{ ...IMAGE, data: 'A'.repeat(8000) }] }) } });
+    const { status, stderr } = await shell().inBash(script, 'call', address, 'shot');
+    expect([status, stderr]).toEqual([1, expect.stringMatching(`^The result could not be written: ${code}[^\n]*\n$`)]);
+  });
+
+  test.each([
+    ['call', IMAGE],
+    ['call', { ...IMAGE, type: 'audio' }],
+    ['call', { type: 'resource', resource: { uri: 'x:a', blob: IMAGE.data } }],
+    ['prompt', IMAGE],
+  ])('%s gives a file and a pipe the bytes of a lone %j', async (command, block) => {
+    const { address } = await serve({
+      tools: { shot: () => ({ content: [block], structuredContent: { block } }) },
+      prompts: { shot: () => ({ messages: [{ role: 'user', content: block }] }) },
+    });
+    const sh = shell();
+    const { status } = await sh.inBash((line) => `${line} >a && ${line} | cat >b`, command, address, 'shot');
+    expect([status, ...readFileSync(sh.path('a')), ...readFileSync(sh.path('b'))]).toEqual([0, 0, 27, 255, 0, 27, 255]);
+  });
+
+  test('media beside other content is a failure that says that the tool has run, unless it is saved or JSON', async () => {
+    const content = [{ type: 'text', text: 'A chart' }, IMAGE];
+    const { address } = await serve({ tools: { shot: () => ({ content }) } });
+    const run = (...options) => shell().run('call', address, 'shot', ...options);
+    expect(await run()).toEqual({
+      status: 1,
+      stdout: 'A chart\n',
+      stderr: 'The tool has run, but [image: image/png, 3 B] could not be written. Pass --save FOLDER or --json.\n',
+    });
+    expect(await run('--save', 'out')).toMatchObject({ status: 0, stdout: 'A chart\nout/image-1.png\n' });
+    expect(JSON.parse((await run('--json')).stdout).content).toEqual(content);
+  });
+
+  test('a terminal gets no bytes', async () => {
+    const { address } = await serve({ tools: { shot: () => ({ content: [IMAGE] }) } });
+    const outcome = await shell().onTerminal(['call', address, 'shot']).done;
+    expect(outcome).toMatchObject({ status: 1, stdout: expect.stringMatching(/^The tool has run, .*--json.\r\n$/) });
   });
 
   test('saved files stay in their folder, and replace neither a file nor the target of a link', async () => {
-    const data = Buffer.from([0, 27, 255]).toString('base64');
+    const { data } = IMAGE;
     const content = [
       { type: 'image', mimeType: 'image/png', data },
       { type: 'image', mimeType: 'image/../../../run.sh', data },
@@ -191,10 +306,6 @@ describe('results', () => {
     expect(stdout).toBe('out/image-3.png\nout/image-1.bin\nout/resource-1.bin\n');
     expect([...readFileSync(sh.path('out/image-3.png'))]).toEqual([0, 27, 255]);
     expect([sh.read('out/image-1.png'), readdirSync(sh.path('.'))]).toEqual(['mine', ['out']]);
-
-    const unsaved = await sh.run('call', address, 'shot');
-    expect(unsaved.stdout).toBe('');
-    expect(unsaved.stderr).toContain('[image: image/png, 3 B] was left out. To keep it, add --save');
   });
 
   test('a tool does not run if its images could not be saved', async () => {

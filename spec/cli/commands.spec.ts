@@ -82,17 +82,15 @@ describe('read', () => {
     expect(await sh.run('read', 'https://example.com/a', ...sh.config({ web: { url: address } }))).toEqual(expected);
   });
 
-  test('gives bytes to a file, and base64 to a pipe', async () => {
-    const { address } = await serve({
-      methods: { 'resources/read': ({ uri }) => ({ contents: [{ uri, blob: 'ABv/' }] }) },
-    });
+  test('gives the bytes of a blob to a file and to a pipe, and fails where there are several', async () => {
+    const contentsOf = ({ uri }) => ({ contents: Array(Number(uri.at(-1))).fill({ uri, blob: 'ABv/' }) });
+    const { address } = await serve({ methods: { 'resources/read': contentsOf } });
     const sh = shell();
-    await sh.inBash((line) => `${line} > copy`, 'read', address, 'file:///a');
-    expect([...readFileSync(sh.path('copy'))]).toEqual([0, 27, 255]);
-    expect(await sh.run('read', address, 'file:///a')).toMatchObject({
-      stdout: 'ABv/\n',
-      stderr: expect.stringContaining('--raw'),
-    });
+    await sh.inBash((line) => `${line} > copy; ${line} | cat >> copy`, 'read', address, 'file:///1');
+    expect([...readFileSync(sh.path('copy'))]).toEqual([0, 27, 255, 0, 27, 255]);
+    const failed = { status: 1, stdout: '', stderr: expect.stringContaining('--save FOLDER or --json') };
+    expect(await sh.run('read', address, 'file:///2')).toMatchObject(failed);
+    expect(await sh.run('watch', address, 'file:///1')).toMatchObject(failed);
   });
 
   test('suggests the nearest URI, and asks which of two servers is meant', async () => {

@@ -1,5 +1,5 @@
-import { statSync } from 'node:fs';
-import { visit, world } from '../auth/world.js';
+import { readFileSync, statSync } from 'node:fs';
+import { tokenOf, visit, world } from '../auth/world.js';
 import { serve, SERVER, shell } from './shell.js';
 
 test('--header and a token are sent, and blotted out of all that the server says but its results', async () => {
@@ -49,6 +49,15 @@ test('a command gets the variables that it is given, and all only when asked', a
   expect((await variablesWith('--inherit-env')).OTHER).toBe('2');
 });
 
+const LOGINS = '~/.config/rx-mcp/auth.json';
+
+async function logIn(sh, ...args) {
+  const { done, shows, seen } = sh.start('login', ...args);
+  await shows('/authorize');
+  await visit(/http\S+\/authorize\S+/.exec(seen.stderr)[0]);
+  return done;
+}
+
 test('a login is used by later commands, until logout', async () => {
   const { idp, url } = await world();
   const sh = shell();
@@ -56,15 +65,62 @@ test('a login is used by later commands, until logout', async () => {
   expect(await sh.run('list', url)).toMatchObject(refused);
   expect(idp.logins()).toEqual([]);
 
-  const { done, shows, seen } = sh.start('login', 'shop', '--scope', 'orders', ...sh.config({ shop: { url } }));
-  await shows('/authorize');
-  await visit(/http\S+\/authorize\S+/.exec(seen.stderr)[0]);
-  const { status, stdout, stderr } = await done;
+  const { status, stdout, stderr } = await logIn(sh, url, '--scope', 'orders');
   expect({ status, stdout, scope: idp.logins()[0].scope }).toEqual({ status: 0, stdout: '', scope: 'orders' });
   expect(stderr).not.toContain([...idp.accessTokens.keys()][0]);
-  expect(statSync(sh.path('~/.config/rx-mcp/auth.json')).mode & 0o777).toBe(0o600);
+  expect(statSync(sh.path(LOGINS)).mode & 0o777).toBe(0o600);
   expect((await sh.run('list', url)).status).toBe(0);
 
   await sh.run('logout', url);
   expect(await sh.run('list', url)).toMatchObject(refused);
+});
+
+describe('entries with one URL', () => {
+  async function twoEntries(names = ['work', 'home']) {
+    const { idp, server, url } = await world();
+    const sh = shell();
+    const config = sh.config(Object.fromEntries(names.map((name) => [name, { url }])));
+    /** For each entry, the number of the login that it uses, in the order in which they were made. */
+    async function loginsInUse() {
+      const numbers = [];
+      for (const name of names) {
+        await sh.run('list', name, '--tools', ...config);
+        numbers.push([...idp.accessTokens.keys()].indexOf(tokenOf(server.requests.at(-1))) + 1 || 'none');
+      }
+      return numbers;
+    }
+    return { idp, url, sh, config, loginsInUse };
+  }
+
+  test('keep two logins', async () => {
+    const { sh, config, loginsInUse } = await twoEntries();
+    await logIn(sh, 'work', ...config);
+    expect(await loginsInUse()).toEqual([1, 'none']);
+    await logIn(sh, 'home', ...config);
+    expect(await loginsInUse()).toEqual([1, 2]);
+    await sh.run('logout', 'home', ...config);
+    expect(await loginsInUse()).toEqual([1, 'none']);
+  });
+
+  test("use the URL's login until they have had their own, and a change of it is told", async () => {
+    const { url, sh, config, loginsInUse } = await twoEntries();
+    expect((await logIn(sh, url)).stderr).toContain('also holds for each config entry with that URL');
+    await logIn(sh, 'home', ...config);
+    expect(await loginsInUse()).toEqual([1, 2]);
+    expect((await sh.run('logout', 'home', ...config)).stderr).not.toContain('also holds');
+    expect(await loginsInUse()).toEqual([1, 'none']);
+    expect((await sh.run('logout', 'work', ...config)).stderr).toContain('also holds');
+    expect(sh.read(LOGINS)).not.toContain('accessToken');
+  });
+
+  test('open the stored samples of a login to a URL and of one under a name', async () => {
+    const { idp, url, sh, loginsInUse } = await twoEntries(['home', 'at work']);
+    const entriesOf = (file) =>
+      JSON.parse(readFileSync(`spec/auth/${file}`, 'utf8').replaceAll('https://mcp.example.com/mcp', url)).entries;
+    const entries = { ...entriesOf('credentials-v1.json'), ...entriesOf('accounts-v1.json') };
+    Object.assign(entries[`tokens oauth - ${url}`], { expiresAt: undefined, renewAt: undefined });
+    sh.write(LOGINS, { version: 1, entries });
+    idp.accessTokens.set('expired-token', []).set('work-token', []);
+    expect(await loginsInUse()).toEqual([1, 2]);
+  });
 });

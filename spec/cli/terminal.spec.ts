@@ -25,20 +25,25 @@ describe("a server's control characters", () => {
     });
 
   test.each([
-    [['list']],
     [['list', '--json']],
-    [['types']],
     [['call', 'run']],
-    [['call', 'refuse']],
-    [['call', 'unknown']],
+    [['call', 'run', '--json']],
     [['prompt', 'run']],
-    [['prompt', 'refuse']],
     [['read', 'file:///a']],
-  ])('are escaped by %j', async (args) => {
-    const { stdout, stderr } = await shell().run(...args, '--url', (await hostile()).address);
-    expect(stdout + stderr).toContain(SHOWN);
-    expect(stdout + stderr).not.toMatch(CONTROL);
+  ])('are escaped on a terminal by %j', async (args) => {
+    const { stdout } = await shell().onTerminal([...args, '--url', (await hostile()).address]).done;
+    expect(stdout).toContain(SHOWN);
+    expect(stdout.replace(/\r +\r/g, '')).not.toMatch(CONTROL);
   });
+
+  test.each([[['list']], [['types']], [['call', 'refuse']], [['call', 'unknown']], [['prompt', 'refuse']]])(
+    'are escaped everywhere in the reports and errors of %j',
+    async (args) => {
+      const { stdout, stderr } = await shell().run(...args, '--url', (await hostile()).address);
+      expect(stdout + stderr).toContain(SHOWN);
+      expect(stdout + stderr).not.toMatch(CONTROL);
+    },
+  );
 
   test('are escaped in its stderr, its name and what was tolerated', async () => {
     const sh = shell();
@@ -47,7 +52,7 @@ describe("a server's control characters", () => {
     expect(stdout + stderr).not.toMatch(CONTROL);
   });
 
-  test('do not reach a terminal with --raw, in a progress bar or in a question', async () => {
+  test('do not reach a terminal in a progress bar or in a question', async () => {
     const question = {
       message: HOSTILE,
       requestedSchema: { type: 'object', properties: { [HOSTILE]: { title: HOSTILE } } },
@@ -57,7 +62,7 @@ describe("a server's control characters", () => {
       return `${run(args, context)}\u202e`;
     };
     const { address } = await serve({ tools: { tool } });
-    const { answer, done } = shell().onTerminal(['call', address, 'tool', '--raw']);
+    const { answer, done } = shell().onTerminal(['call', address, 'tool']);
     await answer('e\\u007f: ', '\n');
     const { status, stdout } = await done;
     expect(status).toBe(0);
@@ -67,13 +72,15 @@ describe("a server's control characters", () => {
     expect(stdout).toContain('\\u202e');
   });
 
-  test('are kept by --json, by --raw and in a file', async () => {
+  test('are kept in a pipe and in a file, and --raw changes nothing', async () => {
     const { address } = await hostile();
     const sh = shell();
     expect(JSON.parse((await sh.run('call', address, 'run', '--json')).stdout).content[0].text).toBe(HOSTILE);
-    expect((await sh.run('read', address, 'file:///a', '--raw')).stdout).toBe(HOSTILE);
-    await sh.inBash((line) => `${line} > copy`, 'read', address, 'file:///a');
-    expect(sh.read('copy')).toBe(HOSTILE);
+    for (const command of ['call', 'prompt'])
+      expect((await sh.run(command, address, 'run')).stdout).toBe(`${HOSTILE}\n`);
+    const script = (line) => `${line} > copy; ${line} | cat; ${line} --raw | cat`;
+    const { stdout } = await sh.inBash(script, 'read', address, 'file:///a');
+    expect([sh.read('copy'), stdout]).toEqual([HOSTILE, HOSTILE + HOSTILE]);
   });
 });
 
@@ -112,11 +119,30 @@ describe('a form', () => {
     expect((await done).status).toBe(130);
   });
 
-  test('is declined without a terminal', async () => {
-    const outcome = await shell().run('call', (await asking(form)).address, 'ask');
-    expect(answerIn(outcome)).toEqual({ action: 'decline' });
-    expect(outcome.stderr).toMatch(/Who are you\?\n.*no terminal/);
+  test('is asked after `-` has read the arguments from the terminal', async () => {
+    const { child, answer, done } = shell().onTerminal(['call', (await asking(form)).address, 'ask', '-']);
+    child.stdin.write('{}\n\x04');
+    await answer('Your name', 'Ann\n\n\n\n\n\n\n');
+    expect(answerIn(await done)).toEqual({ action: 'accept', content: { name: 'Ann', city: 'Oslo' } });
   });
+
+  test('is offered only on a terminal, and not for a list', async () => {
+    const server = await serve({ protocolVersion: '2025-11-25', tools: { t: () => 'ok' } });
+    const sh = shell();
+    await sh.run('call', server.address, 't');
+    for (const command of ['list', 'types', 'doctor']) await sh.onTerminal([command, server.address]).done;
+    await sh.onTerminal(['call', server.address, 't']).done;
+    const offers = server.received('initialize').map(({ params }) => params.capabilities.elicitation);
+    expect(offers).toEqual([undefined, undefined, undefined, undefined, { form: {}, url: {} }]);
+  });
+
+  test.each(['2025-11-25', '2026-07-28'])(
+    'that comes all the same gets no answer in a script, on %s',
+    async (revision) => {
+      const { status, stdout } = await shell().run('call', (await asking(form, revision)).address, 'ask');
+      expect({ status, stdout }).toEqual({ status: 1, stdout: '' });
+    },
+  );
 });
 
 describe('a link', () => {
@@ -139,9 +165,16 @@ describe('a link', () => {
     expect(sh.has('opened') && sh.read('opened')).toBe(action === 'accept' && `${page.url}\n`);
   });
 
-  test('that is no web address is declined unasked', async () => {
+  test('that is no web address is cancelled unasked', async () => {
     const { address } = await asking({ ...page, url: 'file:///bin/sh' }, '2025-11-25');
-    expect(answerIn(await withBrowser().onTerminal(['call', address, 'ask']).done)).toEqual({ action: 'decline' });
+    expect(answerIn(await withBrowser().onTerminal(['call', address, 'ask']).done)).toEqual({ action: 'cancel' });
+  });
+
+  test('that a refusal names is shown to a script, which fails', async () => {
+    const server = await serve({ protocolVersion: '2025-11-25', tools: { order: () => 'ordered' } });
+    server.fail('tools/call', { error: { code: -32042, message: 'Visit', data: { elicitations: [page] } } });
+    const outcome = await withBrowser().run('call', server.address, 'order');
+    expect(outcome).toEqual({ status: 1, stdout: '', stderr: expect.stringContaining(page.url) });
   });
 
   test('that a refusal names is visited, and the call is sent again', async () => {

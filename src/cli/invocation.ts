@@ -12,7 +12,6 @@ export interface Options {
   json?: boolean;
   verbose?: boolean;
   save?: string;
-  raw?: boolean;
   tools?: boolean;
   resources?: boolean;
   prompts?: boolean;

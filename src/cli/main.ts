@@ -5,6 +5,7 @@ import { explain, statusOf, Status } from './failure.js';
 import { parseCommandLine } from './program.js';
 import { Run } from './run.js';
 import { say } from './terminal/stderr.js';
+import { notWritten } from './terminal/stdout.js';
 
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
@@ -26,7 +27,7 @@ function endOfOutput(): Promise<number> {
   return new Promise((resolve, reject) => {
     process.stdout.on('error', (error: NodeJS.ErrnoException) => {
       if (error.code === 'EPIPE') resolve(Status.ok);
-      else reject(new Error(`The result could not be written: ${error.message}`));
+      else reject(notWritten(error));
     });
   });
 }

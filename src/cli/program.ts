@@ -1,5 +1,5 @@
 import { createRequire } from 'node:module';
-import { Command, CommanderError, InvalidArgumentError } from 'commander';
+import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
 import { call } from './commands/call.js';
 import { doctor } from './commands/doctor.js';
 import { list } from './commands/list.js';
@@ -88,7 +88,8 @@ export function parseCommandLine(words: string[]): Parsed | number {
 function printsContent(command: Command): void {
   command
     .option('--save <folder>', 'save images, audio and other binary content there')
-    .option('--raw', 'pass control characters and binary resources to a pipe as they are');
+    // A pipe always gets the exact bytes, so this asks for nothing more.
+    .addOption(new Option('--raw').hideHelp());
 }
 
 function createProgram(): Command {

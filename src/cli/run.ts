@@ -3,7 +3,8 @@ import { Failure } from './failure.js';
 import type { Invocation, Options } from './invocation.js';
 import { Connection } from './servers/connection.js';
 import { findTarget } from './servers/find-target.js';
-import type { Target } from './servers/target.js';
+import { withAccount } from './servers/logins.js';
+import { Target } from './servers/target.js';
 import { releaseKeyboard } from './terminal/keyboard.js';
 import { showStatus } from './terminal/stderr.js';
 
@@ -24,7 +25,8 @@ export class Run {
   async target(names: string[] = []): Promise<Target> {
     const target = await findTarget(this.invocation);
     const chosen = [...(this.options.server ?? []), ...names];
-    return chosen.length > 0 ? target.only(chosen) : target;
+    const { servers, origin } = chosen.length > 0 ? target.only(chosen) : target;
+    return new Target(await Promise.all(servers.map(withAccount)), origin);
   }
 
   connect(target: Target, hubOptions?: HubOptions): Connection {

@@ -8,7 +8,7 @@ import { Status } from '../failure.js';
 import { argumentsFor } from '../input/arguments.js';
 import { parseOperands } from '../input/operands.js';
 import type { Options } from '../invocation.js';
-import { printBlocks, saveBlocks, textIn } from '../output/content.js';
+import { printBlocks, saveBlocks, textBlock, textIn, writeLoneBinary } from '../output/content.js';
 import { prepareFolder } from '../output/save.js';
 import { signatureOf } from '../output/signature.js';
 import type { Run } from '../run.js';
@@ -74,10 +74,11 @@ function printResult(result: CallToolResult, options: Options): number {
   if (options.json) {
     printJson(result);
     saveBlocks(content, options);
-    return Status.ok;
+  } else if (!writeLoneBinary(content, options)) {
+    const lacksText = structuredContent !== undefined && !content.some(({ type }) => type === 'text');
+    const json = lacksText ? [textBlock(JSON.stringify(structuredContent, undefined, 2))] : [];
+    printBlocks([...content, ...json], options, 'The tool has run');
   }
-  printBlocks(content, options);
-  if (structuredContent !== undefined && !content.some(({ type }) => type === 'text')) printJson(structuredContent);
   return Status.ok;
 }
 

@@ -2,12 +2,12 @@ import { asText } from '../../support/objects.js';
 import { Status } from '../failure.js';
 import { argumentsFor } from '../input/arguments.js';
 import { parseOperands } from '../input/operands.js';
-import { printBlocks, saveBlocks } from '../output/content.js';
+import { printBlocks, saveBlocks, textBlock, writeLoneBinary } from '../output/content.js';
 import { prepareFolder } from '../output/save.js';
 import { schemaOfPrompt } from '../output/signature.js';
 import type { Run } from '../run.js';
 import { lookUp } from '../servers/look-up.js';
-import { print, printJson } from '../terminal/stdout.js';
+import { printJson } from '../terminal/stdout.js';
 
 export async function prompt(run: Run): Promise<number> {
   const { options } = run;
@@ -20,19 +20,16 @@ export async function prompt(run: Run): Promise<number> {
 
   const request = { name: item.name, arguments: texts };
   const result = await connection.hub.promises.getPrompt(request, connection.patiently(item.server));
-  if (options.json) {
-    printJson(result);
-    saveBlocks(
-      result.messages.map(({ content }) => content),
-      options,
-    );
-    return Status.ok;
-  }
   // A prompt that is the user's alone can be piped to a model as it is.
   const isDialogue = result.messages.some(({ role }) => role !== 'user');
-  for (const { role, content } of result.messages) {
-    if (isDialogue) print(`[${role}]`);
-    printBlocks([content], options);
+  const blocks = result.messages.flatMap(({ role, content }) =>
+    isDialogue ? [textBlock(`[${role}]`), content] : content,
+  );
+  if (options.json) {
+    printJson(result);
+    saveBlocks(blocks, options);
+  } else if (!writeLoneBinary(blocks, options)) {
+    printBlocks(blocks, options, 'The server has given the prompt');
   }
   return Status.ok;
 }

@@ -19,6 +19,7 @@ import type { Run } from '../run.js';
 import type { Connection } from '../servers/connection.js';
 import { serverOfResource, withSuggestion } from '../servers/resource-server.js';
 import { oneLine } from '../terminal/printable.js';
+import { questionHandlers } from '../terminal/questions.js';
 import { say } from '../terminal/stderr.js';
 import { print, printJson } from '../terminal/stdout.js';
 
@@ -34,7 +35,7 @@ const SIGNS = { added: '+', removed: '-', changed: '~' };
 /** Runs until it is interrupted. */
 export async function watch(run: Run): Promise<number> {
   const [uri] = run.operands;
-  const connection = run.connect(await run.target());
+  const connection = run.connect(await run.target(), uri === undefined ? {} : questionHandlers());
   await (uri === undefined ? watchLists(run, connection) : watchResource(run, connection, uri));
   return Status.ok;
 }

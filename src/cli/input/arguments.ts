@@ -1,45 +1,44 @@
 import type { JsonSchema } from '../../index.js';
-import { fitArguments } from '../../providers/fit-arguments.js';
-import { propertiesOf, requiredOf } from '../../providers/schema-parts.js';
+import { SchemaForms } from '../../providers/schema-forms.js';
+import { propertiesOf } from '../../providers/schema-parts.js';
 import { nearest } from '../../support/nearest.js';
 import type { JsonObject } from '../../support/objects.js';
 import { Failure } from '../failure.js';
-import type { Given } from './operands.js';
-import { readStdin, readStdinIfFed, type Need } from './stdin.js';
+import { convert } from './convert.js';
+import { readStdin, type Given } from './operands.js';
 
 /** Any two names of this length are a slip apart. */
 const TOO_SHORT_TO_MISTYPE = 2;
 
-/** The operands, fitted to the schema, over the JSON on stdin. */
-export async function argumentsFor(schema: JsonSchema, { texts, values, wantsStdin }: Given): Promise<JsonObject> {
-  const keys = Object.keys({ ...texts, ...values });
-  refuseSlips(keys, schema);
-  const exact = { ...(wantsStdin ? await readStdin() : await readStdinIfFed(needOf(keys, schema))), ...values };
-  // Which branch of a schema applies may depend on the other arguments, so they are fitted together.
-  const fitted = (key: string, value: unknown) => fitArguments(schema, { ...exact, ...texts, [key]: value })[key];
-
-  const entries = Object.entries(texts).map(([key, text]) => {
-    const value = fitted(key, text);
-    // A key is repeated for each item of a list, so one that stands once is a list of one where no text will do.
-    const isItem = typeof value === 'string' && Array.isArray(fitted(key, '[]'));
-    return [key, isItem ? fitted(key, [text]) : value];
-  });
-  return { ...exact, ...Object.fromEntries(entries) };
+/** The operands, converted as the schema says, over the JSON on stdin. */
+export async function argumentsFor(schema: JsonSchema, { texts, values, stdin }: Given): Promise<JsonObject> {
+  const parts = new SchemaForms(schema).ofAll([schema]).flat();
+  refuseSlips([...texts.keys(), ...Object.keys(values)], parts);
+  const readsStdin = stdin === 'asked' || (stdin === 'free' && takesArguments(parts) && !process.stdin.isTTY);
+  return convert(schema, texts, { ...(readsStdin && (await readStdin())), ...values });
 }
 
-function needOf(keys: string[], schema: JsonSchema): Need {
-  if (requiredOf(schema).some((key) => !keys.includes(key))) return 'required';
-  const takesNone = schema.properties !== undefined && Object.keys(propertiesOf(schema)).length === 0;
-  return keys.length > 0 || takesNone ? 'unlikely' : 'likely';
+/** A schema that says nothing of its keys takes any. */
+function takesArguments(parts: JsonSchema[]): boolean {
+  const speaksOfKeys = parts.some((part) => part.properties || part.additionalProperties === false);
+  return !speaksOfKeys || declaredIn(parts).length > 0 || invitesOtherKeys(parts);
 }
 
 /** Many servers pass over a key that they do not know, and would run without a mistyped `dryRun`. */
-function refuseSlips(keys: string[], schema: JsonSchema): void {
-  if (schema.additionalProperties || schema.patternProperties) return;
-  const known = Object.keys(propertiesOf(schema));
+function refuseSlips(keys: string[], parts: JsonSchema[]): void {
+  if (invitesOtherKeys(parts)) return;
+  const known = declaredIn(parts);
   const unused = known.filter((key) => !keys.includes(key));
   for (const key of keys.filter((each) => each.length > TOO_SHORT_TO_MISTYPE && !known.includes(each))) {
     const meant = nearest(key, unused);
     if (meant !== undefined) throw new Failure(`There is no argument "${key}". Did you mean ${meant}?`);
   }
+}
+
+function declaredIn(parts: JsonSchema[]): string[] {
+  return parts.flatMap((part) => Object.keys(propertiesOf(part)));
+}
+
+function invitesOtherKeys(parts: JsonSchema[]): boolean {
+  return parts.some((part) => part.additionalProperties || part.patternProperties);
 }

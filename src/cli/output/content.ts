@@ -1,51 +1,62 @@
 import type { ContentBlock, ReadResourceResult } from '../../index.js';
 import { bytesIn } from '../../providers/media.js';
 import { asText } from '../../support/objects.js';
+import { Failure, Status } from '../failure.js';
 import type { Options } from '../invocation.js';
 import { oneLine } from '../terminal/printable.js';
 import { say } from '../terminal/stderr.js';
-import { endLine, isTerminal, print, printJson, writeBytes, writeData } from '../terminal/stdout.js';
-import { save } from './save.js';
+import { endLine, isTerminal, print, printJson, write, writeText } from '../terminal/stdout.js';
+import { save, type Binary } from './save.js';
 import { sizeOf } from './size.js';
 
-interface Binary {
-  kind: 'image' | 'audio' | 'resource';
-  mimeType: string;
-  bytes: Buffer;
+/** Gives a file or a pipe the bytes of an image, audio or blob that is the whole result. False if it is not that case. */
+export function writeLoneBinary([block, ...others]: ContentBlock[], options: Options): boolean {
+  const binary = block && others.length === 0 && !isTerminal && options.save === undefined && binaryIn(block);
+  if (binary) write(binary.bytes);
+  return Boolean(binary);
 }
 
-/** Text goes to stdout. What is binary is saved and its path printed, or else it is named on stderr. */
-export function printBlocks(blocks: ContentBlock[], options: Options): void {
+/**
+ * Prints each text, and saves what is binary and prints its path. Without a folder it still prints all that it can,
+ * since the result may not be had again, and then fails. `done` says what the server has done.
+ */
+export function printBlocks(blocks: ContentBlock[], { save: folder }: Options, done: string): void {
+  const lost: string[] = [];
   for (const block of blocks) {
     const binary = binaryIn(block);
-    if (!binary) writeData(endLine(textIn(block)), options.raw);
-    else if (options.save !== undefined) print(saveIn(options.save, binary));
-    else say(`${describe(binary)} was left out. To keep it, add --save FOLDER.`);
+    if (!binary) writeText(endLine(textIn(block)));
+    else if (folder !== undefined) print(save(folder, binary));
+    else lost.push(describe(binary));
   }
+  if (lost.length === 0) return;
+  throw new Failure(
+    `${done}, but ${lost.join(', ')} could not be written. Pass --save FOLDER or --json.`,
+    Status.failed,
+  );
 }
 
 /** For a result that is not printed block by block. The paths go to stderr. */
 export function saveBlocks(blocks: ContentBlock[], { save: folder }: Options): void {
   if (folder === undefined) return;
-  for (const binary of blocks.map(binaryIn)) if (binary) say(`Saved ${saveIn(folder, binary)}`);
+  for (const binary of blocks.map(binaryIn)) if (binary) say(`Saved ${save(folder, binary)}`);
 }
 
 /** Lone contents are written as they are, with no line end added, so that `read … > file` is a copy. */
 export function printResource(result: ReadResourceResult, options: Options, { isOneOfMany = false } = {}): void {
   const blocks = result.contents.map((resource): ContentBlock => ({ type: 'resource', resource }));
   const lone = blocks.length === 1 && !isOneOfMany ? blocks[0] : undefined;
-  const binary = lone && binaryIn(lone);
   if (options.json) {
     printJson(result, { onOneLine: isOneOfMany });
     saveBlocks(blocks, options);
-  } else if (lone && !binary) {
-    writeData(textIn(lone), options.raw);
-  } else if (!binary || options.save !== undefined || isTerminal) {
-    printBlocks(blocks, options);
-  } else if (!writeBytes(binary.bytes, options.raw)) {
-    print(binary.bytes.toString('base64'));
-    say(`${describe(binary)} was written as base64. For its bytes, add --raw.`);
+  } else if (lone && !binaryIn(lone)) {
+    writeText(textIn(lone));
+  } else if (isOneOfMany || !writeLoneBinary(blocks, options)) {
+    printBlocks(blocks, options, 'The resource was read');
   }
+}
+
+export function textBlock(text: string): ContentBlock {
+  return { type: 'text', text };
 }
 
 /** A block that is malformed, or of a kind that is newer than this command, is shown as JSON. */
@@ -65,11 +76,7 @@ function binaryIn(block: ContentBlock): Binary | undefined {
 function binaryOf(kind: Binary['kind'], mimeType: unknown, payload: unknown): Binary | undefined {
   const bytes = typeof payload === 'string' && bytesIn(payload);
   if (!bytes) return undefined;
-  return { kind, mimeType: asText(mimeType ?? 'application/octet-stream'), bytes: Buffer.from(bytes) };
-}
-
-function saveIn(folder: string, { kind, mimeType, bytes }: Binary): string {
-  return save(folder, kind, mimeType, bytes);
+  return { kind, mimeType: asText(mimeType ?? 'application/octet-stream'), bytes };
 }
 
 function describe({ kind, mimeType, bytes }: Binary): string {

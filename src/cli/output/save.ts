@@ -2,6 +2,13 @@ import { accessSync, constants, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf } from '../../support/objects.js';
 import { Failure } from '../failure.js';
+import { notWritten } from '../terminal/stdout.js';
+
+export interface Binary {
+  kind: 'image' | 'audio' | 'resource';
+  mimeType: string;
+  bytes: Uint8Array;
+}
 
 /** Only these, so that a server cannot have a script or a program saved under a name that runs. */
 const EXTENSIONS = new Map([
@@ -29,21 +36,16 @@ export function prepareFolder(folder: string | undefined): void {
 }
 
 /** Writes a new file, and gives its path. No part of its name comes from the server. */
-export function save(
-  folder: string,
-  stem: 'image' | 'audio' | 'resource',
-  mimeType: string,
-  bytes: Uint8Array,
-): string {
+export function save(folder: string, { kind, mimeType, bytes }: Binary): string {
   const extension = EXTENSIONS.get(mimeType.replace(/;.*/s, '').trim().toLowerCase()) ?? 'bin';
   for (let number = 1; ; number++) {
-    const path = join(folder, `${stem}-${number}.${extension}`);
+    const path = join(folder, `${kind}-${number}.${extension}`);
     try {
       // This flag refuses a name that is taken, also by a link.
       writeFileSync(path, bytes, { flag: 'wx' });
       return path;
     } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error;
+      if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw notWritten(error);
     }
   }
 }

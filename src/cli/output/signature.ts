@@ -1,13 +1,7 @@
 import type { JsonSchema, Prompt } from '../../index.js';
-import {
-  propertiesOf,
-  requiredOf,
-  resolverFor,
-  schemasIn,
-  typesOf,
-  type Resolver,
-} from '../../providers/schema-parts.js';
-import { isObject, asText } from '../../support/objects.js';
+import { SchemaForms, type Form } from '../../providers/schema-forms.js';
+import { propertiesOf, requiredOf, typesOf } from '../../providers/schema-parts.js';
+import { asText } from '../../support/objects.js';
 import { oneLine } from '../terminal/printable.js';
 
 const MOST_CHOICES = 6;
@@ -15,9 +9,9 @@ const MOST_CHOICES = 6;
 /** How it is called, as in `get-sum a=<number> [b=<number>]`. */
 export function signatureOf(name: string, schema: JsonSchema): string {
   const required = new Set(requiredOf(schema));
-  const resolve = resolverFor(schema);
+  const forms = new SchemaForms(schema);
   const pairs = Object.entries(propertiesOf(schema)).map(([key, property]) => {
-    const pair = `${key}=<${hintOf(property, resolve)}>`;
+    const pair = `${key}=<${hintOf(forms.ofAll([property]), MOST_CHOICES)}>`;
     return required.has(key) ? pair : `[${pair}]`;
   });
   return oneLine([name, ...pairs].join(' '));
@@ -32,11 +26,11 @@ export function schemaOfPrompt({ arguments: declared = [] }: Prompt): JsonSchema
   };
 }
 
-function hintOf(property: unknown, resolve: Resolver): string {
-  const resolved = (schema: JsonSchema) => resolve(schema.$ref) ?? schema;
-  const schema = isObject(property) ? resolved(property) : {};
-  const hints = [schema, ...schemasIn(schema.anyOf ?? schema.oneOf).map(resolved)].flatMap((branch) =>
-    Array.isArray(branch.enum) && branch.enum.length <= MOST_CHOICES ? branch.enum : (typesOf(branch) ?? []),
-  );
+/** The values or types that a schema admits, as in `m|s|null`. */
+export function hintOf(choices: Form[], mostValues: number): string {
+  const hints = choices.flat().flatMap((part) => {
+    const values = 'const' in part ? [part.const] : part.enum;
+    return Array.isArray(values) && values.length <= mostValues ? values : (typesOf(part) ?? []);
+  });
   return [...new Set(hints.map(asText))].join('|') || 'any';
 }

@@ -6,7 +6,6 @@ import { after } from '../../support/timers.js';
 import { describeFault } from '../advice.js';
 import { Failure, Status } from '../failure.js';
 import type { Options } from '../invocation.js';
-import { askForm, askToVisit } from '../terminal/questions.js';
 import { hideSecrets, say, sayFor } from '../terminal/stderr.js';
 import { storedLogins } from './logins.js';
 import { notStarted, type Target } from './target.js';
@@ -15,7 +14,7 @@ import { notStarted, type Target } from './target.js';
 const SILENCE = { list: 30_000, work: 600_000 };
 const PATIENCE = 5000;
 
-/** The servers of a target, started in a hub whose logs and questions reach the user. */
+/** The servers of a target, started in a hub whose logs reach the user. */
 export class Connection {
   readonly hub: McpHub;
   readonly #listening = new Subscription();
@@ -32,8 +31,6 @@ export class Connection {
       {
         startupWait: Infinity,
         requestTimeout: SILENCE.list,
-        elicitation: askForm,
-        urlElicitation: askToVisit,
         clientOptions: (name) => this.#clientOptions(name),
         ...hubOptions,
       },
@@ -81,8 +78,9 @@ export class Connection {
 
   #clientOptions(name: string): McpClientOptions {
     const { timeout } = this.options;
-    const isRemote = this.target.servers.some((server) => server.name === name && server.entry.url);
-    return { requestTimeout: timeout, initializationTimeout: timeout, auth: isRemote ? storedLogins() : undefined };
+    const server = this.target.servers.find((each) => each.name === name);
+    const auth = server?.entry.url ? storedLogins({ account: server.account }) : undefined;
+    return { requestTimeout: timeout, initializationTimeout: timeout, auth };
   }
 
   #failures(): string[] {

@@ -4,6 +4,7 @@ import { foldName } from '../../support/tool-names.js';
 import { Failure, Status } from '../failure.js';
 import type { Run } from '../run.js';
 import { didYouMean } from '../suggest.js';
+import { questionHandlers } from '../terminal/questions.js';
 import type { Connection } from './connection.js';
 import type { Target } from './target.js';
 
@@ -25,7 +26,7 @@ export async function lookUp<Kind extends keyof Kinds>(
   name: string,
 ): Promise<{ connection: Connection; item: Kinds[Kind] }> {
   const owner = target.ownerOf(name) ?? likelyOwner(target, name);
-  const connection = run.connect(owner === undefined ? target : target.only([owner]));
+  const connection = run.connect(owner === undefined ? target : target.only([owner]), questionHandlers());
   const items = await LISTS[kind](connection.hub);
 
   const byHubName = target.origin.isDirect ? undefined : items.find((item) => foldName(item.name) === foldName(name));

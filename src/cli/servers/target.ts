@@ -11,6 +11,8 @@ export interface Server {
   file?: string;
   /** What was assumed when its entry was read. */
   warnings: string[];
+  /** Its name, once it has a login of its own. */
+  account?: string;
   /** Why it must not be started. */
   withheld?: string;
 }

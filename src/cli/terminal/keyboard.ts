@@ -4,49 +4,44 @@ import { ReadStream } from 'node:tty';
 import { onAbort } from '../../support/abort.js';
 import { prompting, say } from './stderr.js';
 
-interface Keyboard {
-  input: ReadStream;
-  lines: AsyncIterator<string, undefined>;
-  /** A line that a withdrawn question was waiting for. It goes to the next one. */
-  awaited?: Promise<IteratorResult<string, undefined>>;
-}
+let terminal: ReadStream | undefined;
+let lines: AsyncIterator<string, undefined> | undefined;
+/** A line that a withdrawn question was waiting for. It goes to the next one. */
+let awaited: Promise<IteratorResult<string, undefined>> | undefined;
 
-let keyboard: Keyboard | undefined;
-
-/** Whether a person sees the questions, and can type. */
+/** Whether a person sees the questions, and can type. Nothing is read until one is asked. */
 export function hasKeyboard(): boolean {
-  keyboard ??= process.stderr.isTTY ? open() : undefined;
-  return keyboard !== undefined;
+  terminal ??= process.stderr.isTTY ? openTerminal() : undefined;
+  return terminal !== undefined;
 }
 
 /** The line that is typed. Rejects on Ctrl-D, and when the answer is no longer wanted. */
 export async function ask(label: string, signal: AbortSignal): Promise<string> {
-  if (!keyboard || signal.aborted) throw new Unanswered();
-  keyboard.awaited ??= keyboard.lines.next();
+  if (!terminal || signal.aborted) throw new Unanswered();
+  // The terminal stays in its usual mode, so it edits the line itself, and Ctrl-C is a signal.
+  lines ??= createInterface({ input: terminal, terminal: false })[Symbol.asyncIterator]();
+  awaited ??= lines.next();
   const withdrawn = new Promise<undefined>((resolve) => onAbort(signal, () => resolve(undefined)));
-  const line = await prompting(label, Promise.race([keyboard.awaited, withdrawn]));
+  const line = await prompting(label, Promise.race([awaited, withdrawn]));
   if (!line || line.done) {
     say('');
     throw new Unanswered();
   }
-  keyboard.awaited = undefined;
+  awaited = undefined;
   return line.value.trim();
 }
 
 export class Unanswered extends Error {}
 
 export function releaseKeyboard(): void {
-  keyboard?.input.destroy();
+  terminal?.destroy();
 }
 
-/** The terminal stays in its usual mode, so it edits the line itself, and Ctrl-C is a signal. */
-function open(): Keyboard | undefined {
+/** Stdin may hold the arguments, so it is only the second choice, for systems without that file. */
+function openTerminal(): ReadStream | undefined {
   try {
-    // Stdin may have held the arguments.
-    const input =
-      process.stdin.isTTY && process.stdin.readable ? process.stdin : new ReadStream(openSync('/dev/tty', 'r'));
-    return { input, lines: createInterface({ input, terminal: false })[Symbol.asyncIterator]() };
+    return new ReadStream(openSync('/dev/tty', 'r'));
   } catch {
-    return undefined;
+    return process.stdin.isTTY ? process.stdin : undefined;
   }
 }

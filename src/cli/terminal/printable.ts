@@ -10,14 +10,9 @@ function escaped(character: string): string {
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 }
 
-/** For data that may yet reach a terminal, as through `| head`. */
-export function withoutControls(text: string): string {
-  return text.replace(CONTROLS, escaped);
-}
-
 /** For data that a person reads. */
 export function printable(text: string): string {
-  return withoutControls(text).replace(LAYOUT, escaped);
+  return text.replace(CONTROLS, escaped).replace(LAYOUT, escaped);
 }
 
 /** For logs, whose colours are not worth showing as escapes. */

@@ -1,4 +1,5 @@
 import { openBrowser } from '../../auth/login/platform.js';
+import type { HubOptions } from '../../hub/index.js';
 import type { ElicitFormRequest, ElicitResult, ElicitUrlRequest, HandlerContext } from '../../index.js';
 import { noop } from '../../support/objects.js';
 import { fillIn } from './form.js';
@@ -11,10 +12,14 @@ const DECLINE: ElicitResult = { action: 'decline' };
 
 let lastQuestion: Promise<unknown> = Promise.resolve();
 
-export function askForm({ message, requestedSchema }: ElicitFormRequest, asker: Asker): Promise<ElicitResult> {
+/** Without a terminal there are none, so no server takes the command for one that can ask. */
+export function questionHandlers(): HubOptions {
+  return hasKeyboard() ? { elicitation: askForm, urlElicitation: askToVisit } : {};
+}
+
+function askForm({ message, requestedSchema }: ElicitFormRequest, asker: Asker): Promise<ElicitResult> {
   return inTurn(async () => {
     sayFor(asker.server, message);
-    if (!hasKeyboard()) return declineUnasked();
     if (Object.keys(requestedSchema.properties ?? {}).length === 0)
       return (await agrees('Accept?', asker)) ? { action: 'accept', content: {} } : DECLINE;
     say('Enter takes the default, or leaves a field out. Ctrl-D cancels.');
@@ -27,11 +32,10 @@ export function askToVisit({ message, url }: ElicitUrlRequest, asker: Asker): Pr
     sayFor(asker.server, message);
     const link = URL.canParse(url) ? new URL(url) : undefined;
     if (link?.protocol !== 'https:' && link?.protocol !== 'http:') {
-      say('The question was declined, as its link is not a web address.');
-      return DECLINE;
+      say('The question was cancelled, as its link is not a web address.');
+      return { action: 'cancel' };
     }
     sayVerbatim(`  ${link.href}`);
-    if (!hasKeyboard()) return declineUnasked();
     if (!(await agrees(`Open this page of ${link.host}?`, asker))) return DECLINE;
     openPage(link.href);
     return { action: 'accept' };
@@ -45,11 +49,6 @@ export function openPage(url: string): void {
 
 async function agrees(question: string, { signal }: Asker): Promise<boolean> {
   return /^y(es)?$/i.test(await ask(`${question} [y/N]`, signal));
-}
-
-function declineUnasked(): ElicitResult {
-  say('The question was declined, as there is no terminal to ask on.');
-  return DECLINE;
 }
 
 /** There is one keyboard, and a server may ask several things at once. */

@@ -1,33 +1,37 @@
 // All that is written to stdout passes through here.
-import { fstatSync } from 'node:fs';
-import { printable, withoutControls } from './printable.js';
+import { fstatSync, writeFileSync } from 'node:fs';
+import { messageOf } from '../../support/objects.js';
+import { printable } from './printable.js';
 
 export const isTerminal = process.stdout.isTTY === true;
 
-/** Whether data may go out byte for byte: to a file, or to a pipe if the user has asked for that. */
-export function takesRaw(isAsked = false): boolean {
-  return !isTerminal && (isAsked || fstatSync(process.stdout.fd).isFile());
-}
-
-/** The command's own text, on lines of its own. */
+/** A report of the command's own, on lines of its own. */
 export function print(text: string): void {
-  process.stdout.write(printable(endLine(text)));
+  write(printable(endLine(text)));
 }
 
 export function printJson(value: unknown, { onOneLine = false } = {}): void {
-  print(JSON.stringify(value, undefined, onOneLine ? undefined : 2));
+  writeText(`${JSON.stringify(value, undefined, onOneLine ? undefined : 2)}\n`);
 }
 
-/** A server's text, changed no more than its destination needs. */
-export function writeData(text: string, raw?: boolean): void {
+/** A server's text, which only a terminal does not get as it is. */
+export function writeText(text: string): void {
   if (isTerminal) print(text);
-  else process.stdout.write(takesRaw(raw) ? text : withoutControls(text));
+  else write(text);
 }
 
-/** Writes nothing, and gives false, if the bytes could reach a terminal. */
-export function writeBytes(bytes: Uint8Array, raw?: boolean): boolean {
-  if (takesRaw(raw)) process.stdout.write(bytes);
-  return takesRaw(raw);
+export function write(data: string | Uint8Array): void {
+  try {
+    // `process.stdout` takes no notice when a file has room for only a part.
+    if (fstatSync(process.stdout.fd).isFile()) writeFileSync(process.stdout.fd, data);
+    else process.stdout.write(data);
+  } catch (error) {
+    throw notWritten(error);
+  }
+}
+
+export function notWritten(cause: unknown): Error {
+  return new Error(`The result could not be written: ${messageOf(cause)}`);
 }
 
 export function endLine(text: string): string {
