@@ -299,9 +299,9 @@ describe('requests', () => {
   });
 
   it.each([
-    ['the request', (client) => client.callTool('echo')],
+    ['request', (client) => client.callTool('echo')],
     ['the request', (client) => client.readResource('file:///x')],
-    ['the params of prompts/get', (client) => client.getPrompt('greet')],
+    ['request', (client) => client.getPrompt('greet')],
     ['the method', (client) => client.request({ method: 'ping' })],
     ['outputSchema', (client) => client.callTool({ name: 'echo' }, { outputSchema: { type: 'object' } })],
     ['timeout', (client) => client.listTools({ timeout: '5s' })],

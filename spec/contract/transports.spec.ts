@@ -108,7 +108,7 @@ describe.each(Object.keys(TRANSPORTS))('the %s transport', (kind) => {
       });
       const pending = failure(call(client, 'wait'));
       await until(() => signals.length === 1);
-      expect(await failure(call(client, 'wait', { n: 1n }))).toMatchObject({ kind: 'config', delivery: 'not-sent' });
+      expect(await failure(call(client, 'wait', { n: NaN }))).toMatchObject({ kind: 'config', delivery: 'not-sent' });
       const cancelled = client.callTool({ name: 'wait' }).subscribe();
       await until(() => signals.length === 2);
       cancelled.unsubscribe();

@@ -11,7 +11,7 @@ import { hubOf } from '../hub/fake-server.js';
 import { as, openShop } from '../hub/shop.js';
 import { call, collect, connect, failure, fake, HANDSHAKE, until } from '../support/harness.js';
 
-const clientOf = ({ entry }) => connect(entry, { protocolVersion: HANDSHAKE });
+const clientOf = ({ entry: { protocolVersion = HANDSHAKE, ...server } }) => connect(server, { protocolVersion });
 
 describe.each([
   ['a client', clientOf, ''],
@@ -144,14 +144,8 @@ it('shows no secret to whoever inspects an adapter', async () => {
   expect(text).not.toContain('hunter2');
 });
 
-it("tells of a mistyped option on its source's diagnostics", async () => {
-  for (const source of [connect(fake()), hubOf({})]) {
-    await mcpTools(searchable(source, { alwaysload: [] }), { fitler: () => false });
-    expect(collect(source.diagnostics$).map(({ message }) => message)).toEqual([
-      expect.stringContaining('"alwaysLoad"?'),
-      expect.stringContaining('"filter"?'),
-    ]);
-  }
+it.each([mcpTools, langchainTools, mcpMiddleware, mcpServer])('refuses an unknown option (%#)', async (adapt) => {
+  expect((await failure(adapt(hubOf({}), { fitler: () => false }))).message).toContain('Did you mean "filter"?');
 });
 
 it.each([

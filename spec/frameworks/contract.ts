@@ -247,6 +247,22 @@ export function adapterContract({ run, adapt, example }: Framework): () => McpHu
     expect(events).toHaveLength(2);
   });
 
+  test('a long id reaches the model once with its digits, and goes back as an integer or not at all', async () => {
+    const id = 1234567890123456789n;
+    const inputSchema = { type: 'object', properties: { id: { type: 'integer', maximum: 2n ** 63n - 1n } } };
+    const server = fake({ tools: { t: { inputSchema, run: () => ({ id }) } } });
+    const { results } = await play(
+      [
+        ['t', { id: String(id) }],
+        ['t', { id: Number(id) }],
+      ],
+      connect(server),
+    );
+    expect(results[0].text.match(/\d{19}/g)).toEqual([String(id)]);
+    expect(results[1]).toMatchObject({ isError: true, text: expect.stringContaining('string of digits') });
+    expect(server.received('tools/call').map(({ params }) => params.arguments)).toEqual([{ id }]);
+  });
+
   test('a source that is none, is closed or cannot start is refused with the cause', async () => {
     await expect(adapt({ mcpServers: {} })).rejects.toThrow('an McpAsyncClient or an McpHub');
     const client = new McpAsyncClient({ command: 'no-such-program' });

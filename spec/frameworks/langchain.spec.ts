@@ -1,7 +1,10 @@
 import { BaseChatModel } from '@langchain/core/language_models/chat_models';
-import { AIMessage, createAgent, createMiddleware, tool } from 'langchain';
+import { Command, MemorySaver } from '@langchain/langgraph';
+import { AIMessage, createAgent, createMiddleware, humanInTheLoopMiddleware, tool } from 'langchain';
 import { McpHub } from 'rx-mcp/hub';
 import { mcpMiddleware, mcpTools } from 'rx-mcp/langchain';
+import { searchable } from 'rx-mcp/search';
+import { connect, fake } from '../support/harness.js';
 import { adapterContract, Player } from './contract.js';
 
 // Whatever the shell has set, no run is reported to LangSmith.
@@ -93,4 +96,55 @@ test('another middleware can still end the run', async () => {
   const mcp = await mcpMiddleware(hub());
   const guard = createMiddleware({ name: 'guard', wrapToolCall: () => Promise.reject(new Error('over budget')) });
   await expect(toolMessages(['lab__pid'], { middleware: [mcp, guard] })).rejects.toThrow('over budget');
+});
+
+describe('approval behind searchable', () => {
+  const THREAD = { configurable: { thread_id: '1' } };
+  const inputSchema = { type: 'object', properties: { id: { type: 'integer' } } };
+
+  async function start(settingsFor) {
+    const server = fake({ tools: { wipe: { inputSchema, run: () => 'wiped' } } });
+    const player = new Player([['call_tool', { name: 'wipe', arguments: { id: '1234567890123456789' } }]]);
+    const { middleware = [], tools } = await settingsFor(searchable(connect(server)));
+    const prompts = [];
+    const spy = createMiddleware({
+      name: 'spy',
+      wrapModelCall(request, next) {
+        prompts.push(request.messages);
+        return next(request);
+      },
+    });
+    const model = new ScriptedModel(player);
+    const agent = createAgent({ model, tools, middleware: [...middleware, spy], checkpointer: new MemorySaver() });
+    const state = await agent.invoke({ messages: 'Go.' }, THREAD);
+    const resume = (answer) => agent.invoke(new Command({ resume: answer }), THREAD);
+    return { state, resume, prompts, calls: () => server.received('tools/call').map(({ params }) => params.arguments) };
+  }
+  const withRule = (rule) => async (source) => ({
+    middleware: [await mcpMiddleware(source), humanInTheLoopMiddleware(rule)],
+  });
+
+  test.each(['wipe', 'call_tool'])('holds for a rule on %s, and the model sees one call', async (name) => {
+    const { state, resume, prompts, calls } = await start(withRule({ interruptOn: { [name]: true } }));
+    expect([state.__interrupt__[0].value.actionRequests, calls()]).toMatchObject([[{ name }], []]);
+    await resume({ decisions: [{ type: 'approve' }] });
+    expect(calls()).toEqual([{ id: 1234567890123456789n }]);
+    expect(prompts.at(-1)).toMatchObject([
+      { type: 'human' },
+      { tool_calls: [{ id: 'call-1', name: 'call_tool' }] },
+      { tool_call_id: 'call-1', name: 'call_tool', content: 'wiped' },
+    ]);
+  });
+
+  test.each(['batched', 'per_call'])('tells the model of a rejection, in the mode %s', async (interruptMode) => {
+    const { resume, prompts, calls } = await start(withRule({ interruptOn: { wipe: true }, interruptMode }));
+    const decision = { type: 'reject', message: 'No.' };
+    await resume(interruptMode === 'batched' ? { decisions: [decision] } : decision);
+    expect([prompts.at(-1).slice(2), calls()]).toMatchObject([[{ tool_call_id: 'call-1', content: 'No.' }], []]);
+  });
+
+  test('cannot hold for the plain tools, so an agent that could pause runs none', async () => {
+    const { state, calls } = await start(async (source) => ({ tools: await mcpTools(source) }));
+    expect([state.messages[2].content, calls()]).toEqual([expect.stringContaining('Use mcpMiddleware'), []]);
+  });
 });

@@ -91,6 +91,12 @@ describe('toolFilter', () => {
   });
 });
 
+test('input guardrails are refused behind searchable, where they would see only call_tool', async () => {
+  const server = await mcpServer(searchable(connect(fake())));
+  server.toolInputGuardrails = [{ name: 'no wiping', run() {} }];
+  await expect(server.listTools()).rejects.toThrow("Use the hub's `approve`");
+});
+
 test('invalidateToolsCache asks a server that announces no changes', async () => {
   for (const sourceOf of [connect, (server) => new McpHub({ mcpServers: { a: server } })]) {
     let name = 'before';

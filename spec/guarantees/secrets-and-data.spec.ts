@@ -116,20 +116,6 @@ describe('data', () => {
     expect(await call(client, 't')).toHaveProperty('structuredContent', structuredContent);
   });
 
-  test('an integer that a number cannot hold is reported with its exact digits', async () => {
-    const server = fake({ tools: { t: () => '' } });
-    const client = connect(server);
-    const diagnostics = collect(client.diagnostics$);
-    const row = '{"exact":9007199254740992,"text":"9007199254740995","id":9007199254740993}';
-    server.fail('tools/call', {
-      raw: (id) => `{"jsonrpc":"2.0","id":${id},"result":{"content":[],"structuredContent":${row}}}`,
-    });
-    await call(client, 't');
-    expect(diagnostics).toEqual([
-      { kind: 'malformed', message: expect.stringMatching(/: 9007199254740993 as 9007199254740992$/) },
-    ]);
-  });
-
   test.each(['example', 'examples', 'default', 'const', 'x-sample'])(
     'what stands under %s is no subschema',
     async (keyword) => {

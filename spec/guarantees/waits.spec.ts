@@ -145,7 +145,7 @@ describe("a server's request", () => {
 
   test.each([
     ['returns nothing', () => undefined, -32603],
-    ['returns a BigInt', () => ({ model: 1n }), -32603],
+    ['returns NaN', () => ({ model: NaN }), -32603],
     ['returns a cycle', () => cycle, -32603],
     ['throws what has no message', () => Promise.reject(Object.create(null)), -32603],
     ['refuses', refuse, -1],

@@ -225,9 +225,9 @@ describe('inspection', () => {
 
 it('asks an approve that is a method of a class', async () => {
   class Policy {
-    verdict = false;
+    #verdict = false;
     approve() {
-      return this.verdict;
+      return this.#verdict;
     }
   }
   const hub = new McpHub({ mcpServers: { a: new FakeServer() } }, new Policy());

@@ -34,7 +34,7 @@ it.each([
   ['fresh', (hub) => hub.listTools({ fresh: 'yes' })],
   ['the options', (hub) => hub.listPrompts(null)],
   ['maxTotalTimeout', (hub) => hub.listResourceTemplates({ maxTotalTimeout: '1' })],
-  ['the request', (hub) => hub.callTool('a__echo')],
+  ['request', (hub) => hub.callTool('a__echo')],
 ])('a request names its wrong %s, without waiting for a server', async (name, request) => {
   const hub = hubOf({ a: Object.assign(new FakeServer(), { state: 'silent' }) });
   expect(await failure(get(request(hub)))).toMatchObject(naming(name));

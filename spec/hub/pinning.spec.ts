@@ -10,12 +10,12 @@ import { as, openShop, user } from './shop.js';
 const definition = (description) => ({ name: 'any', description, inputSchema: { type: 'object' } });
 const pinOf = (description) => fingerprint(definition(description));
 const described = (description, run = () => 'ran') => ({ description, run });
-const PINS = { s__pay: pinOf('approved') };
+const PINS = { s__pay: pinOf('approved'), s__free: pinOf(undefined) };
 const withheld = (description) => ({ name: 's__pay', originalName: 'pay', fingerprint: pinOf(description) });
 const refused = (description) => ({
   kind: 'config',
   delivery: 'not-sent',
-  message: expect.stringContaining('s__pay is withheld: its definition has changed'),
+  message: expect.stringContaining('s__pay is withheld: it is new or has changed'),
   data: { withheld: withheld(description) },
 });
 const called = (server) => server.received('tools/call').map(({ params }) => params.name);
@@ -90,7 +90,7 @@ describe.each(ERAS)('pinnedTools in %s', (protocolVersion) => {
     return { s, change, hub: hubOf({ s }, { pinnedTools: PINS, ...options }) };
   };
 
-  it('offers a tool that fits its pin, and one that has none, without listing again', async () => {
+  it('offers the tools that fit their pins, without listing again', async () => {
     const { s, hub } = open('approved');
     expect(await namesOf(hub)).toEqual(['s__pay', 's__free']);
     await call(hub, 's__free');
@@ -112,6 +112,18 @@ describe.each(ERAS)('pinnedTools in %s', (protocolVersion) => {
       { kind: 'withheld', server: 's', message: refused('changed').message },
     ]);
     expect([asked, called(s)]).toEqual([[], []]);
+  });
+
+  it('withholds a tool without a pin, but only on a server that has one', async () => {
+    const tools = { pay: described('approved'), pay_v2: described('changed') };
+    const [s, other] = [fake({ protocolVersion, tools }), fake({ protocolVersion, tools })];
+    const hub = hubOf({ s, s2: other }, { pinnedTools: PINS, startupWait: Infinity });
+    expect(await namesOf(hub)).toEqual(['s__pay', 's2__pay', 's2__pay_v2']);
+    expect(hub.snapshot().s.withheldTools).toMatchObject([{ name: 's__pay_v2', fingerprint: pinOf('changed') }]);
+    expect([(await failure(call(hub, 's__pay_v2'))).message, called(s)]).toEqual([
+      expect.stringContaining('withheld'),
+      [],
+    ]);
   });
 
   it('follows a tool that changes, and changes back', async () => {
@@ -215,19 +227,20 @@ describe('a pin', () => {
     }
   });
 
-  it('is not reported for an excluded tool, and bars new tools along with includeTools', async () => {
+  it('is not reported for an excluded tool', async () => {
     const s = fake({ tools: { pay: described('changed'), added: () => '' } });
     const [excluding, including] = [{ excludeTools: ['pay'] }, { includeTools: Object.keys(PINS) }].map((options) =>
       hubOf({ s }, { pinnedTools: PINS, ...options }),
     );
-    expect([await namesOf(excluding), await namesOf(including)]).toEqual([['s__added'], []]);
-    expect(excluding.snapshot().s.withheldTools).toBeUndefined();
+    expect([await namesOf(excluding), await namesOf(including)]).toEqual([[], []]);
+    const reported = (hub) => hub.snapshot().s.withheldTools.map(({ name }) => name);
+    expect([excluding, including].map(reported)).toEqual([['s__added'], ['s__pay']]);
   });
 
   it("judges each caller's own definition, and keeps that out of the status", async () => {
     const shop = await openShop(() => false);
     const hub = hubOf({ shop: shop.entry }, { pinnedTools: { shop__echo: pinOf('for ann') } });
-    expect(await as('bob', () => namesOf(hub))).toEqual(['shop__of_bob']);
+    expect(await as('bob', () => namesOf(hub))).toEqual([]);
     expect(textOf(await as('ann', () => call(hub, 'shop__echo')))).toBe('ann');
     expect((await as('bob', () => failure(call(hub, 'shop__echo')))).message).toContain('withheld');
     expect([shop.sendersOf('tools/call'), hub.snapshot().shop.withheldTools]).toEqual([['ann'], undefined]);
@@ -237,7 +250,7 @@ describe('a pin', () => {
     const shop = await openShop(() => false);
     const verdicts = { ann: new Subject(), bob: new Subject() };
     const approve = () => verdicts[user.getStore()];
-    const pinnedTools = { shop__echo: pinOf('for ann') };
+    const pinnedTools = { shop__echo: pinOf('for ann'), shop__of_bob: pinOf('for bob') };
     const hub = hubOf({ shop: shop.entry }, { pinnedTools, approve, maxConcurrency: 1 });
     const calls = [as('bob', () => call(hub, 'shop__of_bob')), as('ann', () => call(hub, 'shop__echo'))];
     await until(() => verdicts.ann.observed && verdicts.bob.observed);
@@ -253,7 +266,7 @@ describe('a pin', () => {
     expect(await namesOf(hub)).toEqual([]);
   });
 
-  it.each([[new Map()], [Promise.resolve({})], [['s__pay']], [{ s__pay: undefined }], [null]])(
+  it.each([[new Map()], [Promise.resolve({})], [['s__pay']], [{ s__pay: undefined }], [{ pay: 'v1:' }], [null]])(
     'is not lost by being given as %p',
     (pinnedTools) => {
       expect(() => new McpHub(undefined, { pinnedTools })).toThrow(/^pinnedTools must be a plain object/);

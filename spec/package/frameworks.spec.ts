@@ -14,10 +14,17 @@ import { loadConfig, McpHub } from 'rx-mcp/hub';
 import * as langchain from 'rx-mcp/langchain';
 import { mcpServer } from 'rx-mcp/openai-agents';
 import { tracing } from 'rx-mcp/otel';
+import { searchable } from 'rx-mcp/search';
 
 // Only type-checked.
 export async function agents(hub: McpHub) {
   new ToolLoopAgent({ model: 'unused', tools: await aiSdk.mcpTools(hub) });
+  const tools = await aiSdk.mcpTools(searchable(hub, { alwaysLoad: ['read'] }));
+  new ToolLoopAgent({ model: 'unused', tools, toolApproval: { files__read: 'user-approval', call_tool: 'denied' } });
+  // @ts-expect-error The model calls it as call_tool, so this rule would never be asked.
+  new ToolLoopAgent({ model: 'unused', tools, toolApproval: { files__wipe: 'user-approval' } });
+  // @ts-expect-error The same, where the compiler could infer the names from their use.
+  new ToolLoopAgent({ model: 'unused', tools: await aiSdk.mcpTools(searchable(hub)), toolApproval: { wipe: 'denied' } });
   createAgent({ model: 'unused', tools: await langchain.mcpTools(hub), middleware: [await langchain.mcpMiddleware(hub)] });
   new Agent({ name: 'unused', mcpServers: [await mcpServer(hub)] });
 }

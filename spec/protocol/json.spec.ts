@@ -15,7 +15,7 @@ const { value } = fc.letrec((tie) => ({
     misleading,
     fraction,
     fc.maxSafeInteger(),
-    fc.constantFrom(null, true, false, 1.2345678901234567e25),
+    fc.constantFrom(null, true, false, 1e25 / 3),
     fc.array(tie('value'), { maxLength: 4 }),
     fc.array(fc.tuple(misleading, tie('value')), { maxLength: 4 }).map(Object.fromEntries),
   ),

@@ -51,7 +51,7 @@ it.each([
   [integer, '5.5'],
   [integer, '007'],
   [integer, ''],
-  [integer, '1234567890123456789'],
+  [{ type: ['string', 'integer'] }, '1234567890123456789'],
   [{ type: 'number' }, '1e999'],
   [list(string), 'a'],
   [list(string), [null]],
@@ -84,6 +84,11 @@ it('changes no arguments that the schema admits', () => {
     expect(fitOne(each, given)).toEqual({ value: given });
   });
   fc.assert(property, { seed: 8, numRuns: 500 });
+});
+
+it('sends a long string of digits as an integer where the schema wants one', () => {
+  for (const schema of [integer, { type: 'number' }, { enum: [2 ** 60] }])
+    expect(fitOne(list(schema), '[1152921504606846977]')).toEqual({ value: [2n ** 60n + 1n] });
 });
 
 it('keeps the digits of an id that the model wrote as a number', () => {

@@ -193,15 +193,12 @@ describe('structured content', () => {
     expect(read([text(page), resource({ text: page })])).toBe(`[resource x:a]\n${page}`);
   });
 
-  it('has the digits of a large id where the text has them, and a warning where not', () => {
-    const json = '{"id":-1234567890123456789,"n":1}';
-    const { gemini } = convert({ content: [text(json)], structuredContent: JSON.parse(json) });
-    expect(gemini.response.output).toBe(json);
-    expect(read([text('Made 1234567890123456789')], JSON.parse(json))).toBe(`Made 1234567890123456789\n${json}`);
-    const neighbours = JSON.parse('[1234567890123456789,1234567890123456790]');
-    expect(read([text('Reply to 1234567890123456789')], neighbours)).toMatch(/may be rounded.*\n\[\d+800,\d+800\]/);
-    expect(read([text(`${'1'.repeat(6e6)}`)], { id: 2 ** 60, page: '\n'.repeat(6e6) })).toContain('may be rounded');
-    expect(read([], JSON.parse(json))).toContain('may be rounded');
-    expect(read([text('1234567890123456789 or 1234567890123456788')], JSON.parse(json))).toContain('may be rounded');
+  it('has the digits of a large id, once', () => {
+    const [json, exact] = ['{"id":-1234567890123456789,"n":1}', { id: '-1234567890123456789', n: 1 }];
+    for (const structured of [exact, { ...exact, id: BigInt(exact.id) }, JSON.parse(json)])
+      expect(read([text(json)], structured)).toBe(json);
+    expect(read([text('Made it')], exact)).toBe(`Made it\n${JSON.stringify(exact)}`);
+    expect(convert({ content: [text(json)], structuredContent: exact }).gemini.response.output).toEqual(exact);
+    expect(convert({ content: [text(json)], structuredContent: JSON.parse(json) }).gemini.response.output).toBe(json);
   });
 });

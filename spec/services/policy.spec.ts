@@ -73,7 +73,7 @@ describe.each(Object.keys(SOURCES))('a %s', (kind) => {
     'OAuth metadata': (to) => ({
       handle: (_, response) =>
         response.writeHead(401, { 'www-authenticate': `Bearer resource_metadata="${to.url}"` }).end(),
-      options: { clientOptions: () => ({ auth }), ...(kind === 'client' && { auth }) },
+      options: kind === 'client' ? { auth } : { clientOptions: () => ({ auth }) },
     }),
   };
   let auth;
@@ -133,7 +133,7 @@ describe('a rule that cannot be enforced', () => {
     ['a custom fetch', { url }, { ...PUBLIC_ONLY, fetch }],
     ['a custom fetch', { url, fetch }, PUBLIC_ONLY],
     ['a custom transport', { connect() {} }, { policy: { stdio: false } }],
-    ['no other names', { url }, { policy: { privateAddress: false } }],
+    ['Did you mean', { url }, { policy: { privateAddress: false } }],
   ])('is refused: %s', (words, server, options) => {
     expect(() => new McpAsyncClient(server, options)).toThrow(words);
   });

@@ -1,9 +1,11 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { createHash } from 'node:crypto';
 import { memorySkillFiles, SkillsExtension } from '@modelcontextprotocol/server/ext/skills';
 import fc from 'fast-check';
 import { firstValueFrom } from 'rxjs';
 import { getSkill, listSkills, loadSkill } from 'rx-mcp/skills';
 import { connect, reply, serveExtensions } from '../support/extension-server.js';
+import { connect as connectTo } from '../support/harness.js';
 
 const URI = 'skill://pdf/SKILL.md';
 const FRONTMATTER = { name: 'pdf', description: 'Fill in forms', metadata: { version: '2' } };
@@ -151,4 +153,26 @@ test('a list that is cut off is asked for again', async () => {
 test('a server without skills says so', async () => {
   const client = connect(await serveExtensions([]));
   await expect(firstValueFrom(listSkills(client))).rejects.toMatchObject({ kind: 'unsupported' });
+});
+
+test("a skill's files are read as the caller who loaded it, unless a read names another", async () => {
+  const { server } = await start();
+  const [user, readers] = [new AsyncLocalStorage(), []];
+  const headers = ({ context }) => ({ 'x-user': context ?? user.getStore() ?? 'nobody' });
+  const spy = (url, init) => {
+    if (init.body?.includes('logo.png'))
+      readers.push(['x-user', 'x-team'].map((name) => new Headers(init.headers).get(name)));
+    return fetch(url, init);
+  };
+  const client = connectTo({ url: server.url, headers, fetch: spy });
+  const ofAnn = await firstValueFrom(loadSkill(client, URI, { context: 'ann', headers: { 'x-team': 'red' } }));
+  const ofBob = await user.run('bob', () => firstValueFrom(loadSkill(client, URI)));
+  await firstValueFrom(ofAnn.readFile('logo.png', { headers: { 'x-request-id': '1' } }));
+  await firstValueFrom(ofBob.readFile('logo.png'));
+  await firstValueFrom(ofAnn.readFile('logo.png', { context: 'cy' }));
+  expect(readers).toEqual([
+    ['ann', 'red'],
+    ['bob', null],
+    ['cy', null],
+  ]);
 });

@@ -45,14 +45,32 @@ it("gives a call's context and question to that call's handler", () => {
   expect(contexts[0]).toBe(context);
 });
 
-it('tells mistyped names in its diagnostics, and refuses a function under one', () => {
-  const own = new McpSyncClient({ ...fixture(), cwdd: '/' }, { requestTimout: 1 });
-  own.ping({ maxTotalTimout: 1 });
-  const refusal = thrownBy(() => own.callTool({ name: 'pid' }, { onProgres() {} }));
-  const told = [refusal, ...own.diagnostics({ timeout: 0, buferSize: 1 })];
+it('refuses an unknown name of a request or an iterator', () => {
+  const own = new McpSyncClient(fixture());
+  expect(() => own.ping({ maxTotalTimout: 1 })).toThrow('"maxTotalTimeout"?');
+  expect(() => own.callTool({ name: 'pid' }, { onProgres() {} })).toThrow('"onProgress"?');
+  expect(() => own.watchResource('x:a', { buferSize: 1 })).toThrow('"bufferSize"?');
   own.close();
-  const meant = told.map(({ message }) => /Did you mean "(\w+)"/.exec(message)[1]);
-  expect(meant).toEqual(['onProgress', 'cwd', 'requestTimeout', 'maxTotalTimeout', 'bufferSize']);
+});
+
+it('sends a bigint as digits, gives those back as a string, and hides secrets in the error of textOf', () => {
+  const script = `require('readline').createInterface({ input: process.stdin }).on('line', (line) => {
+    const { id, method } = JSON.parse(line);
+    const answer = (result) => console.log('{"jsonrpc":"2.0","id":' + id + ',"result":' + result + '}');
+    const content = JSON.stringify([{ type: 'text', text: 'Bad key ' + process.env.API_KEY }]);
+    if (method === 'initialize') answer('{"protocolVersion":"2025-11-25","capabilities":{"tools":{}}}');
+    else if (id !== undefined) answer('{"isError":true,"content":' + content + ',"structuredContent":' + line + '}');
+  })`;
+  const server = { command: process.execPath, args: ['-e', script], env: { API_KEY: 'a "quoted" secret' } };
+  const own = new McpSyncClient(server, { protocolVersion: '2025-11-25' });
+  const request = { name: 't', arguments: { id: 2n ** 60n + 1n } };
+  for (const options of [{}, { onProgress() {} }]) {
+    const result = own.callTool(request, { ...options, meta: request.arguments });
+    const id = '1152921504606846977';
+    expect(result.structuredContent.params).toMatchObject({ arguments: { id }, _meta: { id } });
+    expect(thrownBy(() => built().textOf(result)).message).toBe('the tool failed: Bad key [redacted]');
+  }
+  own.close();
 });
 
 describe.each(['2024-11-05', '2026-07-28'])('in revision %s', (revision) => {
@@ -60,7 +78,7 @@ describe.each(['2024-11-05', '2026-07-28'])('in revision %s', (revision) => {
 
   it("returns values of the caller's own realm", () => {
     expect(client.getCurrentInitializationResult().protocolVersion).toBe(revision);
-    const args = { list: [{}], at: new Date(0), skipped: () => {} };
+    const args = { list: [{}], at: new Date(0), skipped: undefined };
     const result = call('echo', args, { meta: { trace: 1 }, timeout: Infinity });
     expect(result.structuredContent).toStrictEqual({ list: [{}], at: '1970-01-01T00:00:00.000Z' });
     expect(result._meta).toMatchObject({ trace: 1 });
@@ -120,7 +138,7 @@ describe('on the calling thread', () => {
   }
 
   it('an argument that is no JSON is refused', () => {
-    expect(thrownBy(() => call('echo', { big: 1n }))).toMatchObject({ kind: 'config', delivery: 'not-sent' });
+    expect(thrownBy(() => call('echo', { n: NaN }))).toMatchObject({ kind: 'config', delivery: 'not-sent' });
   });
 
   it.each([
@@ -270,8 +288,15 @@ describe('on the calling thread', () => {
     expect(thrownBy(() => call('echo', {}, { outputSchema: slow })).message).toMatch(/outputSchema returned a Promise/);
   });
 
-  it('an iterator keeps the newest values, and ends at its timeout', () => {
+  it('an iterator that falls behind gives what it has, and then throws', () => {
     const logs = client.logs({ timeout: 5, bufferSize: 3 });
+    call('log', { count: 10 });
+    expect([1, 2, 3].map(() => logs.next().value.data)).toEqual([1, 2, 3]);
+    expect(() => logs.next()).toThrow('fell more than 3 values behind');
+  });
+
+  it('an iterator keeps the newest values if it is asked to, and ends at its timeout', () => {
+    const logs = client.logs({ timeout: 5, bufferSize: 3, overflow: 'drop-oldest' });
     expect(logs.poll(1)).toBeUndefined();
     call('log', { count: 10 });
     expect([...logs].map(({ data }) => data)).toEqual([8, 9, 10]);
@@ -311,8 +336,8 @@ it('an endless iterator throws when the client gives up on the server', () => {
 it.each([
   [/transport instance.*\{ command:/, new StdioClientTransport(fixture()), {}],
   [/headers is an async function/, { url: 'http://127.0.0.1/', headers: async () => ({}) }, {}],
-  [/"headers" holds a function/, { url: 'http://127.0.0.1/' }, { headers: () => ({}) }],
-  [/"approve" holds a function/, fixture(), { approve: () => false }],
+  [/"headers" .* belongs beside the server/, { url: 'http://127.0.0.1/' }, { headers: () => ({}) }],
+  [/"approve" .* belongs in the options of a hub/, fixture(), { approve: () => false }],
   [/"fetch" holds a function/, fixture(), Object.create({ fetch })],
   [/"fetch" holds a function/, fixture(), { fetch }],
   [/"interceptors" holds a function/, fixture(), { interceptors: [() => {}] }],
@@ -324,6 +349,7 @@ it.each([
   [/auth must be made by/, fixture(), { auth: 'token' }],
   [/the options must be an object/, fixture(), 5000],
   [/requestTimeout must be/, fixture(), { requestTimeout: -1 }],
+  [/"cwdd" .* mean "cwd"/, { ...fixture(), cwdd: '/' }, {}],
   [/the server must be/, 'npx', {}],
 ])('the constructor refuses with %s', (message, server, options) => {
   const error = thrownBy(() => new McpSyncClient(server, options));

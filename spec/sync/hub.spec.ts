@@ -130,19 +130,19 @@ it('passes data options on, such as inheritEnv', () => {
   expect([textOf('a__env', { name }), textOf('b__env', { name })]).toEqual([process.env[name], 'undefined']);
 });
 
-it('tells each mistyped name once: of a file, the options, an added server, a request and an iterator', () => {
-  const file = folder.write('mcp.json', JSON.stringify({ mcpServers: { a: { ...fixture(), excludTools: [] } } }));
-  hub = new McpSyncHub(loadConfigSync(file), { startupWiat: 1 });
-  hub.addServer('b', { ...fixture(), requestTimout: 1 });
-  textOf('a__pid', {}, { maxTotalTimout: 1 });
-  const told = [...hub.diagnostics({ timeout: 0, buferSize: 1 })];
-  expect(told.map(({ server, message }) => `${server}:${/mean "(\w+)"/.exec(message)[1]}`).sort()).toEqual([
-    ':bufferSize',
-    ':maxTotalTimeout',
-    ':startupWait',
-    'a:excludeTools',
-    'b:requestTimeout',
-  ]);
+it('refuses an unknown name of an added server, a request or an iterator', () => {
+  open({ a: fixture() });
+  expect(() => hub.addServer('b', { ...fixture(), requestTimout: 1 })).toThrow('"mcpServers.b.requestTimeout"?');
+  expect(() => textOf('a__pid', {}, { maxTotalTimout: 1 })).toThrow('"maxTotalTimeout"?');
+  expect(() => hub.diagnostics({ buferSize: 1 })).toThrow('"bufferSize"?');
+  expect(Object.keys(hub.snapshot())).toEqual(['a']);
+});
+
+it('shows approve a bigint', () => {
+  const asked = [];
+  open({ a: fixture() }, { approve: (call) => asked.push(call.arguments) > 0 });
+  textOf('a__echo', { text: 'Hi', id: 2n ** 60n });
+  expect(asked).toStrictEqual([{ text: 'Hi', id: 2n ** 60n }]);
 });
 
 describe('approve', () => {
@@ -231,10 +231,10 @@ it.each([
   [/approve must be a function/, {}, { approve: true }],
   [/toolFilter is an async function/, {}, { toolFilter: async () => true }],
   [/"interceptors" holds a function/, {}, { interceptors: [() => {}] }],
-  [/"aprove" is not an option. Did you mean "approve"/, {}, { aprove: () => false }],
+  [/"aprove" is not an option here. Did you mean "approve"/, {}, { aprove: () => false }],
   [/auth must be given for one server/, {}, { auth: oauth() }],
   [/the options must be an object/, {}, null],
-  [/"mcpServers.a.approve" holds a function/, { a: { ...fixture(), approve: () => false } }, {}],
+  [/"mcpServers.a.approve" .* belongs in the options of a hub/, { a: { ...fixture(), approve: () => false } }, {}],
   [/mcpServers.a.auth: .*"openUrl"/, { a: { ...fixture(), auth: oauth({ openUrl() {} }) } }, {}],
   [/transport instance \("mcpServers.a"\)/, { a: new StdioClientTransport(fixture()) }, {}],
   [/transport instance \("mcpServers.a.transport"\)/, { a: { transport: new StdioClientTransport(fixture()) } }, {}],

@@ -1,8 +1,7 @@
 import { defer, distinctUntilChanged, firstValueFrom, map, merge, take, type Observable } from 'rxjs';
-import { checkOptions } from '../protocol/check-options.js';
+import { checkValue } from '../protocol/check-options.js';
 import type { Diagnostic } from '../protocol/diagnostic.js';
 import * as methods from '../protocol/methods.js';
-import { mistypedIn } from '../protocol/mistyped-options.js';
 import type * as T from '../protocol/types/index.js';
 import type { ListKind } from '../session/dialects/dialect.js';
 import type { CloseOptions, RequestOptions } from '../session/options.js';
@@ -23,7 +22,7 @@ import { requestEvents } from './request-events.js';
 import { Requester } from './requester.js';
 import { Resources } from './resources.js';
 import { announceRoots, changeRoots } from './roots.js';
-import { CLIENT_RULES } from './rules.js';
+import { CLIENT_RULES, NAMED_REQUEST } from './rules.js';
 import { listChanges, liveList, logs, notificationsOf, progress, sharedIfAlike } from './streams.js';
 import { ToolCatalog } from './tools/catalog.js';
 import { ToolCaller } from './tools/tool-caller.js';
@@ -47,9 +46,7 @@ export class McpAsyncClient<in out Tools = Untyped> {
   readonly #members = new Map<string, unknown>();
 
   constructor(server: McpServer, options: O.McpClientOptions = {}) {
-    checkOptions(options, CLIENT_RULES);
-    this.#session = new McpClientSession(server, options);
-    this.#session.reporter.reportMistakes(mistypedIn(options, CLIENT_RULES));
+    this.#session = new McpClientSession(server, options, CLIENT_RULES);
     this.#requester = new Requester(this.#session, options.interceptors);
     this.#catalog = new ToolCatalog(this.#requester, options.enableCallToolSchemaCaching ?? true);
     this.#tools = new ToolCaller(this.#requester, this.#catalog, options.jsonSchemaValidator);
@@ -217,8 +214,8 @@ export class McpAsyncClient<in out Tools = Untyped> {
   }
 
   /** The resource now, on each update, and after each reconnect. Subscribing connects. */
-  watchResource(uri: string, options?: O.WatchOptions): Observable<T.ReadResourceResult> {
-    return this.#resources.watch(uri, { context: options?.context });
+  watchResource(uri: string, options: O.WatchOptions = {}): Observable<T.ReadResourceResult> {
+    return this.#resources.watch(uri, options);
   }
 
   /** Has updates arrive on `notifications$` until `unsubscribeResource`, across reconnects. */
@@ -237,7 +234,10 @@ export class McpAsyncClient<in out Tools = Untyped> {
   }
 
   getPrompt(request: T.GetPromptRequest, options?: RequestOptions): Observable<T.GetPromptResult> {
-    return this.#requester.request(methods.GET_PROMPT, request, options);
+    return defer(() => {
+      checkValue('request', request, NAMED_REQUEST);
+      return this.#requester.request(methods.GET_PROMPT, request, options);
+    });
   }
 
   completeCompletion(request: T.CompleteRequest, options?: RequestOptions): Observable<T.CompleteResult> {

@@ -1,14 +1,20 @@
 import { defer, mergeMap, Observable, ReplaySubject, take, takeUntil, tap, throwIfEmpty } from 'rxjs';
+import { ANY_OTHER } from '../protocol/check-options.js';
 import { McpError } from '../protocol/errors.js';
+import { sendable } from '../protocol/sendable.js';
 import { handlersIn } from '../session/handlers.js';
 import { describeRequest } from '../session/reporter.js';
-import { ownParams, type Call } from '../session/request/for-caller.js';
+import { type Call } from '../session/request/for-caller.js';
 import type { McpClientSession } from '../session/session.js';
-import { ownOptions, REQUEST_RULES } from '../session/settings.js';
+import { LIST_RULES, ownOptions } from '../session/settings.js';
 import { AsyncContext } from '../support/async-context.js';
 import { fromAwaitable } from '../support/awaitable.js';
 import { inSubscriberContext } from '../support/streams.js';
 import type { Interceptor, McpRequest } from './options.js';
+import { TOOL_RULES } from './rules.js';
+
+/** An interceptor passes on what it was given, which may be the options of any method. */
+const ANY_REQUEST_RULES = { ...LIST_RULES, ...TOOL_RULES };
 
 export type Send = (call: Call) => Observable<unknown>;
 
@@ -29,9 +35,9 @@ export function throughInterceptors(
     };
 
     function sendCopy({ method, params, options }: McpRequest, context: AsyncContext): Observable<unknown> {
-      const own = ownOptions(options, REQUEST_RULES);
+      const own = ownOptions(options, ANY_REQUEST_RULES);
       const caller = { ...call.caller, context, handlers: handlersIn({ ...call.caller.handlers, ...own }) };
-      return send({ method, params: ownParams(params), options: own, caller });
+      return send({ method, params: sendable(params, 'params'), options: own, caller });
     }
 
     // An interceptor may add to the caller's async context, as a tracer does, but a queue in it must not swap it.
@@ -48,7 +54,7 @@ export function throughInterceptors(
 
     subscriber.add(closing.stream$.subscribe((error) => subscriber.error(explain(error))));
     const { method, params, caller } = call;
-    pass(0, { method, params, options: ownOptions(call.options, {}), server: reporter.label }, caller.context)
+    pass(0, { method, params, options: ownOptions(call.options, ANY_OTHER), server: reporter.label }, caller.context)
       .pipe(
         take(1),
         throwIfEmpty(() => explain(new McpError('config', 'an interceptor ended without a result'))),

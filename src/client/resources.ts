@@ -1,5 +1,5 @@
 import { defer, filter, finalize, map, of, Subscription, tap, type Observable } from 'rxjs';
-import { badOption } from '../protocol/check-options.js';
+import { badOption, checkOptions } from '../protocol/check-options.js';
 import { ErrorCode, type McpError } from '../protocol/errors.js';
 import { READ_RESOURCE } from '../protocol/methods.js';
 import type { McpNotification, ReadResourceRequest, ReadResourceResult } from '../protocol/types/index.js';
@@ -11,6 +11,7 @@ import { subscribedIn } from '../support/streams.js';
 import { live } from './live.js';
 import type { ReadOptions, WatchOptions } from './options.js';
 import type { Requester } from './requester.js';
+import { WATCH_RULES } from './rules.js';
 import { sharedIfAlike } from './streams.js';
 
 const NOT_FOUND: unknown[] = [-32002, ErrorCode.invalidParams];
@@ -35,6 +36,7 @@ export class Resources {
   watch(uri: string, options: WatchOptions): Observable<ReadResourceResult> {
     return defer(() => {
       if (typeof uri !== 'string') throw badOption('uri', 'a string');
+      checkOptions(options, WATCH_RULES);
       const follow = (context: AsyncContext, isOwn: boolean) => {
         if (isOwn) return this.follow({ uri, context }, context);
         this.streams.set(uri, stream$);

@@ -1,6 +1,7 @@
 import { defer, of, tap, type Observable } from 'rxjs';
 import type { Call } from '../session/request/for-caller.js';
 import type { Memory } from '../session/state.js';
+import { writeJson } from '../support/json.js';
 import { isObject, type JsonObject } from '../support/objects.js';
 
 const MOST_ENTRIES = 256;
@@ -41,7 +42,6 @@ export class ResultCache implements Memory {
   through(request: Call, fresh: boolean | undefined, fetch$: Observable<unknown>): Observable<unknown> {
     return defer(() => {
       const key = keyOf(request);
-      if (key === undefined) return fetch$;
       const entry = this.entries.get(key);
       if (entry && !fresh && performance.now() < entry.expires) {
         this.entries.delete(key);
@@ -95,12 +95,8 @@ export class ResultCache implements Memory {
 }
 
 /** All that may shape the result: a trace id does not. */
-function keyOf({ method, params = {}, options }: Call): string | undefined {
+function keyOf({ method, params = {}, options }: Call): string {
   const { _meta, ...rest } = params;
   const { traceparent, tracestate, progressToken, ...meta } = { ...(_meta as JsonObject | undefined), ...options.meta };
-  try {
-    return JSON.stringify([method, rest, meta, options.headers]);
-  } catch {
-    return undefined;
-  }
+  return writeJson([method, rest, meta, options.headers]);
 }

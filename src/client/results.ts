@@ -1,8 +1,11 @@
 import { isObservable } from 'rxjs';
 import { badOption } from '../protocol/check-options.js';
 import { McpError } from '../protocol/errors.js';
+import { redactError } from '../protocol/redact-error.js';
 import type * as T from '../protocol/types/index.js';
+import { parseJson, writeJson } from '../support/json.js';
 import { excerpt, isObject } from '../support/objects.js';
+import { secretsOfResults } from './result-secrets.js';
 
 type ReadableResult = T.CallToolResult | T.ReadResourceResult | T.GetPromptResult;
 
@@ -34,11 +37,11 @@ export function jsonOf(result: ReadableResult): unknown {
   if (structuredContent != null) return structuredContent;
   const text = textIn(result, parts);
   try {
-    return JSON.parse(text);
+    return parseJson(text);
   } catch {
     // Some servers write null for "none", so it is the value only where the text offers no other.
     if (structuredContent === null && !text) return null;
-    const fault = text ? `its text is not JSON: ${excerpt(text, 100)}` : 'no text';
+    const fault = text ? `its text is not JSON: ${excerpt(redactorOf(result)(text), 100)}` : 'no text';
     throw faultIn(result, 'protocol', `the result has no structuredContent, and ${fault}`);
   }
 }
@@ -70,10 +73,14 @@ function textIn(result: ReadableResult, parts: unknown[]): string {
   if (parts === result.contents && parts.length > 0) {
     throw faultIn(result, 'protocol', 'the resource is binary, not text. Its bytes are in contents[0].blob, as base64');
   }
-  return result.structuredContent == null ? '' : JSON.stringify(result.structuredContent);
+  return result.structuredContent == null ? '' : writeJson(result.structuredContent);
 }
 
 /** The request has run, so nothing here may suggest that it is safe to repeat. */
 function faultIn(result: ReadableResult, kind: 'remote' | 'protocol', message: string): McpError {
-  return new McpError(kind, message, { data: result, delivery: 'unknown' });
+  return redactError(new McpError(kind, message, { data: result, delivery: 'unknown' }), redactorOf(result));
+}
+
+function redactorOf(result: ReadableResult): (text: string) => string {
+  return (text) => secretsOfResults.get(result)?.redact(text) ?? text;
 }

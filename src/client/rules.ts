@@ -1,12 +1,13 @@
-// What the client's options must be, beyond those of the session.
+// What the options of a client and of its requests must be.
 import * as check from '../protocol/check-options.js';
-import { FLAG, FUNCTION, listOf, orNull, TEXT, type Rules } from '../protocol/check-options.js';
-import { REQUEST_RULES } from '../session/settings.js';
+import { ANYTHING, FLAG, FUNCTION, listOf, orNull, type Rules } from '../protocol/check-options.js';
+import { REQUEST_RULES, SESSION_RULES } from '../session/settings.js';
 import type { StandardSchema } from './tools/standard-schema.js';
 
 const CONSUMERS = check.rule('a function, or an array of them', (value) => [value ?? []].flat().every(FUNCTION.holds));
 
 export const CLIENT_RULES: Rules = {
+  ...SESSION_RULES,
   interceptors: listOf('an array of functions', FUNCTION),
   jsonSchemaValidator: FUNCTION,
   enableCallToolSchemaCaching: orNull(FLAG),
@@ -19,7 +20,7 @@ export const CLIENT_RULES: Rules = {
   elicitationCompleteConsumer: CONSUMERS,
 };
 
-export const READ_RULES: Rules = { ...REQUEST_RULES, fresh: orNull(FLAG), cursor: orNull(TEXT) };
+export const WATCH_RULES: Rules = { context: ANYTHING };
 
 export const TOOL_RULES: Rules = {
   ...REQUEST_RULES,
@@ -28,4 +29,18 @@ export const TOOL_RULES: Rules = {
     'a zod or other Standard Schema',
     (value) => value === null || typeof (value as StandardSchema)['~standard']?.validate === 'function',
   ),
+};
+
+/** Of a tool or a prompt. With `args` for `arguments`, the tool would run without any. */
+export const NAMED_REQUEST: check.Rule = {
+  expected: "an object such as { name: 'add', arguments: { a: 1 } }",
+  holds: (value) => typeof (value as { name?: unknown } | null)?.name === 'string',
+  fields: {
+    name: ANYTHING,
+    arguments: ANYTHING,
+    _meta: ANYTHING,
+    task: ANYTHING,
+    inputResponses: ANYTHING,
+    requestState: ANYTHING,
+  },
 };

@@ -9,14 +9,25 @@ export interface BufferOptions {
   overflow?: 'error' | 'drop-oldest';
 }
 
-/** Makes any stream fit for `for await`. Each loop subscribes when it starts, and unsubscribes when it ends. */
-export function toAsyncIterable<T>(source: Observable<T>, options: BufferOptions = {}): AsyncIterable<T> {
-  checkOptions(options, { bufferSize: atLeast(1), overflow: oneOf('error', 'drop-oldest') });
-  const { bufferSize = 10_000, overflow = 'error' } = options;
-  return { [Symbol.asyncIterator]: () => iterate(source, bufferSize, overflow) };
+export const BUFFER_RULES = { bufferSize: atLeast(1), overflow: oneOf('error', 'drop-oldest') };
+
+export function bufferingOf({ bufferSize = 10_000, overflow = 'error' }: BufferOptions): Required<BufferOptions> {
+  return { bufferSize, overflow };
 }
 
-function iterate<T>(source: Observable<T>, bufferSize: number, overflow: BufferOptions['overflow']): AsyncIterator<T> {
+export function fellBehind(values: number): McpError {
+  const message = `the loop fell more than ${values} values behind. Raise bufferSize, or set overflow: 'drop-oldest'`;
+  return new McpError('config', message);
+}
+
+/** Makes any stream fit for `for await`. Each loop subscribes when it starts, and unsubscribes when it ends. */
+export function toAsyncIterable<T>(source: Observable<T>, options: BufferOptions = {}): AsyncIterable<T> {
+  checkOptions(options, BUFFER_RULES);
+  const buffering = bufferingOf(options);
+  return { [Symbol.asyncIterator]: () => iterate(source, buffering) };
+}
+
+function iterate<T>(source: Observable<T>, { bufferSize, overflow }: Required<BufferOptions>): AsyncIterator<T> {
   const buffer: T[] = [];
   const readers: { resolve(result: IteratorResult<T>): void; reject(error: unknown): void }[] = [];
   const stop = new Subject<void>();
@@ -41,10 +52,7 @@ function iterate<T>(source: Observable<T>, bufferSize: number, overflow: BufferO
 
   source.pipe(takeUntil(stop)).subscribe({
     next(value) {
-      if (buffer.length >= bufferSize && overflow === 'error') {
-        const message = `the loop fell more than ${bufferSize} values behind. Raise bufferSize, or set overflow: 'drop-oldest'`;
-        return end({ error: new McpError('config', message) });
-      }
+      if (buffer.length >= bufferSize && overflow === 'error') return end({ error: fellBehind(bufferSize) });
       if (buffer.push(value) > bufferSize) buffer.shift();
       serve();
     },

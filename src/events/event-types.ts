@@ -1,11 +1,11 @@
 import { concatMap, defer, map, type Observable } from 'rxjs';
 import { McpError, type ListOptions, type McpAsyncClient } from '../index.js';
-import { ownOptions, REQUEST_RULES } from '../session/settings.js';
+import { LIST_RULES, ownOptions } from '../session/settings.js';
 import type { EventType, ListEventTypesResult } from './types.js';
 
 /** The kinds of event that the server offers, from every page. */
 export function listEventTypes(client: McpAsyncClient, options: ListOptions = {}): Observable<ListEventTypesResult> {
-  return defer(() => list(client, ownOptions(options, REQUEST_RULES)));
+  return defer(() => list(client, ownOptions(options, LIST_RULES)));
 }
 
 /** Fails, with the names that there are, if the server has no such type. */
@@ -26,7 +26,8 @@ export function notDeliveredBy(wanted: string, { name, delivery }: EventType): M
 
 function list(client: McpAsyncClient, options: ListOptions): Observable<ListEventTypesResult> {
   const retry = options.retry !== false && { repeatUnsafe: true, ...options.retry };
-  return client.initialize(options).pipe(
+  const { cursor, fresh, ...general } = options;
+  return client.initialize(general).pipe(
     concatMap(({ capabilities, serverInfo }) => {
       if (!capabilities.extensions?.['io.modelcontextprotocol/events'])
         throw unsupported(`${serverInfo.name} does not offer events`);

@@ -1,15 +1,18 @@
 // What every way of subscribing asks of its arguments.
-import { orNull, rule, type Rules } from '../protocol/check-options.js';
+import { ANYTHING, OBJECT, only, orNull, rule, type Rule, type Rules } from '../protocol/check-options.js';
 import { REQUEST_RULES } from '../session/settings.js';
 import type { WatchEventsRequest } from './types.js';
 
-export const REQUEST = rule(
-  "an object such as { name: 'issue.opened' }",
-  (value) => typeof (value as WatchEventsRequest | null)?.name === 'string',
-);
+export const REQUEST: Rule = {
+  expected: "an object such as { name: 'issue.opened' }",
+  holds: (value) => typeof (value as WatchEventsRequest | null)?.name === 'string',
+  fields: { name: ANYTHING, arguments: OBJECT },
+};
+
+export const WEBHOOK_RULES = only(REQUEST_RULES, 'headers', 'meta', 'context', 'timeout');
 
 export const SUBSCRIPTION_RULES: Rules = {
-  ...REQUEST_RULES,
+  ...only(REQUEST_RULES, 'headers', 'meta', 'context'),
   cursor: orNull(rule('a string from an earlier update', (value) => typeof value === 'string')),
   maxAge: rule('a number, 0 or more', (value) => Number.isFinite(value) && (value as number) >= 0),
 };

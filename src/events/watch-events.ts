@@ -1,7 +1,7 @@
 import { Observable } from 'rxjs';
 import type { McpAsyncClient } from '../index.js';
 import { checkValue, oneOf, rule, type Rules } from '../protocol/check-options.js';
-import { ownParams } from '../session/request/for-caller.js';
+import { sendable } from '../protocol/sendable.js';
 import { ownOptions } from '../session/settings.js';
 import { Follower } from './follower.js';
 import { Position } from './position.js';
@@ -25,10 +25,10 @@ export function watchEvents<Data = Record<string, unknown>>(
   options: WatchEventsOptions = {},
 ): Observable<EventUpdate<Data>> {
   return new Observable((subscriber) => {
-    checkValue('the request', request, REQUEST);
+    checkValue('request', request, REQUEST);
     const own = ownOptions(options, RULES);
     const emit = (update: EventUpdate) => subscriber.next(update as EventUpdate<Data>);
     const position = new Position(own.cursor ?? null, request.name, emit);
-    runUntilClosed(client, subscriber, () => new Follower(client, ownParams(request), own, position).run());
+    runUntilClosed(client, subscriber, () => new Follower(client, sendable(request, 'params'), own, position).run());
   });
 }

@@ -4,6 +4,7 @@ import type { Tool } from '../protocol/types/index.js';
 import { argumentsFor, titleOf, type Definition } from '../providers/definition.js';
 import { renameKeys } from '../providers/schema-quirks.js';
 import { repairSchema } from '../providers/schema-repair.js';
+import { withoutBigInts } from '../support/json.js';
 import type { JsonObject } from '../support/objects.js';
 import { snapshot } from '../support/snapshot.js';
 import { toModelOutput } from './ai-sdk-output.js';
@@ -45,7 +46,7 @@ export function toolOf(name: string, fields: Fields, toolbox: Toolbox, needsAppr
   return dynamicTool({
     ...fields,
     // Strict mode, which Mastra turns on for OpenAI, admits no free-form `arguments`.
-    ...(toolbox.menu.isOwn(name) && !toolbox.menu.isSearch(name) && { strict: false }),
+    ...(toolbox.menu.isRunner(name) && { strict: false }),
     ...(needsApproval && { needsApproval: (input: unknown) => ask(needsApproval, toolbox, name, input) }),
     // Mastra, known by its `requestContext`, awaits a tool and would take a stream for the result.
     execute: (input, options) => ('requestContext' in options ? call : stream)(input, options.abortSignal),
@@ -56,7 +57,9 @@ export function toolOf(name: string, fields: Fields, toolbox: Toolbox, needsAppr
 /** The SDK asks for approval of what this gives, so a rule on `force === true` is not passed by `"true"`. */
 function fitted(definition: Definition, input: unknown) {
   try {
-    return { success: true, value: renameKeys(argumentsFor(definition, input), new Map(definition.aliases)) } as const;
+    // The SDK stores this as JSON. The call fits it once more, which makes the bigints again.
+    const fit = withoutBigInts(argumentsFor(definition, input));
+    return { success: true, value: renameKeys(fit, new Map(definition.aliases)) } as const;
   } catch (error) {
     return { success: false, error: error as Error } as const;
   }

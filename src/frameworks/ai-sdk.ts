@@ -23,16 +23,17 @@ const toolboxes = new WeakMap<object, Toolbox>();
 /**
  * The `tools` for `generateText`, `streamText`, a `ToolLoopAgent` or a Mastra agent. The object follows the servers'
  * lists and a copy of it does not, so give tools of your own as `options.tools`.
+ * The SDK's `toolApproval` goes by these keys, so for a tool behind `searchable` it does not compile.
  */
-export async function mcpTools<Own extends ToolSet = Record<never, never>>(
-  source: ToolSource,
+export async function mcpTools<Own extends ToolSet = Record<never, never>, Name extends string = string>(
+  source: ToolSource<Name>,
   options: McpToolsOptions<Own> = {},
-): Promise<Own & Record<string, McpTool>> {
+): Promise<NoInfer<Own & Record<Name, McpTool>>> {
   const toolbox = await openToolbox(source, options, RULES);
   const tools = { ...options.tools };
   toolboxes.set(tools, toolbox);
   keepCurrent(tools, toolbox, options.needsApproval?.bind(options));
-  return tools as Own & Record<string, McpTool>;
+  return tools as Own & Record<Name, McpTool>;
 }
 
 function keepCurrent(tools: object, toolbox: Toolbox, needsApproval: NeedsApproval | undefined): void {

@@ -10,6 +10,11 @@ import { metadataOf } from './metadata.js';
 import type { Toolbox, ToolProgress } from './toolbox.js';
 
 type Config = ToolRunnableConfig & { writer?(chunk: unknown): void };
+interface Way {
+  /** It may answer in place of the call, or throw to refuse it. */
+  before?(input: unknown, config: Config): [content: string, artifact: object] | undefined;
+  wasFound?: boolean;
+}
 
 /** Leaves checking the arguments to the server. LangChain's check enforces `format`, and throws on many a `pattern`. */
 class McpTool extends DynamicStructuredTool {
@@ -21,7 +26,11 @@ class McpTool extends DynamicStructuredTool {
   };
 }
 
-export function toolOf(definition: Definition, toolbox: Toolbox): DynamicStructuredTool {
+export function toolOf(
+  definition: Definition,
+  toolbox: Toolbox,
+  { before, wasFound }: Way = {},
+): DynamicStructuredTool {
   const { name, description, schema } = definition;
   const output = toolbox.outputOf(name);
   return new McpTool({
@@ -35,7 +44,9 @@ export function toolOf(definition: Definition, toolbox: Toolbox): DynamicStructu
       const report = (progress: ToolProgress) => writer?.({ ...progress, toolName: name, toolCallId: toolCall?.id });
       let artifact: CallToolResult | undefined;
       try {
-        artifact = await toolbox.call(name, input, { signal }, report);
+        const answer = before?.(input, config);
+        if (answer) return answer;
+        artifact = await toolbox.call(name, input, { signal, wasFound }, report);
         return [contentOf(output.partsOf(output.throwIfFailed(artifact))), artifact];
       } catch (error) {
         if (signal?.aborted || !toolCall?.id) throw error;

@@ -1,10 +1,14 @@
 import { ToolMessage } from '@langchain/core/messages';
+import type { RunnableConfig } from '@langchain/core/runnables';
 import type { DynamicStructuredTool } from '@langchain/core/tools';
 import { createMiddleware, MiddlewareError, type AgentMiddleware } from 'langchain';
+import { refusal } from '../hub/errors.js';
+import { withoutBigInts } from '../support/json.js';
 import { isObject, messageOf } from '../support/objects.js';
+import { isRelayed, relay, relayedCalls, withoutRelays } from './langchain-relay.js';
 import { toolOf } from './langchain-tool.js';
 import type { AdapterOptions, ToolSource } from './options.js';
-import { openToolbox } from './toolbox.js';
+import { openToolbox, type Toolbox } from './toolbox.js';
 
 export type { AdapterOptions } from './options.js';
 export type { ToolProgress } from './toolbox.js';
@@ -15,26 +19,38 @@ let middlewares = 0;
 /** The tools as they are now, for `bindTools` or a `ToolNode`. An agent that should see changes takes `mcpMiddleware`. */
 export async function mcpTools(source: ToolSource, options: AdapterOptions = {}): Promise<DynamicStructuredTool[]> {
   const toolbox = await openToolbox(source, options);
-  return toolbox.menu.definitions.map((definition) => toolOf(definition, toolbox));
+  const { menu } = toolbox;
+  return menu.definitions.map((each) =>
+    toolOf(each, toolbox, menu.isRunner(each.name) ? { before: refuseIfPausable } : {}),
+  );
 }
 
 /** Gives an agent of `createAgent` the current tools at each step. Its own tools win over those of the same name. */
 export async function mcpMiddleware(source: ToolSource, options: AdapterOptions = {}): Promise<AgentMiddleware> {
   const toolbox = await openToolbox(source, options);
+  const { menu } = toolbox;
+
   return createMiddleware({
     name: `McpMiddleware${++middlewares}`,
 
     wrapModelCall(request, handler) {
       const taken = new Set(request.tools.map(({ name }) => name));
-      const added = toolbox.menu.definitions.filter(({ name }) => !taken.has(name));
-      return handler({ ...request, tools: [...request.tools, ...added.map((each) => toolOf(each, toolbox))] });
+      const added = menu.definitions.filter(({ name }) => !taken.has(name));
+      const tools = [...request.tools, ...added.map((each) => toolOf(each, toolbox))];
+      if (!menu.hasStandIn) return handler({ ...request, tools });
+      return (
+        relayedCalls(request.messages) ?? handler({ ...request, tools, messages: withoutRelays(request.messages) })
+      );
     },
 
     async wrapToolCall(request, handler) {
       const { name, id = '' } = request.toolCall;
-      const definition = request.tool ? undefined : toolbox.menu.definitions.find((each) => each.name === name);
       try {
-        return await handler(definition ? { ...request, tool: toolOf(definition, toolbox) } : request);
+        const tool =
+          menu.hasStandIn && isRelayed(id)
+            ? toolOf(menu.found(name), toolbox, { wasFound: true })
+            : (request.tool ?? offeredTool(name, toolbox));
+        return await handler({ ...request, tool });
       } catch (error) {
         // An agent tells the model of a tool that throws, but only as long as no middleware wraps its tool calls.
         const steersTheRun = MiddlewareError.isInstance(error) || (isObject(error) && error.is_bubble_up);
@@ -43,4 +59,23 @@ export async function mcpMiddleware(source: ToolSource, options: AdapterOptions 
       }
     },
   });
+}
+
+function offeredTool(name: string, toolbox: Toolbox): DynamicStructuredTool | undefined {
+  const { menu } = toolbox;
+  const definition = menu.definitions.find((each) => each.name === name);
+  const relayRealCall = (input: unknown) => {
+    const call = menu.realCall(name, input);
+    // The agent's state is stored as JSON. The relayed call is fitted once more, which makes the bigints again.
+    return call && relay(menu.safeName(call.tool), withoutBigInts(call.arguments));
+  };
+  return definition && toolOf(definition, toolbox, menu.isRunner(name) ? { before: relayRealCall } : {});
+}
+
+/** Only an agent with a thread can pause for approval, and only a middleware can show it the real call. */
+function refuseIfPausable(_input: unknown, { metadata, configurable }: RunnableConfig): undefined {
+  if (metadata?.ls_integration !== 'langchain_create_agent' || configurable?.thread_id == null) return;
+  throw refusal(
+    "An agent's approval cannot see the tools behind searchable(). Use mcpMiddleware in place of mcpTools.",
+  );
 }

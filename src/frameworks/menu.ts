@@ -56,9 +56,21 @@ export class Menu {
     return this.own.some(({ name }) => name === safeName);
   }
 
+  /** Whether this is the tool of the stand-in that runs the others. */
+  isRunner(safeName: string): boolean {
+    return this.isOwn(safeName) && !this.isSearch(safeName);
+  }
+
+  /** Of a tool behind the stand-in. Throws if there is none. */
+  found(safeName: string): Definition {
+    const tool = this.toolNamed(safeName);
+    if (!tool) throw noSuchTool(safeName);
+    return this.copyFor(tool);
+  }
+
   /** Throws for a call that the model may not make. `admits` narrows the filter for this call. */
-  route(safeName: string, input: unknown, admits: (tool: Tool) => boolean = () => true): Route {
-    const own = this.own.find(({ name }) => name === safeName);
+  route(safeName: string, input: unknown, admits: (tool: Tool) => boolean = () => true, wasFound = false): Route {
+    const own = !wasFound && this.own.find(({ name }) => name === safeName);
     const permits = (tool: Tool) => admits(tool) && this.filter.permits(tool);
     if (own && this.standIn) {
       const stock = { all: this.list.tools, permitted: this.permitted.filter(admits) };
@@ -67,7 +79,7 @@ export class Menu {
       return route;
     }
     const tool = this.toolNamed(safeName);
-    if (!tool || !permits(tool) || this.standIn?.offers(tool) === false) throw noSuchTool(safeName);
+    if (!tool || !permits(tool) || (!wasFound && this.standIn?.offers(tool) === false)) throw noSuchTool(safeName);
     return { tool, arguments: argumentsFor(this.list.common.definitionOf(tool), input) };
   }
 

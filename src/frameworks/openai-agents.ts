@@ -1,5 +1,6 @@
 import type { MCPServer } from '@openai/agents';
 import { firstValueFrom } from 'rxjs';
+import { refusal } from '../hub/errors.js';
 import { FUNCTION, orNull, rule, TEXT, type Rules } from '../protocol/check-options.js';
 import type { CallToolResult } from '../protocol/types/index.js';
 import type { ResultPart } from '../providers/blocks.js';
@@ -26,6 +27,7 @@ export interface McpServerOptions extends AdapterOptions {
 
 const SDK_FILTER = rule('a function or an object', (value) => FUNCTION.holds(value) || isObject(value));
 const RULES: Rules = { name: orNull(TEXT), toolFilter: orNull(SDK_FILTER), onProgress: orNull(FUNCTION) };
+const BLIND_GUARDRAILS = "toolInputGuardrails cannot see the tools behind searchable(). Use the hub's `approve`.";
 /** Only `_meta` and `structuredContent` reach `customDataExtractor`, so a result that may be cut travels in the first. */
 const WHOLE_RESULT = 'rx-mcp/result';
 
@@ -44,6 +46,7 @@ export async function mcpServer(source: ToolSource, options: McpServerOptions = 
     toolFilter: options.toolFilter,
     async listTools() {
       const self = this ?? server;
+      if (menu.hasStandIn && self.toolInputGuardrails?.length) throw refusal(BLIND_GUARDRAILS);
       const admits = admitterFor(self.toolFilter, menu);
       const listed = menu.definitions.filter(({ name, tool }) => menu.isOwn(name) || admits(tool));
       // The SDK applies it next.

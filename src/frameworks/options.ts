@@ -8,7 +8,9 @@ import type { CallToolRequest, Tool } from '../protocol/types/index.js';
 import type { StandIn } from './stand-in.js';
 
 /** What `searchable` gives, as far as an adapter is concerned. */
-export interface StandInSource {
+export interface StandInSource<Name extends string = string> {
+  /** Only a type: the names that its model is given. */
+  readonly names?: Name;
   callToolStream(request: CallToolRequest): Observable<ToolEvent>;
   closeGracefully(): Observable<void>;
   /** @internal */
@@ -16,7 +18,7 @@ export interface StandInSource {
 }
 
 /** What an adapter takes its tools from. */
-export type ToolSource = McpAsyncClient | McpHub | StandInSource;
+export type ToolSource<Name extends string = string> = McpAsyncClient | McpHub | StandInSource<Name>;
 
 /** A tool of a client, or of a hub. */
 export type SourceTool = Tool & Partial<HubTool>;

@@ -3,9 +3,6 @@ import { defer, map, of, startWith, type Observable } from 'rxjs';
 import type { McpAsyncClient } from '../client/async-client.js';
 import { followAgain } from '../hub/follow-again.js';
 import type { McpHub } from '../hub/hub.js';
-
-import type { Rules } from '../protocol/check-options.js';
-import { mistypedIn } from '../protocol/mistyped-options.js';
 import type { Tool } from '../protocol/types/index.js';
 
 export type Servers = McpAsyncClient | McpHub;
@@ -54,13 +51,6 @@ export function clientOf(source: Servers, tool: string): McpAsyncClient | undefi
   if (!isHub(source)) return source;
   const owner = source.resolveName(tool);
   return owner && source.getClient(owner.server);
-}
-
-/** Tells of mistyped options on the source's `diagnostics$`. */
-export function reportMistyped(source: Servers, options: object, rules: Rules): void {
-  const mistakes = mistypedIn(options, rules);
-  if (isHub(source)) source.reportMistakes(mistakes);
-  else source.getSession().reporter.reportMistakes(mistakes);
 }
 
 function isHub(source: Servers): source is McpHub {

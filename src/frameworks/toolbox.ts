@@ -11,7 +11,7 @@ import { ModelOutput } from './model-output.js';
 import { ADAPTER_RULES, ownAdapterOptions, TOOL_SOURCE, type AdapterOptions, type ToolSource } from './options.js';
 import type { StandIn, ToolCall } from './stand-in.js';
 import { ToolList } from './tool-list.js';
-import { reportMistyped, type Servers } from './tool-source.js';
+import { type Servers } from './tool-source.js';
 
 /** A call's progress, or the status of the task that it has become. */
 export type ToolProgress = Exclude<ToolEvent, { type: 'result' }>;
@@ -19,6 +19,8 @@ export type ToolProgress = Exclude<ToolEvent, { type: 'result' }>;
 interface CallOptions extends Pick<CallToolOptions, 'signal' | 'meta'> {
   /** The framework's own filter. */
   admits?(tool: Tool): boolean;
+  /** The name is that of a tool behind the stand-in, which the model has asked for through it. */
+  wasFound?: boolean;
 }
 
 /**
@@ -26,12 +28,10 @@ interface CallOptions extends Pick<CallToolOptions, 'signal' | 'meta'> {
  * `ownRules` are for the adapter's own options.
  */
 export async function openToolbox(source: ToolSource, options: AdapterOptions, ownRules?: Rules): Promise<Toolbox> {
-  const rules = { ...ADAPTER_RULES, ...ownRules };
-  checkOptions(options, rules);
+  checkOptions(options, { ...ADAPTER_RULES, ...ownRules });
   checkValue('the source of the tools', source, TOOL_SOURCE);
   const standIn = 'getStandIn' in source ? source.getStandIn() : undefined;
   const servers = standIn?.servers ?? (source as Servers);
-  reportMistyped(servers, options, rules);
   const toolbox = new Toolbox(servers, standIn, ownAdapterOptions(options));
   await toolbox.load();
   return toolbox;
@@ -73,9 +73,9 @@ export class Toolbox {
   }
 
   /** The message of any error is fit for the model. */
-  stream(safeName: string, input: unknown, { admits, ...options }: CallOptions): Observable<ToolEvent> {
+  stream(safeName: string, input: unknown, { admits, wasFound, ...options }: CallOptions): Observable<ToolEvent> {
     const events$ = defer(() => {
-      const route = this.#menu.route(safeName, input, admits);
+      const route = this.#menu.route(safeName, input, admits, wasFound);
       if ('tool' in route) return this.#send(route, options);
       const result$ = defer(() => route.answer(options.signal ?? this.#options.signal));
       return result$.pipe(

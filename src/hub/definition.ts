@@ -1,22 +1,15 @@
 import type { McpClientOptions } from '../client/options.js';
 import { CLIENT_RULES } from '../client/rules.js';
-import { ANYTHING, type Rules } from '../protocol/check-options.js';
-import { SESSION_RULES } from '../session/settings.js';
 import { isObject, type JsonObject } from '../support/objects.js';
-import type { McpServer } from '../transport/server.js';
+import { isTransport, type McpServer } from '../transport/server.js';
 import { EntryFields } from './config/entry-fields.js';
 import { FieldFault } from './config/fields.js';
-import { isEntryKey, mistypedKeys } from './config/mistyped-keys.js';
-import { originsOf } from './config/origin.js';
 import { describeFault, readOrFail } from './config/parse-config.js';
 import { readSettings } from './config/read-entry.js';
 import { isPlain } from './config/tree.js';
 import type { ServerEntry } from './config/types.js';
 import { ValueReader } from './config/value-reader.js';
 import type { HubServer } from './types.js';
-
-/** What an entry in code may hold beyond the keys of a file. */
-const CODE_RULES: Rules = { ...SESSION_RULES, ...CLIENT_RULES, allowedOrigins: ANYTHING };
 
 /** What the hub needs to know of a server. It shares no data with the entry, which its owner may change later. */
 export interface Definition extends Pick<
@@ -62,12 +55,6 @@ export function define(name: string, given: HubServer): Definition {
   };
 }
 
-/** An entry that was read from a file has lost its unknown keys, so they are looked for in its origin. */
-export function mistypedInEntry(given: HubServer): string[] {
-  if (isTransport(given)) return [];
-  return [...mistypedKeys(originsOf(given)[0]?.entry?.raw), ...mistypedKeys(given, CODE_RULES)];
-}
-
 function read(raw: unknown, values: ValueReader, explain: (fault: FieldFault) => string): ServerEntry {
   if (!isObject(raw)) return readOrFail(raw, values, {}, explain);
   if (typeof raw.error === 'string') return { error: raw.error, disabled: raw.disabled === true };
@@ -84,13 +71,9 @@ function read(raw: unknown, values: ValueReader, explain: (fault: FieldFault) =>
   }
 }
 
-/** Other spellings of an entry's keys have been read, and must count neither as a change to the client nor as mistyped. */
+/** The other keys have been read as a file's, or mean nothing here. */
 function isOption([key, value]: [string, unknown]): boolean {
-  return value !== undefined && (Object.hasOwn(CODE_RULES, key) || !isEntryKey(key));
-}
-
-function isTransport(value: unknown): boolean {
-  return isObject(value) && typeof value.connect === 'function';
+  return value !== undefined && Object.hasOwn(CLIENT_RULES, key);
 }
 
 /** Data is copied. Code, such as a transport or a handler, is kept by identity. */
@@ -101,7 +84,7 @@ export function copyOf(value: unknown): unknown {
 }
 
 function isData(value: unknown): value is JsonObject {
-  return isPlain(value) && !isTransport(value) && typeof value.wrapFetch !== 'function';
+  return isPlain(value) && typeof value.connect !== 'function' && typeof value.wrapFetch !== 'function';
 }
 
 export function isSameClient(one: unknown, other: unknown): boolean {

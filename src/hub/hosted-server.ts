@@ -36,6 +36,8 @@ interface View<Item> {
 export class HostedServer {
   readonly concurrency = new ConcurrencyLimit();
   readonly names: Record<Named, ToolNames>;
+  /** Whether it offers only the tools that fit their pins. */
+  readonly isPinned: boolean;
   readonly kept$ = new BehaviorSubject<KeptClient | undefined>(undefined);
   /** Emits when the server is disabled or removed. */
   readonly stopped$ = new Subject<void>();
@@ -69,6 +71,7 @@ export class HostedServer {
     private readonly changed: () => void,
   ) {
     const prefix = serverPrefix(name);
+    this.isPinned = pins.cover(name);
     this.names = { tools: new ToolNames(prefix), prompts: new ToolNames(prefix) };
   }
 
@@ -139,10 +142,6 @@ export class HostedServer {
     return byOriginalName.get(original);
   }
 
-  isPinned(tool: HubTool): boolean {
-    return this.pins.of(tool) !== undefined;
-  }
-
   permits(tool: HubTool): boolean {
     const { includeTools, excludeTools, toolFilter } = this.options;
     if (!toolPasses(tool, this.definition?.includeTools, this.definition?.excludeTools)) return false;
@@ -189,7 +188,7 @@ export class HostedServer {
 
   private viewOfTools(tools: HubTool[]): View<HubTool> {
     const permitted = tools.filter((tool) => this.permits(tool));
-    const withheld = this.pins.changed(permitted);
+    const withheld = this.pins.unapproved(this.isPinned ? permitted : []);
     const offered = permitted.filter(({ originalName }) => !withheld.has(originalName));
     for (const { name } of offered) this.reported.delete(name);
     for (const tool of withheld.values()) this.reportOnce(tool);

@@ -2,20 +2,19 @@ import { concatMap, defer, EMPTY, firstValueFrom, map, of, switchMap, type Obser
 import type { McpAsyncClient } from '../client/async-client.js';
 import type * as O from '../client/options.js';
 import { promisesOf } from '../client/promises.js';
-import { READ_RULES, TOOL_RULES } from '../client/rules.js';
+import { TOOL_RULES, WATCH_RULES } from '../client/rules.js';
 import type { ToolName, ToolRequest, ToolResult, Untyped, WithOutputSchema } from '../client/tools/typed.js';
 import { checkOptions } from '../protocol/check-options.js';
 import type { Diagnostic } from '../protocol/diagnostic.js';
-import { mistypedIn } from '../protocol/mistyped-options.js';
 import type * as T from '../protocol/types/index.js';
 import type { CloseOptions, RequestOptions } from '../session/options.js';
-import { CLOSE_RULES, REQUEST_RULES } from '../session/settings.js';
+import { CLOSE_RULES, READ_RULES, REQUEST_RULES } from '../session/settings.js';
 import { AsyncContext } from '../support/async-context.js';
 import { snapshot } from '../support/snapshot.js';
 import { inSubscriberContext, subscribedIn } from '../support/streams.js';
 import { Catalogue } from './catalogue.js';
 import type { HubLists } from './hosted-server.js';
-import { HUB_RULES, ownHubOptions } from './options.js';
+import { HUB_LIST_RULES, ownHubOptions } from './options.js';
 import { HUB_REQUESTS, type HubPromises, type ListOptions } from './promises.js';
 import { serverOfResource, templatesOf } from './resources.js';
 import { Router } from './router.js';
@@ -52,7 +51,6 @@ export class McpHub<in out Tools = Untyped> {
   constructor(config: HubConfig = { mcpServers: {} }, options: HubOptions = {}) {
     const own = ownHubOptions(options);
     const servers = new Servers(own);
-    servers.mistakes.tell(mistypedIn(options, HUB_RULES));
     const catalogue = <K extends Kind>(kind: K) => new Catalogue(kind, servers, own.startupWait ?? 5000);
     this.#servers = servers;
     this.#router = new Router(servers, own);
@@ -64,7 +62,7 @@ export class McpHub<in out Tools = Untyped> {
     this.notifications$ = servers.merge((client) => client.notifications$);
     this.logs$ = servers.merge((client) => client.logs$);
     this.progress$ = servers.merge((client) => client.progress$);
-    this.diagnostics$ = servers.mistakes.mergedWith(servers.merge((client) => client.diagnostics$));
+    this.diagnostics$ = servers.merge((client) => client.diagnostics$);
     this.stderr$ = servers.merge((client) => client.stderr$.pipe(map((line) => ({ line }))));
     servers.apply(config);
   }
@@ -148,10 +146,11 @@ export class McpHub<in out Tools = Untyped> {
   }
 
   /** The resource now, on each update, and after each reconnect. It completes when its server is removed. */
-  watchResource(uri: string, server?: string, options?: O.WatchOptions): Observable<T.ReadResourceResult> {
+  watchResource(uri: string, server?: string, options: O.WatchOptions = {}): Observable<T.ReadResourceResult> {
     const contents$ = defer(() => {
+      checkOptions(options, WATCH_RULES);
       const caller = new AsyncContext();
-      const context = options?.context;
+      const { context } = options;
       const server$ = serverOfResource(this.#servers, this.#lists.resources, { uri, server }, context);
       return whenReady(this.#servers, {}, server$, ({ kept$ }) =>
         kept$.pipe(
@@ -220,7 +219,6 @@ export class McpHub<in out Tools = Untyped> {
   closeGracefully(options: CloseOptions = {}): Observable<void> {
     return defer(async () => {
       checkOptions(options, CLOSE_RULES);
-      this.#servers.mistakes.tell(mistypedIn(options, CLOSE_RULES));
       await this.#servers.closeGracefully(options);
     });
   }
@@ -248,18 +246,13 @@ export class McpHub<in out Tools = Untyped> {
     });
   }
 
-  /** @internal For the options of what is built on the hub. */
-  reportMistakes(messages: string[], server?: string): void {
-    this.#servers.mistakes.tell(messages, server);
-  }
-
   #list<K extends Kind>(kind: K, options: ListOptions = {}): Observable<HubLists[K][]> {
     return this.#answer(options, (own) => this.#lists[kind].current(own).pipe(map(snapshot)));
   }
 
   /** For a request that the hub answers itself. */
   #answer<Value>(options: ListOptions, valueFor: (options: ListOptions) => Observable<Value>): Observable<Value> {
-    return forHubCaller(this.#servers, { options, rules: READ_RULES }, (_request, own) =>
+    return forHubCaller(this.#servers, { options, rules: HUB_LIST_RULES }, (_request, own) =>
       whenReady(this.#servers, own, valueFor(own), (value) => of(value)),
     );
   }

@@ -81,7 +81,7 @@ export class LookUp<K extends Named> {
   /** For a name that is in the hub's list, or has been in a caller's. Such a name is under no limit. */
   private known(name: string, context: unknown): Observable<HubLists[K] | undefined> | undefined {
     const common = this.inCommonList(name);
-    if (common) return this.needsFreshCheck(common) ? this.inOwnList(name, context) : of(common);
+    if (common) return this.needsFreshCheck ? this.inOwnList(name, context) : of(common);
     const names = this.server.names[this.kind];
     const originalName = names.originalName(name);
     if (originalName === undefined || !(this.list.isPersonal || this.ofCallers.has(originalName))) return undefined;
@@ -90,8 +90,8 @@ export class LookUp<K extends Named> {
     return of({ name: names.safeName(originalName), server: this.server.name, originalName } as HubLists[K]);
   }
 
-  private needsFreshCheck(item: HubLists[K]): boolean {
-    return this.kind === 'tools' && this.list.isInDoubt && this.server.isPinned(item as HubLists['tools']);
+  private get needsFreshCheck(): boolean {
+    return this.kind === 'tools' && this.list.isInDoubt && this.server.isPinned;
   }
 
   /** The name may be newer than the hub's list, or be listed only for this caller. */

@@ -1,8 +1,8 @@
 import type { McpClientOptions } from '../client/options.js';
 import { CLIENT_RULES } from '../client/rules.js';
-import { atLeast, checkOptions, checkValue, FLAG, FUNCTION, LIMIT, listOf } from '../protocol/check-options.js';
+import { atLeast, checkOptions, checkValue, FLAG, FUNCTION, LIMIT, listOf, only } from '../protocol/check-options.js';
 import { orNull, rule, TEXT, type Rules } from '../protocol/check-options.js';
-import { SESSION_RULES } from '../session/settings.js';
+import { READ_RULES } from '../session/settings.js';
 import { isObject } from '../support/objects.js';
 import { snapshot } from '../support/snapshot.js';
 import { bothPolicies, ownPolicy, POLICY_RULE, type Policy } from '../transport/policy.js';
@@ -14,7 +14,6 @@ import type { HubOptions } from './types.js';
 const NAMES = orNull(listOf('an array of names', TEXT));
 
 export const HUB_RULES: Rules = {
-  ...SESSION_RULES,
   ...CLIENT_RULES,
   interceptors: rule('an array of functions', (value) => [value ?? []].flat().every(FUNCTION.holds)),
   auth: rule(
@@ -29,8 +28,8 @@ export const HUB_RULES: Rules = {
   serverFilter: FUNCTION,
   toolFilter: FUNCTION,
   pinnedTools: rule(
-    'a plain object that gives each name its fingerprint, a string',
-    (value) => isPlain(value) && Object.values(value).every(TEXT.holds),
+    'a plain object that gives each name, such as "files__read", its fingerprint',
+    (value) => isPlain(value) && Object.entries(value).every(([name, pin]) => name.includes('__') && TEXT.holds(pin)),
   ),
   approve: FUNCTION,
   maxConcurrency: atLeast(1),
@@ -38,6 +37,9 @@ export const HUB_RULES: Rules = {
   lazy: FLAG,
   idleTimeout: LIMIT,
 };
+
+/** A hub lists from its own catalogue, so what shapes a request has no place here. */
+export const HUB_LIST_RULES = only(READ_RULES, 'signal', 'maxTotalTimeout', 'fresh', 'context');
 
 /** The options in a promise would be lost without a word. */
 const MORE_OPTIONS = rule('an object, and no promise', (value) => isObject(value) && !('then' in value));
@@ -57,7 +59,8 @@ export function ownHubOptions(options: HubOptions): HubOptions {
 export function clientOptionsFor(server: string, hub: HubOptions, own: McpClientOptions): McpClientOptions {
   const more = hub.clientOptions?.(server) || {};
   checkValue('the result of clientOptions', more, MORE_OPTIONS);
-  const layers: McpClientOptions[] = [{ ...hub, state: partOf(hub.state, server) }, own, more];
+  const defaults = Object.fromEntries(Object.entries(hub).filter(([name]) => Object.hasOwn(CLIENT_RULES, name)));
+  const layers: McpClientOptions[] = [{ ...defaults, state: partOf(hub.state, server) }, own, more];
   const given = layers.flatMap((layer) => Object.entries(layer)).filter(([, value]) => value !== undefined);
   const interceptors = layers.flatMap((layer) => layer.interceptors ?? []);
   return { ...Object.fromEntries(given), interceptors, policy: more.policy ?? policyOf(hub, own), serverName: server };

@@ -1,5 +1,5 @@
 import { amend, type McpError } from '../protocol/errors.js';
-import { foldName } from '../support/tool-names.js';
+import { foldName, serverPrefix } from '../support/tool-names.js';
 import { refusal } from './errors.js';
 import { fingerprint } from './fingerprint.js';
 import type { HubTool, WithheldTool } from './types.js';
@@ -15,29 +15,35 @@ export class Pins {
     this.byFoldedName = new Map(pins.map(([name, pin]) => [foldName(name), pin]));
   }
 
-  /** A call of `a-b` also reaches a tool `a_b`, so a server must not shed a pin by respelling a name. */
-  of({ name, server, originalName }: HubTool): string | undefined {
+  /** Whether any pin is for a tool of this server. A tool without one could then be a changed one under a new name. */
+  cover(server: string): boolean {
+    const prefixes = [`${server}__`, foldName(serverPrefix(server))];
+    return [...this.byName.keys(), ...this.byFoldedName.keys()].some((name) =>
+      prefixes.some((each) => name.startsWith(each)),
+    );
+  }
+
+  /** Those of `tools` that have no pin or differ from it, by original name. */
+  unapproved(tools: HubTool[]): Map<string, WithheldTool> {
+    const unapproved = new Map<string, WithheldTool>();
+    for (const tool of tools) {
+      const { name, originalName } = tool;
+      const present = fingerprint(tool);
+      if (present !== this.of(tool)) unapproved.set(originalName, { name, originalName, fingerprint: present });
+    }
+    return unapproved;
+  }
+
+  /** Some frameworks show `a-b` as `a_b`, so a pin may be spelt either way. */
+  private of({ name, server, originalName }: HubTool): string | undefined {
     return (
       this.byName.get(name) ?? this.byName.get(`${server}__${originalName}`) ?? this.byFoldedName.get(foldName(name))
     );
   }
-
-  /** Those of `tools` that differ from their pins, by original name. */
-  changed(tools: HubTool[]): Map<string, WithheldTool> {
-    const changed = new Map<string, WithheldTool>();
-    for (const tool of tools) {
-      const pin = this.of(tool);
-      if (pin === undefined) continue;
-      const { name, originalName } = tool;
-      const present = fingerprint(tool);
-      if (present !== pin) changed.set(originalName, { name, originalName, fingerprint: present });
-    }
-    return changed;
-  }
 }
 
 export function whyWithheld({ name }: WithheldTool): string {
-  return `The tool ${name} is withheld: its definition has changed since it was approved, and no longer fits pinnedTools.`;
+  return `The tool ${name} is withheld: it is new or has changed, so pinnedTools does not have its fingerprint.`;
 }
 
 export function withheldError(tool: WithheldTool): McpError {

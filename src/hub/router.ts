@@ -1,6 +1,7 @@
 import { catchError, concatMap, defer, EMPTY, map, merge, Observable, of } from 'rxjs';
 import type { McpAsyncClient } from '../client/async-client.js';
-import { badOption } from '../protocol/check-options.js';
+import { NAMED_REQUEST } from '../client/rules.js';
+import { checkValue } from '../protocol/check-options.js';
 import { amend, McpError } from '../protocol/errors.js';
 import { CALL_TOOL } from '../protocol/methods.js';
 import type { CallToolRequest } from '../protocol/types/index.js';
@@ -48,9 +49,7 @@ export class Router {
       concatMap((tool) => server.concurrency.turn$.pipe(map(() => tool))),
     );
     // A pinned tool may have changed while the call waited.
-    const admitted$ = this.options.pinnedTools
-      ? inSubscriberContext(due$).pipe(concatMap((tool) => (server.isPinned(tool) ? found$ : of(tool))))
-      : due$;
+    const admitted$ = server.isPinned ? inSubscriberContext(due$).pipe(concatMap(() => found$)) : due$;
     // A call that waits for a person or for its turn counts as a use of the server too.
     const held$ = merge(server.kept?.client.getSession().state.uses.hold$ ?? EMPTY, admitted$);
     return whenReady(this.servers, options, unlessStopped(server, held$), (tool, remaining) => {
@@ -74,7 +73,7 @@ export class Router {
 
   private ownerOf(kind: Named, request: { name: string }): HostedServer {
     this.servers.assertOpen();
-    if (typeof request?.name !== 'string') throw badOption('the request', "an object such as { name: 'files__read' }");
+    checkValue('request', request, NAMED_REQUEST);
     const server = this.servers.ownerOf(request.name);
     if (!server) throw unknown(kind, request.name);
     return server;

@@ -5,15 +5,15 @@ import { Calls } from '../session/request/calls.js';
 import { AsyncContext } from '../support/async-context.js';
 import { Broadcast } from '../support/broadcast.js';
 import { attending, ownerContext } from '../support/invocations.js';
-import { excerpt, isObject } from '../support/objects.js';
+import { excerpt } from '../support/objects.js';
 import { inSubscriberContext, subscribedIn } from '../support/streams.js';
 import { prefixOf, serverPrefix } from '../support/tool-names.js';
+import { checkConfig, checkEntry } from './check-config.js';
 import { copier, hasSameItems } from './copies.js';
-import { define, mistypedInEntry } from './definition.js';
+import { define } from './definition.js';
 import { closedHub, refusal } from './errors.js';
 import { HostedServer } from './hosted-server.js';
 import { Pins } from './pins.js';
-import { Mistakes } from './mistakes.js';
 import type { FromServer, HubConfig, HubOptions, HubServer, HubStatus } from './types.js';
 
 /** The servers of a hub, and their coming and going. */
@@ -24,7 +24,6 @@ export class Servers {
   /** Emits once, when the hub is closed. */
   readonly closing$ = new Subject<void>();
   readonly calls = new Calls('The hub');
-  readonly mistakes = new Mistakes();
 
   /** Where the hub was made. What belongs to no caller runs in it. */
   readonly context = ownerContext();
@@ -58,9 +57,7 @@ export class Servers {
 
   apply(config: HubConfig): void {
     this.assertOpen();
-    if (!isObject(config?.mcpServers)) {
-      throw refusal('A hub needs { mcpServers }, or what parseConfig or an awaited loadConfig returns.');
-    }
+    checkConfig(config);
     const entries = Object.entries(config.mcpServers).filter(([, entry]) => entry !== undefined);
     const places = new Map(entries.map(([name], index) => [name, index]));
     const warnings = config.problems?.filter(({ level }) => level === 'warning') ?? [];
@@ -84,6 +81,7 @@ export class Servers {
     this.assertOpen();
     if (typeof name !== 'string') throw refusal('The name of a server must be a string.');
     if (this.find(name)) throw refusal(`The hub has a server "${name}" already. Remove it first, or use applyConfig.`);
+    checkEntry(name, entry);
     this.batch(() => this.put(name, entry, []));
   }
 
@@ -112,7 +110,6 @@ export class Servers {
       this.batch(() => this.all.forEach((server) => server.close(options)));
       this.added$.complete();
       this.changes.complete();
-      this.mistakes.close();
     }
     return Promise.all([...this.all.map(({ closed }) => closed), ...this.leaving.values()]);
   }
@@ -165,7 +162,6 @@ export class Servers {
   private put(name: string, entry: HubServer, warnings: string[]): HostedServer {
     const server = this.find(name) ?? this.enrol(name);
     const definition = define(name, entry);
-    this.mistakes.tell(mistypedInEntry(entry), name);
     server.apply({ ...definition, warnings: [...warnings, ...definition.warnings] });
     return server;
   }

@@ -38,7 +38,7 @@ export interface HubOptions extends Omit<McpClientOptions, 'auth' | 'state'> {
   excludeTools?: readonly string[];
   serverFilter?(server: string): boolean;
   toolFilter?(tool: HubTool): boolean;
-  /** The approved `fingerprint` of tools, by the hub's name or as `server__tool`. One that no longer fits is withheld. */
+  /** The approved `fingerprint` of tools, by the hub's name or as `server__tool`. A server with any pin offers only the tools that fit one. */
   pinnedTools?: Readonly<Record<string, string>>;
   /** Asked before each tool call, which goes ahead only on `true`. */
   approve?(call: { tool: HubTool; arguments: Record<string, unknown> }, context: HandlerContext): Awaitable<boolean>;
@@ -63,7 +63,7 @@ export type FromServer<Value> = Value & { server: string };
 export type HubTool = FromServer<T.Tool> & { originalName: string };
 export type HubPrompt = FromServer<T.Prompt> & { originalName: string };
 
-/** A tool that no longer fits its pin. */
+/** A tool of a pinned server that has no pin, or no longer fits it. */
 export interface WithheldTool {
   name: string;
   originalName: string;

@@ -1,8 +1,7 @@
 import { Observable, Subscription } from 'rxjs';
 import type { Rules } from '../protocol/check-options.js';
-import { mistypedIn } from '../protocol/mistyped-options.js';
+import { sendable } from '../protocol/sendable.js';
 import type { RequestOptions } from '../session/options.js';
-import { ownParams } from '../session/request/for-caller.js';
 import { ownOptions } from '../session/settings.js';
 import { onAbort } from '../support/abort.js';
 import { attending } from '../support/invocations.js';
@@ -19,9 +18,9 @@ export function forHubCaller<Request, Options extends RequestOptions, Result>(
 ): Observable<Result> {
   const { request, options, rules } = asked;
   const call$ = new Observable<Result>((subscriber) => {
-    servers.mistakes.tell(mistypedIn(options, rules));
     subscriber.add(servers.calls.admit((error) => subscriber.error(error)));
-    if (!subscriber.closed) work(ownParams(request as Request), ownOptions(options, rules)).subscribe(subscriber);
+    if (!subscriber.closed)
+      work(sendable(request as Request, 'params'), ownOptions(options, rules)).subscribe(subscriber);
   });
   return attending(servers.context, inSubscriberContext(call$));
 }

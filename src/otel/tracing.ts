@@ -25,8 +25,8 @@ const CONTEXT_KEYS = ['traceparent', 'tracestate', 'baggage'];
 
 /** An interceptor that records a span for each request, and passes its context to the server in `_meta`. */
 export function tracing(options: TracingOptions = {}): Interceptor {
+  if (isObject(options) && 'method' in options) throw badOption('interceptors', '[tracing()], not [tracing]');
   checkOptions(options, { tracerProvider: orNull(hasMethods('an OpenTelemetry TracerProvider', 'getTracer')) });
-  if ('method' in options) throw badOption('interceptors', '[tracing()], not [tracing]');
   const provider = options.tracerProvider ?? trace;
 
   return (request, next) =>

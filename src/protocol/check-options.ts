@@ -1,6 +1,7 @@
 // The one check of options: a table gives each name its rule. No message shows a text, which could be a secret.
 import { isObject, type JsonObject } from '../support/objects.js';
 import { McpError } from './errors.js';
+import { unknownOption } from './unknown-option.js';
 
 export interface Rule {
   expected: string;
@@ -45,18 +46,26 @@ export const LIMIT = rule(
   (value) => typeof value === 'number' && value > 0,
 );
 
-/** Throws a `config` error that names the first option which breaks its rule. Names without a rule pass. */
+export const only = (rules: Rules, ...names: string[]): Rules =>
+  Object.fromEntries(Object.entries(rules).filter(([name]) => names.includes(name)));
+
+/** Among the rules of an object that is the protocol's or a server's, and may have any other names. */
+export const ANY_OTHER: Rules = { '*': ANYTHING };
+
+/** Throws a `config` error that names the first option which has no rule, or breaks it. */
 export function checkOptions(options: unknown, rules: Rules, path = ''): void {
   if (!isObject(options)) throw badOption('the options', 'an object');
   for (const name in options) {
-    const value = options[name];
-    if (value !== undefined && Object.hasOwn(rules, name)) checkValue(path + name, value, rules[name] as Rule);
+    if (options[name] === undefined) continue;
+    const own = rules[Object.hasOwn(rules, name) ? name : '*'];
+    if (!own) throw unknownOption(name, Object.keys(rules), path);
+    checkValue(path + name, options[name], own);
   }
 }
 
 export function checkValue(name: string, value: unknown, { expected, holds, fields }: Rule): void {
-  if (!holds(value)) throw badOption(name, `${expected}; it is ${describe(value)}`);
   if (fields && isObject(value)) checkOptions(value, fields, `${name}.`);
+  if (!holds(value)) throw badOption(name, `${expected}; it is ${describe(value)}`);
 }
 
 export function badOption(name: string, expected: string): McpError {

@@ -1,10 +1,10 @@
 import { excerpt, isObject, type JsonObject } from '../support/objects.js';
-import { reportRounding } from './big-integers.js';
 import type { Report } from './diagnostic.js';
 import { McpError } from './errors.js';
 import { isRequest, isResponse, UNREADABLE } from './json-rpc.js';
 import type { JsonRpcMessage, JsonRpcRequest, JsonRpcResponse, RequestId } from './json-rpc.js';
 import { LIMITS } from './limits.js';
+import { parseMessages } from './parse-messages.js';
 import { embeddedObjects, replyIdIn, requestIdIn } from './salvage.js';
 
 export interface DecodeSink {
@@ -26,19 +26,17 @@ export function decode(text: string, sink: DecodeSink, owner?: RequestId): JsonR
   }
   let value: unknown;
   try {
-    value = JSON.parse(text);
+    value = parseMessages(text);
   } catch {
     return decodeBroken(text, sink);
   }
   const messages: JsonRpcMessage[] = [];
-  const bigNumbers: number[] = [];
   for (const item of Array.isArray(value) ? unbatch(value, sink, owner) : [value]) {
     const message = isObject(item) ? toMessage(item, sink, owner) : undefined;
     if (!message) reportSkipped(text, sink, 'JSON that is no JSON-RPC message');
-    else if (staysWithin(message, LIMITS.nesting, bigNumbers) || shedDeepTools(message, sink)) messages.push(message);
+    else if (staysWithin(message, LIMITS.nesting) || shedDeepTools(message, sink)) messages.push(message);
     else messages.push(...refuse(message, sink, `the message nests deeper than the limit of ${LIMITS.nesting} levels`));
   }
-  if (bigNumbers.length > 0) reportRounding(text, new Set(bigNumbers), sink.report);
   return messages;
 }
 
@@ -71,9 +69,9 @@ function refusedRequest(id: RequestId, error: McpError): JsonRpcRequest {
 function shedDeepTools(message: JsonRpcMessage, sink: DecodeSink): boolean {
   const { result } = message as JsonRpcResponse;
   if (!isObject(result) || !Array.isArray(result.tools)) return false;
-  result.tools = result.tools.filter((tool) => staysWithin([tool], LIMITS.nesting - 2, []));
+  result.tools = result.tools.filter((tool) => staysWithin([tool], LIMITS.nesting - 2));
   sink.report('malformed', `left out any tool that nests deeper than the limit of ${LIMITS.nesting} levels`);
-  return staysWithin(message, LIMITS.nesting, []);
+  return staysWithin(message, LIMITS.nesting);
 }
 
 function refuse(message: JsonRpcMessage, sink: DecodeSink, reason: string): JsonRpcMessage[] {
@@ -137,12 +135,11 @@ function toResponse(fields: JsonObject, sink: DecodeSink, owner: RequestId | und
   return { jsonrpc: '2.0', id, result: rest };
 }
 
-/** Whether `value` nests no deeper than `levels`. On the way it collects the numbers that may have been rounded. */
-function staysWithin(value: object, levels: number, bigNumbers: number[]): boolean {
+/** Whether `value` nests no deeper than `levels`. */
+function staysWithin(value: object, levels: number): boolean {
   if (levels === 0) return false;
   for (const child of Array.isArray(value) ? (value as unknown[]) : Object.values(value)) {
-    if (typeof child === 'number' && Math.abs(child) > Number.MAX_SAFE_INTEGER) bigNumbers.push(child);
-    if (typeof child === 'object' && child !== null && !staysWithin(child, levels - 1, bigNumbers)) return false;
+    if (typeof child === 'object' && child !== null && !staysWithin(child, levels - 1)) return false;
   }
   return true;
 }

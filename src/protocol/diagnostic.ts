@@ -9,8 +9,7 @@ export interface Diagnostic {
    * - `background`: work that no caller waits for has failed
    * - `handler`: a function of the application has thrown
    * - `auth`: a step or oddity of authorization
-   * - `withheld`: a hub holds back a tool that no longer fits its pin
-   * - `config`: the name of an option that looks mistyped. One who subscribes later is told too
+   * - `withheld`: a hub holds back a tool that fits no pin
    */
   kind:
     | 'malformed'

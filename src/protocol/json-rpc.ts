@@ -1,8 +1,10 @@
+import { writeJson } from '../support/json.js';
 import { isObject, messageOf, type JsonObject } from '../support/objects.js';
 import { McpError, withSigns, type McpErrorDetails } from './errors.js';
 import { signsInWords } from './signs.js';
 
-export type RequestId = string | number;
+/** Only a server's id beyond 2^53 is a bigint. */
+export type RequestId = string | number | bigint;
 
 export interface JsonRpcNotification {
   jsonrpc: '2.0';
@@ -40,9 +42,10 @@ export function sameId(one: unknown, other: RequestId): boolean {
   return one === other || (typeof one === 'string' && one === String(other));
 }
 
+/** The text of a message. Unlike `JSON.stringify`, it writes a bigint. */
 export function encode(message: JsonRpcMessage): string {
   try {
-    return JSON.stringify(message);
+    return writeJson(message);
   } catch (cause) {
     throw new McpError('config', `the message cannot be written as JSON: ${messageOf(cause)}`, {
       cause,

@@ -12,6 +12,4 @@ export const LIMITS = {
   schemaNodes: 10_000,
   /** Subschema visits in one validation, besides an allowance for each value checked. */
   schemaSteps: 100_000,
-  /** Mistyped options that are kept for later subscribers. */
-  mistakes: 100,
 } as const;

@@ -187,6 +187,11 @@ export function mayAskForInput(name: string): boolean {
   return !HOUSEKEEPING.has(name) && name !== 'initialize' && name !== 'subscriptions/listen';
 }
 
+/** Whether a request has `arguments`. Many servers refuse it without them, even where none is required. */
+export function takesArguments(name: string): boolean {
+  return name === CALL_TOOL.name || name === GET_PROMPT.name;
+}
+
 /** Whether a request asks for progress even if nobody watches it, since progress keeps it from timing out. */
 export function alwaysWantsProgress(name: string): boolean {
   return name === CALL_TOOL.name;

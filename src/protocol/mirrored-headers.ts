@@ -42,7 +42,7 @@ export function paramHeaders(inputSchema: JsonSchema, args: unknown): Record<str
   const headers: Record<string, string> = {};
   for (const [name, path] of mirroringOf(inputSchema).paths) {
     const value = path.reduce((parent, key) => (isObject(parent) ? parent[key] : undefined), args);
-    if (['string', 'number', 'boolean'].includes(typeof value))
+    if (['string', 'number', 'bigint', 'boolean'].includes(typeof value))
       headers[`mcp-param-${name}`] = encodeHeaderValue(String(value));
   }
   return headers;

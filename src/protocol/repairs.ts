@@ -1,5 +1,5 @@
 // Shapes that servers in the field give their results, turned into the ones that the specification gives.
-import { isObject, type JsonObject } from '../support/objects.js';
+import { asText, isObject, type JsonObject } from '../support/objects.js';
 
 /** Mends a result in place or returns another, and calls `note` for each oddity. */
 export type Repair = (result: unknown, note: (oddity: string) => void) => unknown;
@@ -79,7 +79,7 @@ function isBlock(value: unknown): boolean {
 function toBlock(value: unknown): unknown {
   if (isBlock(value)) return value;
   if (isObject(value) && typeof value.text === 'string') return { ...value, type: 'text' };
-  return { type: 'text', text: typeof value === 'string' ? value : JSON.stringify(value) };
+  return { type: 'text', text: asText(value) };
 }
 
 function parsed(json: unknown): unknown {

@@ -1,4 +1,6 @@
 // Reads what it can from text that is not valid JSON.
+import { isLongInteger } from '../support/json.js';
+import type { RequestId } from './json-rpc.js';
 
 /**
  * The JSON-RPC objects in a text where a newline went missing, such as `Loading...{…}` or `{…}{…}`.
@@ -57,9 +59,10 @@ const REQUEST_ID_FIRST = new RegExp(LEAD + ANY_ID, 'u');
 const REQUEST_ID_LAST = new RegExp(String.raw`,\s*${ANY_ID}\s*(?:,\s*${VERSION}\s*)?\}\s*$`, 'u');
 
 /** The same for a request of the server's. */
-export function requestIdIn(head: string, tail: string): string | number | undefined {
+export function requestIdIn(head: string, tail: string): RequestId | undefined {
   if (!REQUEST.test(head) || !(head + tail).includes('"jsonrpc"')) return undefined;
   const id = (REQUEST_ID_FIRST.exec(head) ?? REQUEST_ID_LAST.exec(tail))?.[1];
   if (id === undefined) return undefined;
-  return id.startsWith('"') ? id.slice(1, -1) : Number(id);
+  if (id.startsWith('"')) return id.slice(1, -1);
+  return isLongInteger(id) ? BigInt(id) : Number(id);
 }

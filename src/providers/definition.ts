@@ -1,8 +1,7 @@
 import { McpError } from '../protocol/errors.js';
 import type { Tool } from '../protocol/types/index.js';
 import { excerpt, isObject, type JsonObject } from '../support/objects.js';
-import { fitArguments } from './fit-arguments.js';
-import { parseKeepingDigits } from './long-integers.js';
+import { fitArguments, jsonIn } from './fit-arguments.js';
 import { withSmallExpansion } from './schema-expansion.js';
 import { aliasesOf, renameKeys, withAliases, withRequiredDefined, type Quirks } from './schema-quirks.js';
 import { repairSchema, type ObjectSchema } from './schema-repair.js';
@@ -49,7 +48,7 @@ export function argumentsFor({ name, tool, aliases }: Omit<Definition, 'descript
 }
 
 export function objectIn(input: unknown, toolName: string): JsonObject {
-  const value = typeof input === 'string' ? parseKeepingDigits(input.trim() || '{}') : (input ?? {});
+  const value = typeof input === 'string' ? jsonIn(input.trim() || '{}') : (input ?? {});
   if (value === null || isObject(value)) return value ?? {};
   throw refusal(`The model's arguments for "${toolName}" are not a complete JSON object.`);
 }

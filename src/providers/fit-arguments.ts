@@ -1,6 +1,6 @@
 import type { JsonSchema } from '../protocol/types/index.js';
+import { isLongInteger, parseJson } from '../support/json.js';
 import { isObject, type JsonObject } from '../support/objects.js';
-import { parseKeepingDigits } from './long-integers.js';
 import { admits, either, SchemaForms, type Form } from './schema-forms.js';
 import { propertiesOf, requiredOf } from './schema-parts.js';
 
@@ -66,8 +66,18 @@ function meansNothing(value: unknown, choices: Form[]): boolean {
 
 /** The value that the text spells, if the schema admits it. Otherwise the text. */
 function reading(text: string, choices: Form[]): unknown {
-  const value = parseKeepingDigits(/^(true|false)$/i.test(text) ? text.toLowerCase() : text);
+  if (isLongInteger(text)) return anyAdmits(choices, Number(text)) ? BigInt(text) : text;
+  const value = jsonIn(/^(true|false)$/i.test(text) ? text.toLowerCase() : text);
   return value !== undefined && typeof value !== 'string' && anyAdmits(choices, value) ? value : text;
+}
+
+/** The value of a JSON text, or `undefined` if it is none. */
+export function jsonIn(text: string): unknown {
+  try {
+    return parseJson(text);
+  } catch {
+    return undefined;
+  }
 }
 
 function propertySchema(parent: JsonSchema, name: string): unknown {

@@ -3,9 +3,9 @@ import { FUNCTION, listOf, orNull, rule, TEXT, type Rules } from '../protocol/ch
 
 type Hits = readonly (string | { name: string })[];
 
-export interface SearchableOptions {
+export interface SearchableOptions<Loaded extends string = string> {
   /** Tools that the model is given directly, by name. `*` matches any text, as in a hub's `includeTools`. */
-  alwaysLoad?: readonly string[];
+  alwaysLoad?: readonly Loaded[];
   /** Replaces the ranking. It gives some of `tools` or their names, best first. */
   search?(
     query: string,

@@ -2,21 +2,22 @@ import { concatMap, defer, filter, firstValueFrom, map, NEVER, of, take, takeUnt
 import type { McpAsyncClient } from '../client/async-client.js';
 import type { CallToolOptions, ToolEvent } from '../client/options.js';
 import { promisesOf } from '../client/promises.js';
-import { READ_RULES, TOOL_RULES } from '../client/rules.js';
+import { NAMED_REQUEST, TOOL_RULES } from '../client/rules.js';
 import { unlessAborted } from '../frameworks/aborting.js';
 import { afterNewList } from '../frameworks/after-new-list.js';
 import { CommonTools } from '../frameworks/common-tools.js';
 import type { StandInSource } from '../frameworks/options.js';
 import type { StandIn } from '../frameworks/stand-in.js';
-import { ownTools, reportMistyped, type Servers } from '../frameworks/tool-source.js';
+import { ownTools, type Servers } from '../frameworks/tool-source.js';
 import { unsent } from '../hub/errors.js';
 import type { McpHub } from '../hub/hub.js';
+import { HUB_LIST_RULES } from '../hub/options.js';
 import type { ListOptions } from '../hub/promises.js';
-import { checkOptions, checkValue, hasMethods, OBJECT } from '../protocol/check-options.js';
+import { checkOptions, checkValue, hasMethods } from '../protocol/check-options.js';
+import { sendable } from '../protocol/sendable.js';
 import type { CallToolRequest, CallToolResult, Tool } from '../protocol/types/index.js';
 import { toolsForModel } from '../providers/definition.js';
 import type { CloseOptions } from '../session/options.js';
-import { ownParams } from '../session/request/for-caller.js';
 import { ownOptions } from '../session/settings.js';
 import { snapshot } from '../support/snapshot.js';
 import { inSubscriberContext } from '../support/streams.js';
@@ -30,17 +31,24 @@ interface SearchablePromises {
   closeGracefully(options?: CloseOptions): Promise<void>;
 }
 
+/** The names that a model is given, for the patterns of `alwaysLoad`. */
+type Offered<Loaded extends string> =
+  'search_tools' | 'call_tool' | (Loaded extends `${string}*${string}` ? string : Loaded | `${string}__${Loaded}`);
+
 const SOURCE = hasMethods('an McpAsyncClient or an McpHub', 'callToolStream', 'listTools', 'saveState');
 
 /** Stands in for a client or hub, with `search_tools` and `call_tool` in place of its tools. */
-export function searchable(source: McpAsyncClient | McpHub, options: SearchableOptions = {}): Searchable {
+export function searchable<Loaded extends string = never>(
+  source: McpAsyncClient | McpHub,
+  options: SearchableOptions<Loaded> = {},
+): Searchable<Offered<NoInfer<Loaded>>> {
   checkValue('the source of the tools', source, SOURCE);
   checkOptions(options, SEARCHABLE_RULES);
-  reportMistyped(source, options, SEARCHABLE_RULES);
   return new Searchable(source, options);
 }
 
-export class Searchable implements StandInSource {
+export class Searchable<Name extends string = string> implements StandInSource<Name> {
+  declare readonly names?: Name;
   /** The request methods, returning promises. */
   readonly promises: SearchablePromises = promisesOf<SearchablePromises>(this, [
     'listTools',
@@ -58,7 +66,7 @@ export class Searchable implements StandInSource {
 
   /** `search_tools`, `call_tool`, and the tools of `alwaysLoad`. With `fresh`, later searches have the new list too. */
   listTools(options: ListOptions = {}): Observable<{ tools: Tool[] }> {
-    const listed$ = defer(() => this.#realTools(ownOptions(options, READ_RULES))).pipe(
+    const listed$ = defer(() => this.#realTools(ownOptions(options, HUB_LIST_RULES))).pipe(
       map((all) => toolsForModel(all).filter((tool) => this.#standIn.offers(tool))),
       map((loaded) => ({ tools: snapshot([...this.#standIn.ownTools, ...loaded]) })),
     );
@@ -75,8 +83,8 @@ export class Searchable implements StandInSource {
 
   callToolStream(request: CallToolRequest, options: CallToolOptions = {}): Observable<ToolEvent> {
     const events$ = defer(() => {
-      checkValue('the request', request, OBJECT);
-      const own = [ownParams(request), ownOptions(options, TOOL_RULES)] as const;
+      checkValue('request', request, NAMED_REQUEST);
+      const own = [sendable(request, 'params'), ownOptions(options, TOOL_RULES)] as const;
       return this.#realTools(own[1]).pipe(concatMap((all) => this.#call(all, ...own)));
     });
     return inSubscriberContext(events$);

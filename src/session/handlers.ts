@@ -1,12 +1,26 @@
-import { catchError, defer, finalize, map, merge, of, throwError, toArray, type Observable } from 'rxjs';
+import {
+  catchError,
+  concatMap,
+  defer,
+  finalize,
+  map,
+  merge,
+  of,
+  throwError,
+  toArray,
+  type Observable,
+  type ObservableInput,
+} from 'rxjs';
 import { ErrorCode, McpError } from '../protocol/errors.js';
-import { encode, UNREADABLE } from '../protocol/json-rpc.js';
-import type { ClientCapabilities, ElicitFormRequest, ElicitResult } from '../protocol/types/index.js';
+import { UNREADABLE } from '../protocol/json-rpc.js';
+import { sendable } from '../protocol/sendable.js';
+import type { ClientCapabilities, ElicitResult } from '../protocol/types/index.js';
 import { runHandler } from '../support/awaitable.js';
 import { isObject, messageOf, type JsonObject } from '../support/objects.js';
 import { Recent } from '../support/recent.js';
 import { snapshot } from '../support/snapshot.js';
 import type { Caller } from './caller.js';
+import { fittingAnswer } from './form-answer.js';
 import type { Handler, QuestionHandlers, SessionOptions } from './options.js';
 import type { Reporter } from './reporter.js';
 import { Roots } from './roots.js';
@@ -16,6 +30,9 @@ const MOST_OPEN_LINKS = 1000;
 
 /** Whom a question is for. */
 type Addressee = Omit<Caller, 'clock'>;
+
+/** The last step of an answer. If it fails, the handler counts as failed. */
+type Finish<Params, Result> = (answer: Result, params: Params) => ObservableInput<Result>;
 
 /** Answers what a server asks of the client, whether as a request of its own or inside a result. */
 export class Handlers {
@@ -38,14 +55,15 @@ export class Handlers {
     const offered = { ...(roots && { roots: { listChanged: true } }), ...capabilities };
     const extension = options.auth?.extension;
     if (extension) offered.extensions = { [extension]: {}, ...offered.extensions };
-    this.capabilities = snapshot(withHandlers(offered, this.own));
+    this.capabilities = sendable(withHandlers(offered, this.own), 'capabilities');
     this.roots = new Roots(roots ?? [], Boolean(this.capabilities.roots));
   }
 
   /** Emits the result, or fails with an `McpError` that has a JSON-RPC code. */
   answer(method: string, params: JsonObject, addressee: Addressee): Observable<object> {
     const { sampling, elicitation, urlElicitation } = { ...this.own, ...addressee.handlers };
-    const run = <P, R extends object>(handler: Handler<P, R>) => this.run(method, handler, params as P, addressee);
+    const run = <P, R extends object>(handler: Handler<P, R>, finish?: Finish<P, R>) =>
+      this.run(method, handler, params as P, addressee, finish);
     if (UNREADABLE in params) return refuse(method, `refuses it: ${messageOf(params[UNREADABLE])}`);
     if (method === 'ping') return of({});
     if (method === 'roots/list' && this.capabilities.roots) return of({ roots: this.roots.list() });
@@ -62,7 +80,11 @@ export class Handlers {
         return run(urlHandler as Handler<unknown, ElicitResult>);
       }
       if (mode !== 'form' || !elicitation) return refuse(`elicitation in the mode ${JSON.stringify(mode)}`, NO_HANDLER);
-      return run(elicitation).pipe(map((result) => (this.appliesDefaults ? withDefaults(result, params) : result)));
+      return run(elicitation, (answer, form) =>
+        answer.action === 'accept'
+          ? fittingAnswer(answer, form, this.appliesDefaults, this.reporter.report)
+          : of(answer),
+      );
     }
     return refuse(method, NO_HANDLER, ErrorCode.methodNotFound);
   }
@@ -78,12 +100,19 @@ export class Handlers {
     });
   }
 
-  private run<P, R extends object>(method: string, handler: Handler<P, R>, params: P, { context, request }: Addressee) {
+  private run<P, R extends object>(
+    method: string,
+    handler: Handler<P, R>,
+    params: P,
+    { context, request }: Addressee,
+    finish?: Finish<P, R>,
+  ) {
     const about = { context: context.given, server: this.server, request: snapshot(request) };
     return runHandler((signal) => context.run(() => handler(snapshot(params), { signal, ...about }))).pipe(
-      map((result) => {
+      concatMap((result) => {
         if (!isObject(result)) throw new Error('it returned no result');
-        return (JSON.parse(encode({ jsonrpc: '2.0', id: null, result })) as { result: R }).result;
+        const own = sendable(result, 'result');
+        return finish ? finish(own, params) : of(own);
       }),
       catchError((cause: unknown) => {
         const message = `the ${method} handler failed: ${messageOf(cause)}`;
@@ -125,12 +154,4 @@ export function questionIn(request: unknown): { method: string; params: JsonObje
 function refuse(what: string, why: string, code: number = ErrorCode.invalidParams): Observable<never> {
   const message = `the server asked for ${what}, and this client ${why}`;
   return throwError(() => new McpError('unsupported', message, { code }));
-}
-
-function withDefaults(result: ElicitResult, params: Partial<ElicitFormRequest>): ElicitResult {
-  if (result.action !== 'accept') return result;
-  const defaults = Object.entries(params.requestedSchema?.properties ?? {})
-    .filter(([name, field]) => field?.default != null && result.content?.[name] === undefined)
-    .map(([name, field]) => [name, field.default]);
-  return { ...result, content: { ...result.content, ...(Object.fromEntries(defaults) as ElicitResult['content']) } };
 }

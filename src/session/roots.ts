@@ -1,5 +1,6 @@
 import { badOption } from '../protocol/check-options.js';
 import { McpError } from '../protocol/errors.js';
+import { sendable } from '../protocol/sendable.js';
 import type { Root } from '../protocol/types/index.js';
 import { snapshot } from '../support/snapshot.js';
 
@@ -11,7 +12,7 @@ export class Roots {
     given: readonly Root[],
     private readonly areOffered: boolean,
   ) {
-    this.roots = [...new Map(given.map((root) => [checked(root).uri, snapshot(root)])).values()];
+    this.roots = [...new Map(given.map((root) => [checked(root).uri, sendable(root, 'root')])).values()];
   }
 
   list(): Root[] {
@@ -26,7 +27,7 @@ export class Roots {
     this.require();
     const { uri } = checked(root);
     if (this.roots.some((each) => each.uri === uri)) throw new McpError('config', `there is a root ${uri} already`);
-    this.roots.push(snapshot(root));
+    this.roots.push(sendable(root, 'root'));
   }
 
   remove(uri: string): void {

@@ -1,9 +1,8 @@
 import { defer, EMPTY, endWith, filter, merge, Observable, of, takeUntil } from 'rxjs';
-import { checkOptions } from '../protocol/check-options.js';
+import { checkOptions, type Rules } from '../protocol/check-options.js';
 import type { Diagnostic } from '../protocol/diagnostic.js';
 import { closedError, type McpError } from '../protocol/errors.js';
 import { isRepeatable } from '../protocol/methods.js';
-import { mistypedIn } from '../protocol/mistyped-options.js';
 import type { InitializeResult, McpNotification, Result, Tool } from '../protocol/types/index.js';
 import { AsyncContext } from '../support/async-context.js';
 import { Broadcast } from '../support/broadcast.js';
@@ -69,12 +68,14 @@ export class McpClientSession {
   #lastRequest = 0;
   #closed: Promise<unknown> | undefined;
 
-  constructor(server: McpServer, options: SessionOptions = {}) {
+  constructor(server: McpServer, options?: SessionOptions);
+  /** @internal For a client, which has more options. */
+  constructor(server: McpServer, options: SessionOptions, rules: Rules);
+  constructor(server: McpServer, options: SessionOptions = {}, rules = SESSION_RULES) {
     const transports = transportsFor(server);
+    checkOptions(options, rules);
     this.settings = settingsFrom(options);
     this.reporter = new Reporter(transports[0].label ?? 'the server');
-    this.reporter.reportMistakes(transports[0].mistypedOptions);
-    this.reporter.reportMistakes(mistypedIn(options, SESSION_RULES));
     this.handlers = new Handlers(options, this.reporter);
     this.#credentialSource = transports[0].credentialSource?.(options);
     this.#saver = new StateSaver(transports[0], options, this.handlers, this.reporter);
@@ -126,7 +127,7 @@ export class McpClientSession {
   }
 
   get diagnostics$(): Observable<Diagnostic> {
-    return forEachSubscriber(this.reporter.diagnostics$);
+    return forEachSubscriber(this.reporter.diagnostics.stream$);
   }
 
   get traffic$(): Observable<Traffic> {
@@ -187,7 +188,6 @@ export class McpClientSession {
   closeGracefully(options: CloseOptions = {}): Observable<void> {
     const closed$ = defer(async () => {
       checkOptions(options, CLOSE_RULES);
-      this.reporter.reportMistakes(mistypedIn(options, CLOSE_RULES));
       // Deleting a session cancels its calls. In one that stays, each has to be cancelled.
       const { keepSession, drain = keepSession ? 0 : undefined } = options;
       const parts = { calls: this.#calls, requests: this.#requests, errands: this.state.errands, over: this.drainOver };

@@ -1,9 +1,20 @@
 // The options of a session and of a request: checked, copied, and with their defaults.
 import * as check from '../protocol/check-options.js';
-import { atLeast, either, FLAG, FUNCTION, LIMIT, OBJECT, objectWith, orNull, TEXT } from '../protocol/check-options.js';
+import {
+  ANY_OTHER,
+  atLeast,
+  either,
+  FLAG,
+  FUNCTION,
+  LIMIT,
+  OBJECT,
+  objectWith,
+  orNull,
+  TEXT,
+} from '../protocol/check-options.js';
 import { LIMITS } from '../protocol/limits.js';
+import { sendable } from '../protocol/sendable.js';
 import { PROTOCOL_VERSIONS } from '../protocol/versions.js';
-import { snapshot } from '../support/snapshot.js';
 import { DEFAULT_MAX_MESSAGE_BYTES } from '../transport/context.js';
 import { copyHeaders, HEADERS } from '../transport/http/headers.js';
 import { POLICY_RULE } from '../transport/policy.js';
@@ -20,8 +31,8 @@ const RETRY = either(
 const HANDLERS = { sampling: FUNCTION, elicitation: FUNCTION, urlElicitation: FUNCTION };
 
 export const SESSION_RULES: check.Rules = {
-  clientInfo: orNull(objectWith('an object such as { name, version }', { name: TEXT, version: TEXT })),
-  capabilities: orNull(objectWith('an object', { roots: OBJECT, sampling: OBJECT, elicitation: OBJECT })),
+  clientInfo: orNull(objectWith('an object such as { name, version }', { name: TEXT, version: TEXT, ...ANY_OTHER })),
+  capabilities: orNull(objectWith('an object', { roots: OBJECT, sampling: OBJECT, elicitation: OBJECT, ...ANY_OTHER })),
   protocolVersion: check.oneOf(...PROTOCOL_VERSIONS),
   negotiation: check.oneOf('probe-first', 'handshake-first'),
   state: check.ANYTHING,
@@ -37,6 +48,8 @@ export const SESSION_RULES: check.Rules = {
   applyElicitationDefaults: FLAG,
   auth: check.hasMethods('made by a function of rx-mcp/auth', 'wrapFetch'),
   fetch: FUNCTION,
+  mayKnockAgain: FUNCTION,
+  serverName: TEXT,
 };
 
 export const REQUEST_RULES: check.Rules = {
@@ -51,16 +64,18 @@ export const REQUEST_RULES: check.Rules = {
   ...HANDLERS,
 };
 
+export const READ_RULES: check.Rules = { ...REQUEST_RULES, fresh: orNull(FLAG) };
+export const LIST_RULES: check.Rules = { ...READ_RULES, cursor: orNull(TEXT) };
+
 export const CLOSE_RULES: check.Rules = { drain: atLeast(0), keepSession: FLAG };
 
 export type Settings = ReturnType<typeof settingsFrom>;
 
 export function settingsFrom(options: SessionOptions) {
-  check.checkOptions(options, SESSION_RULES);
   const { initialDelay = 100, maxDelay = 30_000, maxAttempts } = options.reconnect || {};
   const isOn = options.reconnect !== false;
   return {
-    clientInfo: snapshot(options.clientInfo ?? CLIENT_INFO),
+    clientInfo: sendable(options.clientInfo ?? CLIENT_INFO, 'clientInfo'),
     protocolVersion: options.protocolVersion,
     negotiation: options.negotiation,
     requestTimeout: options.requestTimeout ?? 10_000,
@@ -85,7 +100,7 @@ export function ownOptions<Options extends RequestOptions>(options: Options, rul
   check.checkOptions(options, rules);
   const own = { ...options };
   if (own.headers) own.headers = copyHeaders(own.headers);
-  if (own.meta) own.meta = snapshot(own.meta);
+  if (own.meta) own.meta = sendable(own.meta, 'meta');
   if (own.retry) own.retry = { ...own.retry };
   return own;
 }

@@ -1,7 +1,9 @@
 import { concatMap, defer, map, type Observable } from 'rxjs';
 import { McpError, type ListOptions, type McpAsyncClient, type RequestOptions } from '../index.js';
-import { ownOptions, REQUEST_RULES } from '../session/settings.js';
+import { LIST_RULES, ownOptions, REQUEST_RULES } from '../session/settings.js';
+import { AsyncContext } from '../support/async-context.js';
 import { snapshot } from '../support/snapshot.js';
+import { inSubscriberContext, subscribedIn } from '../support/streams.js';
 import { faultOf, isRecord } from './entry.js';
 import { folderOf, MANIFEST, pathsMeantBy, pathWithin, uriOf } from './paths.js';
 import type { ListSkillsResult, LoadedSkill, Skill, SkillFile, SkillResource } from './types.js';
@@ -50,23 +52,23 @@ export function loadSkill(
 
 function load(client: McpAsyncClient, skill: Skill, loadOptions: RequestOptions): Observable<LoadedSkill> {
   const { uri, frontmatter, resources } = skill;
+  const readAsLoader = readerFor(client, loadOptions);
   const folder = folderOf(uri);
   const verified = resources !== 'dynamic';
   const listed = new Map<string, SkillResource>(
     verified ? resources.map((file) => [pathWithin(folder, file.uri) as string, { ...file }]) : [],
   );
 
-  const readFile = (reference: string, options?: RequestOptions): Observable<SkillFile> =>
+  const readFile = (reference: string, options: RequestOptions = {}): Observable<SkillFile> =>
     defer(() => {
       const paths = typeof reference === 'string' ? pathsMeantBy(folder, reference) : [];
       const path = verified ? paths.find((each) => listed.has(each)) : paths.at(-1);
       if (path === undefined) throw misuse(`${String(reference)} is no file of the skill ${uri}`);
       const expected = listed.get(path);
       const fileUri = expected?.uri ?? uriOf(folder, path);
-      // A cached copy may be older than the entry.
-      return client
-        .readResource({ uri: fileUri }, { headers: loadOptions.headers, ...options, fresh: true })
-        .pipe(concatMap(({ contents }) => verifiedFile(fileUri, contents, expected)));
+      return readAsLoader(fileUri, ownOptions(options, REQUEST_RULES)).pipe(
+        concatMap(({ contents }) => verifiedFile(fileUri, contents, expected)),
+      );
     });
 
   const files = [...listed.keys()].filter((path) => path !== MANIFEST);
@@ -74,6 +76,18 @@ function load(client: McpAsyncClient, skill: Skill, loadOptions: RequestOptions)
     concatMap(({ text }) => verifiedBody(skill, text)),
     map((body) => ({ uri, frontmatter, body, files, verified, readFile })),
   );
+}
+
+/** Reads in the name of the caller who is loading a skill now, unless a read has the `context` of another. */
+function readerFor(client: McpAsyncClient, { headers, meta, context }: RequestOptions) {
+  const loader = new AsyncContext();
+  return (uri: string, options: RequestOptions) => {
+    // A cached copy may be older than the entry.
+    const read = (own: RequestOptions) => client.readResource({ uri }, { ...own, fresh: true });
+    if ((options.context ?? context) !== context) return read(options);
+    const inherited = { meta, ...options, context, headers: { ...headers, ...options.headers } };
+    return inSubscriberContext(subscribedIn(loader, read(inherited)));
+  };
 }
 
 function sortOut(entries: unknown[]): ListSkillsResult {
@@ -95,8 +109,9 @@ function onceOffered<Options extends RequestOptions, Result>(
   send: (options: Options) => Observable<Result>,
 ): Observable<Result> {
   return defer(() => {
-    const own = ownOptions(options, REQUEST_RULES);
-    return client.initialize(own).pipe(
+    const own = ownOptions(options, LIST_RULES);
+    const { cursor, fresh, ...general }: ListOptions = own;
+    return client.initialize(general).pipe(
       concatMap(({ capabilities, serverInfo }) => {
         if (!capabilities.extensions?.[EXTENSION])
           throw new McpError('unsupported', `${serverInfo.name} does not offer skills`, { delivery: 'not-sent' });

@@ -50,6 +50,6 @@ export interface LoadedSkill {
   files: string[];
   /** False for a dynamic skill, of which only the frontmatter can be checked. */
   verified: boolean;
-  /** Fetches and verifies a file, given by its path in the skill's folder or by its URI. */
+  /** Fetches and verifies a file, given by its path in the skill's folder or by its URI, as the caller who loaded the skill. */
   readFile(path: string, options?: RequestOptions): Observable<SkillFile>;
 }

@@ -7,7 +7,7 @@ const LONG_RUN = new RegExp(`${'\\d'.repeat(16)}(?<![\\d."]\\d{16})`);
 const ESCAPE_QUOTE_OR_LONG_NUMBER = /\\["\\]|"|[\d.eE+-]{16}[\d.eE+-]*/g;
 
 /** Whether this is a string of the digits of an integer beyond 2^53. */
-export function isLongInteger(value: unknown): value is string {
+export function isLongInteger(value: unknown): value is `${bigint}` {
   return typeof value === 'string' && /^-?[1-9]\d*$/.test(value) && !Number.isSafeInteger(Number(value));
 }
 
@@ -57,4 +57,14 @@ export function writeJson(value: unknown, indent?: number): string {
     const marked = JSON.stringify(value, (_key, each) => (typeof each === 'bigint' ? mark + each : each), indent);
     return marked.replace(new RegExp(`"${mark}(-?\\d+)"`, 'g'), '$1');
   }
+}
+
+/** A copy that `JSON.stringify` takes: each bigint is a string of its digits. */
+export function withoutBigInts<T>(value: T): T {
+  return JSON.parse(JSON.stringify(value, (_key, each) => (typeof each === 'bigint' ? String(each) : each))) as T;
+}
+
+/** The JSON of `value` with each long string of digits as the nearest number. */
+export function writeRounded(value: unknown): string {
+  return JSON.stringify(value, (_key, each) => (isLongInteger(each) ? Number(each) : each));
 }

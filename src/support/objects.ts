@@ -1,12 +1,14 @@
+import { writeJson } from './json.js';
+
 export type JsonObject = Record<string, unknown>;
 
 export function isObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
-export function parseObject(json: string): JsonObject | undefined {
+export function parseObject(json: string, parse: (json: string) => unknown = JSON.parse): JsonObject | undefined {
   try {
-    const value: unknown = JSON.parse(json);
+    const value = parse(json);
     return isObject(value) ? value : undefined;
   } catch {
     return undefined;
@@ -22,16 +24,15 @@ export function messageOf(thrown: unknown): string {
 
 /** A JSON value as text. `String` throws on an object that has a field named `toString`. */
 export function asText(value: unknown): string {
-  return typeof value === 'string' ? value : JSON.stringify(value);
+  return typeof value === 'string' ? value : writeJson(value);
 }
 
 /** JSON that is the same whatever the order of the keys. The digests in saved states rest on it: never change it. */
 export function canonicalJson(data: unknown): string {
-  return JSON.stringify(data, (_key, value: unknown) =>
-    isObject(value)
-      ? Object.fromEntries(Object.entries(value).sort(([one], [other]) => (one < other ? -1 : 1)))
-      : value,
-  );
+  return JSON.stringify(data, (_key, value: unknown) => {
+    if (!isObject(value)) return typeof value === 'bigint' ? `${value}n` : value;
+    return Object.fromEntries(Object.entries(value).sort(([one], [other]) => (one < other ? -1 : 1)));
+  });
 }
 
 /** The start of a text on one line, for an error message. */

@@ -23,6 +23,14 @@ export class Secrets {
   readonly #first = new Set<string>();
   #spellings: string[] | undefined;
 
+  constructor(values: string[] = []) {
+    for (const value of values) this.add(value);
+  }
+
+  get areAny(): boolean {
+    return this.#first.size + this.#held.size > 0;
+  }
+
   /** Hides a value until many newer ones have come. */
   add(value: string): void {
     if (value.length < SHORTEST || this.#first.has(value)) return;
@@ -42,15 +50,21 @@ export class Secrets {
   }
 
   redact(text: string): string {
-    this.#spellings ??= this.#spell();
-    for (const spelling of this.#spellings) text = text.replaceAll(spelling, BLOT);
+    for (const spelling of this.#spell()) text = text.replaceAll(spelling, BLOT);
     return text;
+  }
+
+  /** Those that the strings of a JSON text hold. */
+  foundIn(json: string): string[] {
+    return this.#spell().filter((spelling) => json.includes(JSON.stringify(spelling).slice(1, -1)));
   }
 
   /** Longest first, or a secret that holds another would be blotted out only in part. */
   #spell(): string[] {
+    if (this.#spellings) return this.#spellings;
     const values = [...this.#first, ...this.#held.keys(), ...this.#recent.keys()];
-    return [...new Set(values.flatMap(spellingsOf))].sort((one, other) => other.length - one.length);
+    this.#spellings = [...new Set(values.flatMap(spellingsOf))].sort((one, other) => other.length - one.length);
+    return this.#spellings;
   }
 
   #release(value: string): void {

@@ -1,30 +1,12 @@
-const isRawJson = (JSON as { isRawJSON?(value: unknown): boolean }).isRawJSON;
+/** What `JSON.rawJSON` gives, where the platform has that. A copy of it would be written as an object. */
+export const isRawJson = (JSON as { isRawJSON?(value: unknown): boolean }).isRawJSON ?? (() => false);
 
-/**
- * A deep copy that is written as the same JSON as `value` is now. What JSON cannot write, such as a BigInt or a
- * cycle, is left in for the writer to name.
- */
+/** A deep copy of JSON data, in which an error stays itself. For what an application gives to be sent, see `protocol/sendable.ts`. */
 export function snapshot<T>(value: T): T {
-  return copy(value, []) as T;
-}
-
-function copy(value: unknown, parents: object[]): unknown {
-  if (typeof value !== 'object' || value === null || parents.includes(value)) return value;
-  const kind = Object.prototype.toString.call(value);
-  if (kind === '[object Date]') return new Date(Number(value));
-  const { toJSON } = value as { toJSON?: unknown };
-  let result: unknown = value;
-  parents.push(value);
-  if (typeof toJSON === 'function') result = copy(toJSON.call(value), parents);
-  else if (Array.isArray(value)) result = value.map((item) => copy(item, parents));
-  else if (kind === '[object Object]' && !isRawJson?.(value)) result = copyFields(value, parents);
-  parents.pop();
-  return result;
-}
-
-function copyFields(value: object, parents: object[]): object {
+  if (Array.isArray(value)) return value.map(snapshot) as T;
+  if (Object.prototype.toString.call(value) !== '[object Object]' || isRawJson(value)) return value;
   // A spread, unlike an assignment, keeps a field named `__proto__` as data.
-  const fields: Record<string, unknown> = { ...value };
-  for (const key in fields) if (typeof fields[key] === 'object') fields[key] = copy(fields[key], parents);
+  const fields = { ...value };
+  for (const key in fields) if (typeof fields[key] === 'object') fields[key] = snapshot(fields[key]);
   return fields;
 }

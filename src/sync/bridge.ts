@@ -1,4 +1,4 @@
-import { checkOptions } from '../protocol/check-options.js';
+import { checkValue, OBJECT } from '../protocol/check-options.js';
 import { McpError } from '../protocol/errors.js';
 import { messageOf } from '../support/objects.js';
 import { Callbacks } from './callbacks.js';
@@ -37,7 +37,7 @@ export class Bridge {
     servers: unknown,
     options: unknown,
   ) {
-    checkOptions(options, {});
+    checkValue('the options', options, OBJECT);
     const setup: Setup = {
       kind: kind.noun,
       servers: this.crossing.part(servers, kind.shapes.servers),

@@ -1,7 +1,7 @@
 import { toPortable } from '../auth/portable.js';
-import { ANYTHING, badOption } from '../protocol/check-options.js';
+import { badOption } from '../protocol/check-options.js';
 import { amend, McpError } from '../protocol/errors.js';
-import { mistypedIn } from '../protocol/mistyped-options.js';
+import { sendable } from '../protocol/sendable.js';
 import { isObject, type JsonObject } from '../support/objects.js';
 import type { AuthProvider } from '../transport/http/auth-provider.js';
 import { copyHeaders, HEADERS, type HeaderValues } from '../transport/http/headers.js';
@@ -39,8 +39,8 @@ export class Crossing {
 
   private objectPart(given: JsonObject, shape: Extract<Shape, object>, path: string): Part {
     refuseTransport(given, path);
-    const [known, other] = 'each' in shape ? [{}, shape.each] : [shape.fields, 'data' as const];
-    if ('fields' in shape) refuseMistypedFunctions(given, Object.keys(known), path);
+    // A function in a place that takes none crosses too, for the worker to say what is wrong with it.
+    const [known, other] = 'each' in shape ? [{}, shape.each] : [shape.fields, 'handler' as const];
     const shapes = new Map<string, Shape>(Object.keys(given).map((name) => [name, other]));
     for (const [name, each] of Object.entries(known)) if (given[name] !== undefined) shapes.set(name, each);
     return {
@@ -76,7 +76,7 @@ export class Crossing {
     const answer = settled(role === 'handler' ? 'it' : name, returned);
     switch (role) {
       case 'handler':
-        return answer;
+        return sendable(answer, 'result');
       case 'approve':
       case 'allowUrl':
         return answer === true;
@@ -90,14 +90,6 @@ export class Crossing {
         return this.part(answer, CLIENT_OPTIONS, 'clientOptions()');
     }
   }
-}
-
-/** Any function in an unknown place is refused. This says why, where the place is a slip. */
-function refuseMistypedFunctions(given: JsonObject, known: string[], path: string): void {
-  const functions = Object.entries(given).filter(([, value]) => typeof value === 'function');
-  const rules = Object.fromEntries(known.map((name) => [name, ANYTHING]));
-  const [mistake] = mistypedIn(Object.fromEntries(functions), rules, pathTo(path, ''));
-  if (mistake) throw new McpError('config', mistake, { delivery: 'not-sent' });
 }
 
 function portableAt(path: string, provider: AuthProvider) {

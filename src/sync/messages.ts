@@ -1,23 +1,26 @@
 import type { Portable } from '../auth/portable.js';
+import type { BufferOptions } from '../client/to-async-iterable.js';
 import type { McpErrorKind } from '../protocol/errors.js';
 
 // What the calling thread and the worker say to each other.
 
 /** Values cross as JSON, so that they are made anew in the reader's realm, which under jest is not the port's. */
-export type Json = string | undefined;
+export type Packed = string | undefined | [withBigInts: unknown];
 
 export interface PackedError {
   name: string;
   message: string;
   /** Only an `McpError` has one. */
   kind?: McpErrorKind;
-  fields: Json;
-  cause?: PackedError | { value: Json };
+  fields: Packed;
+  cause?: PackedError | { value: Packed };
 }
 
 export interface Outcome {
-  value?: Json;
+  value?: Packed;
   error?: PackedError;
+  /** The client's secrets that a result holds. */
+  secrets?: string[];
   /** For a read of a stream that brought no value: why not. */
   gap?: 'timeout' | 'end';
   /** For a read of a stream: how many values it has dropped so far. */
@@ -47,7 +50,7 @@ export interface Call {
   /** For a member of the client that a hub has for this server. */
   server?: string;
   method: string;
-  args: Json[];
+  args: Packed[];
   /** The last argument, for a method that takes servers. */
   part?: Part;
   /** The last argument, for a method that takes options. */
@@ -64,7 +67,7 @@ export interface Call {
 export type Question =
   | { type: 'start'; setup: Setup }
   | { type: 'call'; call: Call }
-  | { type: 'open'; call: Call; bufferSize: number }
+  | { type: 'open'; call: Call; buffering: Required<BufferOptions> }
   | { type: 'read'; stream: number; timeout: number }
   | { type: 'find'; server: string }
   | { type: 'close'; options?: object; server?: string };
@@ -73,7 +76,6 @@ export type ToWorker =
   | (Question & { id: number })
   /** `abort` fails a call or stream as its signal would; `leave` unsubscribes from it. */
   | { type: 'abort' | 'leave'; id: number }
-  | { type: 'mistakes'; id: number; messages: string[]; server?: string }
   | { type: 'answer'; id: number; outcome: Outcome };
 
 /** The last word to the worker. It would hear that its port is closed only once the calling thread is not blocked. */
@@ -91,11 +93,11 @@ export interface Invocation extends OnBehalf {
   type: 'invoke';
   id: number;
   callback: number;
-  value: Json;
+  value: Packed;
   /** For a handler: shared memory that turns 1 when the answer is no longer wanted. A consumer has none. */
   withdrawn?: Int32Array;
   /** For a handler: its second argument, without `signal` and `context`. */
-  about?: Json;
+  about?: Packed;
 }
 
 export type HandlerInvocation = Invocation & { withdrawn: Int32Array };
@@ -104,7 +106,7 @@ export type HandlerInvocation = Invocation & { withdrawn: Int32Array };
 export interface Lookup extends OnBehalf {
   type: 'lookup';
   callback: number;
-  value: Json;
+  value: Packed;
 }
 
 export type LookedUp = { answer: unknown } | { error: PackedError };

@@ -1,4 +1,5 @@
 import type { CallToolOptions, McpClientOptions } from '../client/options.js';
+import type { BufferOptions } from '../client/to-async-iterable.js';
 import type * as T from '../protocol/types/index.js';
 import type { HandlerContext } from '../session/options.js';
 import type { RetryPolicy } from '../session/retry-policy.js';
@@ -32,9 +33,7 @@ export interface SyncCallToolOptions<Output = unknown> extends CallToolOptions<O
   onProgress?: (progress: T.Progress) => void;
 }
 
-export interface IteratorOptions {
+export interface IteratorOptions extends BufferOptions {
   /** End the loop when nothing has come for this long. By default it waits for ever. */
   timeout?: number;
-  /** How many unread values are kept before the oldest are dropped. Default 1,000. */
-  bufferSize?: number;
 }

@@ -1,29 +1,45 @@
+import { secretsOfResults } from '../client/result-secrets.js';
 import { McpError } from '../protocol/errors.js';
 import { isObject, messageOf } from '../support/objects.js';
-import type { Json, Outcome, PackedError } from './messages.js';
+import { Secrets } from '../support/secrets.js';
+import { snapshot } from '../support/snapshot.js';
+import type { Outcome, Packed, PackedError } from './messages.js';
 
 const DEEPEST_CAUSE = 8;
 
-export function pack(value: unknown): Json {
+/** JSON cannot tell a bigint from a number, so a value that has one is left to the port to clone. */
+export function pack(value: unknown): Packed {
   try {
     return JSON.stringify(value);
-  } catch (cause) {
-    const message = `the message cannot be written as JSON: ${messageOf(cause)}`;
-    throw new McpError('config', message, { cause, delivery: 'not-sent' });
+  } catch {
+    return [value];
   }
 }
 
-export function unpack<Value>(json: Json): Value {
-  return (json === undefined ? undefined : JSON.parse(json)) as Value;
+export function unpack<Value>(packed: Packed): Value {
+  return (typeof packed === 'string' ? JSON.parse(packed) : snapshot(packed?.[0])) as Value;
 }
 
 /** What `produce` returns or throws. */
 export function outcomeOf(produce: () => unknown): Outcome {
   try {
-    return { value: pack(produce()) };
+    const value = produce();
+    const packed = pack(value);
+    return { value: packed, secrets: secretsOfResults.get(resultIn(value))?.foundIn(String(packed)) };
   } catch (error) {
     return { error: packError(error) };
   }
+}
+
+export function valueOf<Value>({ value: packed, secrets }: Outcome): Value {
+  const value = unpack<Value>(packed);
+  if (secrets?.length) secretsOfResults.set(resultIn(value), new Secrets(secrets));
+  return value;
+}
+
+/** A stream has its result in an event. */
+function resultIn(value: unknown): object {
+  return (isObject(value) && value.type === 'result' ? value.result : value) as object;
 }
 
 /** A structured clone would lose an error's class and fields. */
@@ -49,7 +65,7 @@ export function thrownFrom(entry: (...args: never[]) => unknown, error: unknown)
   return error;
 }
 
-function packLeniently(value: unknown): Json {
+function packLeniently(value: unknown): Packed {
   try {
     return JSON.stringify(value);
   } catch {

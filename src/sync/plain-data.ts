@@ -1,7 +1,7 @@
 import { badOption } from '../protocol/check-options.js';
 import { McpError } from '../protocol/errors.js';
-import { isObject } from '../support/objects.js';
-import { pack, unpack } from './packing.js';
+import { sendable } from '../protocol/sendable.js';
+import { isTransport } from '../transport/server.js';
 import { tagOf, USE_ASYNC } from './synchronous.js';
 
 /** A copy that can be posted. Unlike JSON it keeps `Infinity` and `undefined`, which mean something in options. */
@@ -12,7 +12,7 @@ export function plainData(value: unknown, path = '', parents: unknown[] = []): u
   if (typeof value !== 'object' || value === null) return value;
   if (parents.includes(value)) throw badOption(path, 'free of circular references');
   // A URL becomes its text here.
-  if (path === 'meta' || (path && typeof Reflect.get(value, 'toJSON') === 'function')) return unpack(pack(value));
+  if (path === 'meta' || (path && typeof Reflect.get(value, 'toJSON') === 'function')) return sendable(value, path);
   refuseTransport(value, path);
   const within = [...parents, value];
   if (Array.isArray(value)) return value.map((item) => plainData(item, path, within));
@@ -26,7 +26,7 @@ export function pathTo(path: string, name: string): string {
 }
 
 export function refuseTransport(value: unknown, path: string): void {
-  if (!isObject(value) || typeof value.connect !== 'function') return;
+  if (!isTransport(value)) return;
   const plain = "{ command: 'node', args: ['server.js'] } or { url: 'https://example.com/mcp' }";
   throw cannotCross(
     `a transport instance${path && ` ("${path}")`}`,

@@ -2,8 +2,9 @@ import type { CallToolOptions } from '../client/options.js';
 import { TOOL_RULES } from '../client/rules.js';
 import type { StandardSchema } from '../client/tools/standard-schema.js';
 import { amend, McpError } from '../protocol/errors.js';
+import { sendable } from '../protocol/sendable.js';
 import type { CallToolResult } from '../protocol/types/index.js';
-import { checkOptions } from '../protocol/check-options.js';
+import { checkOptions, checkValue, OBJECT } from '../protocol/check-options.js';
 import { onAbort } from '../support/abort.js';
 import { noop } from '../support/objects.js';
 import type { Bridge } from './bridge.js';
@@ -36,9 +37,9 @@ export class RemoteCall {
     server: string | undefined,
   ) {
     this.id = bridge.nextId();
-    this.call = { server, method, args: args.map(pack), part };
+    this.call = { server, method, args: args.map((each) => pack(sendable(each, 'params'))), part };
     if (options == null) return;
-    checkOptions(options, {});
+    checkValue('the options', options, OBJECT);
     const { signal, outputSchema, context, ...rest } = options;
     this.call.options = new Crossing((handler) => this.register(handler)).part(rest, REQUEST_OPTIONS);
     // The worker checks the rest.

@@ -1,20 +1,19 @@
-import { atLeast, checkOptions, rule, type Rules } from '../protocol/check-options.js';
+import { BUFFER_RULES, bufferingOf } from '../client/to-async-iterable.js';
+import { atLeast, checkOptions, type Rules } from '../protocol/check-options.js';
 import type { BlockingIterator } from './blocking-iterator.js';
 import type { Bridge } from './bridge.js';
 import type { Outcome } from './messages.js';
 import type { IteratorOptions } from './options.js';
-import { thrownFrom, unpack } from './packing.js';
+import { thrownFrom, valueOf } from './packing.js';
 import type { RemoteCall } from './remote-call.js';
 
-export const ITERATOR_RULES: Rules = {
-  timeout: atLeast(0),
-  bufferSize: rule('a whole number, 1 or more', (value) => Number.isInteger(value) && (value as number) >= 1),
-};
+const ITERATOR_RULES: Rules = { timeout: atLeast(0), ...BUFFER_RULES };
+/** Progress that nobody has read yet must not cost a call its result. */
+const OF_A_CALL = { timeout: Infinity, bufferSize: Infinity, overflow: 'error' } as const;
 
-export function checkIteratorOptions(options: IteratorOptions = {}): Required<IteratorOptions> {
+export function checkIteratorOptions(options: IteratorOptions): Required<IteratorOptions> {
   checkOptions(options, ITERATOR_RULES);
-  const { timeout = Infinity, bufferSize = 1000 } = options;
-  return { timeout, bufferSize };
+  return { timeout: options.timeout ?? Infinity, ...bufferingOf(options) };
 }
 
 export class RemoteStream<Value> implements BlockingIterator<Value> {
@@ -27,12 +26,12 @@ export class RemoteStream<Value> implements BlockingIterator<Value> {
 
   /** `listening` is given for a stream that awaits no result. */
   constructor(bridge: Bridge, remote: RemoteCall, listening?: Required<IteratorOptions>) {
-    const { timeout, bufferSize } = listening ?? checkIteratorOptions();
+    const { timeout, ...buffering } = listening ?? OF_A_CALL;
     this.#onlyListens = listening !== undefined;
     this.#bridge = bridge;
     this.#remote = remote;
     this.#timeout = timeout;
-    this.#closingOnError(() => remote.ask({ type: 'open', call: remote.call, bufferSize }, remote.id));
+    this.#closingOnError(() => remote.ask({ type: 'open', call: remote.call, buffering }, remote.id));
   }
 
   next(): IteratorResult<Value, undefined> {
@@ -43,10 +42,10 @@ export class RemoteStream<Value> implements BlockingIterator<Value> {
   poll(timeout = 0): Value | undefined {
     checkIteratorOptions({ timeout });
     if (this.#closed) return undefined;
-    const { value: json, gap, dropped } = this.#closingOnError(() => this.#read(timeout));
-    this.dropped = dropped ?? this.dropped;
-    if (gap === 'end') this.close();
-    const value = unpack<(Value & { type?: string; result?: unknown }) | undefined>(json);
+    const outcome = this.#closingOnError(() => this.#read(timeout));
+    this.dropped = outcome.dropped ?? this.dropped;
+    if (outcome.gap === 'end') this.close();
+    const value = valueOf<(Value & { type?: string; result?: unknown }) | undefined>(outcome);
     if (value?.type === 'result') this.#remote.withParsed(value.result);
     return value;
   }

@@ -1,27 +1,29 @@
 import type { McpAsyncClient } from '../client/async-client.js';
 import type { CallToolOptions, ToolEvent, WatchOptions } from '../client/options.js';
-import { ANYTHING, checkOptions, type Rules } from '../protocol/check-options.js';
-import { mistypedIn } from '../protocol/mistyped-options.js';
+import { TOOL_RULES } from '../client/rules.js';
+import { ANYTHING, checkOptions } from '../protocol/check-options.js';
 import type { CallToolResult } from '../protocol/types/index.js';
 import type { CloseOptions } from '../session/options.js';
 import { CLOSE_RULES } from '../session/settings.js';
 import type { BlockingIterator } from './blocking-iterator.js';
 import { Bridge } from './bridge.js';
 import type { Kind } from './kinds.js';
-import type { Json } from './messages.js';
+import type { Packed } from './messages.js';
 import type { IteratorOptions, SyncCallToolOptions } from './options.js';
-import { thrownFrom, unpack } from './packing.js';
+import { thrownFrom, unpack, valueOf } from './packing.js';
 import { plainData } from './plain-data.js';
 import { RemoteCall, type Use } from './remote-call.js';
-import { checkIteratorOptions, ITERATOR_RULES, RemoteStream } from './remote-stream.js';
+import { checkIteratorOptions, RemoteStream } from './remote-stream.js';
 import type { Shape } from './shapes.js';
 import { synchronous } from './synchronous.js';
+
+const CALL_RULES = { ...TOOL_RULES, onProgress: ANYTHING };
 
 type Member<Subject> = keyof Subject & string;
 
 /** The ways to use a member of the async client or hub in the worker. */
 export class Remote<Subject> {
-  private lastFacts: Json;
+  private lastFacts: Packed;
 
   /** With `server`, it stands for that server's client in the worker's hub. */
   private constructor(
@@ -48,7 +50,7 @@ export class Remote<Subject> {
   }
 
   callTool(request: unknown, given: SyncCallToolOptions): CallToolResult {
-    checkOptions(given, {});
+    checkOptions(given, CALL_RULES);
     const { onProgress, ...options } = given;
     if (!onProgress) return this.request(this.callTool, { method: 'callTool', args: [request], options });
     const report = synchronous('onProgress', onProgress);
@@ -67,17 +69,12 @@ export class Remote<Subject> {
 
   /** A stream with no end of its own. */
   listen<Value>(member: Member<Subject>, options: IteratorOptions = {}): BlockingIterator<Value> {
-    return this.stream({ method: member, args: [] }, this.listening(options));
+    return this.stream({ method: member, args: [] }, checkIteratorOptions(options));
   }
 
   watch<Value>(args: unknown[], options: IteratorOptions & WatchOptions = {}): BlockingIterator<Value> {
-    const listening = this.listening(options, { context: ANYTHING });
-    return this.stream({ method: 'watchResource', args, options: { context: options.context } }, listening);
-  }
-
-  /** For mistyped names that the worker never sees. They show in the diagnostics, like those that it finds itself. */
-  tellMistakes(messages: string[], server = this.server): void {
-    if (messages.length > 0) this.bridge.tell({ type: 'mistakes', id: this.bridge.nextId(), messages, server });
+    const { context, ...listening } = options;
+    return this.stream({ method: 'watchResource', args, options: { context } }, checkIteratorOptions(listening));
   }
 
   /** What is known without asking a server, and stays known after closing. */
@@ -100,17 +97,12 @@ export class Remote<Subject> {
     }
   }
 
-  private listening(options: IteratorOptions, more?: Rules): Required<IteratorOptions> {
-    this.tellMistakes(mistypedIn(options, { ...ITERATOR_RULES, ...more }));
-    return checkIteratorOptions(options);
-  }
-
   /** An error's stack begins where `entry` was called. */
   private request<Result>(entry: (...args: never[]) => unknown, use: Use): Result {
     let remote: RemoteCall | undefined;
     try {
       remote = new RemoteCall(this.bridge, use, this.server);
-      return remote.withParsed(unpack(remote.ask({ type: 'call', call: remote.call }, remote.id).value));
+      return remote.withParsed(valueOf(remote.ask({ type: 'call', call: remote.call }, remote.id)));
     } catch (error) {
       throw thrownFrom(entry, error);
     } finally {

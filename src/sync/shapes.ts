@@ -1,4 +1,4 @@
-// Where options may hold functions. One in any other place is refused.
+// Where options may hold functions, and what each is for.
 import type { ConsumerOptions } from '../client/options.js';
 import type { QuestionHandlers } from '../session/options.js';
 import type { Role } from './messages.js';

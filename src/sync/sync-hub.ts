@@ -1,6 +1,5 @@
 import type * as O from '../client/options.js';
 import type { ToolName, ToolRequest, ToolResult, Untyped, WithOutputSchema } from '../client/tools/typed.js';
-import { mistypedInEntry } from '../hub/definition.js';
 import type { McpHub } from '../hub/hub.js';
 import type { ListOptions } from '../hub/promises.js';
 import type { FromServer, HubPrompt, HubState, HubStatus, HubTool } from '../hub/types.js';
@@ -28,7 +27,6 @@ export class McpSyncHub<in out Tools = Untyped> {
   /** Starts the worker, which connects to the servers in the background. */
   constructor(config: SyncHubConfig = { mcpServers: {} }, options: McpSyncHubOptions = {}) {
     this.#remote = Remote.start(HUB, loaded(config), options);
-    this.#tellMistakes(config.mcpServers);
   }
 
   /** The tools of the servers that work. It waits for servers that are starting. */
@@ -151,12 +149,10 @@ export class McpSyncHub<in out Tools = Untyped> {
   /** Makes the hub's servers those of `config`. A server restarts only if the way to reach it has changed. */
   applyConfig(config: SyncHubConfig): void {
     this.#remote.configure('applyConfig', [], { value: loaded(config), shape: HUB_CONFIG });
-    this.#tellMistakes(config.mcpServers);
   }
 
   addServer(name: string, server: SyncHubServer): void {
     this.#remote.configure('addServer', [name], { value: server, shape: HUB_SERVER, path: String(name) });
-    this.#tellMistakes({ [name]: server });
   }
 
   removeServer(name: string): void {
@@ -199,11 +195,6 @@ export class McpSyncHub<in out Tools = Untyped> {
 
   [Symbol.dispose](): void {
     this.close();
-  }
-
-  /** An entry's origin knows the mistyped keys of its file. It also holds every variable, so it stays on this thread. */
-  #tellMistakes(servers: SyncHubConfig['mcpServers']): void {
-    for (const [name, entry] of Object.entries(servers)) this.#remote.tellMistakes(mistypedInEntry(entry), name);
   }
 }
 

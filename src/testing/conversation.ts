@@ -2,6 +2,7 @@ import type { Subscription } from 'rxjs';
 import { ErrorCode, McpError } from '../protocol/errors.js';
 import { isRequest, isResponse, remoteError } from '../protocol/json-rpc.js';
 import type { JsonRpcMessage, JsonRpcRequest, JsonRpcResponse } from '../protocol/json-rpc.js';
+import { writeJson } from '../support/json.js';
 import { isObject, messageOf, type JsonObject } from '../support/objects.js';
 import { askInRounds, Handshake, statelessMethods } from './eras.js';
 import { entryOf, featureMethods, InputRequired, run } from './features.js';
@@ -10,7 +11,7 @@ import type { Channel, Stage } from './stage.js';
 
 const CACHEABLE = /\/(list|read|discover)$/;
 
-export const jsonRpc = (fields: object): string => JSON.stringify({ jsonrpc: '2.0', ...fields });
+export const jsonRpc = (fields: object): string => writeJson({ jsonrpc: '2.0', ...fields });
 
 /** A fake server's side of one connection or session. */
 export class Conversation {

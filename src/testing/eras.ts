@@ -4,6 +4,7 @@ import { ErrorCode, McpError } from '../protocol/errors.js';
 import type { JsonRpcRequest } from '../protocol/json-rpc.js';
 import { Meta } from '../protocol/versions.js';
 import { onAbort } from '../support/abort.js';
+import { parseWithBigInts, writeJson } from '../support/json.js';
 import type { JsonObject } from '../support/objects.js';
 import { InputRequired } from './features.js';
 import type { FakeCall, FakeHandler } from './script.js';
@@ -76,9 +77,9 @@ export function statelessMethods(stage: Stage, { id, params }: JsonRpcRequest): 
 export function askInRounds({ requestState = '[]', inputResponses }: JsonObject = {}): FakeCall['ask'] {
   let asked = 0;
   return async <Result>(method: string, params?: object) => {
-    const answers = [...(JSON.parse(String(requestState)) as Result[]), ...Object.values(inputResponses ?? {})];
+    const answers = [...(parseWithBigInts(String(requestState)) as Result[]), ...Object.values(inputResponses ?? {})];
     if (asked < answers.length) return answers[asked++] as Result;
     const inputRequests = { question: { method, params } };
-    throw new InputRequired({ resultType: 'input_required', inputRequests, requestState: JSON.stringify(answers) });
+    throw new InputRequired({ resultType: 'input_required', inputRequests, requestState: writeJson(answers) });
   };
 }

@@ -3,7 +3,7 @@ import { firstValueFrom } from 'rxjs';
 import { ErrorCode, McpError } from '../protocol/errors.js';
 import { STATELESS_VERSION } from '../protocol/versions.js';
 import { runHandler } from '../support/awaitable.js';
-import { isObject, messageOf, type JsonObject } from '../support/objects.js';
+import { asText, isObject, messageOf, type JsonObject } from '../support/objects.js';
 import type { FakeCall, FakeHandler, FakeServerOptions } from './script.js';
 
 const RESOURCE_NOT_FOUND = -32002;
@@ -75,5 +75,5 @@ function toolFailure(thrown: unknown): object {
 }
 
 function textBlock(value: unknown): object {
-  return { type: 'text', text: typeof value === 'string' ? value : JSON.stringify(value) };
+  return { type: 'text', text: asText(value) };
 }

@@ -1,8 +1,9 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { json } from 'node:stream/consumers';
+import { text } from 'node:stream/consumers';
 import type { JsonRpcMessage } from '../protocol/json-rpc.js';
+import { parseWithBigInts } from '../support/json.js';
 import { isObject } from '../support/objects.js';
 import { HttpRoutes } from './http-routes.js';
 import type { Received } from './script.js';
@@ -20,7 +21,7 @@ export function httpFront(stage: Stage, type: 'http' | 'sse'): HttpFront {
   const routes = new HttpRoutes(stage, type);
   const serve = async (request: IncomingMessage, response: ServerResponse) => {
     if (request.method !== 'POST') return routes.other(request, response);
-    const message = await json(request);
+    const message = parseWithBigInts(await text(request));
     if (!isObject(message)) throw new Error('not a message');
     stage.record({ ...message, headers: request.headers } as Received);
     routes.post(message as unknown as JsonRpcMessage, request, response);

@@ -4,6 +4,7 @@ import { decode, standInFor, tooLarge } from '../protocol/decode.js';
 import { McpError } from '../protocol/errors.js';
 import { encode, type JsonRpcMessage } from '../protocol/json-rpc.js';
 import { Inlet } from '../support/inlet.js';
+import { parseWithBigInts } from '../support/json.js';
 import { messageOf } from '../support/objects.js';
 import { standaloneContext } from '../transport/context.js';
 import type { McpConnection, McpTransport, TransportContext } from '../transport/transport.js';
@@ -60,7 +61,7 @@ function pair(context: TransportContext): { peer: InMemoryPeer; connection: McpC
   const send = (message: JsonRpcMessage) => {
     if (!open) throw new McpError('transport', 'the connection is closed', { delivery: 'not-sent', transient: true });
     const text = encode(message);
-    deliver(() => toServer.next(JSON.parse(text) as JsonRpcMessage));
+    deliver(() => toServer.next(parseWithBigInts(text) as JsonRpcMessage));
     return EMPTY;
   };
   return {

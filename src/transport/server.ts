@@ -1,10 +1,12 @@
+import { defer, isObservable, tap, type Observable } from 'rxjs';
+import { badOption, checkValue, rule } from '../protocol/check-options.js';
 import { McpError } from '../protocol/errors.js';
-import { isObject } from '../support/objects.js';
+import { isObject, noop } from '../support/objects.js';
 import { SseClientTransport, type SseTransportOptions } from './http/sse-transport.js';
 import { StreamableHttpClientTransport } from './http/streamable-transport.js';
 import type { StdioServer } from './stdio/parameters.js';
 import { StdioClientTransport } from './stdio/stdio-transport.js';
-import type { McpTransport } from './transport.js';
+import type { McpConnection, McpTransport, TransportContext } from './transport.js';
 
 /** A server that is already running. Without a `type`, the client finds out. */
 export interface HttpServer extends SseTransportOptions {
@@ -14,10 +16,15 @@ export interface HttpServer extends SseTransportOptions {
 
 export type McpServer = McpTransport | StdioServer | HttpServer;
 
+const TRANSPORT = 'a transport whose connect() returns an Observable';
+const CONNECTION = rule('an object with incoming$, send and close', (value) =>
+  isObservable((value as Partial<McpConnection> | undefined)?.incoming$),
+);
+
 /** The transports that may reach `server`, the likeliest first. */
 export function transportsFor(server: McpServer): [McpTransport, ...McpTransport[]] {
   if (!isObject(server)) throw new McpError('config', 'the server must be { command }, { url } or a transport');
-  if (typeof (server as Partial<McpTransport>).connect === 'function') return [server as unknown as McpTransport];
+  if (isTransport(server)) return [server];
   const { command, url, type } = server as { command?: unknown; url?: unknown; type?: unknown };
   if ((command === undefined) === (url === undefined))
     throw new McpError('config', 'the server needs either a command or a url');
@@ -29,4 +36,27 @@ export function transportsFor(server: McpServer): [McpTransport, ...McpTransport
   if (type === 'sse') return [sse, http];
   if (type === undefined) return [http, sse];
   throw new McpError('config', `type must be 'http' or 'sse', or be left out; it is ${JSON.stringify(type)}`);
+}
+
+/** Throws for the official SDK's objects: its servers and clients have an async `connect`, and its transports `start`. */
+export function isTransport(value: unknown): value is McpTransport {
+  if (!isObject(value)) return false;
+  const { connect, start } = value;
+  const connects = typeof connect === 'function';
+  // Of functions, only async ones and generators have a tag.
+  const isForeign = connects ? Symbol.toStringTag in connect : typeof start === 'function';
+  if (!isForeign) return connects;
+  throw badOption('the server', `{ command }, { url } or ${TRANSPORT}. An object of the official SDK is none of these`);
+}
+
+/** `transport.connect`, which may be an application's, with what it gives checked. */
+export function connectionsOf(transport: McpTransport, context: TransportContext): Observable<McpConnection> {
+  return defer(() => {
+    const connections$ = transport.connect(context);
+    if (isObservable(connections$))
+      return connections$.pipe(tap((each) => checkValue('a connection', each, CONNECTION)));
+    // Nobody else would see a promise fail, and that would end the process.
+    Promise.resolve(connections$).catch(noop);
+    throw badOption('the server', TRANSPORT);
+  });
 }

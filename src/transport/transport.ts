@@ -10,8 +10,6 @@ export interface McpTransport {
   readonly label?: string;
   /** @internal That of the connections that it is meant to give. Only the built-in transports have one. */
   readonly kind?: string;
-  /** @internal What the client is to tell of the options that it was made with. */
-  readonly mistypedOptions?: readonly string[];
   /** @internal */
   credentialSource?(client: Pick<TransportContext, 'auth' | 'fetch'>): CredentialSource;
   /** @internal What tells this server from any other, and its fixed credentials from any others. Both may be secret. */

@@ -18,6 +18,7 @@ import { mirroringOf } from '../../protocol/mirrored-headers.js';
 import type { ListToolsResult, Tool } from '../../protocol/types/index.js';
 import type { Caller } from '../../session/caller.js';
 import type { RequestOptions } from '../../session/options.js';
+import { LIST_RULES } from '../../session/settings.js';
 import type { Memory } from '../../session/state.js';
 import { messageOf } from '../../support/objects.js';
 import { Recent } from '../../support/recent.js';
@@ -110,8 +111,12 @@ export class ToolCatalog implements Memory {
 
   /** A caller's own `listTools`. */
   list(options: ListOptions): Observable<ListToolsResult> {
-    return this.requester.forCaller(LIST_TOOLS.name, undefined, options, (call) =>
-      this.fetch(call).pipe(map(({ result }) => result)),
+    return this.requester.forCaller(
+      LIST_TOOLS.name,
+      undefined,
+      options,
+      (call) => this.fetch(call).pipe(map(({ result }) => result)),
+      LIST_RULES,
     );
   }
 

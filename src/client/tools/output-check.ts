@@ -1,7 +1,8 @@
 import { firstValueFrom } from 'rxjs';
 import type { Report } from '../../protocol/diagnostic.js';
+import { loadValidator } from '../../protocol/json-schema/load.js';
 import type { CallToolResult, Tool } from '../../protocol/types/index.js';
-import { lazily } from '../../support/load-module.js';
+import { writeRounded } from '../../support/json.js';
 import { excerpt, messageOf } from '../../support/objects.js';
 import { Recent } from '../../support/recent.js';
 import type { JsonSchemaValidator } from '../options.js';
@@ -10,7 +11,6 @@ import type { Listing } from './listing.js';
 
 const MOST_UNLISTED = 1000;
 const unusableSchemas = new WeakSet<object>();
-const loadValidator = lazily(() => import('./json-schema/index.js'));
 
 /** Holds a tool's `structuredContent` to the schema that the tool has for its caller. */
 export class OutputCheck {
@@ -59,9 +59,9 @@ export class OutputCheck {
 
   private async faultOf({ name, outputSchema }: Tool, value: unknown): Promise<string | undefined> {
     if (!outputSchema || unusableSchemas.has(outputSchema)) return undefined;
-    let validate = this.validator;
+    let validate = this.validator && acceptingLongIntegers(this.validator);
     try {
-      validate ??= (await loadValidator()).validateJson;
+      validate ??= await builtInValidator();
       const { valid, errorMessage = 'it is not valid' } = await validate(outputSchema, value);
       return valid ? undefined : excerpt(errorMessage);
     } catch (error) {
@@ -73,4 +73,19 @@ export class OutputCheck {
       return undefined;
     }
   }
+}
+
+async function builtInValidator(): Promise<JsonSchemaValidator> {
+  const { validateJson } = await loadValidator();
+  return (schema, value) => validateJson(schema, value, { wasReceived: true });
+}
+
+/** An application's validator does not know that a long string of digits may have been an integer. */
+function acceptingLongIntegers(validate: JsonSchemaValidator): JsonSchemaValidator {
+  return async (schema, value) => {
+    const verdict = await validate(schema, value);
+    if (verdict.valid) return verdict;
+    const json = writeRounded(value);
+    return json === JSON.stringify(value) ? verdict : validate(schema, JSON.parse(json));
+  };
 }

@@ -1,5 +1,5 @@
 import { catchError, defer, map, Observable, type Subscriber } from 'rxjs';
-import { badOption } from '../../protocol/check-options.js';
+import { badOption, checkValue } from '../../protocol/check-options.js';
 import { McpError } from '../../protocol/errors.js';
 import { CALL_TOOL, customMethod } from '../../protocol/methods.js';
 import type { CallToolRequest, CallToolResult, McpNotification, Task } from '../../protocol/types/index.js';
@@ -11,7 +11,7 @@ import { IGNORE, type JsonObject } from '../../support/objects.js';
 import type { CallToolOptions, JsonSchemaValidator, ToolEvent } from '../options.js';
 import { eventsThenResult } from '../request-events.js';
 import type { Requester } from '../requester.js';
-import { TOOL_RULES } from '../rules.js';
+import { NAMED_REQUEST, TOOL_RULES } from '../rules.js';
 import { progressIn } from '../streams.js';
 import type { ToolCatalog } from './catalog.js';
 import { abandonTask, followTask } from './follow-task.js';
@@ -82,8 +82,7 @@ export class ToolCaller {
 
   private run(call: ToolCall, onInterim?: Interim): Observable<CallToolResult> {
     const { requester, catalog } = this;
-    if (typeof call.params?.name !== 'string')
-      throw badOption('the request', "an object such as { name: 'add', arguments: { a: 1 } }");
+    checkValue('request', call.params, NAMED_REQUEST);
     // Begun first, so that an interceptor that lets one request through at a time does not hold it behind the call.
     if (requester.intercepts && catalog.listsByItself && !catalog.anybodys && !catalog.saved)
       catalog.startSurvey({ ...call });

@@ -1,5 +1,5 @@
 import { firstValueFrom, lastValueFrom } from 'rxjs';
-import { checkOptions, checkValue, FUNCTION, rule } from '../../protocol/check-options.js';
+import { ANYTHING, checkOptions, checkValue, FUNCTION, rule } from '../../protocol/check-options.js';
 import { fromAwaitable } from '../../support/awaitable.js';
 import { IGNORE } from '../../support/objects.js';
 import { Ledger } from './ledger.js';
@@ -20,7 +20,7 @@ const OR_NOTHING = { defaultValue: undefined };
 export function createWebhookHandler<Data = Record<string, unknown>>(
   options: WebhookHandlerOptions<Data>,
 ): (request: Request) => Promise<Response> {
-  checkOptions(options, { onError: FUNCTION });
+  checkOptions(options, { secret: ANYTHING, onUpdate: ANYTHING, onError: FUNCTION });
   checkValue('secret', options.secret, SECRET_OPTION);
   checkValue('onUpdate', options.onUpdate, FUNCTION);
   const { secret, onUpdate, onError } = options;

@@ -1,3 +1,4 @@
+import { parseJson } from '../../support/json.js';
 import { parseObject } from '../../support/objects.js';
 import { remoteError } from '../faults.js';
 import type { Post } from './post.js';
@@ -9,7 +10,7 @@ export type Message =
 
 /** What a post says, once it is known to be signed with `secret`. */
 export function messageIn({ id, subscriptionId, body }: Post, secret: string): Message {
-  const frame = parseObject(new TextDecoder().decode(body));
+  const frame = parseObject(new TextDecoder().decode(body), parseJson);
   if (!frame) return { type: 'malformed' };
   const { name, challenge } = frame;
   const cursor = typeof frame.cursor === 'string' ? frame.cursor : null;

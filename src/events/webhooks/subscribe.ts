@@ -1,11 +1,12 @@
 import { catchError, concatMap, defer, finalize, map, of, type Observable } from 'rxjs';
 import { McpError, type McpAsyncClient, type RequestOptions } from '../../index.js';
-import { ownOptions, REQUEST_RULES } from '../../session/settings.js';
+import { ownOptions } from '../../session/settings.js';
 import { isObject } from '../../support/objects.js';
 import { findEventType, notDeliveredBy } from '../event-types.js';
 import { lacksSubscription } from '../faults.js';
 import { forwarded } from '../forwarded.js';
 import type { Frame } from '../position.js';
+import { WEBHOOK_RULES } from '../rules.js';
 import { ownSubscribeOptions, ownTarget } from './arguments.js';
 import { hiddenPartOf } from './secret.js';
 import type {
@@ -35,7 +36,7 @@ export function unsubscribeWebhook(
 ): Observable<boolean> {
   return defer(() => {
     const { url, ...request } = ownTarget(target);
-    const own = ownOptions(options, REQUEST_RULES);
+    const own = ownOptions(options, WEBHOOK_RULES);
     return send(client, 'events/unsubscribe', { ...request, delivery: { url } }, { ...own, retry: REPEATABLE });
   }).pipe(
     map(() => true),

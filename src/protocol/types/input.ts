@@ -69,5 +69,5 @@ export interface ElicitUrlRequest extends Extensible {
 
 export interface ElicitResult extends Extensible {
   action: 'accept' | 'decline' | 'cancel';
-  content?: Record<string, string | number | boolean | string[]>;
+  content?: Record<string, string | number | bigint | boolean | string[]>;
 }

@@ -5,6 +5,7 @@ import { LIMITS } from '../../protocol/limits.js';
 import { mayAskForInput } from '../../protocol/methods.js';
 import type { Extensible } from '../../protocol/types/common.js';
 import type { AsyncContext } from '../../support/async-context.js';
+import { isLongInteger, writeJson } from '../../support/json.js';
 import { isObject } from '../../support/objects.js';
 import { after } from '../../support/timers.js';
 import type { Channel } from '../rpc/channel.js';
@@ -38,8 +39,7 @@ export class ServerRequests {
 
   answer(request: JsonRpcRequest, during?: PendingRequest): void {
     const { id, method, params = {} } = request;
-    if (this.open.has(id))
-      return this.parts.reporter.report('stray', `the server sent request ${JSON.stringify(id)} twice`);
+    if (this.open.has(id)) return this.parts.reporter.report('stray', `the server sent request ${writeJson(id)} twice`);
     // What is asked on behalf of a task is answered in that task's name.
     const task = (params as Extensible)._meta?.[RELATED_TASK];
     const owner = during ?? this.waiterFor(task);
@@ -64,11 +64,13 @@ export class ServerRequests {
   }
 
   drop(id: unknown): void {
-    this.open.get(id)?.work.unsubscribe();
+    // In a cancellation, an id beyond 2^53 is a string of digits.
+    const question = this.open.get(id) ?? (isLongInteger(id) ? this.open.get(BigInt(id)) : undefined);
+    question?.work.unsubscribe();
   }
 
   dropAll(): void {
-    for (const id of this.open.keys()) this.drop(id);
+    for (const { work } of this.open.values()) work.unsubscribe();
   }
 
   refuseThoseOf(pending: PendingRequest): void {

@@ -3,6 +3,7 @@ import { amend, asMcpError, McpError, shows } from '../../protocol/errors.js';
 import { STATELESS_VERSION } from '../../protocol/versions.js';
 import type { AsyncContext } from '../../support/async-context.js';
 import { Broadcast } from '../../support/broadcast.js';
+import { connectionsOf } from '../../transport/server.js';
 import type { McpTransport, TransportContext } from '../../transport/transport.js';
 import type { Caller } from '../caller.js';
 import { Clock, Deadline } from '../clock.js';
@@ -126,7 +127,7 @@ export class Negotiator {
       const resources = new Subscription();
       let channel: Channel | undefined;
       attempt.underWay.add(() => channel ?? resources.unsubscribe());
-      const connecting = transport.connect(this.#transportContext).subscribe({
+      const connecting = connectionsOf(transport, this.#transportContext).subscribe({
         next: (connection) => {
           if (channel) return;
           const opened = new Channel(connection, resources, attempt.caller.context, parts);

@@ -1,12 +1,11 @@
 import { Observable } from 'rxjs';
 import type { Rules } from '../../protocol/check-options.js';
 import { McpError, type Delivery } from '../../protocol/errors.js';
-import { mistypedIn } from '../../protocol/mistyped-options.js';
+import { sendable } from '../../protocol/sendable.js';
 import { onAbort } from '../../support/abort.js';
 import { AsyncContext } from '../../support/async-context.js';
 import { attending, inOwnInvocation } from '../../support/invocations.js';
-import { messageOf, type JsonObject } from '../../support/objects.js';
-import { snapshot } from '../../support/snapshot.js';
+import { type JsonObject } from '../../support/objects.js';
 import { observerIn } from '../../support/streams.js';
 import type { Caller } from '../caller.js';
 import { Clock, Deadline } from '../clock.js';
@@ -49,8 +48,7 @@ export function forCaller<Options extends RequestOptions, Value>(
 ): Observable<Value> {
   const call$ = new Observable<Value>((subscriber) => {
     const options = ownOptions(asked.options, asked.rules);
-    reporter.reportMistakes(mistypedIn(options, asked.rules));
-    const request = { method: asked.method, params: ownParams(asked.params) as JsonObject | undefined };
+    const request = { method: asked.method, params: sendable(asked.params, 'params') as JsonObject | undefined };
     const caller: Caller = {
       context: new AsyncContext(options.context),
       clock: new Clock(loginClock),
@@ -82,13 +80,4 @@ export function forCaller<Options extends RequestOptions, Value>(
     return () => caller.context.run(() => working.unsubscribe());
   });
   return attending(clientContext, inOwnInvocation(call$));
-}
-
-/** A copy that the caller cannot change while the request waits. */
-export function ownParams<Params>(params: Params): Params {
-  try {
-    return snapshot(params);
-  } catch (cause) {
-    throw new McpError('config', `the request cannot be written: ${messageOf(cause)}`, { cause, delivery: 'not-sent' });
-  }
 }

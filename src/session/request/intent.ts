@@ -1,4 +1,4 @@
-import { alwaysWantsProgress } from '../../protocol/methods.js';
+import { alwaysWantsProgress, takesArguments } from '../../protocol/methods.js';
 import type { JsonObject } from '../../support/objects.js';
 import type { Intent } from '../dialects/dialect.js';
 import { tokenFor } from '../progress-tokens.js';
@@ -10,7 +10,8 @@ export function intentOf(
   request: OpenRequest,
   state: SessionState,
 ): (id: number, answers: JsonObject | undefined) => Intent {
-  const { method, params, options, caller, onNotification, outlives } = request.plan;
+  const { method, params: asked, options, caller, onNotification, outlives } = request.plan;
+  const params = asked?.arguments == null && takesArguments(method) ? { ...asked, arguments: {} } : asked;
   const { headers, inputSchema } = options;
   const given = params?._meta as JsonObject | undefined;
   const meta = (given ?? options.meta) && { ...given, ...options.meta };

@@ -1,6 +1,7 @@
 import { concat, defer, filter, ignoreElements, merge, Subscription, tap, type Observable } from 'rxjs';
 import { McpAsyncClient } from '../../client/async-client.js';
 import type { CallToolOptions } from '../../client/options.js';
+import type { BufferOptions } from '../../client/to-async-iterable.js';
 import { fromAwaitable } from '../../support/awaitable.js';
 import type { Call, Outcome, Setup, ToWorker } from '../messages.js';
 import { outcomeOf, packError, unpack } from '../packing.js';
@@ -43,7 +44,7 @@ export class Host {
       case 'close':
         return this.replyOnce(id, () => this.subject.close(message.options, message.server), reply);
       case 'open':
-        this.callers.runAs(message.call.caller, (caller) => this.open(id, message.call, message.bufferSize, caller));
+        this.callers.runAs(message.call.caller, (caller) => this.open(id, message.call, message.buffering, caller));
         return acknowledge(reply);
       case 'read':
         return this.read(message.stream, message.timeout, reply);
@@ -51,8 +52,6 @@ export class Host {
         return this.controllers.get(id)?.abort();
       case 'leave':
         return this.work.get(id)?.unsubscribe();
-      case 'mistakes':
-        return this.subject.tellMistakes(message.messages, message.server);
       case 'answer':
         return this.invoker.settle(id, message.outcome);
     }
@@ -81,9 +80,9 @@ export class Host {
     );
   }
 
-  private open(id: number, call: Call, bufferSize: number, caller?: Caller): void {
+  private open(id: number, call: Call, buffering: Required<BufferOptions>, caller?: Caller): void {
     const work = this.track(id);
-    const buffer = new StreamBuffer(bufferSize);
+    const buffer = new StreamBuffer(buffering);
     this.buffers.set(id, buffer);
     work.add(() => {
       this.buffers.delete(id);

@@ -2,7 +2,7 @@ import { firstValueFrom, Observable, type Subscriber } from 'rxjs';
 import type { StandardSchema } from '../../client/tools/standard-schema.js';
 import { closedError } from '../../protocol/errors.js';
 import { standingStill } from '../../support/running-time.js';
-import type { Json, LookedUp, Outcome, ToCaller } from '../messages.js';
+import type { Packed, LookedUp, Outcome, ToCaller } from '../messages.js';
 import { pack, unpack, unpackError } from '../packing.js';
 import type { Callers } from './callers.js';
 
@@ -18,7 +18,7 @@ const MOST_BACKLOG = 32 * 2 ** 20;
 const NOTICE_OVERHEAD = 1000;
 
 interface Notice {
-  value: Json;
+  value: Packed;
   subscriber: Subscriber<unknown>;
 }
 

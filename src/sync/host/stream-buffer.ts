@@ -1,4 +1,5 @@
 import type { Observer } from 'rxjs';
+import { fellBehind, type BufferOptions } from '../../client/to-async-iterable.js';
 import { setBackgroundTimeout, type Timer } from '../../support/timers.js';
 import type { Outcome } from '../messages.js';
 import { outcomeOf, packError } from '../packing.js';
@@ -11,7 +12,7 @@ interface Reader {
   timer?: Timer;
 }
 
-/** Holds a stream's values until the calling thread reads them. When full it drops the oldest, and so never a result. */
+/** Holds a stream's values until the calling thread reads them. */
 export class StreamBuffer implements Observer<unknown> {
   private readonly values: Outcome[] = [];
   /** More than one, if a callback reads the iterator that its thread is blocked on. */
@@ -20,16 +21,18 @@ export class StreamBuffer implements Observer<unknown> {
   private dropped = 0;
   private ending: Outcome | undefined;
 
-  constructor(private readonly size: number) {}
+  constructor(private readonly buffering: Required<BufferOptions>) {}
 
   next(value: unknown): void {
-    const outcome = outcomeOf(() => value);
-    this.values.push(outcome);
-    this.characters += outcome.value?.length ?? 0;
-    while (this.values.length > (this.characters > MOST_CHARACTERS ? 1 : this.size)) {
+    if (this.ending) return;
+    while (this.values.length >= this.buffering.bufferSize || this.characters > MOST_CHARACTERS) {
+      if (this.buffering.overflow === 'error') return this.error(fellBehind(this.values.length));
       this.take();
       this.dropped++;
     }
+    const outcome = outcomeOf(() => value);
+    this.values.push(outcome);
+    this.characters += outcome.value?.length ?? 0;
     this.serve();
   }
 

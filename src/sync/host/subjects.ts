@@ -10,7 +10,6 @@ export interface Subject {
   /** The client or hub itself, or the present client of one of the hub's servers. */
   target(server?: string): object;
   hasClient(server: string): boolean;
-  tellMistakes(messages: string[], server?: string): void;
   /** Closes the target, and resolves to what that still knows. */
   close(options?: CloseOptions, server?: string): Promise<object | undefined>;
 }
@@ -26,7 +25,6 @@ async function startClient({ servers, options }: Setup, assembler: Assembler): P
   return {
     target: () => client,
     hasClient: () => false,
-    tellMistakes: (messages) => client.getSession().reporter.reportMistakes(messages),
     close: (closing) => closeAndRecall(client, CLIENT_FACTS, closing, auth),
   };
 }
@@ -43,7 +41,6 @@ async function startHub({ servers, options }: Setup, assembler: Assembler): Prom
       throw new McpError('closed', `The server "${server}" is not running in the hub.`, { delivery: 'not-sent' });
     },
     hasClient: (server) => hub.getClient(server) !== undefined,
-    tellMistakes: (messages, server) => hub.reportMistakes(messages, server),
     async close(closing, server) {
       if (server === undefined) return closeAndRecall(hub, HUB_FACTS, closing, auth);
       const client = hub.getClient(server);

@@ -3,6 +3,7 @@ import { ErrorCode, McpError, withSigns } from '../../protocol/errors.js';
 import { codeOf, remoteError, sameId, type RequestId } from '../../protocol/json-rpc.js';
 import { redactError } from '../../protocol/redact-error.js';
 import { signsInWords, type Sign } from '../../protocol/signs.js';
+import { parseJson } from '../../support/json.js';
 import { excerpt, isObject, messageOf, parseObject } from '../../support/objects.js';
 import { cookieAdvice, explainTls, NO_SESSION_ADVICE, OPAQUE_FAILURE_ADVICE } from './advice.js';
 import { challengeOf } from './challenge.js';
@@ -71,7 +72,7 @@ export function httpFailure(
   sent: Sent,
 ): { error: McpError; turnedAway: boolean } {
   const { status } = response;
-  const reply = parseObject(body);
+  const reply = parseObject(body, parseJson);
   const rpcError = isObject(reply?.error) && reply.error.code != null ? reply.error : undefined;
   // An error with the request's own id may come from its handler, which may have run, whatever the status says.
   const answered = rpcError !== undefined && sent.id !== undefined && sameId(reply?.id, sent.id);

@@ -1,7 +1,6 @@
 import type { Observable, Subscriber } from 'rxjs';
-import { checkOptions } from '../../protocol/check-options.js';
+import { ANYTHING, checkOptions } from '../../protocol/check-options.js';
 import { McpError } from '../../protocol/errors.js';
-import { mistypedIn } from '../../protocol/mistyped-options.js';
 import { setBackgroundTimeout } from '../../support/timers.js';
 import { standaloneContext } from '../context.js';
 import type { CredentialSource, McpConnection, McpTransport, TransportContext } from '../transport.js';
@@ -27,16 +26,13 @@ export class SseClientTransport implements McpTransport {
   readonly label: string;
   /** @internal */
   readonly kind = 'sse';
-  /** @internal */
-  readonly mistypedOptions: readonly string[];
   readonly #address: Address;
   readonly #options: HttpTransportOptions;
   readonly #allowedOrigins: string[];
 
   constructor(server: SseTransportOptions & { url: string | URL }) {
     this.#address = parseAddress(server?.url);
-    checkOptions(server, HTTP_SERVER_RULES);
-    this.mistypedOptions = mistypedIn(server, HTTP_SERVER_RULES);
+    checkOptions(server, { url: ANYTHING, ...HTTP_SERVER_RULES });
     this.#options = ownHttpOptions(server);
     this.#allowedOrigins = (server.allowedOrigins ?? []).map((origin) => new URL(parseAddress(origin).url).origin);
     this.label = this.#address.label;

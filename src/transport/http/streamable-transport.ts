@@ -1,6 +1,5 @@
 import type { Observable } from 'rxjs';
-import { checkOptions } from '../../protocol/check-options.js';
-import { mistypedIn } from '../../protocol/mistyped-options.js';
+import { ANYTHING, checkOptions } from '../../protocol/check-options.js';
 import { standaloneContext } from '../context.js';
 import type { CredentialSource, McpConnection, McpTransport, TransportContext } from '../transport.js';
 import { parseAddress, type Address } from './address.js';
@@ -14,15 +13,12 @@ export class StreamableHttpClientTransport implements McpTransport {
   readonly label: string;
   /** @internal */
   readonly kind = 'http';
-  /** @internal */
-  readonly mistypedOptions: readonly string[];
   readonly #address: Address;
   readonly #options: HttpTransportOptions;
 
   constructor(server: HttpTransportOptions & { url: string | URL }) {
     this.#address = parseAddress(server?.url);
-    checkOptions(server, HTTP_SERVER_RULES);
-    this.mistypedOptions = mistypedIn(server, HTTP_SERVER_RULES);
+    checkOptions(server, { url: ANYTHING, ...HTTP_SERVER_RULES });
     this.#options = ownHttpOptions(server);
     this.label = this.#address.label;
   }

@@ -11,7 +11,6 @@ import {
   WORD,
   type Rules,
 } from '../../protocol/check-options.js';
-import { mistypedIn } from '../../protocol/mistyped-options.js';
 import { Inlet } from '../../support/inlet.js';
 import { isObject } from '../../support/objects.js';
 import { standaloneContext } from '../context.js';
@@ -25,6 +24,7 @@ import { StdioConnection } from './stdio-connection.js';
 const COMMAND = rule('a non-empty string', (value) => TEXT.holds(value) && value !== '');
 const RULES: Rules = {
   type: ANYTHING,
+  command: COMMAND,
   args: listOf('an array of strings', WORD),
   env: rule('an object of names and values', (value) => isObject(value) && Object.values(value).every(WORD.holds)),
   inheritEnv: FLAG,
@@ -36,8 +36,6 @@ export class StdioClientTransport implements McpTransport {
   readonly label: string;
   /** @internal */
   readonly kind = 'stdio';
-  /** @internal */
-  readonly mistypedOptions: readonly string[];
   readonly #server: StdioServer;
   readonly #stderr = new Inlet<string>();
   /** The lines that the server writes to stderr, across restarts. */
@@ -46,7 +44,6 @@ export class StdioClientTransport implements McpTransport {
   constructor(server: StdioServer) {
     checkValue('command', server?.command, COMMAND);
     checkOptions(server, RULES);
-    this.mistypedOptions = mistypedIn(server, RULES);
     const { command, args = [], env = {}, inheritEnv, cwd } = server;
     this.#server = { command, args: args.map(String), env: { ...env }, cwd, ...(inheritEnv && { inheritEnv }) };
     this.label = command;

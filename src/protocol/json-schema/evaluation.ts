@@ -1,4 +1,5 @@
-import { isObject, type JsonObject } from '../../../support/objects.js';
+import { isLongInteger } from '../../support/json.js';
+import { isObject, type JsonObject } from '../../support/objects.js';
 import { assertionFault, lackFault, limit, matches } from './assertions.js';
 import type { SchemaDocument } from './document.js';
 
@@ -27,6 +28,8 @@ export class Evaluation {
   constructor(
     private readonly document: SchemaDocument,
     private stepsLeft: number,
+    /** In what was received, a long string of digits may have been an integer. */
+    private readonly wasReceived: boolean,
   ) {}
 
   /** The first fault. If there is none, what the schema evaluated is added to `outer`. */
@@ -43,6 +46,7 @@ export class Evaluation {
     this.entered.push(this.document.baseOf(schema));
     const fault = this.apply(schema, value, at, evaluated);
     this.entered.pop();
+    if (fault && this.wasReceived && isLongInteger(value)) return this.check(schema, Number(value), at);
     if (!fault) evaluated?.forEach((key) => outer?.add(key));
     return fault;
   }

@@ -1,7 +1,6 @@
 // The project's own, because it needs no `eval` and passes more of the official test suite than those that don't.
-import { LIMITS } from '../../../protocol/limits.js';
-import type { JsonSchema } from '../../../protocol/types/index.js';
-import type { JsonSchemaValidator } from '../../options.js';
+import { LIMITS } from '../limits.js';
+import type { JsonSchema } from '../types/index.js';
 import { SchemaDocument } from './document.js';
 import { Evaluation, weigh } from './evaluation.js';
 import { withTimeLimit } from './time-limit.js';
@@ -13,13 +12,14 @@ const TIME_LIMIT = { base: 500, perValue: 0.05 };
 const documents = new WeakMap<JsonSchema, SchemaDocument>();
 
 /** Throws if the schema cannot be applied: an unknown dialect, a remote `$ref`, or too high a cost. */
-export const validateJson: JsonSchemaValidator = (schema, value) => {
+export function validateJson(schema: JsonSchema, value: unknown, { wasReceived = false } = {}) {
   const document = documents.get(schema) ?? open(schema);
   const size = weigh(value);
-  const run = () => new Evaluation(document, LIMITS.schemaSteps + STEPS_PER_VALUE * size).check(schema, value, '#');
+  const run = () =>
+    new Evaluation(document, LIMITS.schemaSteps + STEPS_PER_VALUE * size, wasReceived).check(schema, value, '#');
   const fault = document.hasPatterns ? withTimeLimit(TIME_LIMIT.base + TIME_LIMIT.perValue * size, run) : run();
   return { valid: !fault, errorMessage: fault && `at ${fault.at}: ${fault.reason}` };
-};
+}
 
 function open(schema: JsonSchema): SchemaDocument {
   if (weigh(schema) > LIMITS.schemaNodes) throw new Error(`it is over the limit of ${LIMITS.schemaNodes} nodes`);

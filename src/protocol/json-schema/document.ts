@@ -1,5 +1,5 @@
-import { eachSubschema, pointerOf, valueAtPointer } from '../../../protocol/subschemas.js';
-import { asText, isObject, type JsonObject } from '../../../support/objects.js';
+import { eachSubschema, pointerOf, valueAtPointer } from '../subschemas.js';
+import { asText, isObject, type JsonObject } from '../../support/objects.js';
 
 /** Only a base for relative ids. Nothing is ever fetched. */
 const ROOT = 'https://schema.invalid/';

@@ -1,0 +1,3 @@
+import { lazily } from '../../support/load-module.js';
+
+export const loadValidator = lazily(() => import('./index.js'));
