@@ -1,6 +1,6 @@
 import { McpError } from '../protocol/errors.js';
 import { onAbort } from '../support/abort.js';
-import { excerpt, isObject, messageOf, type JsonObject } from '../support/objects.js';
+import { excerpt, isObject, messageOf, parseObject, type JsonObject } from '../support/objects.js';
 import { readText } from '../transport/http/body.js';
 import type { FetchInit, FetchResponse } from '../transport/http/fetch.js';
 import type { Renewal } from './renewal.js';
@@ -55,12 +55,7 @@ function reasonOf(thrown: unknown, url: string): string {
 
 /** Goes by the text, since the content type is often wrong. */
 function parseFields(text: string): JsonObject {
-  try {
-    const parsed: unknown = JSON.parse(text);
-    return isObject(parsed) ? parsed : {};
-  } catch {
-    return /^\w+=/.test(text) ? Object.fromEntries(new URLSearchParams(text.trim())) : {};
-  }
+  return parseObject(text) ?? (/^\w+=/.test(text) ? Object.fromEntries(new URLSearchParams(text.trim())) : {});
 }
 
 export function textOf(value: unknown): string | undefined {

@@ -4,7 +4,7 @@ import { homedir } from 'node:os';
 import { dirname, resolve } from 'node:path';
 import { McpError } from '../../protocol/errors.js';
 import { unlessMissing, withFileLock } from '../../support/file-lock.js';
-import { isObject } from '../../support/objects.js';
+import { isObject, parseObject } from '../../support/objects.js';
 import { replaceFile } from '../../support/replace-file.js';
 import { withRecipe } from '../portable.js';
 import type { AuthStore } from './store.js';
@@ -50,23 +50,14 @@ async function read(file: string): Promise<Map<string, unknown>> {
   if (!text) return new Map();
   const refuse = (fault: string, advice: string) =>
     new McpError('config', `The credentials file ${file} ${fault}, and was left as it is. ${advice}.`);
-  const content = parse(text);
-  if (isObject(content) && typeof content.version === 'number' && content.version > VERSION) {
+  const content = parseObject(text);
+  if (typeof content?.version === 'number' && content.version > VERSION) {
     throw refuse(`has format version ${content.version}`, `This rx-mcp reads version ${VERSION}: upgrade it`);
   }
-  if (!isObject(content) || content.version !== VERSION || !isObject(content.entries)) {
+  if (content?.version !== VERSION || !isObject(content.entries)) {
     throw refuse('is damaged or of another kind', 'Repair it, or remove it and log in again');
   }
   return new Map(Object.entries(content.entries));
-}
-
-/** The parser's error is dropped, because it quotes the text. */
-function parse(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 function write(file: string, entries: Map<string, unknown>): Promise<void> {

@@ -1,4 +1,5 @@
 import { McpError } from '../../protocol/errors.js';
+import { parseObject } from '../../support/objects.js';
 import type { AuthStore } from './store.js';
 
 const PREFIX = 'rx-mcp.v1 ';
@@ -18,12 +19,8 @@ export function webStore(storage: WebStorage): AuthStore {
   return {
     get(key) {
       const text = storage.getItem(PREFIX + key);
-      try {
-        return text === null ? undefined : JSON.parse(text);
-      } catch {
-        // The parser's message would quote the text. As a string, it is reported as a damaged entry.
-        return text;
-      }
+      // As a string, it is reported as a damaged entry.
+      return text === null ? undefined : (parseObject(text) ?? text);
     },
     set: (key, value) => storage.setItem(PREFIX + key, JSON.stringify(value)),
     delete: (key) => storage.removeItem(PREFIX + key),

@@ -1,6 +1,6 @@
 import { filter, firstValueFrom, tap } from 'rxjs';
 import type { HubTool } from '../../hub/index.js';
-import { McpError, type CallToolResult, type ElicitUrlRequest } from '../../index.js';
+import { McpError, type CallToolResult, type ContentBlock, type ElicitUrlRequest } from '../../index.js';
 import { requiredOf } from '../../providers/schema-parts.js';
 import { isObject, type JsonObject } from '../../support/objects.js';
 import { redactData } from '../../support/secrets.js';
@@ -8,7 +8,7 @@ import { Status } from '../failure.js';
 import { argumentsFor } from '../input/arguments.js';
 import { parseOperands } from '../input/operands.js';
 import type { Options } from '../invocation.js';
-import { printBlocks, saveBlocks, textBlock, textIn, writeLoneBinary } from '../output/content.js';
+import { binaryIn, printResult, saveBlocks, textIn } from '../output/content.js';
 import { prepareFolder } from '../output/save.js';
 import { signatureOf } from '../output/signature.js';
 import type { Run } from '../run.js';
@@ -34,7 +34,10 @@ export async function call(run: Run): Promise<number> {
     if (await visitsPagesOf(error, { server: tool.server, signal: run.signal })) return send(connection, tool, args);
     throw error;
   });
-  if (!result.isError) return printResult(result, run.options);
+  if (!result.isError) {
+    printResult({ result, blocks: blocksOf(result, run.options), done: 'The tool has run' }, run.options);
+    return Status.ok;
+  }
   printFailure(result, run.options);
   if (requiredOf(tool.inputSchema).some((key) => !Object.hasOwn(args, key)))
     say(`Usage: rx-mcp call ${signatureOf(name, tool.inputSchema)}`);
@@ -69,17 +72,11 @@ function isPage(value: unknown): value is ElicitUrlRequest {
   return isObject(value) && typeof value.url === 'string' && typeof value.message === 'string';
 }
 
-function printResult(result: CallToolResult, options: Options): number {
-  const { content, structuredContent } = result;
-  if (options.json) {
-    printJson(result);
-    saveBlocks(content, options);
-  } else if (!writeLoneBinary(content, options)) {
-    const lacksText = structuredContent !== undefined && !content.some(({ type }) => type === 'text');
-    const json = lacksText ? [textBlock(JSON.stringify(structuredContent, undefined, 2))] : [];
-    printBlocks([...content, ...json], options, 'The tool has run');
-  }
-  return Status.ok;
+/** The structured content stands in for text, but would spoil the bytes of a lone image. */
+function blocksOf({ content, structuredContent }: CallToolResult, options: Options): ContentBlock[] {
+  const isBytes = content.length === 1 && content.every(binaryIn) && options.save === undefined;
+  if (structuredContent === undefined || isBytes || content.some(({ type }) => type === 'text')) return content;
+  return [...content, { type: 'text', text: JSON.stringify(structuredContent, undefined, 2) }];
 }
 
 /** A tool's complaint is no data for the next command in a pipe, and may quote the credentials that it refuses. */

@@ -1,13 +1,14 @@
+import type { ContentBlock } from '../../index.js';
+import { mapValues } from '../../protocol/subschemas.js';
 import { asText } from '../../support/objects.js';
 import { Status } from '../failure.js';
 import { argumentsFor } from '../input/arguments.js';
 import { parseOperands } from '../input/operands.js';
-import { printBlocks, saveBlocks, textBlock, writeLoneBinary } from '../output/content.js';
+import { printResult } from '../output/content.js';
 import { prepareFolder } from '../output/save.js';
 import { schemaOfPrompt } from '../output/signature.js';
 import type { Run } from '../run.js';
 import { lookUp } from '../servers/look-up.js';
-import { printJson } from '../terminal/stdout.js';
 
 export async function prompt(run: Run): Promise<number> {
   const { options } = run;
@@ -15,21 +16,16 @@ export async function prompt(run: Run): Promise<number> {
   const given = parseOperands(operands);
   const { connection, item } = await lookUp(run, await run.target(), 'prompt', name);
   const values = await argumentsFor(schemaOfPrompt(item), given);
-  const texts = Object.fromEntries(Object.entries(values).map(([key, value]) => [key, asText(value)]));
+  const texts = mapValues(values, asText) as Record<string, string>;
   prepareFolder(options.save);
 
   const request = { name: item.name, arguments: texts };
   const result = await connection.hub.promises.getPrompt(request, connection.patiently(item.server));
   // A prompt that is the user's alone can be piped to a model as it is.
   const isDialogue = result.messages.some(({ role }) => role !== 'user');
-  const blocks = result.messages.flatMap(({ role, content }) =>
-    isDialogue ? [textBlock(`[${role}]`), content] : content,
+  const blocks = result.messages.flatMap(({ role, content }): ContentBlock[] =>
+    isDialogue ? [{ type: 'text', text: `[${role}]` }, content] : [content],
   );
-  if (options.json) {
-    printJson(result);
-    saveBlocks(blocks, options);
-  } else if (!writeLoneBinary(blocks, options)) {
-    printBlocks(blocks, options, 'The server has given the prompt');
-  }
+  printResult({ result, blocks, done: 'The server has given the prompt' }, options);
   return Status.ok;
 }

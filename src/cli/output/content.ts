@@ -9,23 +9,32 @@ import { endLine, isTerminal, print, printJson, write, writeText } from '../term
 import { save, type Binary } from './save.js';
 import { sizeOf } from './size.js';
 
-/** Gives a file or a pipe the bytes of an image, audio or blob that is the whole result. False if it is not that case. */
-export function writeLoneBinary([block, ...others]: ContentBlock[], options: Options): boolean {
-  const binary = block && others.length === 0 && !isTerminal && options.save === undefined && binaryIn(block);
-  if (binary) write(binary.bytes);
-  return Boolean(binary);
+interface Output {
+  /** What `--json` prints. */
+  result: object;
+  blocks: ContentBlock[];
+  /** What the server has done, for the error. */
+  done: string;
+  /** More will follow on the same stream. */
+  isOneOfMany?: boolean;
 }
 
 /**
- * Prints each text, and saves what is binary and prints its path. Without a folder it still prints all that it can,
- * since the result may not be had again, and then fails. `done` says what the server has done.
+ * A lone image, audio clip or resource is written as it is, so that `… > file` is a copy. Where something binary has no
+ * place to go, the rest is still printed before this fails, since the result may not be had again.
  */
-export function printBlocks(blocks: ContentBlock[], { save: folder }: Options, done: string): void {
+export function printResult({ result, blocks, done, isOneOfMany }: Output, options: Options): void {
+  if (options.json) {
+    printJson(result, { onOneLine: isOneOfMany });
+    return saveBlocks(blocks, options);
+  }
+  const isLone = blocks.length === 1 && !isOneOfMany;
   const lost: string[] = [];
   for (const block of blocks) {
     const binary = binaryIn(block);
-    if (!binary) writeText(endLine(textIn(block)));
-    else if (folder !== undefined) print(save(folder, binary));
+    if (!binary) writeText(isLone && block.type === 'resource' ? textIn(block) : endLine(textIn(block)));
+    else if (options.save !== undefined) print(save(options.save, binary));
+    else if (isLone && !isTerminal) write(binary.bytes);
     else lost.push(describe(binary));
   }
   if (lost.length === 0) return;
@@ -41,22 +50,9 @@ export function saveBlocks(blocks: ContentBlock[], { save: folder }: Options): v
   for (const binary of blocks.map(binaryIn)) if (binary) say(`Saved ${save(folder, binary)}`);
 }
 
-/** Lone contents are written as they are, with no line end added, so that `read … > file` is a copy. */
 export function printResource(result: ReadResourceResult, options: Options, { isOneOfMany = false } = {}): void {
   const blocks = result.contents.map((resource): ContentBlock => ({ type: 'resource', resource }));
-  const lone = blocks.length === 1 && !isOneOfMany ? blocks[0] : undefined;
-  if (options.json) {
-    printJson(result, { onOneLine: isOneOfMany });
-    saveBlocks(blocks, options);
-  } else if (lone && !binaryIn(lone)) {
-    writeText(textIn(lone));
-  } else if (isOneOfMany || !writeLoneBinary(blocks, options)) {
-    printBlocks(blocks, options, 'The resource was read');
-  }
-}
-
-export function textBlock(text: string): ContentBlock {
-  return { type: 'text', text };
+  printResult({ result, blocks, done: 'The resource was read', isOneOfMany }, options);
 }
 
 /** A block that is malformed, or of a kind that is newer than this command, is shown as JSON. */
@@ -68,7 +64,7 @@ export function textIn(block: ContentBlock): string {
   return asText((block.type === 'resource' ? block.resource?.text : undefined) ?? block);
 }
 
-function binaryIn(block: ContentBlock): Binary | undefined {
+export function binaryIn(block: ContentBlock): Binary | undefined {
   if (block.type === 'image' || block.type === 'audio') return binaryOf(block.type, block.mimeType, block.data);
   return block.type === 'resource' ? binaryOf('resource', block.resource?.mimeType, block.resource?.blob) : undefined;
 }
