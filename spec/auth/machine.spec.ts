@@ -3,7 +3,18 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { createHash, generateKeyPairSync } from 'node:crypto';
 import { decodeJwt, EmbeddedJWK, jwtVerify } from 'jose';
 import { of } from 'rxjs';
-import { bearer, clientCredentials, enterpriseManaged, fileStore, jwtBearer, memoryStore, oauth } from 'rx-mcp/auth';
+import {
+  bearer,
+  clientCredentials,
+  enterpriseManaged,
+  fileStore,
+  jwtBearer,
+  memoryStore,
+  oauth,
+  postgresStore,
+  redisStore,
+  webStore,
+} from 'rx-mcp/auth';
 import {
   call,
   connect,
@@ -240,16 +251,39 @@ test.each([
   [() => bearer(undefined), /missing or empty/],
   [() => bearer('one\ntwo'), /printable ASCII/],
   [() => oauth(null), /must be an object/],
-  [() => oauth({ scope: 'read' }), /no option "scope".*scopes/],
-  [() => oauth({ loginTimeout: Infinity }), /"loginTimeout" must be/],
-  [() => oauth({ redirectUri: 'http://app.example/' }), /"redirectUri" must be/],
+  [() => oauth({ scope: 'read' }), /"scope" is not an option.*Did you mean "scopes"/],
+  [() => oauth({ assumePkce: true }), /assumePkce must be given for one server, in "overrides"/],
+  [() => oauth({ policy: { alowUrl() {} } }), /Did you mean "policy.allowUrl"/],
+  [() => oauth({ overrides: { 'https://a.example/?key=hush': { isuer: 'x' } } }), /^(?!.*hush).*mean ".*\.issuer"/],
+  [() => clientCredentials({ clientId: 'x', client_secret: 'y' }), /Did you mean "clientSecret"/],
+  [() => jwtBearer({ assertion: 'x', account: 'y' }), /"account" is not an option/],
+  [() => enterpriseManaged({ identityProvider: { clientID: 'x' } }), /Did you mean "identityProvider.clientId"/],
+  [() => bearer('token', { header: 'x-key' }), /"header" is not an option/],
+  [() => fileStore('auth.json', { prefix: 'ann' }), /"prefix" is not an option/],
+  [() => memoryStore({ prefix: 'ann' }), /"prefix" is not an option/],
+  [() => webStore({ getItem() {} }, { prefix: 'ann' }), /"prefix" is not an option/],
+  [() => redisStore({ eval() {} }, { prefx: 'ann' }), /Did you mean "prefix"/],
+  [() => postgresStore({ query() {} }, { prefix: 'ann', tabel: 't' }), /Did you mean "table"/],
+  [() => oauth({ loginTimeout: Infinity }), /loginTimeout must be/],
+  [() => oauth({ redirectUri: 'http://app.example/' }), /redirectUri must be/],
   [() => oauth({ listen: false }), /"redirectUri" is needed/],
   [() => oauth({ clientSecret: 'x' }), /"clientId" is needed/],
   [() => oauth({ overrides: { github: {} } }), /server's URL/],
-  [() => oauth({ overrides: { 'https://a.example': { issuer: 'http://b.example' } } }), /"issuer" must be/],
+  [() => oauth({ overrides: { 'https://a.example': { issuer: 'http://b.example' } } }), /issuer must be/],
   [() => clientCredentials({ clientId: 'x', clientSecret: undefined }), /"clientSecret" or "privateKey" is needed/],
   [() => enterpriseManaged({ clientId: 'x', identityToken: 'y', identityProvider: {} }), /"issuer" or "tokenEndpoint"/],
   [() => fileStore(''), /needs the path/],
 ])('bad options are refused at once (%#)', (make, message) => {
   expect(make).toThrow(expect.objectContaining({ kind: 'config', message: expect.stringMatching(message) }));
+});
+
+test.each([
+  ['login', { scope: ['read'] }, 'scopes'],
+  ['beginLogin', { singal: 1 }, 'signal'],
+  ['finishLogin', { fetsh() {} }, 'fetch'],
+  ['logout', { revoce: true }, 'revoke'],
+])('%s refuses %j, and names the option that is meant', async (method, options, meant) => {
+  const { server, url } = await world();
+  const refusal = { kind: 'config', message: expect.stringContaining(`Did you mean "${meant}"`) };
+  expect([await failure(login()[method](url, options)), server.requests]).toMatchObject([refusal, []]);
 });

@@ -114,10 +114,10 @@ describe('login()', () => {
 test.each([
   [(auth) => auth.login('not a URL'), /login\(\) needs the URL/],
   [(auth, fetch) => auth.beginLogin('https://mcp.example/mcp', { fetch }), /needs the option "redirectUri"/],
-  [(auth, fetch) => auth.login('https://mcp.example/mcp', { fetch, scope: 'read' }), /no option "scope"/],
-  [(auth, fetch) => auth.logout('https://mcp.example/mcp', { fetch, revoke: 'yes' }), /"revoke" must be/],
+  [(auth, fetch) => auth.login('https://mcp.example/mcp', { fetch, scope: 'read' }), /"scope" is not an option/],
+  [(auth, fetch) => auth.logout('https://mcp.example/mcp', { fetch, revoke: 'yes' }), /revoke must be/],
   [(auth, fetch) => auth.login('http://mcp.example/mcp', { fetch }), /neither https nor loopback/],
-  [async () => oauth({ policy: { privateAddresses: 'no' } }), /"privateAddresses" must be/],
+  [async () => oauth({ policy: { privateAddresses: 'no' } }), /policy.privateAddresses must be/],
   [async () => perUser({}), /takes a function/],
 ])('a mistake is named before anything is sent: %#', async (work, message) => {
   const fetch = jest.fn();

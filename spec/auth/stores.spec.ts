@@ -41,14 +41,14 @@ describe('making a store in a database', () => {
     [() => redisStore('redis://:hush@localhost', { prefix }), /takes a client of the package "redis" or "ioredis"\.$/],
     [() => redisStore(Promise.resolve(client), { prefix }), /takes a client/],
     [() => postgresStore(undefined, { prefix }), /takes a pool of the package "pg"/],
-    [() => redisStore(client), /"prefix" must be a string that is not empty/],
-    [() => redisStore(client, { prefix: '' }), /"prefix" must be/],
-    [() => postgresStore(pool, { prefix: undefined }), /"prefix" must be/],
-    [() => postgresStore(pool, { prefix: 7 }), /"prefix" must be/],
-    [() => postgresStore(pool, { prefix, tabel: 't' }), /no option "tabel". The options are prefix, table/],
+    [() => redisStore(client), /prefix must be a string that is not empty/],
+    [() => redisStore(client, { prefix: '' }), /prefix must be/],
+    [() => postgresStore(pool, { prefix: undefined }), /prefix must be/],
+    [() => postgresStore(pool, { prefix: 7 }), /prefix must be/],
+    [() => postgresStore(pool, { prefix, tabel: 't' }), /"tabel" is not an option.*Did you mean "table"/],
     ...['', 'a.', 'a.b.c', 'a\0', 'é'.repeat(32), null].map((table) => [
       () => postgresStore(pool, { prefix, table }),
-      /"table" must be "name" or "schema.name"/,
+      /table"? must be/,
     ]),
   ])('refuses bad arguments (%#)', (make, message) => {
     expect(make).toThrow(expect.objectContaining({ kind: 'config', message: expect.stringMatching(message) }));

@@ -157,7 +157,7 @@ describe('arguments', () => {
     const sh = shell();
     const { address } = await serve({ tools: { 'a.b': () => 'ran' } });
     const { stdout, stderr } = await sh.run('call', 's__a.b', ...sh.config({ s: { url: address, requestTimout: 1 } }));
-    expect([stdout, stderr]).toEqual(['ran\n', expect.stringContaining('Did you mean "requestTimeout"?')]);
+    expect([stdout, stderr]).toEqual(['ran\n', expect.stringContaining('"requestTimeout"')]);
   });
 
   test('key@=FILE takes a text from a file, and key=@… does not', async () => {

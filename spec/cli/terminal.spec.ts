@@ -92,7 +92,7 @@ describe('a form', () => {
     size: { type: 'string', oneOf: [{ const: 's', title: 'Small' }] },
     extras: { type: 'array', items: { enum: ['milk', 'sugar'] } },
     city: { type: 'string', default: 'Oslo' },
-    note: { type: 'string' },
+    note: { type: 'string', pattern: '^[a-z]+$' },
   };
   const form = { message: 'Who are you?', requestedSchema: { type: 'object', properties, required: ['name'] } };
 
@@ -100,9 +100,11 @@ describe('a form', () => {
     const { answer, done } = shell().onTerminal(['call', (await asking(form, revision)).address, 'ask']);
     await answer('Your name (required):', '\n');
     await answer('This one is required.', '007\n1.5\n');
-    await answer('It takes a whole number.', '-1\n');
-    await answer('It takes at least 0.', '30\nn\nLarge\n');
-    await answer('not among the choices', 'Small\nmilk, sugar\n\n\n');
+    await answer('it must be of type integer', '-1\n');
+    await answer('-1 is too small', '30\nmaybe\n');
+    await answer('it must be of type boolean', 'n\nLarge\n');
+    await answer('it must be "s"', 'Small\nmilk, sugar\n\nA note\n');
+    await answer('it does not match', '\n');
     const content = { name: '007', age: 30, member: false, size: 's', extras: ['milk', 'sugar'], city: 'Oslo' };
     expect(answerIn(await done)).toEqual({ action: 'accept', content });
   });

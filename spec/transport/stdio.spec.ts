@@ -35,7 +35,9 @@ function folder() {
 function server(quirks = [], env = {}) {
   const JOURNAL = join(folder(), 'journal');
   const journal = () => readFileSync(JOURNAL, 'utf8').trim().split('\n');
-  return { command: process.execPath, args: [SERVER, ...quirks], env: { JOURNAL, ...env }, journal };
+  const parameters = { command: process.execPath, args: [SERVER, ...quirks], env: { JOURNAL, ...env } };
+  // It is not enumerable, since the client refuses an option that it does not know.
+  return Object.defineProperty(parameters, 'journal', { value: journal });
 }
 
 /** A zombie has ended, though nobody has reaped it. */

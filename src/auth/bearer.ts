@@ -9,6 +9,7 @@ import { challengeOf } from '../transport/http/challenge.js';
 import type { FetchLike, FetchResponse } from '../transport/http/fetch.js';
 import { parseChallenge } from './challenge.js';
 import { fitsHeader } from './encoding.js';
+import { refuseOptions } from './no-options.js';
 import { withRecipe } from './portable.js';
 import { readRefusal } from './read-refusal.js';
 import { guardOrigin } from './same-origin.js';
@@ -38,7 +39,9 @@ type TokenSource = (request: BearerRequest) => Awaitable<string | undefined>;
  * Sends a token that you already have. A function is asked before each request, and may return `undefined` for a
  * server that gets none. A string belongs to the first origin that it is used with.
  */
-export function bearer(token: string | TokenSource): AuthProvider {
+export function bearer(token: string | TokenSource): AuthProvider;
+export function bearer(token: string | TokenSource, options?: unknown): AuthProvider {
+  refuseOptions('bearer()', options);
   const tokenFor = typeof token === 'function' ? askFunction(token) : forOneOrigin(checkToken(token));
   const wrapFetch = (next: FetchLike, context: AuthContext) =>
     guardOrigin(next, context, async (url, init) => {

@@ -1,10 +1,22 @@
-import { FLAG, FUNCTION, hasMethods, listOf, OBJECT, oneOf, rule, type Rules } from '../protocol/check-options.js';
+import {
+  checkOptions,
+  checkValue,
+  FLAG,
+  FUNCTION,
+  hasMethods,
+  listOf,
+  OBJECT,
+  objectWith,
+  oneOf,
+  rule,
+  type Rules,
+} from '../protocol/check-options.js';
 import { McpError } from '../protocol/errors.js';
 import { isObject, type JsonObject } from '../support/objects.js';
 import { LONGEST_DELAY } from '../support/timers.js';
 import { POLICY_RULE } from '../transport/policy.js';
 import type { ClientIdentity, FlowOptions } from './options.js';
-import { isSecure, parseUrl } from './urls.js';
+import { isSecure, label, parseUrl } from './urls.js';
 
 const isText = (value: unknown): value is string => typeof value === 'string' && value !== '';
 const isSecureUrl = (value: unknown) => isText(value) && URL.canParse(value) && isSecure(new URL(value));
@@ -32,13 +44,19 @@ const OVERRIDE: Rules = {
   assertionAudience: TEXT,
 };
 
+const MISPLACED = rule('given for one server, in "overrides"', () => false);
+
 const FLOW: Rules = {
+  ...Object.fromEntries(Object.keys(OVERRIDE).map((name) => [name, MISPLACED])),
   ...IDENTITY,
   issuer: SECURE_URL,
   scopes: listOf('a list of strings', TEXT),
   dpop: FLAG,
   store: STORE,
-  overrides: OBJECT,
+  overrides: rule(
+    "an object in which each key is a server's URL",
+    (value) => isObject(value) && Object.keys(value).every((key) => parseUrl(key)?.host),
+  ),
 };
 
 const OWN_RULES = {
@@ -66,54 +84,44 @@ const OWN_RULES = {
   },
   clientCredentials: {},
   jwtBearer: { assertion: SOURCE },
-  enterpriseManaged: { identityProvider: OBJECT, identityToken: SOURCE, identityTokenType: oneOf('id_token', 'saml2') },
+  enterpriseManaged: {
+    identityProvider: objectWith('an object', { ...IDENTITY, issuer: SECURE_URL, tokenEndpoint: SECURE_URL }),
+    identityToken: SOURCE,
+    identityTokenType: oneOf('id_token', 'saml2'),
+  },
 } satisfies Record<string, Rules>;
 
 const LOGIN: Rules = {
   scopes: FLOW.scopes!,
   signal: hasMethods('an AbortSignal', 'addEventListener'),
+  fetch: FUNCTION,
 };
-const METHOD_RULES = { login: LOGIN, beginLogin: LOGIN, logout: { revoke: FLAG } };
+
+/** For the options of a provider's methods. */
+export const METHOD_RULES = {
+  login: LOGIN,
+  beginLogin: LOGIN,
+  finishLogin: { fetch: FUNCTION },
+  logout: { revoke: FLAG, fetch: FUNCTION },
+};
 
 export type FlowName = keyof typeof OWN_RULES;
 
-/** Each of `required` is a name, or several of which one will do. No message shows a value: it could be a secret. */
-export function checkOptions(flow: FlowName, options: FlowOptions, ...required: string[][]): void {
-  const subject = `${flow}()`;
-  check(subject, options, { ...FLOW, ...OWN_RULES[flow] }, required);
-  checkIdentity(subject, options);
-  for (const [server, override] of Object.entries(options.overrides ?? {})) {
-    if (!parseUrl(server)?.host) throw new McpError('config', `${subject}: each key of "overrides" is a server's URL.`);
-    check(`${subject} overrides`, override, OVERRIDE, []);
-  }
-  const { identityProvider } = options as JsonObject;
-  if (!isObject(identityProvider)) return;
-  const rules = { ...IDENTITY, issuer: SECURE_URL, tokenEndpoint: SECURE_URL };
-  check(`${subject} identityProvider`, identityProvider, rules, [['issuer', 'tokenEndpoint']]);
-  checkIdentity(`${subject} identityProvider`, identityProvider);
+/** Each of `required` is a name, or several of which one will do. */
+export function checkFlow(flow: FlowName, options: FlowOptions, ...required: string[][]): void {
+  checkOptions(options, { ...FLOW, ...OWN_RULES[flow] });
+  checkNeeds(`${flow}()`, options, required);
+  // A key may hold a secret, so it is shown as a label.
+  for (const [server, override] of Object.entries(options.overrides ?? {}))
+    checkValue(`overrides[${label(server)}]`, override, objectWith('an object', OVERRIDE));
 }
 
-/** For the options of a provider's method. */
-export function checkMethodOptions(method: keyof typeof METHOD_RULES, options: unknown): void {
-  check(`${method}()`, options, { fetch: FUNCTION, ...METHOD_RULES[method] }, []);
-}
-
-function check(subject: string, options: unknown, rules: Rules, required: string[][]): void {
-  const fault = (text: string) => new McpError('config', `${subject}: ${text}.`);
-  if (!isObject(options)) throw fault('the options must be an object');
-  for (const [name, value] of Object.entries(options)) {
-    const known = Object.hasOwn(rules, name) ? rules[name] : undefined;
-    if (!known) throw fault(`there is no option "${name}". The options are ${Object.keys(rules).join(', ')}`);
-    if (value !== undefined && !known.holds(value)) throw fault(`"${name}" must be ${known.expected}`);
-    if (value !== undefined && known.fields) check(`${subject} ${name}`, value, known.fields, []);
-  }
-  const missing = required.find((names) => names.every((name) => options[name] === undefined));
-  if (missing) throw fault(`"${missing.join('" or "')}" is needed`);
-}
-
-function checkIdentity(subject: string, { clientId, clientSecret, privateKey }: ClientIdentity): void {
-  if (clientSecret && privateKey) {
+/** Checks which options go together. */
+export function checkNeeds(subject: string, options: ClientIdentity, required: string[][]): void {
+  const { clientSecret, privateKey } = options;
+  if (clientSecret && privateKey)
     throw new McpError('config', `${subject}: give "clientSecret" or "privateKey", not both.`);
-  }
-  if ((clientSecret || privateKey) && !clientId) throw new McpError('config', `${subject}: "clientId" is needed.`);
+  const needs = clientSecret || privateKey ? [...required, ['clientId']] : required;
+  const missing = needs.find((names) => names.every((name) => (options as JsonObject)[name] === undefined));
+  if (missing) throw new McpError('config', `${subject}: "${missing.join('" or "')}" is needed.`);
 }

@@ -1,6 +1,6 @@
 import { McpError } from '../protocol/errors.js';
 import type { AuthProvider } from '../transport/http/auth-provider.js';
-import { checkOptions, type FlowName } from './check-options.js';
+import { checkFlow, checkNeeds, type FlowName } from './check-options.js';
 import { findAuthServer, noMetadata, type AuthServer } from './discovery/issuer.js';
 import type { GrantRequest } from './flow.js';
 import type { Renewal } from './renewal.js';
@@ -27,13 +27,13 @@ const EXTENSIONS: Partial<Record<FlowName, string>> = {
 
 /** The client acts for itself, and proves who it is with a secret or a private key. */
 export function clientCredentials(options: ClientCredentialsOptions): AuthProvider {
-  checkOptions('clientCredentials', options, ['clientId'], ['clientSecret', 'privateKey']);
+  checkFlow('clientCredentials', options, ['clientId'], ['clientSecret', 'privateKey']);
   return unattended('clientCredentials', options, async () => ({ grant_type: 'client_credentials' }));
 }
 
 /** Trades a JWT that the authorization server trusts, such as a workload's identity, for tokens (RFC 7523). */
 export function jwtBearer(options: JwtBearerOptions): AuthProvider {
-  checkOptions('jwtBearer', options, ['assertion']);
+  checkFlow('jwtBearer', options, ['assertion']);
   return unattended('jwtBearer', options, async (request) => ({
     grant_type: JWT_BEARER,
     assertion: await assertionFrom('assertion', options.assertion, request),
@@ -42,8 +42,9 @@ export function jwtBearer(options: JwtBearerOptions): AuthProvider {
 
 /** Trades the user's single sign-on for tokens, through the organization's identity provider. */
 export function enterpriseManaged(options: EnterpriseManagedOptions): AuthProvider {
-  checkOptions('enterpriseManaged', options, ['clientId'], ['identityProvider'], ['identityToken']);
+  checkFlow('enterpriseManaged', options, ['clientId'], ['identityProvider'], ['identityToken']);
   const { identityProvider, identityToken, identityTokenType = 'id_token' } = options;
+  checkNeeds('identityProvider', identityProvider, [['issuer', 'tokenEndpoint']]);
   return unattended('enterpriseManaged', options, async (request) => {
     const { renewal, target, scopes } = request;
     const { fields } = await callTokenEndpoint(renewal, {

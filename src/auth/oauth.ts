@@ -1,8 +1,9 @@
+import { checkOptions } from '../protocol/check-options.js';
 import { McpError } from '../protocol/errors.js';
 import type { AuthProvider } from '../transport/http/auth-provider.js';
 import type { FetchLike } from '../transport/http/fetch.js';
 import { ownPolicy } from '../transport/policy.js';
-import { checkMethodOptions, checkOptions } from './check-options.js';
+import { checkFlow, METHOD_RULES } from './check-options.js';
 import { Keyring } from './keyring.js';
 import { CodeFlow, type Redeemer } from './login/code-flow.js';
 import { beginLogin, logInNow, logOut, withFetch, type LoginOptions } from './login/on-demand.js';
@@ -29,7 +30,7 @@ export interface OAuthProvider extends AuthProvider {
 
 /** Logs a person in when a server asks for it, with the authorization code flow, and keeps the tokens fresh. */
 export function oauth(options: OAuthOptions = {}): OAuthProvider {
-  checkOptions('oauth', options, ...(options?.listen === false ? [['redirectUri']] : []));
+  checkFlow('oauth', options, ...(options?.listen === false ? [['redirectUri']] : []));
   const store = options.store ?? defaultStore();
   const policy = options.policy && ownPolicy(options.policy);
   const flow = new CodeFlow(options, store);
@@ -37,7 +38,7 @@ export function oauth(options: OAuthOptions = {}): OAuthProvider {
 
   function credentialsFor(method: 'login' | 'beginLogin' | 'logout', serverUrl: string | URL, given: unknown) {
     if (!parseUrl(String(serverUrl))?.host) throw new McpError('config', `${method}() needs the URL of the server.`);
-    checkMethodOptions(method, given);
+    checkOptions(given, METHOD_RULES[method]);
     return keyring.of(String(serverUrl));
   }
 
@@ -56,7 +57,8 @@ export function oauth(options: OAuthOptions = {}): OAuthProvider {
         );
       return withFetch({ ...given, policy }, (fetch) => beginLogin(flow, credentials, fetch, given));
     },
-    async finishLogin(callbackUrl, { fetch: given } = {}) {
+    async finishLogin(callbackUrl, given = {}) {
+      checkOptions(given, METHOD_RULES.finishLogin);
       // The base lets a web server pass the path of its request.
       const params = parseUrl(String(callbackUrl), 'http://localhost')?.searchParams;
       if (!params?.has('state') || !(params.has('code') || params.has('error'))) return undefined;
@@ -64,7 +66,7 @@ export function oauth(options: OAuthOptions = {}): OAuthProvider {
         const credentials = keyring.of(serverUrl);
         return { renewal: credentials.createRenewal(fetch), keep: (tokens) => credentials.keep(tokens) };
       };
-      return withFetch({ fetch: given, policy }, (fetch) => flow.finish(params, (url) => redeemerFor(url, fetch)));
+      return withFetch({ ...given, policy }, (fetch) => flow.finish(params, (url) => redeemerFor(url, fetch)));
     },
     async logout(serverUrl, given = {}) {
       const credentials = credentialsFor('logout', serverUrl, given);

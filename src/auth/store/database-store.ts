@@ -1,5 +1,5 @@
-import { McpError } from '../../protocol/errors.js';
-import { isObject, parseObject } from '../../support/objects.js';
+import { badOption, checkOptions, TEXT, type Rules } from '../../protocol/check-options.js';
+import { parseObject } from '../../support/objects.js';
 import { ANSWER_TIME, answerOf, unavailable, type Database } from './database.js';
 import { Lease } from './lease.js';
 import type { AuthStore } from './store.js';
@@ -42,11 +42,7 @@ export function databaseStore(database: Database): AuthStore {
 }
 
 /** The prefix has no default: users whose ids went missing would share their logins. */
-export function checkStoreOptions(subject: string, options: unknown, names: string[]): void {
-  if (!isObject(options) || typeof options.prefix !== 'string' || options.prefix === '') {
-    throw new McpError('config', `${subject}: "prefix" must be a string that is not empty, such as the user's id.`);
-  }
-  const unknown = Object.keys(options).find((name) => !names.includes(name));
-  if (unknown === undefined) return;
-  throw new McpError('config', `${subject}: there is no option "${unknown}". The options are ${names.join(', ')}.`);
+export function checkStoreOptions(options: { prefix: string } | undefined, more?: Rules): void {
+  checkOptions(options ?? {}, { prefix: TEXT, ...more });
+  if (!options?.prefix) throw badOption('prefix', "a string that is not empty, such as the user's id");
 }

@@ -6,6 +6,7 @@ import { McpError } from '../../protocol/errors.js';
 import { unlessMissing, withFileLock } from '../../support/file-lock.js';
 import { isObject, parseObject } from '../../support/objects.js';
 import { replaceFile } from '../../support/replace-file.js';
+import { refuseOptions } from '../no-options.js';
 import { withRecipe } from '../portable.js';
 import type { AuthStore } from './store.js';
 
@@ -13,7 +14,9 @@ const VERSION = 1;
 const giveUp = (message: string) => new McpError('config', message);
 
 /** Keeps credentials in a file that only its owner can read. Processes may share it. A leading `~/` is the home folder. */
-export function fileStore(path: string): AuthStore {
+export function fileStore(path: string): AuthStore;
+export function fileStore(path: string, options?: unknown): AuthStore {
+  refuseOptions('fileStore()', options);
   if (typeof path !== 'string' || path === '') throw new McpError('config', 'fileStore() needs the path of a file.');
   const given = resolve(path.replace(/^~(?=[/\\])/, () => homedir()));
 

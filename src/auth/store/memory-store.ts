@@ -1,8 +1,11 @@
+import { refuseOptions } from '../no-options.js';
 import { withRecipe } from '../portable.js';
 import type { AuthStore } from './store.js';
 
 /** Keeps credentials until the process ends. Providers that are given the same one share their logins. */
-export function memoryStore(): AuthStore {
+export function memoryStore(): AuthStore;
+export function memoryStore(options?: unknown): AuthStore {
+  refuseOptions('memoryStore()', options);
   const entries = new Map<string, object>();
   const store: AuthStore = {
     get: (key) => entries.get(key),

@@ -1,3 +1,4 @@
+import { TEXT } from '../../protocol/check-options.js';
 import { McpError } from '../../protocol/errors.js';
 import { messageOf } from '../../support/objects.js';
 import { sha256 } from '../encoding.js';
@@ -47,7 +48,7 @@ export function postgresStore(pool: PostgresPool, options: { prefix: string; tab
   if (typeof pool?.query !== 'function') {
     throw new McpError('config', 'postgresStore() takes a pool of the package "pg".');
   }
-  checkStoreOptions('postgresStore()', options, ['prefix', 'table']);
+  checkStoreOptions(options, { table: TEXT });
   const { prefix, table: name = 'rx_mcp_auth' } = options;
   const table = new PostgresTable(pool, name);
   const sql = statementsFor(table.name);

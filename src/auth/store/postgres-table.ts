@@ -42,8 +42,8 @@ export class PostgresTable {
     private readonly pool: PostgresPool,
     name: string,
   ) {
-    const parts = typeof name === 'string' ? name.split('.') : [];
-    if (parts.length === 0 || parts.length > 2 || !parts.every(isName)) {
+    const parts = name.split('.');
+    if (parts.length > 2 || !parts.every(isName)) {
       const expected = `"name" or "schema.name", each of 1 to ${LONGEST_NAME} bytes`;
       throw new McpError('config', `postgresStore(): "table" must be ${expected}.`);
     }

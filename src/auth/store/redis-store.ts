@@ -41,7 +41,7 @@ export function redisStore(client: NodeRedisClient | IoRedisClient, options: { p
   if (typeof client?.eval !== 'function') {
     throw new McpError('config', 'redisStore() takes a client of the package "redis" or "ioredis".');
   }
-  checkStoreOptions('redisStore()', options, ['prefix']);
+  checkStoreOptions(options);
   const prefix = escaped(options.prefix);
 
   const run = async (script: string, kind: 'entry' | 'lock', key: string, ...values: string[]) => {

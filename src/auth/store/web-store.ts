@@ -1,5 +1,6 @@
 import { McpError } from '../../protocol/errors.js';
 import { parseObject } from '../../support/objects.js';
+import { refuseOptions } from '../no-options.js';
 import type { AuthStore } from './store.js';
 
 const PREFIX = 'rx-mcp.v1 ';
@@ -11,7 +12,9 @@ interface WebStorage {
 }
 
 /** Keeps credentials in `localStorage` or `sessionStorage`. Tabs take turns through the Web Locks API. */
-export function webStore(storage: WebStorage): AuthStore {
+export function webStore(storage: WebStorage): AuthStore;
+export function webStore(storage: WebStorage, options?: unknown): AuthStore {
+  refuseOptions('webStore()', options);
   if (typeof storage?.getItem !== 'function') {
     throw new McpError('config', 'webStore() takes localStorage, sessionStorage or an object like them.');
   }

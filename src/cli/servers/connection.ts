@@ -37,6 +37,7 @@ export class Connection {
     );
     for (const client of this.#clients()) hideSecrets(client.getSession().reporter.redact);
     for (const server of target.servers) if (server.withheld) say(notStarted(server));
+    target.startable.flatMap(({ warnings }) => warnings).forEach(say);
     this.#listen();
   }
 
@@ -93,14 +94,15 @@ export class Connection {
   #listen(): void {
     const { hub, options } = this;
     const logs$ = hub.logs$.pipe(filter(({ level }) => options.verbose || level !== 'debug'));
-
-    const diagnostics$ = hub.diagnostics$.pipe(filter(({ kind }) => options.verbose || kind === 'config'));
     const subscriptions = [
-      diagnostics$.subscribe(({ server, kind, message }) => sayFor(server, `${kind}: ${message}`)),
       logs$.subscribe(({ server, level, data }) => sayFor(server, `${level}: ${asText(data ?? '')}`)),
       after(PATIENCE).subscribe(() => this.#sayWhoIsLate()),
     ];
-    if (options.verbose) subscriptions.push(hub.stderr$.subscribe(({ server, line }) => sayFor(server, line)));
+    if (options.verbose)
+      subscriptions.push(
+        hub.diagnostics$.subscribe(({ server, kind, message }) => sayFor(server, `${kind}: ${message}`)),
+        hub.stderr$.subscribe(({ server, line }) => sayFor(server, line)),
+      );
     for (const subscription of subscriptions) this.#listening.add(subscription);
   }
 

@@ -34,12 +34,12 @@ export async function examine(run: Run, server: Server): Promise<Findings> {
   const obstacle = obstacleOf(server);
   if (obstacle) return { ...known, state: 'not started', tolerated: warnings, problem: obstacle };
 
-  const connection = run.connect(new Target([server]), { reconnect: false });
+  // The warnings belong in the report, and not on stderr.
+  const connection = run.connect(new Target([{ ...server, warnings: [] }]), { reconnect: false });
   const tolerated = new Set(warnings);
   const stderr: string[] = [];
-  connection.hub.diagnostics$.subscribe(({ kind, message }) => {
-    // A mistyped key is among the warnings already.
-    if (kind !== 'config' && tolerated.size < KEPT.oddities) tolerated.add(message);
+  connection.hub.diagnostics$.subscribe(({ message }) => {
+    if (tolerated.size < KEPT.oddities) tolerated.add(message);
   });
   connection.hub.stderr$.subscribe(({ line }) => {
     if (stderr.push(line) > KEPT.stderrLines) stderr.shift();

@@ -1,31 +1,37 @@
 import type { ElicitFormRequest, ElicitResult, JsonSchema } from '../../index.js';
+// eslint-disable-next-line no-restricted-imports -- The client checks the form with this, and no entry exports it.
+import { validateJson } from '../../protocol/json-schema/index.js';
 import { requiredOf, schemasIn } from '../../providers/schema-parts.js';
+import { isLongInteger } from '../../support/json.js';
 import { isObject, asText } from '../../support/objects.js';
 import { ask } from './keyboard.js';
 import { say } from './stderr.js';
 
 type Content = NonNullable<ElicitResult['content']>;
-type Reading<Value = Content[string]> = { value: Value } | { problem: string };
+type Answer = Content[string];
 interface Choice {
   value: string;
   title?: unknown;
 }
 
+const FLAGS = new Map(Object.entries({ y: true, yes: true, true: true, n: false, no: false, false: false }));
+
 /** Asks for each field until its answer fits. The client fills in the defaults of those that are left out. */
 export async function fillIn(form: ElicitFormRequest['requestedSchema'], signal: AbortSignal): Promise<Content> {
-  const answers: [string, Content[string]][] = [];
+  const answers: [string, Answer][] = [];
   for (const [name, given] of Object.entries(form.properties)) {
     const field = isObject(given) ? given : {};
     const isNeeded = requiredOf(form).includes(name) && field.default === undefined;
     for (;;) {
       const text = await ask(labelOf(name, field, isNeeded), signal);
       if (text === '' && !isNeeded) break;
-      const reading = text === '' ? { problem: 'This one is required.' } : readAnswer(text, field);
-      if ('value' in reading) {
-        answers.push([name, reading.value]);
+      const value = valueOf(text, field);
+      const fault = text === '' ? 'This one is required.' : faultOf(value, field);
+      if (!fault) {
+        answers.push([name, value]);
         break;
       }
-      say(`  ${reading.problem}`);
+      say(`  ${fault}`);
     }
   }
   return Object.fromEntries(answers);
@@ -53,32 +59,26 @@ function choicesOf(field: JsonSchema): Choice[] {
   );
 }
 
-function readAnswer(text: string, field: JsonSchema): Reading {
-  if (field.type === 'boolean') {
-    const isYes = /^(y|yes|true)$/i.test(text);
-    return isYes || /^(n|no|false)$/i.test(text) ? { value: isYes } : { problem: 'Answer y or n.' };
-  }
+/** What is typed, with the field's type. A text that spells no such value stays text, for the check to refuse. */
+function valueOf(text: string, field: JsonSchema): Answer {
+  if (field.type === 'boolean') return FLAGS.get(text.toLowerCase()) ?? text;
   if (field.type === 'number' || field.type === 'integer') {
-    const value = Number(text);
-    if (field.type === 'integer' && !Number.isSafeInteger(value)) return { problem: 'It takes a whole number.' };
-    if (!Number.isFinite(value)) return { problem: 'It takes a number.' };
-    return outside(value, field.minimum, field.maximum, '') ?? { value };
+    if (isLongInteger(text)) return BigInt(text);
+    return Number.isFinite(Number(text)) ? Number(text) : text;
   }
   const choices = choicesOf(field);
-  const parts = field.type === 'array' ? text.split(',').map((part) => part.trim()) : [text];
-  const values = parts.flatMap((part) => (choices.length > 0 ? (choose(part, choices) ?? []) : part));
-  if (values.length < parts.length) return { problem: 'That is not among the choices.' };
-  if (field.type === 'array')
-    return outside(values.length, field.minItems, field.maxItems, ' choices') ?? { value: values };
-  return outside([...text].length, field.minLength, field.maxLength, ' characters') ?? { value: values[0] ?? text };
+  const choose = (word: string) =>
+    (choices.find(({ value }) => value === word) ?? choices.find(({ title }) => title === word))?.value ?? word;
+  return field.type === 'array' ? text.split(',').map((word) => choose(word.trim())) : choose(text);
 }
 
-function choose(text: string, choices: Choice[]): string | undefined {
-  return (choices.find(({ value }) => value === text) ?? choices.find(({ title }) => title === text))?.value;
-}
-
-function outside(amount: number, least: unknown, most: unknown, unit: string): Reading<never> | undefined {
-  if (typeof least === 'number' && amount < least) return { problem: `It takes at least ${least}${unit}.` };
-  if (typeof most === 'number' && amount > most) return { problem: `It takes at most ${most}${unit}.` };
-  return undefined;
+/** The client refuses a whole form for such a fault, so it is found while the field can be asked again. */
+function faultOf(value: Answer, field: JsonSchema): string | undefined {
+  try {
+    const { errorMessage } = validateJson(field, typeof value === 'bigint' ? Number(value) : value);
+    return errorMessage?.replace(/^at \S+/, 'That does not fit:');
+  } catch {
+    // A schema that cannot be applied is left to the server.
+    return undefined;
+  }
 }
