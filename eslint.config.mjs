@@ -76,6 +76,8 @@ export default ts.config(
       '@typescript-eslint/consistent-type-imports': ['error', { disallowTypeAnnotations: false }],
     },
   },
+  // These get most of their methods from a table, and the types of those from an interface of the same name.
+  { files: ['src/sync/sync-*.ts'], rules: { '@typescript-eslint/no-unsafe-declaration-merging': 'off' } },
   { files: ['spec/**'], languageOptions: { globals: globals.jest } },
   { files: ['**/*.cjs'], rules: { '@typescript-eslint/no-require-imports': 'off' } },
   ...importRules,

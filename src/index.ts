@@ -22,7 +22,7 @@ export type {
   ToolEvent,
   TypedToolResult,
 } from './client/options.js';
-export type { ClientPromises } from './client/promises.js';
+export type { ClientPromises } from './client/twins.js';
 export type { ToolName, ToolRequest, ToolResult } from './client/tools/typed.js';
 export type { Diagnostic } from './protocol/diagnostic.js';
 export type { Delivery, McpErrorKind } from './protocol/errors.js';

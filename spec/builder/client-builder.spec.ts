@@ -1,7 +1,7 @@
 import { McpAsyncClient, McpClient } from 'rx-mcp';
-import { ClientBuilder } from '../../src/builder/client-builder.js';
+import { clientBuilder } from '../../src/builder/client-builder.js';
 
-const optionsOf = (configure) => configure(new ClientBuilder((options) => options)).build();
+const optionsOf = (configure) => configure(clientBuilder((options) => options)).build();
 const SERVER = { command: 'never-started' };
 
 describe('the builder', () => {

@@ -17,7 +17,7 @@ import { setLogLevel } from './log-level.js';
 import type * as O from './options.js';
 import { listOptions, type ListArguments } from './pages.js';
 import { ping } from './ping.js';
-import { CLIENT_REQUESTS, promisesOf, type ClientPromises } from './promises.js';
+import { CLIENT_METHODS, promisesOf, type ClientPromises } from './twins.js';
 import { requestEvents } from './request-events.js';
 import { Requester } from './requester.js';
 import { Resources } from './resources.js';
@@ -62,7 +62,7 @@ export class McpAsyncClient<in out Tools = Untyped> {
 
   /** The request methods, returning promises. */
   get promises(): ClientPromises<Tools> {
-    return this.#kept('promises', () => promisesOf<ClientPromises<Tools>>(this, CLIENT_REQUESTS));
+    return this.#kept('promises', () => promisesOf<ClientPromises<Tools>>(this, CLIENT_METHODS));
   }
 
   /** The server's tools: now, and whenever they differ, also after a reconnect. Subscribing connects. */

@@ -1,7 +1,7 @@
 import { concatMap, defer, EMPTY, firstValueFrom, map, of, switchMap, type Observable } from 'rxjs';
 import type { McpAsyncClient } from '../client/async-client.js';
 import type * as O from '../client/options.js';
-import { promisesOf } from '../client/promises.js';
+import { promisesOf } from '../client/twins.js';
 import { TOOL_RULES, WATCH_RULES } from '../client/rules.js';
 import type { ToolName, ToolRequest, ToolResult, Untyped, WithOutputSchema } from '../client/tools/typed.js';
 import { checkOptions } from '../protocol/check-options.js';
@@ -15,7 +15,7 @@ import { inSubscriberContext, subscribedIn } from '../support/streams.js';
 import { Catalogue } from './catalogue.js';
 import type { HubLists } from './hosted-server.js';
 import { HUB_LIST_RULES, ownHubOptions } from './options.js';
-import { HUB_REQUESTS, type HubPromises, type ListOptions } from './promises.js';
+import { HUB_METHODS, type HubPromises, type ListOptions } from './twins.js';
 import { serverOfResource, templatesOf } from './resources.js';
 import { Router } from './router.js';
 import { hubStateOf } from './saved-state.js';
@@ -33,7 +33,7 @@ export class McpHub<in out Tools = Untyped> {
   readonly #servers: Servers;
   readonly #router: Router;
   readonly #lists: { [K in Kind]: Catalogue<K> };
-  readonly #promises: HubPromises<Tools> = promisesOf<HubPromises<Tools>>(this, HUB_REQUESTS);
+  readonly #promises: HubPromises<Tools> = promisesOf<HubPromises<Tools>>(this, HUB_METHODS);
 
   /** The tools of the servers that work: first as `listTools()` gives them, then after each change. */
   readonly tools$: Observable<HubTool[]>;

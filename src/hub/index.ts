@@ -6,7 +6,7 @@ export type { ConfigOptions, ConfigProblem, McpConfig, ServerEntry } from './con
 export { fingerprint } from './fingerprint.js';
 export { McpHub } from './hub.js';
 export { instructionsOf } from './instructions.js';
-export type { HubPromises } from './promises.js';
+export type { HubPromises } from './twins.js';
 export type {
   FromServer,
   HubConfig,

@@ -1,7 +1,7 @@
 import { concatMap, defer, filter, firstValueFrom, map, NEVER, of, take, takeUntil, type Observable } from 'rxjs';
 import type { McpAsyncClient } from '../client/async-client.js';
 import type { CallToolOptions, ToolEvent } from '../client/options.js';
-import { promisesOf } from '../client/promises.js';
+import { promisesOf } from '../client/twins.js';
 import { NAMED_REQUEST, TOOL_RULES } from '../client/rules.js';
 import { unlessAborted } from '../frameworks/aborting.js';
 import { afterNewList } from '../frameworks/after-new-list.js';
@@ -12,7 +12,7 @@ import { ownTools, type Servers } from '../frameworks/tool-source.js';
 import { unsent } from '../hub/errors.js';
 import type { McpHub } from '../hub/hub.js';
 import { HUB_LIST_RULES } from '../hub/options.js';
-import type { ListOptions } from '../hub/promises.js';
+import type { ListOptions } from '../hub/twins.js';
 import { checkOptions, checkValue, hasMethods } from '../protocol/check-options.js';
 import { sendable } from '../protocol/sendable.js';
 import type { CallToolRequest, CallToolResult, Tool } from '../protocol/types/index.js';
@@ -50,11 +50,11 @@ export function searchable<Loaded extends string = never>(
 export class Searchable<Name extends string = string> implements StandInSource<Name> {
   declare readonly names?: Name;
   /** The request methods, returning promises. */
-  readonly promises: SearchablePromises = promisesOf<SearchablePromises>(this, [
-    'listTools',
-    'callTool',
-    'closeGracefully',
-  ]);
+  readonly promises: SearchablePromises = promisesOf<SearchablePromises>(this, {
+    listTools: 0,
+    callTool: 1,
+    closeGracefully: 0,
+  });
   readonly #source: Servers;
   readonly #standIn: StandIn;
 

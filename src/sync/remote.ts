@@ -1,4 +1,3 @@
-import type { McpAsyncClient } from '../client/async-client.js';
 import type { CallToolOptions, ToolEvent, WatchOptions } from '../client/options.js';
 import { TOOL_RULES } from '../client/rules.js';
 import { ANYTHING, checkOptions } from '../protocol/check-options.js';
@@ -19,10 +18,8 @@ import { synchronous } from './synchronous.js';
 
 const CALL_RULES = { ...TOOL_RULES, onProgress: ANYTHING };
 
-type Member<Subject> = keyof Subject & string;
-
 /** The ways to use a member of the async client or hub in the worker. */
-export class Remote<Subject> {
+export class Remote {
   private lastFacts: Packed;
 
   /** With `server`, it stands for that server's client in the worker's hub. */
@@ -31,21 +28,21 @@ export class Remote<Subject> {
     private readonly server?: string,
   ) {}
 
-  static start<Subject>(kind: Kind, servers: unknown, options: unknown): Remote<Subject> {
+  static start(kind: Kind, servers: unknown, options: unknown): Remote {
     return new Remote(new Bridge(kind, servers, options));
   }
 
-  clientOf(server: string): Remote<McpAsyncClient> | undefined {
+  clientOf(server: string): Remote | undefined {
     const isRunning = !this.bridge.isClosed && unpack(this.bridge.ask({ type: 'find', server: String(server) }).value);
     return isRunning ? new Remote(this.bridge, String(server)) : undefined;
   }
 
-  call<Result>(method: Member<Subject>, args: unknown[], options?: CallToolOptions): Result {
+  call<Result>(method: string, args: unknown[], options?: CallToolOptions): Result {
     return this.request(this.call, { method, args, options });
   }
 
   /** A call whose last argument describes servers, and may hold functions. */
-  configure(method: Member<Subject>, args: unknown[], last: { value: unknown; shape: Shape; path?: string }): void {
+  configure(method: string, args: unknown[], last: { value: unknown; shape: Shape; path?: string }): void {
     this.request(this.configure, { method, args, part: this.bridge.crossing.part(last.value, last.shape, last.path) });
   }
 
@@ -63,12 +60,12 @@ export class Remote<Subject> {
   }
 
   /** A request that has events before its result. */
-  follow<Event>(method: Member<Subject>, args: unknown[], options: CallToolOptions): BlockingIterator<Event> {
+  follow<Event>(method: string, args: unknown[], options: CallToolOptions): BlockingIterator<Event> {
     return this.stream({ method, args, options });
   }
 
   /** A stream with no end of its own. */
-  listen<Value>(member: Member<Subject>, options: IteratorOptions = {}): BlockingIterator<Value> {
+  listen<Value>(member: string, options: IteratorOptions = {}): BlockingIterator<Value> {
     return this.stream({ method: member, args: [] }, checkIteratorOptions(options));
   }
 
@@ -78,7 +75,7 @@ export class Remote<Subject> {
   }
 
   /** What is known without asking a server, and stays known after closing. */
-  fact<Value>(name: Member<Subject>): Value {
+  fact<Value>(name: string): Value {
     return this.lastFacts ? (unpack<Record<string, unknown>>(this.lastFacts)[name] as Value) : this.call(name, []);
   }
 

@@ -1,0 +1,92 @@
+// The methods with one result have twins: in `promises`, and on the blocking client and hub.
+import { firstValueFrom, type Observable } from 'rxjs';
+import type * as T from '../protocol/types/index.js';
+import type { CloseOptions, RequestOptions } from '../session/options.js';
+import type * as O from './options.js';
+import type { ToolName, ToolRequest, ToolResult, Untyped, WithOutputSchema } from './tools/typed.js';
+
+/** The methods that have one result, each with the number of arguments before its options. A list may have a cursor. */
+export type MethodTable<Name extends PropertyKey = string> = Record<Name, number | 'list'>;
+
+/** The methods of `source` that `table` names, each subscribing at once and giving its one value as a promise. */
+export function promisesOf<Promises>(
+  source: Record<keyof Promises, (...args: never[]) => Observable<unknown>>,
+  table: MethodTable<keyof Promises>,
+): Promises {
+  const names = Object.keys(table) as (keyof Promises)[];
+  const promised =
+    (name: keyof Promises) =>
+    async (...args: never[]) =>
+      firstValueFrom(source[name](...args));
+  return Object.fromEntries(names.map((name) => [name, promised(name)])) as Promises;
+}
+
+// The signatures are written out, since a mapped type would lose overloads and type parameters.
+
+/** What the `promises` of a client and of a hub have in common. */
+export interface CommonPromises<Tools> {
+  callTool<Output>(request: ToolRequest<Tools>, options: WithOutputSchema<Output>): Promise<O.TypedToolResult<Output>>;
+  callTool<Name extends ToolName<Tools>>(
+    request: ToolRequest<Tools, Name>,
+    options?: O.CallToolOptions,
+  ): Promise<ToolResult<Tools, Name>>;
+  closeGracefully(options?: CloseOptions): Promise<void>;
+}
+
+export type Gives<Style, Value> = Style extends 'blocking' ? Value : Promise<Value>;
+
+interface List<Result> {
+  (cursor?: string, options?: O.ListOptions): Result;
+  (options: O.ListOptions): Result;
+}
+
+export interface ClientTwins<Style> {
+  initialize(options?: RequestOptions): Gives<Style, T.InitializeResult>;
+  ping(options?: RequestOptions): Gives<Style, T.Result>;
+  listTools: List<Gives<Style, T.ListToolsResult>>;
+  cancelTask(taskId: string, options?: RequestOptions): Gives<Style, void>;
+  listResources: List<Gives<Style, T.ListResourcesResult>>;
+  listResourceTemplates: List<Gives<Style, T.ListResourceTemplatesResult>>;
+  readResource(request: T.ReadResourceRequest, options?: O.ReadOptions): Gives<Style, T.ReadResourceResult>;
+  subscribeResource(request: T.ReadResourceRequest, options?: RequestOptions): Gives<Style, void>;
+  unsubscribeResource(request: T.ReadResourceRequest, options?: RequestOptions): Gives<Style, void>;
+  listPrompts: List<Gives<Style, T.ListPromptsResult>>;
+  getPrompt(request: T.GetPromptRequest, options?: RequestOptions): Gives<Style, T.GetPromptResult>;
+  completeCompletion(request: T.CompleteRequest, options?: RequestOptions): Gives<Style, T.CompleteResult>;
+  setLoggingLevel(level: T.LoggingLevel, options?: RequestOptions): Gives<Style, void>;
+  addRoot(root: T.Root): Gives<Style, void>;
+  removeRoot(uri: string): Gives<Style, void>;
+  rootsListChangedNotification(): Gives<Style, void>;
+  request<Result = T.Result>(method: string, params?: object, options?: O.ReadOptions): Gives<Style, Result>;
+  requestList<Result extends T.Result = T.Result>(
+    method: string,
+    field: string,
+    options?: O.ListOptions,
+  ): Gives<Style, Result>;
+}
+
+/** The methods of a client that have one result. Each sends its request at once; `signal` cancels it. */
+export interface ClientPromises<in out Tools = Untyped> extends CommonPromises<Tools>, ClientTwins<'promise'> {}
+
+export const CLIENT_METHODS: MethodTable<keyof ClientPromises> = {
+  initialize: 0,
+  ping: 0,
+  listTools: 'list',
+  callTool: 1,
+  cancelTask: 1,
+  listResources: 'list',
+  listResourceTemplates: 'list',
+  readResource: 1,
+  subscribeResource: 1,
+  unsubscribeResource: 1,
+  listPrompts: 'list',
+  getPrompt: 1,
+  completeCompletion: 1,
+  setLoggingLevel: 1,
+  addRoot: 1,
+  removeRoot: 1,
+  rootsListChangedNotification: 0,
+  request: 2,
+  requestList: 2,
+  closeGracefully: 0,
+};

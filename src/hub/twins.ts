@@ -1,0 +1,32 @@
+import type { ReadOptions } from '../client/options.js';
+import type { ClientTwins, CommonPromises, Gives, MethodTable } from '../client/twins.js';
+import type { Untyped } from '../client/tools/typed.js';
+import type * as T from '../protocol/types/index.js';
+import type { FromServer, HubPrompt, HubTool } from './types.js';
+
+export type ListOptions = Pick<ReadOptions, 'signal' | 'maxTotalTimeout' | 'fresh' | 'context'>;
+
+export interface HubTwins<Style> extends Pick<ClientTwins<Style>, 'getPrompt'> {
+  listTools(options?: ListOptions): Gives<Style, { tools: HubTool[] }>;
+  listPrompts(options?: ListOptions): Gives<Style, { prompts: HubPrompt[] }>;
+  listResources(options?: ListOptions): Gives<Style, { resources: FromServer<T.Resource>[] }>;
+  listResourceTemplates(options?: ListOptions): Gives<Style, { resourceTemplates: FromServer<T.ResourceTemplate>[] }>;
+  readResource(
+    request: T.ReadResourceRequest & { server?: string },
+    options?: ReadOptions,
+  ): Gives<Style, T.ReadResourceResult>;
+}
+
+/** The methods of a hub that have one result. Each sends its request at once; `signal` cancels it. */
+export interface HubPromises<in out Tools = Untyped> extends CommonPromises<Tools>, HubTwins<'promise'> {}
+
+export const HUB_METHODS: MethodTable<keyof HubPromises> = {
+  listTools: 0,
+  callTool: 1,
+  listPrompts: 0,
+  getPrompt: 1,
+  listResources: 0,
+  listResourceTemplates: 0,
+  readResource: 1,
+  closeGracefully: 0,
+};
