@@ -20,7 +20,7 @@ const LAYERS = {
   search: [...CORE, 'hub', 'providers', 'frameworks'],
   skills: [...BELOW_CLIENT, 'index.js'],
   events: [...BELOW_CLIENT, 'index.js'],
-  cli: ['support', 'providers', 'auth', 'hub', 'index.js'],
+  cli: ['support', 'protocol', 'providers', 'auth', 'hub', 'index.js'],
 };
 
 /** Each folder of src/session may import only those before it. */

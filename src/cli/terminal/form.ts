@@ -1,5 +1,4 @@
 import type { ElicitFormRequest, ElicitResult, JsonSchema } from '../../index.js';
-// eslint-disable-next-line no-restricted-imports -- The client checks the form with this, and no entry exports it.
 import { validateJson } from '../../protocol/json-schema/index.js';
 import { requiredOf, schemasIn } from '../../providers/schema-parts.js';
 import { isLongInteger } from '../../support/json.js';

@@ -1,12 +1,12 @@
-import { readFileSync } from 'node:fs';
 import { mkdir, readFile, readlink, realpath, stat } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { McpError } from '../../protocol/errors.js';
 import { unlessMissing, withFileLock } from '../../support/file-lock.js';
-import { isObject, messageOf, noop } from '../../support/objects.js';
+import { messageOf, noop } from '../../support/objects.js';
 import { replaceFile } from '../../support/replace-file.js';
-import { decodeText, encodeLike } from '../../support/text-file.js';
+import { decodeText, encodeLike, NotUnicode } from '../../support/text-file.js';
+import { machine } from './machine.js';
 import { parseConfig } from './parse-config.js';
 import { renderConfig, type SavableConfig } from './saving/render-config.js';
 import type { ConfigOptions, McpConfig } from './types.js';
@@ -20,35 +20,20 @@ const REASONS: Record<string, string> = {
 };
 
 /** Reads a config file, as `parseConfig` reads a text. */
-export async function loadConfig(path: string | URL, options: Omit<ConfigOptions, 'file'> = {}): Promise<McpConfig> {
-  const file = fileOf(path);
-  return configOf(await readFile(file).catch(unreadable(file)), file, options);
+export async function loadConfig(path: string | URL, options?: Omit<ConfigOptions, 'file'>): Promise<McpConfig> {
+  return loadConfigSync(path, options);
 }
 
 /** `loadConfig`, for a script that does not `await`. */
 export function loadConfigSync(path: string | URL, options: Omit<ConfigOptions, 'file'> = {}): McpConfig {
   const file = fileOf(path);
-  return configOf(readNow(file), file, options);
-}
-
-function readNow(file: string): Buffer {
+  let text: string;
   try {
-    return readFileSync(file);
+    text = machine.readText(file);
   } catch (error) {
-    return unreadable(file)(error);
+    throw explained(error, `${file} cannot be read`);
   }
-}
-
-function configOf(bytes: Buffer, file: string, options: ConfigOptions): McpConfig {
-  return parseConfig(textOf(bytes, file), { ...options, env: options.env ?? process.env, file });
-}
-
-function textOf(bytes: Buffer, file: string): string {
-  try {
-    return decodeText(bytes);
-  } catch (error) {
-    throw new McpError('config', `${file} ${messageOf(error)}.`);
-  }
+  return parseConfig(text, { ...options, env: options.env ?? process.env, file });
 }
 
 /** The saves of this process keep their order; the lock orders those of several. */
@@ -59,7 +44,7 @@ export function saveConfig(path: string | URL, config: SavableConfig): Promise<v
   const save = lastSave.then(() => {
     const file = fileOf(path);
     return saveInTurn(file, config).catch((error: unknown) =>
-      isObject(error) && 'syscall' in error ? explain(`${file} was not saved`)(error) : Promise.reject(error),
+      Promise.reject(explained(error, `${file} was not saved`)),
     );
   });
   lastSave = save.catch(noop);
@@ -73,7 +58,7 @@ async function saveInTurn(file: string, config: SavableConfig): Promise<void> {
   );
   const rewrite = async () => {
     const bytes = (await unlessMissing(readFile(target))) ?? Buffer.alloc(0);
-    const present = textOf(bytes, file);
+    const present = decodeText(bytes);
     const { text, saved } = renderConfig(config, file, present);
     if (text !== present) await replaceFile(target, encodeLike(bytes, text), await unlessMissing(stat(target)));
     saved();
@@ -91,16 +76,12 @@ function fileOf(path: string | URL): string {
   throw new McpError('config', 'The path of a config file must be a string or a file: URL.');
 }
 
-function codeOf(error: unknown): string {
-  return String(isObject(error) ? error.code : error);
-}
-
-function unreadable(file: string): (cause: unknown) => never {
-  return explain(`${file} cannot be read`);
-}
-
-function explain(what: string): (cause: unknown) => never {
-  return (cause) => {
-    throw new McpError('config', `${what}: ${REASONS[codeOf(cause)] ?? codeOf(cause)}.`, { cause });
-  };
+function explained(cause: unknown, what: string): McpError {
+  if (cause instanceof McpError) return cause;
+  const { code } = cause as { code?: string };
+  return new McpError(
+    'config',
+    `${what}: ${code ? (REASONS[code] ?? code) : `${cause instanceof NotUnicode ? 'it ' : ''}${messageOf(cause)}`}.`,
+    { cause },
+  );
 }
