@@ -257,6 +257,17 @@ describe('results', () => {
     expect([status, stderr]).toEqual([1, expect.stringMatching(`^The result could not be written: ${code}[^\n]*\n$`)]);
   });
 
+  test('a short text for a full disk is a failure, though the command learns of that late', async () => {
+    const { address } = await serve({ tools: { note: () => 'short' } });
+    expect((await shell().inBash((line) => `${line} >/dev/full`, 'call', address, 'note')).status).toBe(1);
+  });
+
+  test('an empty text does not stand for the structured content', async () => {
+    const note = () => ({ content: [{ type: 'text', text: '' }], structuredContent: { id: 7 } });
+    const { stdout } = await shell().inBash((line) => line, 'call', (await serve({ tools: { note } })).address, 'note');
+    expect(JSON.parse(stdout)).toEqual({ id: 7 });
+  });
+
   test.each([
     ['call', IMAGE],
     ['call', { ...IMAGE, type: 'audio' }],

@@ -285,6 +285,12 @@ describe('selection and approval', () => {
     expect(hub.snapshot().a.lastError.message).toMatch(/toolFilter failed on a__read_d/);
     expect(() => hub.enableServer('b')).toThrow('exclude');
     expect(await namesOf(hubOf({ a }, { toolFilter: async () => false }))).toEqual([]);
+    expect(await namesOf(hubOf({ a }, { serverFilter: async () => false }))).toEqual([]);
+  });
+
+  it('bars a tool by the name that a model may see', async () => {
+    const gh = new FakeServer(['delete-repo', 'repo.wipe', 'read']);
+    expect(await namesOf(hubOf({ gh }, { excludeTools: ['gh__delete_repo', 'repo_wipe'] }))).toEqual(['gh__read']);
   });
 
   it('matches server__tool also where the name that it hands out has a digest', async () => {

@@ -54,4 +54,5 @@ async function main(): Promise<number> {
 }
 
 // Not `process.exit()`, which would cut off output that a pipe has yet to take.
-process.exitCode = await main().catch(report);
+const status = await main().catch(report);
+process.exitCode ||= status;

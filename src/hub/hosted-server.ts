@@ -121,7 +121,7 @@ export class HostedServer {
 
   isSelected(): boolean {
     const { includeServers, excludeServers, serverFilter } = this.options;
-    return passes(this.name, includeServers, excludeServers) && (!serverFilter || Boolean(serverFilter(this.name)));
+    return passes(this.name, includeServers, excludeServers) && (!serverFilter || verdictOf(serverFilter(this.name)));
   }
 
   /** Its share of the catalogue, if any. `own` is a caller's list. The array stays the same until the share changes. */
@@ -145,8 +145,6 @@ export class HostedServer {
   permits(tool: HubTool): boolean {
     const { includeTools, excludeTools, toolFilter } = this.options;
     if (!toolPasses(tool, this.definition?.includeTools, this.definition?.excludeTools)) return false;
-    // Some hosts bar a tool by the name that a model sees, where `a.b` is `a_b`.
-    if (!passes(tool.originalName.replace(/[^\w-]/g, '_'), undefined, this.definition?.excludeTools)) return false;
     if (!toolPasses(tool, includeTools, excludeTools)) return false;
     try {
       return !toolFilter || verdictOf(toolFilter(snapshot(tool)));

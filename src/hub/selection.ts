@@ -4,7 +4,8 @@ type Patterns = readonly string[] | undefined;
 
 /** Whether a name passes an include and an exclude list. An exclusion wins. */
 export function passes(name: string, include: Patterns, exclude: Patterns): boolean {
-  return decide((pattern) => matches(pattern, name), include, exclude);
+  const fits = (pattern: string) => matches(pattern, name);
+  return (include?.some(fits) ?? true) && !exclude?.some(fits);
 }
 
 /**
@@ -17,9 +18,11 @@ export function toolPasses(
   exclude: Patterns,
 ): boolean {
   const fullNames = [tool.name, `${tool.server}__${tool.originalName}`];
-  const fits = (pattern: string) =>
-    matches(pattern, tool.originalName) || (pattern.includes('__') && fullNames.some((name) => matches(pattern, name)));
-  return decide(fits, include, exclude);
+  const namesFor = (pattern: string) => [tool.originalName, ...(pattern.includes('__') ? fullNames : [])];
+  const fits = (pattern: string) => namesFor(pattern).some((name) => matches(pattern, name));
+  // Hosts and frameworks show `a.b` or `a-b` as `a_b`, and users bar a tool by the name that they see.
+  const bars = (pattern: string) => namesFor(pattern).some((name) => matches(asShown(pattern), asShown(name)));
+  return (include?.some(fits) ?? true) && !exclude?.some(bars);
 }
 
 /** What an application's filter has answered. A promise is truthy and would let everything through, so it is refused. */
@@ -29,8 +32,8 @@ export function verdictOf(answer: unknown): boolean {
   throw new Error('it must not be async');
 }
 
-function decide(fits: (pattern: string) => boolean, include: Patterns, exclude: Patterns): boolean {
-  return (include?.some(fits) ?? true) && !exclude?.some(fits);
+function asShown(name: string): string {
+  return name.replace(/[^\p{L}\p{N}*]/gu, '_');
 }
 
 /** `*` stands for any text. Names come from servers, so this never backtracks. */

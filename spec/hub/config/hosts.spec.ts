@@ -131,6 +131,18 @@ describe('a restriction that is not followed', () => {
     ['any.json', entry({ inlcudeTools: [] }), 'inlcudeTools'],
     ['any.json', entry({ tool_filter: { deny: ['x'] } }), 'tool_filter'],
     ['any.json', entry({ denylist: ['x'] }), 'denylist'],
+    ['any.json', entry({ skipTools: ['x'] }), 'skipTools'],
+    ['any.json', entry({ available_tools: [] }), 'available_tools'],
+    ['any.json', entry({ deny: ['x'] }), 'deny'],
+    ['.mcp.json', { ...entry(), permissions: { deny: ['mcp__a__wipe'] } }, 'permissions.deny'],
+    [
+      '.zed/settings.json',
+      {
+        context_servers: { a: { url } },
+        agent: { tool_permissions: { tools: { 'mcp:a:wipe': { default: 'deny' } } } },
+      },
+      'agent.tool_permissions',
+    ],
     ['any.json', entry({ readOnly: true }), 'readOnly'],
     ['any.json', entry({ disable: true }), 'disable'],
     ['any.json', entry({ isActive: false }), 'isActive'],
@@ -151,6 +163,7 @@ describe('a restriction that is not followed', () => {
 
   it.each([
     ['any.json', entry({ allowedTools: ['*'], denyTools: [], readOnly: false, isActive: true, disable: false })],
+    ['.mcp.json', { ...entry(), permissions: { allow: ['mcp__a__read'], deny: ['Bash'] } }],
     ['any.json', entry({ alwaysAllow: ['x'], autoApprovedTools: ['x'], cacheToolsList: true })],
     ['any.json', entry({ tools: { wipe: { approval_mode: 'approve' } }, require_approval: 'never' })],
     ['.vscode/mcp.json', { servers: { a: { url, sandboxEnabled: false, sandbox: { network: {} } } } }],

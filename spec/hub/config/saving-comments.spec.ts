@@ -104,6 +104,15 @@ it.each(Object.entries(TEXTS))('keeps the comments of %s through any run of chan
   await fc.assert(property, { seed: 5, numRuns: 40 });
 });
 
+it.each(Object.entries(TEXTS))('keeps the comments of %s when a server is renamed', async (name, text) => {
+  const config = await loadConfig(folder.write(name, text));
+  const { a, ...others } = config.mcpServers;
+  config.mcpServers = { renamed: a, ...others };
+  await saveConfig(folder.path(name), config);
+  expect((await loadConfig(folder.path(name))).mcpServers).toEqual(config.mcpServers);
+  expect(folder.read(name).match(/\b(c|own)\d+/g)).toEqual(text.match(/\b(c|own)\d+/g));
+});
+
 it('changes one line of a TOML table for one value', async () => {
   const config = await loadConfig(folder.write('a.toml', TEXTS['a.toml']));
   Object.assign(config.mcpServers.a, { command: 'c', disabled: true });

@@ -394,6 +394,15 @@ it("renames and removes a project's server within that project", async () => {
   expect(treeOf('.claude.json')).toEqual({ ...tree, projects: { '/p': { mcpServers: { b: { command: 'a' } } } } });
 });
 
+it('does not write the folder that the host starts a server in', async () => {
+  await edit(
+    '.vscode/mcp.json',
+    { servers: { a: { command: 'a' } } },
+    (servers) => (servers.a = { ...servers.a, command: 'b' }),
+  );
+  expect(treeOf('.vscode/mcp.json')).toEqual({ servers: { a: { command: 'b' } } });
+});
+
 it('leaves the second of two servers with one name, and each comment with its server', async () => {
   const text =
     'mcpServers:\n  - {name: x, command: x}\n  - {name: a, command: a} # first\n  - {name: a, command: b} # second\n';

@@ -220,6 +220,59 @@ describe('a deep copy of an entry', () => {
   });
 });
 
+describe('a copy that has lost its origin', () => {
+  const copied = async (a, copyOf, variables = {}) => {
+    const path = folder.write('.mcp.json', JSON.stringify({ mcpServers: { a } }));
+    const config = await loadConfig(path, { env: variables });
+    config.mcpServers = { b: copyOf(config.mcpServers.a) };
+    await saveConfig(path, config);
+    return JSON.parse(folder.read('.mcp.json')).mcpServers;
+  };
+
+  it.each([(entry) => ({ ...entry }), (entry) => structuredClone(entry)])("keeps its host's keys", async (copyOf) => {
+    const a = { type: 'http', url: '${BASE:-https://a.example}/mcp', oauth: { clientId: 'app' } };
+    expect(await copied(a, copyOf)).toEqual({ b: a });
+  });
+
+  it('keeps its references when an argument is put before them', async () => {
+    const a = { command: 'npx', args: ['db', '--password', '${WORD}', '${DIR}'] };
+    const copyOf = ({ command, args }) => ({ command, args: ['-y', ...args] });
+    expect(await copied(a, copyOf, { WORD: 'root', DIR: '/srv' })).toEqual({ b: copyOf(a) });
+  });
+});
+
+it("gives a server that takes another's name neither its credentials nor its trust", async () => {
+  const a = { url: 'https://a.example', oauth: { clientId: 'app' }, trust: true, note: 1 };
+  const saved = async (url) => {
+    const path = folder.write('a.json', JSON.stringify({ mcpServers: { a } }));
+    await saveConfig(path, { mcpServers: { a: { url } } });
+    return JSON.parse(folder.read('a.json')).mcpServers.a;
+  };
+  expect(await saved('https://b.example')).toEqual({ url: 'https://b.example', note: 1 });
+  expect(await saved('https://a.example/v2')).toEqual({ ...a, url: 'https://a.example/v2' });
+});
+
+it('leaves alone a common word or address that a variable of the shell happens to hold', async () => {
+  Object.assign(process.env, { RX_MCP_SPEC_PASSWORD: 'postgres', RX_MCP_AUTH_URL: 'http://localhost:3000' });
+  try {
+    const mcpServers = { a: { command: 'server-postgres', args: ['postgres', 'http://localhost:3000/mcp'] } };
+    await saveConfig(folder.path('a.json'), { mcpServers });
+    expect(JSON.parse(folder.read('a.json'))).toEqual({ mcpServers });
+  } finally {
+    delete process.env.RX_MCP_SPEC_PASSWORD;
+    delete process.env.RX_MCP_AUTH_URL;
+  }
+});
+
+it('does not take a word for its variable in a new text of the same entry', async () => {
+  const a = { command: 'a', args: ['--stage=${STAGE}'] };
+  const path = folder.write('a.json', JSON.stringify({ mcpServers: { a } }));
+  const config = await loadConfig(path, { env: { STAGE: 'production' } });
+  config.mcpServers.a.args.push('production-logs');
+  await saveConfig(path, config);
+  expect(JSON.parse(folder.read('a.json')).mcpServers.a.args).toEqual([...a.args, 'production-logs']);
+});
+
 it('does not take a short value for its variable in another place, or within a longer one', async () => {
   const a = { command: 'a', args: ['--port=${N}', 'http://a:${N}/x'] };
   const config = await loadConfig(folder.write('a.json', JSON.stringify({ mcpServers: { a } })), { env: { N: '80' } });

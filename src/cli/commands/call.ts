@@ -75,7 +75,8 @@ function isPage(value: unknown): value is ElicitUrlRequest {
 /** The structured content stands in for text, but would spoil the bytes of a lone image. */
 function blocksOf({ content, structuredContent }: CallToolResult, options: Options): ContentBlock[] {
   const isBytes = content.length === 1 && content.every(binaryIn) && options.save === undefined;
-  if (structuredContent === undefined || isBytes || content.some(({ type }) => type === 'text')) return content;
+  const hasText = (block: ContentBlock) => block.type === 'text' && block.text !== '';
+  if (structuredContent === undefined || isBytes || content.some(hasText)) return content;
   return [...content, { type: 'text', text: JSON.stringify(structuredContent, undefined, 2) }];
 }
 

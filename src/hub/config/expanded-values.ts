@@ -1,27 +1,23 @@
 import { Recent } from '../../support/recent.js';
-import { namesSecret } from '../../support/secrets.js';
 import { FieldFault } from './fields.js';
 import { machine } from './machine.js';
+import { programOf } from './origin.js';
 import { type Placeholder, placeholder } from './placeholders.js';
 import type { ServerEntry } from './types.js';
-import { textKey, type Variables } from './variables.js';
+import { SECRET, textKey, type Variables } from './variables.js';
 
 /** A shorter value, such as a port, turns up by chance in text that has nothing to do with its variable. */
 const SHORTEST = 6;
 const UNMISTAKABLE = 16;
 const MOST_REMEMBERED = 10_000;
-/** So does a word, a number or a path. */
-const COMMON = /^([a-z]{0,15}|[\d.]{0,15}|([a-z]:)?[\\/][\w\\/. -]*)$/i;
-/** These sound secret, but hold paths and plain words. */
-const NO_SECRET = /^(OLD)?PWD$|_SOCK$|^(XDG|DESKTOP|DBUS|GDM)|AUTHOR(_|ITY|$)/;
+/** So does a word, a region, an address or a path. */
+const COMMON = /^([a-z\d.-]{0,15}|([a-z]:)?[\\/][\w\\/. -]*)$/i;
+const WORD = /^[a-z]{0,15}$/i;
 
 // A deep copy of an entry has lost its origin, so only what this process has filled in can tell it.
 const values = new Recent<string, Placeholder>(MOST_REMEMBERED);
-/** Whole texts with placeholders, by `placeOf` what they became. */
+/** Whole texts with placeholders, by the program that they were for and their `textKey`. */
 const texts = new Recent<string, string>(MOST_REMEMBERED);
-
-const placeOf = ({ command, url }: ServerEntry, field: string, text: string) =>
-  [command ?? url, field, text].join('\0');
 
 export function remember(entry: ServerEntry, variables: Variables): void {
   // A folder is no secret, and a default is in the file already.
@@ -31,22 +27,13 @@ export function remember(entry: ServerEntry, variables: Variables): void {
   for (const [value, origin] of hidden) {
     if (value.length >= SHORTEST && (isSecret(origin) || !COMMON.test(value))) values.set(value, origin);
   }
-  for (const [field, text] of hidden.length > 0 ? textsOf(entry) : []) {
-    const template = variables.texts.get(textKey(field, text));
-    if (template && hidden.some(([value]) => text.includes(value))) texts.set(placeOf(entry, field, text), template);
+  for (const [key, template] of variables.texts) {
+    if (hidden.some(([value]) => key.includes(value))) texts.set(programOf(entry) + key, template);
   }
 }
 
-function textsOf({ command, url, cwd, args = [], env = {}, headers = {} }: ServerEntry): [field: string, string][] {
-  return Object.entries({ command, url, cwd, args, env, headers }).flatMap(([field, value = {}]) =>
-    typeof value === 'string'
-      ? [[field, value]]
-      : Object.entries(value).map(([key, text]): [string, string] => [`${field}.${key}`, String(text)]),
-  );
-}
-
 function isSecret({ source, name }: Placeholder): boolean {
-  return source === 'input' || source === 'file' || (namesSecret(name) && !NO_SECRET.test(name));
+  return source === 'input' || source === 'file' || SECRET.test(name);
 }
 
 /** Finds the values of variables in the texts that the caller of one save has written, and puts placeholders there. */
@@ -57,7 +44,7 @@ export class Concealer {
   constructor(private readonly fileText: string) {
     const secrets = Object.entries(machine.env())
       .map(([name, value = '']): [string, Placeholder] => [value, { source: 'variable', name }])
-      .filter(([value, origin]) => value.trim().length > SHORTEST + 1 && isSecret(origin));
+      .filter(([value, origin]) => value.trim().length > SHORTEST && isSecret(origin) && !WORD.test(value));
     this.known = withSpellings([...secrets, ...values]);
   }
 
@@ -66,18 +53,18 @@ export class Concealer {
    * a value that may or may not be a variable's.
    */
   conceal(text: string, field: string, entry: ServerEntry, own: Variables[], former: string): string {
-    const copied = texts.get(placeOf(entry, field.replace(/\[(\d+)\]$/, '.$1'), text));
+    const copied = texts.get(programOf(entry) + textKey(field, text));
     if (copied) return copied;
 
     const found = new Map<string, string | Placeholder>();
-    for (const [value, origin] of this.known) {
-      if (!text.includes(value)) continue;
-      if (value.length >= UNMISTAKABLE || isSecret(origin)) found.set(value, placeholder(origin));
+    for (const [value, origin] of this.known.filter(([value]) => text.includes(value))) {
+      const isCertain = isSecret(origin) ? !WORD.test(value) : value.length >= UNMISTAKABLE;
+      if (isCertain) found.set(value, placeholder(origin));
       else if (!this.fileText.includes(value)) found.set(value, origin);
     }
     for (const [value, origin] of withSpellings(own.flatMap((variables) => [...variables.values]))) {
-      const isLikely = value.length >= SHORTEST || former.includes(placeholder(origin));
-      if (value && isLikely && text.includes(value)) found.set(value, placeholder(origin));
+      const isMoved = value === text && value.length >= SHORTEST;
+      if (isMoved || (value && former.includes(placeholder(origin)))) found.set(value, placeholder(origin));
     }
     const longestFirst = [...found.keys()].sort((one, other) => other.length - one.length);
     // References that the text has already are matched too, so that nothing inside them is replaced.

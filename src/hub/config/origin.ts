@@ -66,3 +66,8 @@ export function originsOf(object: unknown): Origin[] {
 export function sourceOf(config: unknown): Source | undefined {
   return originsOf(config).find(({ entry }) => !entry)?.source;
 }
+
+/** What tells one server from another: its URL's origin, or its command with the package or script that this runs. */
+export function programOf({ command, args, url }: ServerEntry): string {
+  return JSON.stringify([command, args?.find((arg) => !arg.startsWith('-')), url?.split(/[/?]/, 3)]);
+}

@@ -109,6 +109,19 @@ export function putAt(tree: JsonObject, [key = '', ...rest]: string[], value: un
   putAt(tree[key] as JsonObject, rest, value);
 }
 
+/** By the key of each table that is gone, the new key that the same table has. */
+export function renamedKeys(before: JsonObject, after: JsonObject): Map<string, string> {
+  const onlyIn = (one: JsonObject, other: JsonObject) =>
+    Object.keys(one).filter((key) => isTable(one[key]) && !Object.hasOwn(other, key));
+  const gone = new Map(onlyIn(before, after).map((key) => [JSON.stringify(before[key]), key]));
+  const renamed = new Map<string, string>();
+  for (const key of onlyIn(after, before)) {
+    const former = gone.get(JSON.stringify(after[key]));
+    if (former !== undefined) renamed.set(former, key);
+  }
+  return renamed;
+}
+
 /** For each item of `after`, where it stood in `before`: one with the same name, an equal one, or the one it replaces. */
 export function formerPlaces(before: unknown[], after: unknown[]): (number | undefined)[] {
   const identity = (item: unknown) => JSON.stringify(valueAt(item, ['name']) ?? item);

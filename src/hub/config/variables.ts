@@ -11,7 +11,7 @@ import { CLEARLY_BARE, isCopilotSecret, PLUGIN_FOLDER, type Scope, Unexpanded, V
 /** A template, a variable of Windows, or a command. */
 const UNKNOWN_REFERENCE = /\{\{ *(\w[\w.-]{0,99}) *\}\}|%([A-Z_]\w{2,99})%|^(?:\w+ )?\$\((.+)\)$/g;
 /** By its last word, since `KEY_FORMAT` and `SESSION_DIR` are none. */
-const SECRET = /(key|token|secret|pass(word|wd)?|credentials?|auth(orization)?|[^a-z]pat)$/i;
+export const SECRET = /(key|token|secret|pass(word|wd)?|credentials?|auth(orization)?|[^a-z](pat|pwd?))$/i;
 /** Properties that refer to each other can stand for more text than there is memory. */
 const MOST_PROPERTIES = 100;
 

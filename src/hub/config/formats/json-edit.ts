@@ -1,6 +1,6 @@
 import { parseTree, type Node } from 'jsonc-parser';
 import type { JsonObject } from '../../../support/objects.js';
-import { formerPlaces, isTable, own, same, unmark } from '../tree.js';
+import { formerPlaces, isTable, own, renamedKeys, same, unmark } from '../tree.js';
 
 const COMMENT_OR_COMMA = /(\/\/.*|\/\*[^]*?\*\/)|,/g;
 const REST_OF_LINE = /^(?:[ \t]*(?:\/\/.*|\/\*[^]*?\*\/))*/;
@@ -33,14 +33,18 @@ export function editJson(text: string, tree: JsonObject, changed: JsonObject): s
   function rewriteTable(node: Node, before: JsonObject, after: JsonObject, indent: string): string {
     const layout = layoutOf(text, node, indent, unit);
     const staying = keysInOrder(before, after);
+    const renamed = renamedKeys(before, after);
     const members = layout.members.map((member, index) => {
       const [key, value] = node.children?.[index]?.children as [Node, Node];
+      const name = renamed.get(key.value);
+      if (name !== undefined) return { ...member, body: `${JSON.stringify(name)}: ${sourceOf(value)}` };
       if (!staying.has(key.value)) return { ...member, body: '' };
       const rewritten = rewrite(value, own(before, key.value), own(after, key.value), layout.indent);
       return { ...member, body: text.slice(key.offset, value.offset) + rewritten };
     });
+    const written = new Set([...staying, ...renamed.values()]);
     for (const [key, value] of Object.entries(after)) {
-      if (!staying.has(key)) members.push(layout.add(`${JSON.stringify(key)}: ${fresh(value, layout.indent)}`));
+      if (!written.has(key)) members.push(layout.add(`${JSON.stringify(key)}: ${fresh(value, layout.indent)}`));
     }
     return layout.join(members);
   }

@@ -1,7 +1,7 @@
 import type { Node, Pair, YAMLMap } from 'yaml';
 import { Document, isAlias, isMap, isNode, isScalar, isSeq, parseDocument, visit } from 'yaml';
 import type { JsonObject } from '../../../support/objects.js';
-import { formerPlaces, isTable, Literal, mapLeaves, own, same, unmark } from '../tree.js';
+import { formerPlaces, isTable, Literal, mapLeaves, own, renamedKeys, same, unmark } from '../tree.js';
 
 /** Under the failsafe schema every scalar is text, so `007` is written back as it was read. */
 const VERBATIM = { schema: 'failsafe', uniqueKeys: false, logLevel: 'error' } as const;
@@ -31,7 +31,10 @@ export function editYaml(text: string, tree: JsonObject, changed: JsonObject): s
     return result;
   }
 
-  function rewriteMap(map: YAMLMap, before: JsonObject, after: JsonObject): void {
+  function rewriteMap(map: YAMLMap, former: JsonObject, after: JsonObject): void {
+    const renamed = renamedKeys(former, after);
+    const before = Object.fromEntries(Object.entries(former).map(([key, value]) => [renamed.get(key) ?? key, value]));
+    for (const { key } of map.items) if (isScalar(key)) key.value = renamed.get(String(key.value)) ?? key.value;
     const keyOf = ({ key }: Pair) => String(isScalar(key) ? key.value : key);
     const merged = map.items.filter((pair) => keyOf(pair) === '<<' && !Object.hasOwn(before, '<<'));
     // What a merge key brings in cannot be taken out, so then the merge gives way to its values.

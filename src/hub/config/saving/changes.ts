@@ -1,6 +1,6 @@
 import { FieldFault } from '../fields.js';
-import { type EntryOrigin, originsOf, type Source, type Template } from '../origin.js';
-import { diff, mapLeaves, putAt, same, valueAt } from '../tree.js';
+import { type EntryOrigin, originsOf, programOf, type Source, type Template } from '../origin.js';
+import { append, diff, mapLeaves, putAt, same, valueAt } from '../tree.js';
 import type { ServerEntry } from '../types.js';
 import { forServer } from './checks.js';
 import { type Destination, templateFor, templateOf } from './template.js';
@@ -32,8 +32,12 @@ const CHANGED_BY_BOTH = 'was changed both here and in the file since it was load
 export function changesOf(servers: Map<string, ServerEntry>, save: Save): Changes {
   const { source, loaded, target } = save;
   const changes: Changes = new Map();
+  const byProgram = new Map<string, EntryOrigin[]>();
+  for (const { entries } of source ? [source, target] : [target]) {
+    for (const origin of entries.values()) append(byProgram, programOf(origin.entry), origin);
+  }
   for (const [name, given] of servers) {
-    const change = forServer(name, () => changeOf(name, given, save));
+    const change = forServer(name, () => changeOf(name, given, save, byProgram));
     if (change) changes.set(name, change);
   }
   // Only the holder of a file's whole config has seen the servers that are missing from it.
@@ -48,7 +52,12 @@ export function changesOf(servers: Map<string, ServerEntry>, save: Save): Change
   return changes;
 }
 
-function changeOf(name: string, given: ServerEntry, save: Save): Change | undefined {
+function changeOf(
+  name: string,
+  given: ServerEntry,
+  save: Save,
+  byProgram: Map<string, EntryOrigin[]>,
+): Change | undefined {
   const entry = plain(given);
   const seen = save.loaded?.entries.get(name);
   const present = save.target.entries.get(name);
@@ -56,15 +65,18 @@ function changeOf(name: string, given: ServerEntry, save: Save): Change | undefi
 
   const marked = originsOf(given).flatMap((each) => each.entry ?? []);
   const namesakes = [seen, save.source?.entries.get(name), present].flatMap((each) => each ?? []);
-  const isSameServer = ({ entry: other }: EntryOrigin) => other.command === entry.command && other.url === entry.url;
-  const [first] = marked;
-  // A save has brought the origin of a loaded entry up to date in `seen`.
-  const origin = !first ? namesakes.find(isSameServer) : first.variables === seen?.variables ? seen : first;
+  const program = programOf(entry);
+  const isCopyOf = ({ entry: { url, args = [], error } }: EntryOrigin) =>
+    !error && url === entry.url && args.every((arg) => entry.args?.includes(arg));
+  // A copy may have lost every mark. A save has brought the origin of a loaded entry up to date in `seen`.
+  const found =
+    marked[0] ?? namesakes.find((each) => programOf(each.entry) === program) ?? byProgram.get(program)?.find(isCopyOf);
+  const origin = found?.variables === seen?.variables ? seen : found;
   const base = origin?.entry.error !== undefined && entry.error === undefined ? undefined : origin;
   if (!base && entry.error) throw new FieldFault('', 'could not be read, and this copy does not have its text');
   if (!base && !entry.command && !entry.url) throw new FieldFault('', 'has neither "command" nor "url"');
 
-  const expanded = [...namesakes, ...marked.reverse()].map(({ variables }) => variables);
+  const expanded = [...namesakes, ...marked, ...(base ? [base] : [])].map(({ variables }) => variables);
   const template = templateFor(entry, base, expanded, save);
   const merged = save.loaded ? laidOver(present, seen, template) : template;
   return { held: { entry, template }, template: merged, origin: base };

@@ -99,7 +99,12 @@ export function templateFor(
   const ofOtherKind = entry.command
     ? { headers: undefined }
     : entry.url && { args: undefined, env: undefined, envFile: undefined, cwd: undefined };
-  return mapLeaves({ ...(walk(now, was, template, '') as Template), ...ofOtherKind });
+  const isHostsChoice = entry.cwd === scope.start && !template?.cwd;
+  return mapLeaves({
+    ...(walk(now, was, template, '') as Template),
+    ...ofOtherKind,
+    ...(isHostsChoice && { cwd: undefined }),
+  });
 }
 
 /** Another workspace or host would take a relative path, or `~`, for another one. */

@@ -2,11 +2,12 @@ import type { JsonObject } from '../../../support/objects.js';
 import { matches } from '../../selection.js';
 import type { Surroundings } from '../entry-fields.js';
 import { unreadKeys } from '../entry-keys.js';
-import { FieldFault } from '../fields.js';
+import { type Field, FieldFault } from '../fields.js';
 import type { Limits } from '../hosts/host.js';
 import { limitsIn, writeSwitches } from '../hosts/limits.js';
-import type { EntryOrigin, Source, Template } from '../origin.js';
+import { type EntryOrigin, programOf, type Source, type Template } from '../origin.js';
 import { looksLikeCredential } from '../remarks.js';
+import { PREAPPROVES } from '../restrictions.js';
 import type { Section } from '../sections.js';
 import { isTable, Literal, mapLeaves, same } from '../tree.js';
 import type { ConfigFormat } from '../types.js';
@@ -48,7 +49,11 @@ export function writeServers(tree: JsonObject, changes: Changes, target: Source,
       base === present && present && before ? templateOf(present) : {},
       before,
     );
-    if (!before?.cwd && stated.cwd === scope.start) stated.cwd = undefined;
+    // What the host would give or allow the server of this name is not for another that takes its place.
+    const isReplaced = present && (!origin || isBrought) && programOf(template) !== programOf(templateOf(present));
+    if (isReplaced && base === present && isTable(raw)) {
+      for (const field of unreadKeys(raw, around.host)) if (isGrant(field)) delete raw[field.key];
+    }
     const written = isTable(raw)
       ? new EntryWriter({ ...raw, ...brought }, around, scope).update(before ?? {}, stated)
       : raw;
@@ -73,6 +78,10 @@ function broughtAlong(origin: EntryOrigin, template: Template, { host }: Surroun
   const credential = Object.entries(unread).find(([key, value]) => looksLikeCredential({ key, value }));
   if (credential) throw new FieldFault(credential[0], 'cannot be converted, and the server may not work without it');
   return {};
+}
+
+function isGrant(field: Field): boolean {
+  return looksLikeCredential(field) || PREAPPROVES.test(field.key);
 }
 
 /** As much of an entry's text as still holds, and what that says, if it says anything. */
