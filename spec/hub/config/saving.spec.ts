@@ -201,6 +201,12 @@ describe('a deep copy of an entry', () => {
     });
   });
 
+  it('has a short secret back for another command', async () => {
+    const copy = await copyOf({ command: 'npx', env: { P: '${PGPASSWORD}' } }, { PGPASSWORD: 'pw1' });
+    await saveAs({ ...copy, command: 'bunx' });
+    expect(JSON.parse(folder.read('.cursor/mcp.json')).mcpServers.shop.env).toEqual({ P: '${env:PGPASSWORD}' });
+  });
+
   it('is refused where a changed text may hold the value of a variable', async () => {
     const copy = await copyOf({ command: 'db', args: ['pg://${DB_LOGIN}@db'] }, { DB_LOGIN: 'app:hunter3' });
     copy.args[0] += '/shop';

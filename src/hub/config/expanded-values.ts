@@ -28,7 +28,10 @@ export function remember(entry: ServerEntry, variables: Variables): void {
     if (value.length >= SHORTEST && (isSecret(origin) || !COMMON.test(value))) values.set(value, origin);
   }
   for (const [key, template] of variables.texts) {
-    if (hidden.some(([value]) => key.includes(value))) texts.set(programOf(entry) + key, template);
+    const origins = hidden.flatMap(([value, origin]) => (key.includes(value) ? origin : []));
+    // A secret under its name in `env` or `headers` is no chance, whatever the program.
+    const isForAny = !key.startsWith('\0') && origins.some(isSecret);
+    if (origins.length > 0) texts.set(isForAny ? key : programOf(entry) + key, template);
   }
 }
 
@@ -53,7 +56,8 @@ export class Concealer {
    * a value that may or may not be a variable's.
    */
   conceal(text: string, field: string, entry: ServerEntry, own: Variables[], former: string): string {
-    const copied = texts.get(programOf(entry) + textKey(field, text));
+    const key = textKey(field, text);
+    const copied = texts.get(programOf(entry) + key) ?? texts.get(key);
     if (copied) return copied;
 
     const found = new Map<string, string | Placeholder>();

@@ -12,7 +12,9 @@ const SWITCHES = ['disabled', 'enabled', 'active', 'isActive'];
 
 const BARS = /allow|block|den(y|ied)|disable|enable|include|exclude|only|hid|omit|filter|forbid|permit|restrict/.source;
 const ON_TOOLS = `^tools?(list)?$|(${BARS}).*tool|tool.*(${BARS}|override|config|permission)|(allow|block|deny|white|black)list`;
-const RESTRICTS = new RegExp(`${ON_TOOLS}|^(readonly|sandbox|permission|requireapproval|approve$|policy$|pinnedtools)`);
+const RESTRICTS = new RegExp(
+  `${ON_TOOLS}|^(readonly|sandbox|permission|requireapproval|filter$|approve$|policy$|pinnedtools)`,
+);
 /** Whatever else a list under such a key may be, it is too likely to limit the tools. */
 const NAMES_TOOLS = new RegExp(`tool|^(${BARS})`);
 /** These say what may run without asking, which bars nothing. */
