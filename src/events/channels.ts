@@ -1,6 +1,7 @@
 // The two ways in which events come. Each runs until it fails, and keeps its `Position` up to date.
 import { defer, filter, repeat, tap, type Observable } from 'rxjs';
-import { McpError, type McpAsyncClient, type RequestOptions } from '../index.js';
+import type { McpAsyncClient, RequestOptions } from '../index.js';
+import { passingFault } from '../protocol/errors.js';
 import { LONGEST_DELAY, timer } from '../support/timers.js';
 import { remoteError } from './faults.js';
 import type { Frame, Position } from './position.js';
@@ -24,14 +25,14 @@ export function push(channel: Channel, heartbeatMs: number, onGrant: (granted: n
   const timeout = heartbeatMs * SILENCE;
   return client.requestStream('events/stream', { ...params(), heartbeatMs }, { ...options, timeout }).pipe(
     tap((message) => {
-      if (message.type === 'result') throw passing('the server closed the event stream');
+      if (message.type === 'result') throw passingFault('the server closed the event stream');
       const frame: Frame = message.params ?? {};
       switch (message.method) {
         case ACTIVE:
           position.confirm('push', frame);
           if (!(Number(frame.heartbeatMs) > 2 * heartbeatMs)) return;
           onGrant(Number(frame.heartbeatMs));
-          throw passing('the event stream is opened again, to suit the heartbeat that the server grants');
+          throw passingFault('the event stream is opened again, to suit the heartbeat that the server grants');
         case 'notifications/events/event':
           return void position.take(frame);
         case 'notifications/events/heartbeat':
@@ -58,8 +59,4 @@ export function poll({ client, position, params, options }: Channel): Observable
     }),
     repeat({ delay: () => timer(pause) }),
   );
-}
-
-function passing(message: string): McpError {
-  return new McpError('transport', message, { transient: true });
 }

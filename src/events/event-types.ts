@@ -1,5 +1,6 @@
 import { concatMap, defer, map, type Observable } from 'rxjs';
 import { McpError, type ListOptions, type McpAsyncClient } from '../index.js';
+import { unsent } from '../protocol/errors.js';
 import { LIST_RULES, ownOptions } from '../session/settings.js';
 import type { EventType, ListEventTypesResult } from './types.js';
 
@@ -15,13 +16,13 @@ export function findEventType(client: McpAsyncClient, name: string, options: Lis
       const type = events.find((each) => each.name === name);
       if (type) return type;
       const known = events.map((each) => each.name).join(', ') || 'none';
-      throw unsupported(`the server has no event type "${name}". It offers: ${known}`);
+      throw unsent('unsupported', `the server has no event type "${name}". It offers: ${known}`);
     }),
   );
 }
 
 export function notDeliveredBy(wanted: string, { name, delivery }: EventType): McpError {
-  return unsupported(`"${name}" is not delivered by ${wanted}, but by: ${delivery.join(', ')}`);
+  return unsent('unsupported', `"${name}" is not delivered by ${wanted}, but by: ${delivery.join(', ')}`);
 }
 
 function list(client: McpAsyncClient, options: ListOptions): Observable<ListEventTypesResult> {
@@ -30,7 +31,7 @@ function list(client: McpAsyncClient, options: ListOptions): Observable<ListEven
   return client.initialize(general).pipe(
     concatMap(({ capabilities, serverInfo }) => {
       if (!capabilities.extensions?.['io.modelcontextprotocol/events'])
-        throw unsupported(`${serverInfo.name} does not offer events`);
+        throw unsent('unsupported', `${serverInfo.name} does not offer events`);
       type Page = { events: (EventType | null)[]; nextCursor?: string };
       return client.requestList<Page>('events/list', 'events', { ...options, retry });
     }),
@@ -43,8 +44,4 @@ function list(client: McpAsyncClient, options: ListOptions): Observable<ListEven
 
 function isUsable(type: EventType | null): type is EventType {
   return typeof type?.name === 'string' && Array.isArray(type.delivery);
-}
-
-function unsupported(message: string): McpError {
-  return new McpError('unsupported', message, { delivery: 'not-sent' });
 }

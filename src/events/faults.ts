@@ -1,9 +1,7 @@
 import { McpError } from '../index.js';
+import { ErrorCode } from '../protocol/errors.js';
 import type { Frame } from './position.js';
 
-const METHOD_NOT_FOUND = -32601;
-const INTERNAL = -32603;
-const HEADER_MISMATCH = -32020;
 const NOT_FOUND = -32023;
 const EXHAUSTED = -32025;
 const UNSUPPORTED = -32026;
@@ -18,10 +16,10 @@ export type Fault = 'refused' | 'changed' | 'passing' | 'final';
 
 export function faultOf({ code, data, transient }: McpError): Fault {
   const { feature, reason } = (data ?? {}) as Record<string, unknown>;
-  if (code === METHOD_NOT_FOUND || (code === UNSUPPORTED && feature === 'deliveryMode')) return 'refused';
-  if (code === HEADER_MISMATCH || (code === UNSUPPORTED && reason === 'schema_changed')) return 'changed';
+  if (code === ErrorCode.methodNotFound || (code === UNSUPPORTED && feature === 'deliveryMode')) return 'refused';
+  if (code === ErrorCode.headerMismatch || (code === UNSUPPORTED && reason === 'schema_changed')) return 'changed';
   // A server may count a cut stream against its quota until it notices the cut.
-  return transient || code === INTERNAL || code === EXHAUSTED ? 'passing' : 'final';
+  return transient || code === ErrorCode.internal || code === EXHAUSTED ? 'passing' : 'final';
 }
 
 export function refusesCursor({ code }: McpError): boolean {

@@ -1,5 +1,5 @@
 import { firstValueFrom, map, Subject, Subscription, tap, type Observable } from 'rxjs';
-import { unsent } from '../hub/errors.js';
+import { unsent } from '../protocol/errors.js';
 import type { Tool } from '../protocol/types/index.js';
 import { definitionOf, type Definition } from '../providers/definition.js';
 import { IGNORE } from '../support/objects.js';

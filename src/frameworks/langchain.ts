@@ -2,7 +2,7 @@ import { ToolMessage } from '@langchain/core/messages';
 import type { RunnableConfig } from '@langchain/core/runnables';
 import type { DynamicStructuredTool } from '@langchain/core/tools';
 import { createMiddleware, MiddlewareError, type AgentMiddleware } from 'langchain';
-import { refusal } from '../hub/errors.js';
+import { configError } from '../protocol/errors.js';
 import { withoutBigInts } from '../support/json.js';
 import { isObject, messageOf } from '../support/objects.js';
 import { isRelayed, relay, relayedCalls, withoutRelays } from './langchain-relay.js';
@@ -75,7 +75,7 @@ function offeredTool(name: string, toolbox: Toolbox): DynamicStructuredTool | un
 /** Only an agent with a thread can pause for approval, and only a middleware can show it the real call. */
 function refuseIfPausable(_input: unknown, { metadata, configurable }: RunnableConfig): undefined {
   if (metadata?.ls_integration !== 'langchain_create_agent' || configurable?.thread_id == null) return;
-  throw refusal(
+  throw configError(
     "An agent's approval cannot see the tools behind searchable(). Use mcpMiddleware in place of mcpTools.",
   );
 }

@@ -1,7 +1,7 @@
 import type { MCPServer } from '@openai/agents';
 import { firstValueFrom } from 'rxjs';
-import { refusal } from '../hub/errors.js';
 import { FUNCTION, orNull, rule, TEXT, type Rules } from '../protocol/check-options.js';
+import { configError } from '../protocol/errors.js';
 import type { CallToolResult } from '../protocol/types/index.js';
 import type { ResultPart } from '../providers/blocks.js';
 import type { Definition } from '../providers/definition.js';
@@ -46,7 +46,7 @@ export async function mcpServer(source: ToolSource, options: McpServerOptions = 
     toolFilter: options.toolFilter,
     async listTools() {
       const self = this ?? server;
-      if (menu.hasStandIn && self.toolInputGuardrails?.length) throw refusal(BLIND_GUARDRAILS);
+      if (menu.hasStandIn && self.toolInputGuardrails?.length) throw configError(BLIND_GUARDRAILS);
       const admits = admitterFor(self.toolFilter, menu);
       const listed = menu.definitions.filter(({ name, tool }) => menu.isOwn(name) || admits(tool));
       // The SDK applies it next.

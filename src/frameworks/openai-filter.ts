@@ -1,6 +1,6 @@
 // The SDK's `toolFilter` goes by the names that a server gave its tools. Those that we list may be safer ones.
 import type { MCPServer } from '@openai/agents';
-import { refusal } from '../hub/errors.js';
+import { configError } from '../protocol/errors.js';
 import type { Tool } from '../protocol/types/index.js';
 import type { Menu } from './menu.js';
 import type { SourceTool } from './options.js';
@@ -15,7 +15,7 @@ const originalOf = (filter: SdkFilter) => filter && (originals.get(filter) ?? fi
 export function admitterFor(current: SdkFilter, menu: Menu): (tool: Tool) => boolean {
   const filter = originalOf(current);
   if (typeof filter === 'function' && menu.hasStandIn) {
-    throw refusal('A toolFilter function cannot see the tools behind searchable(). Give mcpServer() a `filter`.');
+    throw configError('A toolFilter function cannot see the tools behind searchable(). Give mcpServer() a `filter`.');
   }
   if (!filter || typeof filter === 'function') return () => true;
   const [allowed, blocked] = [new Set(filter.allowedToolNames), new Set(filter.blockedToolNames)];

@@ -1,6 +1,5 @@
-import { refusal } from '../hub/errors.js';
 import { verdictOf } from '../hub/selection.js';
-import type { McpError } from '../protocol/errors.js';
+import { configError, type McpError } from '../protocol/errors.js';
 import type { Tool } from '../protocol/types/index.js';
 import { isForModel, toolsForModel } from '../providers/definition.js';
 import { messageOf } from '../support/objects.js';
@@ -24,7 +23,7 @@ export class ToolFilter {
     try {
       return !this.filter || verdictOf(this.filter(snapshot(tool)));
     } catch (cause) {
-      this.fault ??= refusal(`filter failed on ${tool.name}: ${messageOf(cause)}`, cause);
+      this.fault ??= configError(`filter failed on ${tool.name}: ${messageOf(cause)}`, cause);
       return false;
     }
   }

@@ -1,6 +1,6 @@
 // The one check of options: a table gives each name its rule. No message shows a text, which could be a secret.
 import { isObject, type JsonObject } from '../support/objects.js';
-import { McpError } from './errors.js';
+import { configError, McpError } from './errors.js';
 import { unknownOption } from './unknown-option.js';
 
 export interface Rule {
@@ -69,7 +69,7 @@ export function checkValue(name: string, value: unknown, { expected, holds, fiel
 }
 
 export function badOption(name: string, expected: string): McpError {
-  return new McpError('config', `${name} must be ${expected}`, { delivery: 'not-sent' });
+  return configError(`${name} must be ${expected}`);
 }
 
 function describe(value: unknown): string {

@@ -1,7 +1,7 @@
 import { safeParse, type $ZodType } from 'zod/v4/core';
 import { isObject, type JsonObject } from '../support/objects.js';
 import type { Report } from './diagnostic.js';
-import { McpError } from './errors.js';
+import { protocolError } from './errors.js';
 
 type Path = readonly PropertyKey[];
 type Container = Record<PropertyKey, unknown>;
@@ -22,10 +22,7 @@ export function conform<T>(schema: $ZodType, value: unknown, what: string, repor
       const misfit = valueAt(value, path) === undefined ? path.slice(0, -1) : path;
       if (misfit.length > 0) return misfit;
       const reason = path.length > 0 ? `"${path.join('.')}" is missing or of the wrong type` : 'it is not an object';
-      throw new McpError('protocol', `the server's ${what} is unusable: ${reason}`, {
-        data: value,
-        delivery: 'unknown',
-      });
+      throw protocolError(`the server's ${what} is unusable: ${reason}`, value);
     });
     for (const path of misfits) {
       drop(valueAt(value, path.slice(0, -1)), path.at(-1) as PropertyKey, thinned);

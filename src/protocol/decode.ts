@@ -1,6 +1,6 @@
 import { excerpt, isObject, type JsonObject } from '../support/objects.js';
 import type { Report } from './diagnostic.js';
-import { McpError } from './errors.js';
+import { McpError, protocolError } from './errors.js';
 import { isRequest, isResponse, UNREADABLE } from './json-rpc.js';
 import type { JsonRpcMessage, JsonRpcRequest, JsonRpcResponse, RequestId } from './json-rpc.js';
 import { LIMITS } from './limits.js';
@@ -54,7 +54,7 @@ export function standInFor(head: string, tail: string, error: McpError): JsonRpc
 export function tooLarge(maxMessageBytes: number): McpError {
   const advice = maxMessageBytes < LIMITS.messageBytes ? 'Raise maxMessageBytes to accept it' : 'No string holds more';
   const message = `a message from the server is over the limit of ${maxMessageBytes} bytes. ${advice}`;
-  return new McpError('protocol', message, { delivery: 'unknown' });
+  return protocolError(message);
 }
 
 function refusedReply(id: RequestId | null, error: McpError): JsonRpcResponse {
@@ -76,7 +76,7 @@ function shedDeepTools(message: JsonRpcMessage, sink: DecodeSink): boolean {
 
 function refuse(message: JsonRpcMessage, sink: DecodeSink, reason: string): JsonRpcMessage[] {
   sink.report('malformed', reason);
-  const error = new McpError('protocol', reason, { delivery: 'unknown' });
+  const error = protocolError(reason);
   if (isResponse(message)) return [refusedReply(message.id, error)];
   return isRequest(message) && typeof message.id !== 'object' ? [refusedRequest(message.id, error)] : [];
 }
@@ -92,7 +92,7 @@ function decodeBroken(text: string, sink: DecodeSink): JsonRpcMessage[] {
     sink.report('malformed', 'found a message run together with other output');
     return pieces.flatMap((piece) => decode(piece, sink));
   }
-  const error = new McpError('protocol', 'the message is not valid JSON', { delivery: 'unknown' });
+  const error = protocolError('the message is not valid JSON');
   const standIn = standInFor(text.slice(0, 256), text.slice(-256), error);
   reportSkipped(text, sink, 'text that is not JSON');
   return standIn ? [standIn] : [];

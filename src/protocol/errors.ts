@@ -92,7 +92,7 @@ function signsOf(error: McpError): Sign[] {
 /** A user's transport may fail with anything. */
 export function asMcpError(thrown: unknown): McpError {
   if (thrown instanceof McpError) return thrown;
-  return new McpError('transport', messageOf(thrown), { cause: thrown, delivery: 'unknown', transient: true });
+  return passingFault(messageOf(thrown), 'unknown', thrown);
 }
 
 /** Whether the server is known not to have run the request. */
@@ -108,6 +108,26 @@ export function isQuickFault({ kind, transient }: McpError): boolean {
 /** Whether credentials were refused for good. Trying again would only ask a person to log in over and over. */
 export function isDenied({ kind, transient }: McpError): boolean {
   return kind === 'auth' && !transient;
+}
+
+/** For a request that never left. */
+export function unsent(kind: McpErrorKind, message: string, cause?: unknown): McpError {
+  return new McpError(kind, message, { cause, delivery: 'not-sent' });
+}
+
+/** Something that the application gave is wrong, so nothing was sent. */
+export function configError(message: string, cause?: unknown): McpError {
+  return unsent('config', message, cause);
+}
+
+/** The server's answer is unusable. It did answer, so the request may have run. */
+export function protocolError(message: string, data?: unknown): McpError {
+  return new McpError('protocol', message, { data, delivery: 'unknown' });
+}
+
+/** A fault of the process or the network that may pass by itself. */
+export function passingFault(message: string, delivery?: Delivery, cause?: unknown): McpError {
+  return new McpError('transport', message, { cause, delivery, transient: true });
 }
 
 export function closedError(delivery: Delivery): McpError {

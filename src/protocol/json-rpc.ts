@@ -1,6 +1,6 @@
 import { writeJson } from '../support/json.js';
 import { isObject, messageOf, type JsonObject } from '../support/objects.js';
-import { McpError, withSigns, type McpErrorDetails } from './errors.js';
+import { configError, McpError, withSigns, type McpErrorDetails } from './errors.js';
 import { signsInWords } from './signs.js';
 
 /** Only a server's id beyond 2^53 is a bigint. */
@@ -47,10 +47,7 @@ export function encode(message: JsonRpcMessage): string {
   try {
     return writeJson(message);
   } catch (cause) {
-    throw new McpError('config', `the message cannot be written as JSON: ${messageOf(cause)}`, {
-      cause,
-      delivery: 'not-sent',
-    });
+    throw configError(`the message cannot be written as JSON: ${messageOf(cause)}`, cause);
   }
 }
 

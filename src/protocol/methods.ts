@@ -2,7 +2,7 @@ import type { $ZodType } from 'zod/v4/core';
 import { asText, isObject } from '../support/objects.js';
 import { conform } from './conform.js';
 import type { Report } from './diagnostic.js';
-import { McpError } from './errors.js';
+import { protocolError } from './errors.js';
 import * as repairs from './repairs.js';
 import * as schemas from './schemas.js';
 import type * as T from './types/index.js';
@@ -69,7 +69,7 @@ function refuseOtherType(raw: unknown, field: string, what: string): void {
   const foreign = field === 'content' ? undefined : [...SUBSTANCE, 'task'].find((other) => raw[other] != null);
   if (!foreign && (resultType ?? 'complete') === 'complete') return;
   const reason = foreign ? `it has "${foreign}" in place of "${field}"` : `it is of the type ${asText(resultType)}`;
-  throw new McpError('protocol', `the server's ${what} is unusable: ${reason}`, { data: raw, delivery: 'unknown' });
+  throw protocolError(`the server's ${what} is unusable: ${reason}`, raw);
 }
 
 const { listOf } = repairs;
@@ -157,8 +157,7 @@ export function customList<Result>(name: string, field: string): ListMethod<Resu
     read(raw, report) {
       refuseOtherType(raw, field, `${name} result`);
       const page = listOf(field)(raw, (oddity) => report('malformed', `repaired the ${name} result: ${oddity}`));
-      if (!isObject(page) || !Array.isArray(page[field]))
-        throw new McpError('protocol', `"${field}" in the result is no array`, { delivery: 'unknown' });
+      if (!isObject(page) || !Array.isArray(page[field])) throw protocolError(`"${field}" in the result is no array`);
       const { nextCursor, ...rest } = page;
       return (typeof nextCursor === 'string' ? page : rest) as Result;
     },

@@ -1,6 +1,6 @@
 import { messageOf, type JsonObject } from '../support/objects.js';
 import { isRawJson } from '../support/snapshot.js';
-import { McpError } from './errors.js';
+import { configError } from './errors.js';
 
 /**
  * A copy of `value` as it will be sent, which its owner cannot change while it waits. What JSON would turn into `null`
@@ -12,7 +12,7 @@ export function sendable<T>(value: T, name: string): T {
     return copy(value, path, []) as T;
   } catch (cause) {
     const message = `${path.slice(0, 20).join('.')} cannot be sent as JSON: ${messageOf(cause)}`;
-    throw new McpError('config', message, { cause, delivery: 'not-sent' });
+    throw configError(message, cause);
   }
 }
 

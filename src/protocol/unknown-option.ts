@@ -1,5 +1,5 @@
 import { nearest } from '../support/nearest.js';
-import { McpError } from './errors.js';
+import { configError, McpError } from './errors.js';
 
 /** The names that other clients, or other places of this one, have for the same thing. */
 const SYNONYMS = new Map([
@@ -24,7 +24,7 @@ const PLACES = Object.entries({
 /** `known` has the names that this place takes, and `path` leads to it. */
 export function unknownOption(name: string, known: string[], path = ''): McpError {
   const message = `"${path}${name}" is not an option here. ${adviceOn(name, known, path)}`.trim();
-  return new McpError('config', message, { delivery: 'not-sent' });
+  return configError(message);
 }
 
 function adviceOn(name: string, known: string[], path: string): string {

@@ -1,4 +1,4 @@
-import { McpError } from '../protocol/errors.js';
+import { configError, McpError } from '../protocol/errors.js';
 import type { Tool } from '../protocol/types/index.js';
 import { excerpt, isObject, type JsonObject } from '../support/objects.js';
 import { fitArguments, jsonIn } from './fit-arguments.js';
@@ -58,7 +58,7 @@ export function noSuchTool(name: unknown, advice = ''): McpError {
 }
 
 export function refusal(message: string): McpError {
-  return new McpError('config', message.toWellFormed(), { delivery: 'not-sent' });
+  return configError(message.toWellFormed());
 }
 
 function firstText(...values: unknown[]): string | undefined {

@@ -1,5 +1,6 @@
 import { concatMap, defer, map, type Observable } from 'rxjs';
 import { McpError, type ListOptions, type McpAsyncClient, type RequestOptions } from '../index.js';
+import { configError, unsent } from '../protocol/errors.js';
 import { LIST_RULES, ownOptions, REQUEST_RULES } from '../session/settings.js';
 import { AsyncContext } from '../support/async-context.js';
 import { snapshot } from '../support/snapshot.js';
@@ -22,7 +23,7 @@ export function listSkills(client: McpAsyncClient, options: ListOptions = {}): O
 /** The entry of one skill, listed or not, by the URI of its `SKILL.md`. No file is fetched. */
 export function getSkill(client: McpAsyncClient, uri: string, options: RequestOptions = {}): Observable<Skill> {
   return defer(() => {
-    if (typeof uri !== 'string') throw misuse(`uri must be a string such as 'skill://name/${MANIFEST}'`);
+    if (typeof uri !== 'string') throw configError(`uri must be a string such as 'skill://name/${MANIFEST}'`);
     return onceOffered(client, options, (own) => client.request<{ skill: Skill } | null>('skills/get', { uri }, own));
   }).pipe(
     map((result) => {
@@ -45,7 +46,7 @@ export function loadSkill(
     if (typeof skill === 'string')
       return getSkill(client, skill, own).pipe(concatMap((entry) => load(client, entry, own)));
     const fault = faultOf(skill);
-    if (fault) throw misuse(`skill must be a URI or an entry from listSkills, but ${fault}`);
+    if (fault) throw configError(`skill must be a URI or an entry from listSkills, but ${fault}`);
     return load(client, snapshot(skill), own);
   });
 }
@@ -63,7 +64,7 @@ function load(client: McpAsyncClient, skill: Skill, loadOptions: RequestOptions)
     defer(() => {
       const paths = typeof reference === 'string' ? pathsMeantBy(folder, reference) : [];
       const path = verified ? paths.find((each) => listed.has(each)) : paths.at(-1);
-      if (path === undefined) throw misuse(`${String(reference)} is no file of the skill ${uri}`);
+      if (path === undefined) throw configError(`${String(reference)} is no file of the skill ${uri}`);
       const expected = listed.get(path);
       const fileUri = expected?.uri ?? uriOf(folder, path);
       return readAsLoader(fileUri, ownOptions(options, REQUEST_RULES)).pipe(
@@ -114,13 +115,9 @@ function onceOffered<Options extends RequestOptions, Result>(
     return client.initialize(general).pipe(
       concatMap(({ capabilities, serverInfo }) => {
         if (!capabilities.extensions?.[EXTENSION])
-          throw new McpError('unsupported', `${serverInfo.name} does not offer skills`, { delivery: 'not-sent' });
+          throw unsent('unsupported', `${serverInfo.name} does not offer skills`);
         return send({ ...own, retry: own.retry !== false && { repeatUnsafe: true, ...own.retry } });
       }),
     );
   });
-}
-
-function misuse(message: string): McpError {
-  return new McpError('config', message, { delivery: 'not-sent' });
 }

@@ -1,6 +1,6 @@
 import { concat, filter, firstValueFrom, skip, type Observable } from 'rxjs';
 import { atLeast, checkOptions, checkValue, oneOf, TEXT } from '../protocol/check-options.js';
-import { McpError } from '../protocol/errors.js';
+import { passingFault } from '../protocol/errors.js';
 import { STATELESS_VERSION } from '../protocol/versions.js';
 import type { McpConnection, McpTransport, TransportContext } from '../transport/transport.js';
 import { Conversation } from './conversation.js';
@@ -101,7 +101,7 @@ export class FakeServer implements McpTransport {
 
   #serve({ incoming$, send, close }: InMemoryPeer): void {
     if (this.#stopped) {
-      throw new McpError('transport', 'the server is stopped', { delivery: 'not-sent', transient: true });
+      throw passingFault('the server is stopped', 'not-sent');
     }
     const stage = this.#stage;
     const conversation = new Conversation(stage, send);

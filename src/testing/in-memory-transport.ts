@@ -1,7 +1,7 @@
 import { defer, EMPTY, Observable } from 'rxjs';
 import { checkValue, FUNCTION } from '../protocol/check-options.js';
 import { decode, standInFor, tooLarge } from '../protocol/decode.js';
-import { McpError } from '../protocol/errors.js';
+import { McpError, passingFault } from '../protocol/errors.js';
 import { encode, type JsonRpcMessage } from '../protocol/json-rpc.js';
 import { Inlet } from '../support/inlet.js';
 import { parseWithBigInts } from '../support/json.js';
@@ -37,7 +37,7 @@ export class InMemoryTransport implements McpTransport {
       } catch (cause) {
         if (cause instanceof McpError) throw cause;
         const message = `the server cannot be reached: ${messageOf(cause)}`;
-        throw new McpError('transport', message, { cause, delivery: 'not-sent', transient: true });
+        throw passingFault(message, 'not-sent', cause);
       }
       subscriber.add(peer.close);
       subscriber.next(connection);
@@ -59,7 +59,7 @@ function pair(context: TransportContext): { peer: InMemoryPeer; connection: McpC
     open = false;
   };
   const send = (message: JsonRpcMessage) => {
-    if (!open) throw new McpError('transport', 'the connection is closed', { delivery: 'not-sent', transient: true });
+    if (!open) throw passingFault('the connection is closed', 'not-sent');
     const text = encode(message);
     deliver(() => toServer.next(parseWithBigInts(text) as JsonRpcMessage));
     return EMPTY;

@@ -1,5 +1,5 @@
 import { FLAG, FUNCTION, type Rule } from '../protocol/check-options.js';
-import { McpError } from '../protocol/errors.js';
+import { configError, McpError } from '../protocol/errors.js';
 import { isObject, messageOf } from '../support/objects.js';
 import { labelOf } from './http/address.js';
 import type { FetchLike } from './http/fetch.js';
@@ -75,11 +75,11 @@ export function onlyAllowedUrls(fetch: FetchLike, policy: Policy | undefined): F
 }
 
 export function forbidden(what: string, rule: keyof Policy): McpError {
-  return new McpError('config', `policy.${rule} does not allow ${what}`, { delivery: 'not-sent' });
+  return configError(`policy.${rule} does not allow ${what}`);
 }
 
 export function unenforceable(setting: string, where: string): McpError {
-  return new McpError('config', `${setting} cannot be enforced ${where}`, { delivery: 'not-sent' });
+  return configError(`${setting} cannot be enforced ${where}`);
 }
 
 async function allows({ allowUrl }: Policy, url: string): Promise<boolean> {
@@ -87,6 +87,6 @@ async function allows({ allowUrl }: Policy, url: string): Promise<boolean> {
     return !allowUrl || (await allowUrl(new URL(url))) === true;
   } catch (cause) {
     if (cause instanceof McpError) throw cause;
-    throw new McpError('config', `policy.allowUrl threw: ${messageOf(cause)}`, { cause, delivery: 'not-sent' });
+    throw configError(`policy.allowUrl threw: ${messageOf(cause)}`, cause);
   }
 }

@@ -1,5 +1,6 @@
 import { catchError, concatMap, defer, finalize, map, of, type Observable } from 'rxjs';
 import { McpError, type McpAsyncClient, type RequestOptions } from '../../index.js';
+import { protocolError } from '../../protocol/errors.js';
 import { ownOptions } from '../../session/settings.js';
 import { isObject } from '../../support/objects.js';
 import { findEventType, notDeliveredBy } from '../event-types.js';
@@ -101,5 +102,5 @@ function isDate(value: unknown): value is string {
 }
 
 function unusable(field: string): McpError {
-  return new McpError('protocol', `the result of events/subscribe has no usable "${field}"`, { delivery: 'unknown' });
+  return protocolError(`the result of events/subscribe has no usable "${field}"`);
 }

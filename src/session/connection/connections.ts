@@ -1,5 +1,5 @@
 import { catchError, concatMap, defer, map, Subscription, type Observable } from 'rxjs';
-import { amend, closedError, McpError, shows } from '../../protocol/errors.js';
+import { amend, closedError, McpError, passingFault, shows } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { AsyncContext } from '../../support/async-context.js';
 import { Broadcast } from '../../support/broadcast.js';
@@ -18,6 +18,7 @@ import type { Logins } from './logins.js';
 import { isRefusal, keepConnected, type Pause } from './reconnect.js';
 
 const SHORTEST_REST = 1000;
+const QUEUE_IS_FULL = `over the limit of ${LIMITS.queuedRequests} requests that wait for a connection`;
 
 export interface QueuedRequest {
   context: AsyncContext;
@@ -89,7 +90,7 @@ export class Connections {
   /** Returns the way to leave the queue. */
   enqueue(request: QueuedRequest): () => void {
     if (this.phase === 'closed') request.fail(closedError('not-sent'));
-    else if (this.queue.size >= LIMITS.queuedRequests) request.fail(overLimit());
+    else if (this.queue.size >= LIMITS.queuedRequests) request.fail(passingFault(QUEUE_IS_FULL, 'not-sent'));
     else {
       this.queue.add(request);
       this.isWanted.next(true);
@@ -255,9 +256,4 @@ export class Connections {
 /** Credentials may be all that is missing. */
 function isUnwritable({ kind, delivery }: McpError): boolean {
   return kind === 'config' && delivery !== 'rejected';
-}
-
-function overLimit(): McpError {
-  const message = `over the limit of ${LIMITS.queuedRequests} requests that wait for a connection`;
-  return new McpError('transport', message, { delivery: 'not-sent', transient: true });
 }

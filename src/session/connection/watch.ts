@@ -1,5 +1,5 @@
 import { catchError, distinctUntilChanged, EMPTY, map, merge, of, switchMap, type Observable } from 'rxjs';
-import { McpError } from '../../protocol/errors.js';
+import { McpError, unsent } from '../../protocol/errors.js';
 import type { Capability } from '../../protocol/methods.js';
 import type { KeepAlive } from '../../support/timers.js';
 import { isResourceTopic, lacks, type Topic } from '../dialects/dialect.js';
@@ -23,9 +23,7 @@ export function watch(topic: Topic, connections: Connections, keepAlive: KeepAli
 }
 
 export function missing(capability: Capability): McpError {
-  return new McpError('unsupported', `the server does not offer the "${capability}" capability`, {
-    delivery: 'not-sent',
-  });
+  return unsent('unsupported', `the server does not offer the "${capability}" capability`);
 }
 
 function watchOn(connection: Connection, topic: Topic): Observable<boolean> {

@@ -1,4 +1,4 @@
-import { McpError } from '../../protocol/errors.js';
+import { passingFault } from '../../protocol/errors.js';
 import type { JsonRpcNotification, JsonRpcRequest } from '../../protocol/json-rpc.js';
 import { Meta } from '../../protocol/versions.js';
 import type { JsonObject } from '../../support/objects.js';
@@ -59,10 +59,7 @@ export class Inbox implements Receiver {
   private cancellation(id: unknown): void {
     if (this.serverCancels === 'its own requests') return this.serverRequests.drop(id);
     const stream = this.channel.find(id);
-    const ended = new McpError('transport', 'the server ended the subscription', {
-      delivery: 'unknown',
-      transient: true,
-    });
+    const ended = passingFault('the server ended the subscription', 'unknown');
     if (stream?.handler.longLived) this.channel.fail(stream, ended);
   }
 }

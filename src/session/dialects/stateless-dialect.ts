@@ -1,5 +1,5 @@
 import { defer, map, merge, Observable, of, toArray } from 'rxjs';
-import { amend, ErrorCode, McpError } from '../../protocol/errors.js';
+import { amend, ErrorCode, McpError, protocolError } from '../../protocol/errors.js';
 import { isRepeatable, mayAskForInput } from '../../protocol/methods.js';
 import { encodeHeaderValue, paramHeaders, routingName } from '../../protocol/mirrored-headers.js';
 import type { InitializeResult } from '../../protocol/types/index.js';
@@ -87,7 +87,7 @@ export class StatelessDialect implements Dialect {
     const isInterim = resultType === 'task' || resultType === 'input_required';
     if (resultType != null && resultType !== 'complete' && !(isInterim && mayAskForInput(method))) {
       const message = `the result is of the ${isInterim ? 'impossible' : 'unknown'} type ${JSON.stringify(resultType)}`;
-      throw new McpError('protocol', message, { data: result, delivery: 'unknown' });
+      throw protocolError(message, result);
     }
     if (resultType !== 'input_required') return undefined;
     return {

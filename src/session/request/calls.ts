@@ -1,5 +1,5 @@
 import { firstValueFrom, merge, type Observable } from 'rxjs';
-import { McpError } from '../../protocol/errors.js';
+import { McpError, unsent } from '../../protocol/errors.js';
 import { Broadcast } from '../../support/broadcast.js';
 import { IdTable } from '../../support/id-table.js';
 import { Tally } from '../../support/tally.js';
@@ -27,7 +27,7 @@ export class Calls {
   /** Returns the way to tell that the call has ended, unless the call is refused: then it fails at once. */
   admit(fail: (error: McpError) => void): (() => void) | undefined {
     if (!this.#takesMore) {
-      fail(new McpError('closed', `${this.owner} is closing, and takes no new calls`, { delivery: 'not-sent' }));
+      fail(unsent('closed', `${this.owner} is closing, and takes no new calls`));
       return undefined;
     }
     const key = ++this.#lastKey;

@@ -1,5 +1,5 @@
 import { firstValueFrom, merge } from 'rxjs';
-import { McpError } from '../../protocol/errors.js';
+import { McpError, unsent } from '../../protocol/errors.js';
 import type { Broadcast } from '../../support/broadcast.js';
 import type { IdTable } from '../../support/id-table.js';
 import type { Tally } from '../../support/tally.js';
@@ -22,10 +22,10 @@ interface Parts {
 export async function drainCalls(limit: number, { calls, requests, errands, over }: Parts): Promise<void> {
   await calls.drain(limit);
   const reason = 'the client was closed before the call had ended';
-  const unsent = new McpError('closed', reason, { delivery: 'not-sent' });
+  const cutShort = unsent('closed', reason);
   for (const request of requests.values())
-    if (request.currentTry.delivery === 'not-sent' && request.plan.caller.request) request.fail(unsent);
-  over.next(unsent);
+    if (request.currentTry.delivery === 'not-sent' && request.plan.caller.request) request.fail(cutShort);
+  over.next(cutShort);
   calls.failAll(new McpError('closed', reason, { delivery: 'unknown' }));
   await firstValueFrom(merge(errands.emptied$, timer(LAST_ERRANDS)));
 }

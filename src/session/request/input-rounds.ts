@@ -1,5 +1,5 @@
 import { concatMap, defer, finalize, map, of, tap, type Observable } from 'rxjs';
-import { McpError } from '../../protocol/errors.js';
+import { McpError, protocolError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { backoffDelay } from '../../support/backoff.js';
 import { isObject, type JsonObject } from '../../support/objects.js';
@@ -64,7 +64,7 @@ export class InputRounds {
   private ask(requests: JsonObject): Observable<JsonObject> {
     if (++this.rounds > LIMITS.inputRounds) {
       const message = `the server still asks for input after the limit of ${LIMITS.inputRounds} rounds`;
-      throw new McpError('protocol', message, { delivery: 'unknown' });
+      throw protocolError(message);
     }
     const questions = Object.entries(requests);
     if (questions.length === 0) return after(EMPTY_ROUND_PAUSE).pipe(map(() => ({})));

@@ -1,5 +1,5 @@
 import { of } from 'rxjs';
-import { amend, didNotRun, ErrorCode, McpError } from '../../protocol/errors.js';
+import { amend, configError, didNotRun, ErrorCode, McpError } from '../../protocol/errors.js';
 import { isRepeatable } from '../../protocol/methods.js';
 import { elicitationsIn } from '../../protocol/redact-error.js';
 import { messageOf } from '../../support/objects.js';
@@ -31,7 +31,8 @@ export class Retries<Value> {
   async pauseOrFail(thrown: unknown, connection: Connection | undefined): Promise<void> {
     const { request, parts } = this;
     const { plan } = request;
-    if (!(thrown instanceof McpError)) return request.fail(unwritable(thrown));
+    if (!(thrown instanceof McpError))
+      return request.fail(configError(`the request cannot be written: ${messageOf(thrown)}`, thrown));
     request.currentTry = { delivery: thrown.delivery ?? 'unknown' };
 
     // 1. What does the failure amount to? This may take a ping.
@@ -73,8 +74,4 @@ export class Retries<Value> {
       ? amend(missing(capability), { cause: error, code: error.code })
       : error;
   }
-}
-
-function unwritable(cause: unknown): McpError {
-  return new McpError('config', `the request cannot be written: ${messageOf(cause)}`, { cause, delivery: 'not-sent' });
 }

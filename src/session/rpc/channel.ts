@@ -1,5 +1,13 @@
 import { defer, EMPTY, Observable, ReplaySubject, Subject, type Subscription } from 'rxjs';
-import { amend, asMcpError, isQuickFault, McpError, timeoutError, withSigns } from '../../protocol/errors.js';
+import {
+  amend,
+  asMcpError,
+  isQuickFault,
+  McpError,
+  passingFault,
+  timeoutError,
+  withSigns,
+} from '../../protocol/errors.js';
 import { isRequest, isResponse, remoteError } from '../../protocol/json-rpc.js';
 import type { JsonRpcMessage, JsonRpcNotification, JsonRpcRequest, JsonRpcResponse } from '../../protocol/json-rpc.js';
 import type { AsyncContext } from '../../support/async-context.js';
@@ -71,7 +79,7 @@ export class Channel {
     const incoming = this.transport.incoming$.subscribe({
       next: (message) => this.receive(message),
       error: (thrown) => this.lose(asMcpError(thrown)),
-      complete: () => this.lose(new McpError('transport', 'the server closed the connection', { transient: true })),
+      complete: () => this.lose(passingFault('the server closed the connection')),
     });
     this.resources.add(incoming);
   }
@@ -237,10 +245,7 @@ export class Channel {
     if (this.lostBy) return this.failAll([pending], this.lostBy);
     if (!this.transport.streamPerRequest) return;
     const { delivery } = pending.transit;
-    this.fail(
-      pending,
-      new McpError('transport', 'the response stream ended without a reply', { transient: true, delivery }),
-    );
+    this.fail(pending, passingFault('the response stream ended without a reply', delivery));
   }
 
   private receive(message: JsonRpcMessage, during?: PendingRequest): void {

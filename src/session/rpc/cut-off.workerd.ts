@@ -1,8 +1,5 @@
 import { throwError } from 'rxjs';
-import { McpError } from '../../protocol/errors.js';
+import { passingFault } from '../../protocol/errors.js';
 
 /** How work ends that cannot start over when workerd has ended the invocation that ran it. */
-export const CUT_OFF$ = throwError(
-  () =>
-    new McpError('transport', "the Worker's request that held it has ended", { delivery: 'unknown', transient: true }),
-);
+export const CUT_OFF$ = throwError(() => passingFault("the Worker's request that held it has ended", 'unknown'));

@@ -1,4 +1,4 @@
-import { McpError } from '../../protocol/errors.js';
+import { passingFault } from '../../protocol/errors.js';
 import { lazily } from '../../support/load-module.js';
 import { messageOf } from '../../support/objects.js';
 import type { HeldFetch } from './fetch.js';
@@ -12,7 +12,7 @@ const loadNodeFetch = lazily(() => import('./node-fetch.js'));
 export async function openDefaultFetch(background: boolean, isPublicOnly = false): Promise<HeldFetch> {
   const { openNodeFetch } = await loadNodeFetch().catch((cause: unknown) => {
     const message = `cross-fetch could not be loaded: ${messageOf(cause)}`;
-    throw new McpError('transport', message, { cause, delivery: 'not-sent', transient: true });
+    throw passingFault(message, 'not-sent', cause);
   });
   return openNodeFetch(background, isPublicOnly);
 }

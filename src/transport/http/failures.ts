@@ -1,5 +1,5 @@
 // What an HTTP failure says about the fate of a request. When in doubt, it is `unknown`.
-import { ErrorCode, McpError, withSigns } from '../../protocol/errors.js';
+import { ErrorCode, McpError, passingFault, unsent, withSigns } from '../../protocol/errors.js';
 import { codeOf, remoteError, sameId, type RequestId } from '../../protocol/json-rpc.js';
 import { redactError } from '../../protocol/redact-error.js';
 import { signsInWords, type Sign } from '../../protocol/signs.js';
@@ -19,14 +19,14 @@ export function networkFailure(thrown: unknown, advice = OPAQUE_FAILURE_ADVICE):
   const { code, reason } = reasonOf(thrown);
   const cause = Object.assign(new Error(reason), { code });
   const ofTls = explainTls(reason);
-  if (ofTls) return new McpError('transport', ofTls, { cause, delivery: 'not-sent' });
+  if (ofTls) return unsent('transport', ofTls, cause);
   if (BEFORE_CONNECTING.test(reason) || reason.includes('before secure TLS')) {
     const message = `the server cannot be reached: ${reason}. Check that it is running, and the URL`;
-    return new McpError('transport', message, { cause, delivery: 'not-sent', transient: true });
+    return passingFault(message, 'not-sent', cause);
   }
   const message = `the connection failed: ${reason}${code ? '' : advice}`;
   const isOpaque = !code && advice !== '';
-  return withSigns(new McpError('transport', message, { cause, delivery: 'unknown', transient: true }), [
+  return withSigns(passingFault(message, 'unknown', cause), [
     code === 'ECONNRESET' && 'stale-socket',
     isOpaque && 'opaque',
     // Servers seldom put CORS headers on the 404 or 405 that would point to the other transport.

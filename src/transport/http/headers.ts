@@ -1,5 +1,5 @@
 import { badOption, rule, WORD } from '../../protocol/check-options.js';
-import { McpError } from '../../protocol/errors.js';
+import { configError } from '../../protocol/errors.js';
 import { HEADER_NAME } from '../../protocol/mirrored-headers.js';
 import { isObject } from '../../support/objects.js';
 import type { Credentials } from '../transport.js';
@@ -35,9 +35,9 @@ export function prepareHeaders(
     const name = rawName.toLowerCase();
     const value = String(rawValue).trim();
     // The name is not shown: a whole `Name: secret` line may have been given as one.
-    if (!HEADER_NAME.test(name)) throw refusal('a header name holds a character that HTTP does not allow');
+    if (!HEADER_NAME.test(name)) throw configError('a header name holds a character that HTTP does not allow');
     if (/[^\t\x20-\x7e\x80-\xff]/.test(value))
-      throw refusal(`the header "${rawName}" holds a line break or another character that HTTP does not allow`);
+      throw configError(`the header "${rawName}" holds a line break or another character that HTTP does not allow`);
     if (!NO_SECRET.test(name)) secretsIn(value).forEach(conceal);
     headers[name] = value;
   }
@@ -73,8 +73,4 @@ function secretsIn(value: string): string[] {
 function entriesOf(given: object | undefined): [string, unknown][] {
   const isCollection = typeof (given as Headers | undefined)?.entries === 'function';
   return isCollection ? [...(given as Headers).entries()] : Object.entries(given ?? {});
-}
-
-function refusal(message: string): McpError {
-  return new McpError('config', message, { delivery: 'not-sent' });
 }

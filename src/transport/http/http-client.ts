@@ -1,5 +1,5 @@
 import { ANYTHING, FUNCTION, listOf, orNull, rule, WORD, type Rules } from '../../protocol/check-options.js';
-import { McpError, withSigns } from '../../protocol/errors.js';
+import { configError, McpError, unsent, withSigns } from '../../protocol/errors.js';
 import { messageOf, noop } from '../../support/objects.js';
 import { limitsUrls, onlyAllowedUrls } from '../policy.js';
 import type { CredentialSource, Sender, SendOptions, TransportContext } from '../transport.js';
@@ -151,7 +151,7 @@ export class HttpClient {
     const given = this.#givenHeaders(computed, options.headers);
     const headers = Object.assign(given, options.protocolHeaders, request.fixedHeaders);
     const init: FetchInit = { method, headers, body, signal: call.signal, redirect: 'manual' };
-    if (this.released) throw new McpError('closed', 'the connection is closed', { delivery: 'not-sent' });
+    if (this.released) throw unsent('closed', 'the connection is closed');
     try {
       if (!this.#authorized) return await this.#send(url, init, call, sender);
       this.#authorizing.set(call.signal, { call, options });
@@ -183,7 +183,7 @@ export class HttpClient {
 
   #send(url: string, init: FetchInit, call?: HttpCall, sender?: Sender): Promise<FetchResponse> {
     // Not every `fetch` looks at its signal before it sends.
-    if (call?.signal.aborted) throw new McpError('closed', 'the request was given up', { delivery: 'not-sent' });
+    if (call?.signal.aborted) throw unsent('closed', 'the request was given up');
     if (call) call.hasLeft = true;
     sender?.reached('sent', credentialsIn(init.headers));
     return this.#network(url, init);
@@ -210,7 +210,7 @@ export class HttpClient {
     } catch (cause) {
       if (cause instanceof McpError) throw cause;
       const message = `the headers function threw: ${messageOf(cause)}`;
-      throw withSigns(new McpError('config', message, { cause, delivery: 'not-sent' }), ['wrong-credentials']);
+      throw withSigns(configError(message, cause), ['wrong-credentials']);
     }
   }
 }

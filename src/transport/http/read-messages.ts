@@ -1,5 +1,5 @@
 import { decode, tooLarge } from '../../protocol/decode.js';
-import { McpError } from '../../protocol/errors.js';
+import { McpError, passingFault } from '../../protocol/errors.js';
 import { isResponse, sameId, type JsonRpcMessage, type RequestId } from '../../protocol/json-rpc.js';
 import { excerpt } from '../../support/objects.js';
 import { StallWatch } from '../../support/stall.js';
@@ -99,7 +99,7 @@ function startsEvents(
 /** The server had the request by now, whatever the reason says. */
 function brokenBody(error: unknown): McpError {
   const { message, cause } = networkFailure(error, '');
-  return new McpError('transport', message, { cause, delivery: 'unknown', transient: true });
+  return passingFault(message, 'unknown', cause);
 }
 
 function deliverEvent({ name, data }: ServerEvent, sink: MessageSink): void {

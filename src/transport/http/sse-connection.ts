@@ -1,5 +1,5 @@
 import { defer, EMPTY, Observable } from 'rxjs';
-import { McpError } from '../../protocol/errors.js';
+import { configError, McpError, passingFault, unsent } from '../../protocol/errors.js';
 import { encode, isRequest, isResponse, sameId, type JsonRpcMessage, type RequestId } from '../../protocol/json-rpc.js';
 import type { McpConnection, SendOptions } from '../transport.js';
 import { labelOf } from './address.js';
@@ -25,10 +25,7 @@ export class SseConnection extends HttpConnection implements McpConnection {
 
   /** Reads the stream. Calls `onReady` once the server has said where to post, and rejects if it never does. */
   async read(stream: FetchResponse, onReady: () => void): Promise<void> {
-    let error = new McpError('transport', 'the server ended the event stream', {
-      delivery: 'unknown',
-      transient: true,
-    });
+    let error = passingFault('the server ended the event stream', 'unknown');
     await readMessages(stream, {
       context: this.http.context(),
       cursor: {},
@@ -103,12 +100,11 @@ export class SseConnection extends HttpConnection implements McpConnection {
     const given = this.http.url();
     const url = stream.url?.startsWith(`${new URL(given).origin}/`) ? stream.url : given;
     const reference = data.replace(/^"(.*)"$/, '$1');
-    if (!URL.canParse(reference, url))
-      throw new McpError('protocol', 'the endpoint event holds no URL', { delivery: 'not-sent' });
+    if (!URL.canParse(reference, url)) throw unsent('protocol', 'the endpoint event holds no URL');
     const endpoint = new URL(reference, url);
     if (endpoint.origin !== new URL(url).origin && !this.allowedOrigins.includes(endpoint.origin)) {
       const message = `the server wants messages posted to ${labelOf(endpoint)}, on another origin. If you trust it, set allowedOrigins: ['${endpoint.origin}']`;
-      throw new McpError('config', message, { delivery: 'not-sent' });
+      throw configError(message);
     }
     this.#endpointSecrets = [...endpoint.searchParams.values()];
     return endpoint.href;

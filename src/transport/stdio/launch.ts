@@ -1,6 +1,6 @@
 import { spawn, type ChildProcessWithoutNullStreams } from 'node:child_process';
 import { statSync } from 'node:fs';
-import { McpError } from '../../protocol/errors.js';
+import { configError, McpError, passingFault } from '../../protocol/errors.js';
 import { lazily } from '../../support/load-module.js';
 import { childEnvironment } from './environment.js';
 import type { StdioServer } from './parameters.js';
@@ -25,18 +25,16 @@ export async function launch(server: StdioServer): Promise<ChildProcessWithoutNu
 /** The original error is not kept as the cause, because it lists the arguments, which may hold secrets. */
 export function launchFailure({ command, cwd }: StdioServer, error: unknown): McpError {
   const { code = 'unknown error' } = error as { code?: string };
-  const failure = (reason: string) => new McpError('config', reason, { delivery: 'not-sent' });
-  if (cwd !== undefined && !isDirectory(cwd)) return failure(`the working directory "${cwd}" does not exist`);
-  if (code === 'EACCES') return failure(`the command "${command}" is not executable`);
-  if (code.startsWith('ERR_INVALID_ARG')) return failure('the command, an argument or a variable holds a null byte');
+
+  if (cwd !== undefined && !isDirectory(cwd)) return configError(`the working directory "${cwd}" does not exist`);
+  if (code === 'EACCES') return configError(`the command "${command}" is not executable`);
+  if (code.startsWith('ERR_INVALID_ARG'))
+    return configError('the command, an argument or a variable holds a null byte');
   if (code === 'ENOENT') {
     const advice = /\s/.test(command) ? 'Arguments belong in args' : 'Install it, or give its full path';
-    return failure(`the command "${command}" was not found. ${advice}`);
+    return configError(`the command "${command}" was not found. ${advice}`);
   }
-  return new McpError('transport', `the command "${command}" could not be started (${code})`, {
-    delivery: 'not-sent',
-    transient: true,
-  });
+  return passingFault(`the command "${command}" could not be started (${code})`, 'not-sent');
 }
 
 function isDirectory(path: string): boolean {
