@@ -8,7 +8,7 @@ import type { CloseOptions, RequestOptions } from '../session/options.js';
 import type { ClientState } from '../session/saved-state.js';
 import { McpClientSession } from '../session/session.js';
 import type { McpStatus, Traffic } from '../session/status.js';
-import { canonicalJson } from '../support/objects.js';
+import { canonicalJson, remembered } from '../support/objects.js';
 import { snapshot } from '../support/snapshot.js';
 import { forEachSubscriber, subscribedIn } from '../support/streams.js';
 import type { McpServer } from '../transport/server.js';
@@ -342,8 +342,7 @@ export class McpAsyncClient<in out Tools = Untyped> {
   }
 
   #kept<Member>(name: string, make: (session: McpClientSession) => Member): Member {
-    if (!this.#members.has(name)) this.#members.set(name, make(this.#session));
-    return this.#members.get(name) as Member;
+    return remembered(this.#members, name, () => make(this.#session)) as Member;
   }
 
   /** Lists are compared as text that is taken before the subscriber gets them, since it may change its copy. */

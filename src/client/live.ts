@@ -17,6 +17,7 @@ import { Deadline } from '../session/clock.js';
 import type { Topic } from '../session/dialects/dialect.js';
 import type { McpClientSession } from '../session/session.js';
 import { retryWithBackoff } from '../support/backoff.js';
+import { raise } from '../support/objects.js';
 import { refetch } from './refetch.js';
 
 export interface LiveValue<T> {
@@ -51,7 +52,7 @@ export function live<T>(session: McpClientSession, value: LiveValue<T>): Observa
     const fetch$ = value.fetch$.pipe(
       retryWithBackoff(REFETCH, isWorthRetrying),
       // The next connection may offer again what this one does not.
-      catchError((error: McpError) => (error.kind === 'unsupported' && hasStarted ? EMPTY : fail(error))),
+      catchError((error: McpError) => (error.kind === 'unsupported' && hasStarted ? EMPTY : raise(error))),
       tap(() => {
         hasStarted = true;
       }),
@@ -70,12 +71,12 @@ export function live<T>(session: McpClientSession, value: LiveValue<T>): Observa
     const connect$ = session.connect().pipe(ignoreElements());
     const gaveUp$ = session.status$.pipe(
       filter(({ state }) => state === 'error' && (!hasStarted || session.hasGivenUp)),
-      switchMap(({ cause }) => fail(cause)),
+      switchMap(({ cause }) => raise(cause)),
     );
     return merge(patience$, values$, connect$, gaveUp$);
   }).pipe(
     takeUntil(session.closing.stream$),
-    catchError((error: McpError) => (error?.kind === 'closed' ? EMPTY : fail(reporter.explain(error, name)))),
+    catchError((error: McpError) => (error?.kind === 'closed' ? EMPTY : raise(reporter.explain(error, name)))),
   );
 }
 
@@ -87,8 +88,4 @@ function timeoutWhileConnected(session: McpClientSession): Observable<never> {
     return () => deadline.stop();
   });
   return session.status$.pipe(switchMap(({ state }) => (state === 'connected' ? timeout$ : EMPTY)));
-}
-
-function fail(error: unknown): never {
-  throw error;
 }

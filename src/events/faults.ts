@@ -1,5 +1,6 @@
 import { McpError } from '../index.js';
 import { ErrorCode } from '../protocol/errors.js';
+import { fieldsOf } from '../support/objects.js';
 import type { Frame } from './position.js';
 
 const NOT_FOUND = -32023;
@@ -15,7 +16,7 @@ const CALLBACK_FAILED = -32027;
 export type Fault = 'refused' | 'changed' | 'passing' | 'final';
 
 export function faultOf({ code, data, transient }: McpError): Fault {
-  const { feature, reason } = (data ?? {}) as Record<string, unknown>;
+  const { feature, reason } = fieldsOf(data);
   if (code === ErrorCode.methodNotFound || (code === UNSUPPORTED && feature === 'deliveryMode')) return 'refused';
   if (code === ErrorCode.headerMismatch || (code === UNSUPPORTED && reason === 'schema_changed')) return 'changed';
   // A server may count a cut stream against its quota until it notices the cut.
@@ -27,12 +28,12 @@ export function refusesCursor({ code }: McpError): boolean {
 }
 
 export function remoteError(what: string, frame: Frame): McpError {
-  const { code, message = 'no reason given', data } = (frame.error ?? {}) as Frame;
+  const { code, message = 'no reason given', data } = fieldsOf(frame.error);
   return new McpError('remote', `${what}: ${String(message)}`, { code: Number(code) || undefined, data });
 }
 
 export function lacksSubscription({ code, data }: McpError): boolean {
-  return code === NOT_FOUND && (data as Frame | undefined)?.kind === 'subscription';
+  return code === NOT_FOUND && fieldsOf(data).kind === 'subscription';
 }
 
 export function failedToReachWebhook({ code }: McpError): boolean {

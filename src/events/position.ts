@@ -1,4 +1,6 @@
 import type { McpError } from '../index.js';
+import { itemsOf } from '../support/objects.js';
+import { Recent } from '../support/recent.js';
 import type { EventUpdate } from './types.js';
 
 /** A server replays from the last cursor, so only recent events come again. */
@@ -11,7 +13,7 @@ export type Frame = Record<string, unknown>;
 export class Position {
   /** Whether the server has ever accepted the subscription. */
   started = false;
-  private readonly seen = new Set<string>();
+  private readonly seen = new Recent<string, true>(REMEMBERED_IDS);
   /** The way that is known to work at the moment. */
   private delivery: 'push' | 'poll' | undefined;
   private lapsed = false;
@@ -43,9 +45,7 @@ export class Position {
 
   /** Whether the page brought anything new. */
   takePage(page: Frame): boolean {
-    const events = (Array.isArray(page.events) ? (page.events as (Frame | null)[]) : []).filter(
-      (each) => each !== null,
-    );
+    const events = itemsOf(page.events).filter((each) => each !== null) as Frame[];
     const [from, to] = [this.cursor, this.cursorIn(page)];
     // The page's cursor lies behind all its events, so only the last of them may carry it.
     this.confirm('poll', events.length > 0 && to !== null ? { ...page, cursor: from ?? undefined } : page);
@@ -62,8 +62,7 @@ export class Position {
       this.advance(event);
       return false;
     }
-    if (eventId) this.seen.add(eventId);
-    if (this.seen.size > REMEMBERED_IDS) this.seen.delete(this.seen.values().next().value as string);
+    if (eventId) this.seen.set(eventId, true);
     this.cursor = this.cursorIn(event);
     this.emit({ name: this.name, data: {}, ...event, type: 'event', eventId, cursor: this.cursor });
     return true;

@@ -2,7 +2,7 @@ import { firstValueFrom, map, Subject, Subscription, tap, type Observable } from
 import { unsent } from '../protocol/errors.js';
 import type { Tool } from '../protocol/types/index.js';
 import { definitionOf, type Definition } from '../providers/definition.js';
-import { IGNORE } from '../support/objects.js';
+import { IGNORE, remembered } from '../support/objects.js';
 import { ToolNames } from '../support/tool-names.js';
 import { commonTools, relistCommon, untiring, type Servers } from './tool-source.js';
 
@@ -28,9 +28,7 @@ export class CommonTools {
   private constructor(private readonly source: Servers) {}
 
   static of(source: Servers): CommonTools {
-    const common = bySource.get(source) ?? new CommonTools(source);
-    bySource.set(source, common);
-    return common;
+    return remembered(bySource, source, () => new CommonTools(source));
   }
 
   /** Resolves once `tools` is current, and keeps it so. */
@@ -46,9 +44,7 @@ export class CommonTools {
   }
 
   definitionOf(tool: Tool): Definition {
-    const definition = this.definitions.get(tool) ?? definitionOf(tool, this.names.safeName(tool.name), ALL_QUIRKS);
-    this.definitions.set(tool, definition);
-    return definition;
+    return remembered(this.definitions, tool, () => definitionOf(tool, this.names.safeName(tool.name), ALL_QUIRKS));
   }
 
   private follow(): void {

@@ -1,6 +1,7 @@
 import type { Observable } from 'rxjs';
 import type { Tool } from '../protocol/types/index.js';
 import { argumentsFor, definitionOf, noSuchTool, type Definition } from '../providers/definition.js';
+import { attempt, remembered } from '../support/objects.js';
 import { snapshot } from '../support/snapshot.js';
 import { ALL_QUIRKS } from './common-tools.js';
 import type { AdapterOptions } from './options.js';
@@ -85,12 +86,8 @@ export class Menu {
 
   /** The call of a server's tool that this would be now, if any. */
   realCall(safeName: string, input: unknown): ToolCall | undefined {
-    try {
-      const route = this.route(safeName, input);
-      return 'tool' in route ? route : undefined;
-    } catch {
-      return undefined;
-    }
+    const route = attempt(() => this.route(safeName, input));
+    return route && 'tool' in route ? route : undefined;
   }
 
   private toolNamed(safeName: string): Tool | undefined {
@@ -109,8 +106,6 @@ export class Menu {
   }
 
   private copyFor(tool: Tool): Definition {
-    const copy = this.copies.get(tool) ?? snapshot(this.list.common.definitionOf(tool));
-    this.copies.set(tool, copy);
-    return copy;
+    return remembered(this.copies, tool, () => snapshot(this.list.common.definitionOf(tool)));
   }
 }

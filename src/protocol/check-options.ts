@@ -1,5 +1,5 @@
 // The one check of options: a table gives each name its rule. No message shows a text, which could be a secret.
-import { isObject, type JsonObject } from '../support/objects.js';
+import { filterFields, isObject, type JsonObject } from '../support/objects.js';
 import { configError, McpError } from './errors.js';
 import { unknownOption } from './unknown-option.js';
 
@@ -47,7 +47,7 @@ export const LIMIT = rule(
 );
 
 export const only = (rules: Rules, ...names: string[]): Rules =>
-  Object.fromEntries(Object.entries(rules).filter(([name]) => names.includes(name)));
+  filterFields(rules, (_rule, name) => names.includes(name));
 
 /** Among the rules of an object that is the protocol's or a server's, and may have any other names. */
 export const ANY_OTHER: Rules = { '*': ANYTHING };

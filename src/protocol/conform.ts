@@ -1,12 +1,7 @@
 import { safeParse, type $ZodType } from 'zod/v4/core';
-import { isObject, type JsonObject } from '../support/objects.js';
+import { valueAt } from '../support/objects.js';
 import type { Report } from './diagnostic.js';
 import { protocolError } from './errors.js';
-
-type Path = readonly PropertyKey[];
-type Container = Record<PropertyKey, unknown>;
-
-const REMOVED = Symbol('removed');
 
 /**
  * Makes `value` fit `schema` in place, by dropping as little as it can: first a field of the wrong type, which settles
@@ -28,7 +23,7 @@ export function conform<T>(schema: $ZodType, value: unknown, what: string, repor
       drop(valueAt(value, path.slice(0, -1)), path.at(-1) as PropertyKey, thinned);
       dropped.push(path.join('.'));
     }
-    thinned.forEach(compact);
+    thinned.forEach(closeHoles);
     checked = safeParse(schema, value);
   }
   const more = dropped.length > 8 ? ` and ${dropped.length - 8} more` : '';
@@ -36,20 +31,14 @@ export function conform<T>(schema: $ZodType, value: unknown, what: string, repor
   return value as T;
 }
 
-function valueAt(root: unknown, path: Path): unknown {
-  return path.reduce((value, key) => (value as Container | null | undefined)?.[key], root);
-}
-
+/** An item leaves a hole for now, so that the other paths of this round still hold. */
 function drop(parent: unknown, key: PropertyKey, thinned: Set<unknown[]>): void {
-  if (Array.isArray(parent)) {
-    // Marked for now, so that the other paths of this round still hold.
-    parent[key as number] = REMOVED;
-    thinned.add(parent);
-  } else if (isObject(parent)) delete (parent as JsonObject)[key as string];
+  delete Object(parent)[key];
+  if (Array.isArray(parent)) thinned.add(parent);
 }
 
-function compact(items: unknown[]): void {
+function closeHoles(items: unknown[]): void {
   let kept = 0;
-  for (const item of items) if (item !== REMOVED) items[kept++] = item;
+  items.forEach((item) => (items[kept++] = item));
   items.length = kept;
 }

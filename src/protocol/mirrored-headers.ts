@@ -1,5 +1,5 @@
 // Revision 2026-07-28 mirrors parts of a request into HTTP headers, so that gateways can route without parsing it.
-import { isObject, type JsonObject } from '../support/objects.js';
+import { remembered, valueAt, type JsonObject } from '../support/objects.js';
 import { eachSubschema } from './subschemas.js';
 import type { JsonSchema } from './types/index.js';
 
@@ -29,19 +29,13 @@ interface Mirroring {
 const scanned = new WeakMap<JsonSchema, Mirroring>();
 
 export function mirroringOf(inputSchema: JsonSchema): Mirroring {
-  let mirroring = scanned.get(inputSchema);
-  if (!mirroring) {
-    mirroring = { paths: new Map() };
-    scanned.set(inputSchema, mirroring);
-    scan(inputSchema, [], mirroring);
-  }
-  return mirroring;
+  return remembered(scanned, inputSchema, () => scan(inputSchema, [], { paths: new Map() }));
 }
 
 export function paramHeaders(inputSchema: JsonSchema, args: unknown): Record<string, string> {
   const headers: Record<string, string> = {};
   for (const [name, path] of mirroringOf(inputSchema).paths) {
-    const value = path.reduce((parent, key) => (isObject(parent) ? parent[key] : undefined), args);
+    const value = valueAt(args, path);
     if (['string', 'number', 'bigint', 'boolean'].includes(typeof value))
       headers[`mcp-param-${name}`] = encodeHeaderValue(String(value));
   }
@@ -49,11 +43,12 @@ export function paramHeaders(inputSchema: JsonSchema, args: unknown): Record<str
 }
 
 /** `path` is undefined once the walk has passed through anything but `properties`. */
-function scan(schema: JsonObject, path: string[] | undefined, mirroring: Mirroring): void {
+function scan(schema: JsonObject, path: string[] | undefined, mirroring: Mirroring): Mirroring {
   if (ANNOTATION in schema) mirroring.fault ??= record(schema[ANNOTATION], schema.type, path, mirroring.paths);
   eachSubschema(schema, (child, name) =>
     scan(child, path && name !== undefined ? [...path, name] : undefined, mirroring),
   );
+  return mirroring;
 }
 
 function record(

@@ -1,4 +1,4 @@
-import { isObject, messageOf } from '../support/objects.js';
+import { fieldsOf, isObject, itemsOf, messageOf } from '../support/objects.js';
 import { redactData } from '../support/secrets.js';
 import { amend, ErrorCode, McpError } from './errors.js';
 
@@ -15,8 +15,7 @@ export function redactError(error: McpError, redact: Redact): McpError {
 
 /** The URL elicitations that a server demands before it runs a request. */
 export function elicitationsIn({ code, data }: Pick<McpError, 'code' | 'data'>): Record<string, unknown>[] {
-  const listed = code === ErrorCode.urlElicitationRequired && isObject(data) && data.elicitations;
-  return Array.isArray(listed) ? listed.filter(isObject) : [];
+  return code === ErrorCode.urlElicitationRequired ? itemsOf(fieldsOf(data).elicitations).filter(isObject) : [];
 }
 
 /** A cause is kept as the very object that was thrown, unless that would show a secret. */

@@ -1,5 +1,5 @@
 // Shapes that servers in the field give their results, turned into the ones that the specification gives.
-import { asText, isObject, type JsonObject } from '../support/objects.js';
+import { asText, isObject, itemsOf, parseObject, type JsonObject } from '../support/objects.js';
 
 /** Mends a result in place or returns another, and calls `note` for each oddity. */
 export type Repair = (result: unknown, note: (oddity: string) => void) => unknown;
@@ -20,9 +20,7 @@ export function listOf(field: string, repairEntry?: RepairEntry): Repair {
     }
     if (isObject(result[field]) && field === 'contents') result[field] = [result[field]];
     if (typeof result.nextCursor === 'number') result.nextCursor = String(result.nextCursor);
-    const entries = result[field];
-    if (repairEntry && Array.isArray(entries))
-      for (const entry of entries) if (isObject(entry)) repairEntry(entry, note);
+    if (repairEntry) for (const entry of itemsOf(result[field])) if (isObject(entry)) repairEntry(entry, note);
     return result;
   };
 }
@@ -30,7 +28,8 @@ export function listOf(field: string, repairEntry?: RepairEntry): Repair {
 export const withInputSchema: RepairEntry = (tool, note) => {
   if (isObject(tool.inputSchema)) return;
   note('a tool has no usable "inputSchema"');
-  tool.inputSchema = [tool.input_schema, tool.parameters, parsed(tool.inputSchema)].find(isObject) ?? {
+  const parsed = typeof tool.inputSchema === 'string' && parseObject(tool.inputSchema);
+  tool.inputSchema = [tool.input_schema, tool.parameters, parsed].find(isObject) ?? {
     type: 'object',
   };
 };
@@ -80,12 +79,4 @@ function toBlock(value: unknown): unknown {
   if (isBlock(value)) return value;
   if (isObject(value) && typeof value.text === 'string') return { ...value, type: 'text' };
   return { type: 'text', text: asText(value) };
-}
-
-function parsed(json: unknown): unknown {
-  try {
-    return typeof json === 'string' ? JSON.parse(json) : undefined;
-  } catch {
-    return undefined;
-  }
 }

@@ -1,5 +1,5 @@
 // The one walk of a JSON Schema. Only these keywords hold schemas: any other holds data, whatever it looks like.
-import { isObject, type JsonObject } from '../support/objects.js';
+import { attempt, isObject, itemsOf, mapValues, type JsonObject } from '../support/objects.js';
 
 const HOLDS_SCHEMAS = new Set([
   ...['allOf', 'anyOf', 'oneOf', 'not', 'if', 'then', 'else'],
@@ -31,25 +31,14 @@ export function eachSubschema(schema: JsonObject, visit: Visitor<void>): void {
   });
 }
 
-export function mapValues(object: JsonObject, change: (value: unknown, key: string) => unknown): JsonObject {
-  return Object.fromEntries(Object.entries(object).map(([key, value]) => [key, change(value, key)]));
-}
-
 /** The steps of a `$ref` that is a pointer into its own schema. */
 export function pointerOf(ref: string): string[] | undefined {
   if (ref !== '#' && !ref.startsWith('#/')) return undefined;
-  try {
-    const steps = decodeURIComponent(ref).split('/').slice(1);
-    return steps.map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'));
-  } catch {
-    return undefined;
-  }
+  const steps = attempt(() => decodeURIComponent(ref).split('/').slice(1));
+  return steps?.map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'));
 }
 
-export function valueAtPointer(root: unknown, steps: string[]): unknown {
-  return steps.reduce(
-    (node, step) =>
-      typeof node === 'object' && node && Object.hasOwn(node, step) ? (node as JsonObject)[step] : undefined,
-    root,
-  );
+/** The schema of an array's item, in the form of any draft. */
+export function itemSchema({ prefixItems, items, additionalItems }: JsonObject, index: number): unknown {
+  return Array.isArray(items) ? (items[index] ?? additionalItems) : (itemsOf(prefixItems)[index] ?? items);
 }

@@ -1,6 +1,6 @@
 import { configError, McpError } from '../protocol/errors.js';
 import type { Tool } from '../protocol/types/index.js';
-import { excerpt, isObject, type JsonObject } from '../support/objects.js';
+import { excerpt, fieldsOf, isObject, type JsonObject } from '../support/objects.js';
 import { fitArguments, jsonIn } from './fit-arguments.js';
 import { withSmallExpansion } from './schema-expansion.js';
 import { aliasesOf, renameKeys, withAliases, withRequiredDefined, type Quirks } from './schema-quirks.js';
@@ -37,7 +37,7 @@ export function toolsForModel<Listed extends Tool>(tools: readonly Listed[]): Li
 
 /** MCP Apps lets a server keep a tool for its own user interface. */
 export function isForModel({ _meta }: Tool): boolean {
-  const visibility = isObject(_meta?.ui) ? _meta.ui.visibility : undefined;
+  const visibility = fieldsOf(_meta?.ui).visibility;
   return visibility == null || [visibility].flat().includes('model');
 }
 

@@ -1,6 +1,7 @@
+import { itemSchema } from '../protocol/subschemas.js';
 import type { JsonSchema } from '../protocol/types/index.js';
 import { isLongInteger, parseJson } from '../support/json.js';
-import { isObject, type JsonObject } from '../support/objects.js';
+import { attempt, isObject, type JsonObject } from '../support/objects.js';
 import { admits, either, SchemaForms, type Form } from './schema-forms.js';
 import { propertiesOf, requiredOf } from './schema-parts.js';
 
@@ -73,11 +74,7 @@ function reading(text: string, choices: Form[]): unknown {
 
 /** The value of a JSON text, or `undefined` if it is none. */
 export function jsonIn(text: string): unknown {
-  try {
-    return parseJson(text);
-  } catch {
-    return undefined;
-  }
+  return attempt(() => parseJson(text));
 }
 
 function propertySchema(parent: JsonSchema, name: string): unknown {
@@ -86,9 +83,4 @@ function propertySchema(parent: JsonSchema, name: string): unknown {
   if (!isObject(parent.patternProperties)) return parent.additionalProperties;
   // A server's pattern is never run here, as it could take any time.
   return Object.entries(parent.patternProperties).find(([pattern]) => ANY_NAME.test(pattern))?.[1];
-}
-
-function itemSchema({ prefixItems, items, additionalItems }: JsonSchema, index: number): unknown {
-  if (Array.isArray(items)) return items[index] ?? additionalItems;
-  return (Array.isArray(prefixItems) ? prefixItems[index] : undefined) ?? items;
 }

@@ -1,5 +1,7 @@
 // A provider decodes each image and document, and refuses the whole conversation over one that it cannot take.
 import { imageDimensionsFromData } from 'image-dimensions';
+import { bytesOf } from '../support/bytes.js';
+import { attempt } from '../support/objects.js';
 
 export const PDF = 'application/pdf';
 export const IMAGE_TYPES = ['image/png', 'image/jpeg', 'image/webp', 'image/gif'] as const;
@@ -75,12 +77,8 @@ export function textInBlob(payload: unknown, contentType: string): string | unde
   if (binary === undefined) return isTextType && typeof payload === 'string' ? payload : undefined;
   if (binary.startsWith('%PDF-')) return undefined;
   const charset = /charset="?([\w-]+)/i.exec(contentType)?.[1];
-  try {
-    const text = new TextDecoder(charset, { fatal: !isTextType }).decode(bytesOf(binary));
-    return text.includes('\0') ? undefined : text;
-  } catch {
-    return undefined;
-  }
+  const text = attempt(() => new TextDecoder(charset, { fatal: !isTextType }).decode(bytesOf(binary)));
+  return text?.includes('\0') ? undefined : text;
 }
 
 /** The bytes of a block's payload, unless it is no base64. */
@@ -92,20 +90,6 @@ export function bytesIn(payload: unknown): Uint8Array | undefined {
 /** One character for each byte. Servers also send `data:` URLs, and base64 in lines or in its URL-safe form. */
 function binaryOf(payload: unknown): string | undefined {
   if (typeof payload !== 'string') return payload == null ? '' : undefined;
-  try {
-    return atob(
-      payload
-        .replace(/^\s*data:[^,]*,/i, '')
-        .replaceAll('-', '+')
-        .replaceAll('_', '/'),
-    );
-  } catch {
-    return undefined;
-  }
-}
-
-function bytesOf(binary: string): Uint8Array {
-  const bytes = new Uint8Array(binary.length);
-  for (let index = 0; index < bytes.length; index++) bytes[index] = binary.charCodeAt(index);
-  return bytes;
+  const base64 = payload.replace(/^\s*data:[^,]*,/i, '');
+  return attempt(() => atob(base64.replaceAll('-', '+').replaceAll('_', '/')));
 }

@@ -1,5 +1,5 @@
 import type { JsonSchema } from '../protocol/types/index.js';
-import { isObject } from '../support/objects.js';
+import { isObject, remembered } from '../support/objects.js';
 import { propertiesOf, requiredOf, schemasIn, typesOf, type Resolver } from './schema-parts.js';
 
 const DEEPEST = 32;
@@ -94,7 +94,7 @@ function describeBranch(branch: JsonSchema): string {
 function mergeProperties(parts: JsonSchema[], keyword: 'allOf' | 'anyOf'): JsonSchema {
   const variants = new Map<string, Map<string, unknown>>();
   for (const [name, property] of parts.flatMap((part) => Object.entries(propertiesOf(part)))) {
-    variants.set(name, (variants.get(name) ?? new Map()).set(JSON.stringify(property), property));
+    remembered(variants, name, () => new Map()).set(JSON.stringify(property), property);
   }
   return Object.fromEntries(
     [...variants].map(([name, forms]) => {

@@ -1,6 +1,6 @@
 // What a schema says of a value's type, through its references and unions. In doubt, it admits the value.
 import type { JsonSchema } from '../protocol/types/index.js';
-import { isObject } from '../support/objects.js';
+import { isObject, itemsOf } from '../support/objects.js';
 import { resolverFor, typesOf, type Resolver } from './schema-parts.js';
 
 /** One way to satisfy a schema: all of these hold, apart from their own references and unions. */
@@ -32,10 +32,10 @@ export class SchemaForms {
     this.known.set(schema, ANYTHING);
 
     const { $ref, allOf, anyOf, oneOf, nullable } = schema;
-    const parts = this.ofAll([this.resolve($ref), ...(Array.isArray(allOf) ? allOf : [])], depth + 1);
-    const unions = [anyOf, oneOf].map((list) =>
-      Array.isArray(list) && list.length > 0 ? either(list.map((branch) => this.of(branch, depth + 1))) : ANYTHING,
-    );
+    const parts = this.ofAll([this.resolve($ref), ...itemsOf(allOf)], depth + 1);
+    const unions = [anyOf, oneOf]
+      .map(itemsOf)
+      .map((list) => (list.length > 0 ? either(list.map((branch) => this.of(branch, depth + 1))) : ANYTHING));
     const stated = [parts, ...unions].reduce(both, [[schema]]);
     // OpenAPI's way to admit null.
     const forms = nullable === true ? [...stated, [{ type: 'null' }]] : stated;

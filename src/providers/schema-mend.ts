@@ -1,7 +1,7 @@
 // Providers check a schema against JSON Schema's own, and refuse the whole request over one wrong keyword.
-import { mapValues } from '../protocol/subschemas.js';
+import { FLAG, TEXT } from '../protocol/check-options.js';
 import type { JsonSchema } from '../protocol/types/index.js';
-import { isObject } from '../support/objects.js';
+import { attempt, filterFields, isObject, itemsOf, mapValues } from '../support/objects.js';
 import { requiredOf, typesOf } from './schema-parts.js';
 
 type Check = (value: unknown) => boolean;
@@ -9,9 +9,9 @@ type Check = (value: unknown) => boolean;
 /** What the providers' engines lack: Unicode classes and escapes, lookaround, named groups, back references, `[^]`. */
 const UNPORTABLE = /\\[pPk1-9]|\\u\{|\(\?[=!<]|\[\^?\]/;
 
-const isText: Check = (value) => typeof value === 'string';
+const isText = TEXT.holds;
 const isNumber: Check = (value) => typeof value === 'number';
-const isFlag: Check = (value) => typeof value === 'boolean';
+const isFlag = FLAG.holds;
 const isCount: Check = (value) => Number.isInteger(value) && Number(value) >= 0;
 const isSchema: Check = (value) => isObject(value) || isFlag(value);
 const isList: Check = (value) => Array.isArray(value) && value.length > 0;
@@ -40,9 +40,7 @@ const CHECKS = new Map(KINDS.flatMap(([check, keywords]) => keywords.map((keywor
 
 /** One schema's own keywords as providers accept them. What cannot be rewritten is dropped: the server still checks it. */
 export function mend(original: JsonSchema): JsonSchema {
-  const entries = Object.entries(inCurrentDraft(original));
-  const schema = Object.fromEntries(entries.filter(([name, value]) => CHECKS.get(name)?.(value) ?? value !== null));
-
+  const schema = filterFields(inCurrentDraft(original), (value, name) => CHECKS.get(name)?.(value) ?? value !== null);
   const types = typesOf(schema) ?? impliedTypes(schema);
   if (types) schema.type = Array.isArray(schema.type) ? types : types[0];
   else delete schema.type;
@@ -77,17 +75,13 @@ function inCurrentDraft(original: JsonSchema): JsonSchema {
 function impliedTypes(schema: JsonSchema): string[] | undefined {
   if (schema.properties) return ['object'];
   if (schema.items || schema.prefixItems) return ['array'];
-  const values: unknown[] = 'const' in schema ? [schema.const] : Array.isArray(schema.enum) ? schema.enum : [];
+  const values = 'const' in schema ? [schema.const] : itemsOf(schema.enum);
   const types = [...new Set(values.map((value) => typeof value))];
   return types.length === 1 && types[0] !== 'object' ? types : undefined;
 }
 
 function isPortablePattern(pattern: unknown): boolean {
   if (typeof pattern !== 'string' || UNPORTABLE.test(pattern.replaceAll('\\\\', '_'))) return false;
-  try {
-    // With this flag, as the validators in frameworks compile it.
-    return Boolean(new RegExp(pattern, 'u'));
-  } catch {
-    return false;
-  }
+  // With this flag, as the validators in frameworks compile it.
+  return Boolean(attempt(() => new RegExp(pattern, 'u')));
 }

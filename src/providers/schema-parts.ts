@@ -1,6 +1,6 @@
-import { eachSubschema, pointerOf, valueAtPointer } from '../protocol/subschemas.js';
+import { eachSubschema, pointerOf } from '../protocol/subschemas.js';
 import type { JsonSchema } from '../protocol/types/index.js';
-import { isObject } from '../support/objects.js';
+import { fieldsOf, isObject, itemsOf, valueAt } from '../support/objects.js';
 
 /** Each type of JSON Schema, with what servers write in its place. */
 const SPELLINGS = {
@@ -19,12 +19,10 @@ const TYPES = new Map(
 /** The types that a schema names, or `undefined` if it names none or one that is unknown. */
 export function typesOf({ type }: JsonSchema): string[] | undefined {
   if (type == null) return undefined;
-  const types = [type].flat().map((word) => (typeof word === 'string' || word === null) && typeNamed(String(word)));
+  const types = [type]
+    .flat()
+    .map((word) => (typeof word === 'string' || word === null) && TYPES.get(String(word).toLowerCase()));
   return types.length > 0 && types.every((each) => typeof each === 'string') ? [...new Set(types)] : undefined;
-}
-
-function typeNamed(word: string): string | undefined {
-  return TYPES.get(word.toLowerCase());
 }
 
 /** Finds the subschema that a `$ref` points at, if `root` has it. */
@@ -36,7 +34,7 @@ export function resolverFor(root: JsonSchema): Resolver {
     if (typeof ref !== 'string') return undefined;
     const pointer = pointerOf(ref);
     if (!pointer) anchors ??= anchorsIn(root);
-    const node = pointer ? valueAtPointer(root, pointer) : anchors?.get(ref);
+    const node = pointer ? valueAt(root, pointer) : anchors?.get(ref);
     return isObject(node) ? node : undefined;
   };
 }
@@ -55,13 +53,13 @@ function anchorsIn(root: JsonSchema): Map<unknown, JsonSchema> {
 }
 
 export function schemasIn(list: unknown): JsonSchema[] {
-  return Array.isArray(list) ? list.filter(isObject) : [];
+  return itemsOf(list).filter(isObject);
 }
 
 export function propertiesOf(schema: JsonSchema): JsonSchema {
-  return isObject(schema.properties) ? schema.properties : {};
+  return fieldsOf(schema.properties);
 }
 
 export function requiredOf(schema: JsonSchema): string[] {
-  return Array.isArray(schema.required) ? schema.required.filter((name) => typeof name === 'string') : [];
+  return itemsOf(schema.required).filter((name) => typeof name === 'string');
 }

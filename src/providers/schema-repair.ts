@@ -1,6 +1,6 @@
 import { mapSubschemas, pointerOf } from '../protocol/subschemas.js';
 import type { JsonSchema } from '../protocol/types/index.js';
-import { isObject } from '../support/objects.js';
+import { fieldsOf, filterFields } from '../support/objects.js';
 import { flatten } from './schema-flatten.js';
 import { mend } from './schema-mend.js';
 import { propertiesOf, resolverFor, type Resolver } from './schema-parts.js';
@@ -23,7 +23,7 @@ const LONGEST_CHAIN = 32;
  * definitions in use. Arguments that the original admits stay valid; the server still checks them against its own.
  */
 export function repairSchema(original: unknown): ObjectSchema {
-  const root = isObject(original) ? wellFormedCopy(original) : {};
+  const root = wellFormedCopy(fieldsOf(original));
   const resolve = resolverFor(root);
   const names = new Map<JsonSchema, string>();
   const nameFor = freeNames();
@@ -55,7 +55,7 @@ export function repairSchema(original: unknown): ObjectSchema {
 }
 
 function without(schema: JsonSchema, keywords: string[]): JsonSchema {
-  return Object.fromEntries(Object.entries(schema).filter(([keyword]) => !keywords.includes(keyword)));
+  return filterFields(schema, (_value, keyword) => !keywords.includes(keyword));
 }
 
 /** Whoever expands a circle or a long chain of bare references runs out of stack. */

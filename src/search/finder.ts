@@ -2,6 +2,7 @@ import type { Stock } from '../frameworks/stand-in.js';
 import type { Servers } from '../frameworks/tool-source.js';
 import { badOption } from '../protocol/check-options.js';
 import type { Tool } from '../protocol/types/index.js';
+import { remembered } from '../support/objects.js';
 import { snapshot } from '../support/snapshot.js';
 import type { SearchableOptions } from './options.js';
 import { ToolIndex } from './tool-index.js';
@@ -35,15 +36,12 @@ export class Finder {
   }
 
   private rank(query: string, { all, permitted }: Stock): Tool[] {
-    const index = indexes.get(this.servers) ?? new ToolIndex();
-    indexes.set(this.servers, index);
+    const index = remembered(indexes, this.servers, () => new ToolIndex());
     index.update(all);
     return index.search(query, { limit: this.limit + all.length - permitted.length });
   }
 }
 
 function copyOf(tool: Tool): Tool {
-  const copy = copies.get(tool) ?? snapshot(tool);
-  copies.set(tool, copy);
-  return copy;
+  return remembered(copies, tool, () => snapshot(tool));
 }

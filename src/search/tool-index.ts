@@ -1,6 +1,7 @@
 import { hasSameItems } from '../hub/copies.js';
 import { checkOptions, checkValue, rule, TEXT } from '../protocol/check-options.js';
 import type { Tool } from '../protocol/types/index.js';
+import { remembered } from '../support/objects.js';
 import { Ranking, type Hit } from './ranking.js';
 import { isSameText, textOfTool, type AnyTool, type ToolText } from './tool-text.js';
 
@@ -56,7 +57,8 @@ export class ToolIndex<T extends Tool = Tool> {
   update(tools: readonly T[]): void {
     checkValue('tools', tools, TOOLS);
     if (hasSameItems(this.#tools, tools)) return;
-    const unclaimed = byName(this.#entries);
+    const unclaimed = new Map<string, Entry<T>[]>();
+    for (const entry of this.#entries) remembered(unclaimed, entry.name, () => []).push(entry);
     this.#tools = [...tools];
     this.#entries = tools
       .filter((tool) => typeof tool?.name === 'string')
@@ -81,14 +83,4 @@ export class ToolIndex<T extends Tool = Tool> {
 
 function bestFirst<T>(one: Hit<Entry<T>>, other: Hit<Entry<T>>): number {
   return other.score - one.score || one.item.position - other.item.position;
-}
-
-function byName<T>(entries: Entry<T>[]): Map<string, Entry<T>[]> {
-  const groups = new Map<string, Entry<T>[]>();
-  for (const entry of entries) {
-    const namesakes = groups.get(entry.name);
-    if (namesakes) namesakes.push(entry);
-    else groups.set(entry.name, [entry]);
-  }
-  return groups;
 }

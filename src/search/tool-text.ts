@@ -1,7 +1,7 @@
 // What is searched of a tool. A server may have sent anything, of any size.
-import { pointerOf, valueAtPointer } from '../protocol/subschemas.js';
+import { pointerOf } from '../protocol/subschemas.js';
 import type { Tool } from '../protocol/types/index.js';
-import { isObject, type JsonObject } from '../support/objects.js';
+import { fieldsOf, isObject, valueAt, type JsonObject } from '../support/objects.js';
 
 export const FIELDS = ['name', 'server', 'description', 'parameters'] as const;
 export type Field = (typeof FIELDS)[number];
@@ -39,11 +39,9 @@ function textOfParameters(root: JsonObject): string {
   for (const schema of schemas) {
     const { description, properties, $ref } = schema;
     texts.push(bounded(description));
-    if (isObject(properties)) {
-      for (const name of Object.keys(properties).slice(0, MOST_SCHEMAS)) {
-        texts.push(bounded(name));
-        queue(properties[name]);
-      }
+    for (const [name, property] of Object.entries(fieldsOf(properties)).slice(0, MOST_SCHEMAS)) {
+      texts.push(bounded(name));
+      queue(property);
     }
     for (const keyword of PARTS_OF_A_PARAMETER) {
       const part = schema[keyword];
@@ -51,7 +49,7 @@ function textOfParameters(root: JsonObject): string {
       else queue(part);
     }
     const steps = typeof $ref === 'string' && pointerOf($ref);
-    if (steps) queue(valueAtPointer(root, steps));
+    if (steps) queue(valueAt(root, steps));
   }
   return bounded(texts.slice(0, LONGEST_FIELD).join(' '));
 }

@@ -16,7 +16,7 @@ import { UNREADABLE } from '../protocol/json-rpc.js';
 import { sendable } from '../protocol/sendable.js';
 import type { ClientCapabilities, ElicitResult } from '../protocol/types/index.js';
 import { runHandler } from '../support/awaitable.js';
-import { isObject, messageOf, type JsonObject } from '../support/objects.js';
+import { fieldsOf, isObject, messageOf, type JsonObject } from '../support/objects.js';
 import { Recent } from '../support/recent.js';
 import { snapshot } from '../support/snapshot.js';
 import type { Caller } from './caller.js';
@@ -147,8 +147,8 @@ export function withHandlers(capabilities: ClientCapabilities, handlers: Questio
 
 /** One of a result's `inputRequests`. */
 export function questionIn(request: unknown): { method: string; params: JsonObject } {
-  const { method, params } = isObject(request) ? request : ({} as JsonObject);
-  return { method: typeof method === 'string' ? method : 'no method', params: isObject(params) ? params : {} };
+  const { method, params } = fieldsOf(request);
+  return { method: typeof method === 'string' ? method : 'no method', params: fieldsOf(params) };
 }
 
 function refuse(what: string, why: string, code: number = ErrorCode.invalidParams): Observable<never> {

@@ -1,7 +1,7 @@
 // Format 1 of what `saveState` gives. docs/services.md describes it, and spec/services/state-v1.json pins it.
 import type { Implementation, ServerCapabilities, Tool } from '../protocol/types/index.js';
 import { digestOf } from '../support/digest.js';
-import { isObject } from '../support/objects.js';
+import { attempt, isObject } from '../support/objects.js';
 
 export const STATE_VERSION = 1;
 
@@ -47,7 +47,7 @@ export function sealState(owner: Owner, findings: Findings | undefined): ClientS
 export function openState(state: unknown, owner: Owner): { findings?: Findings; fault?: string } {
   if (!isObject(state)) return { fault: 'is no object, so it is not used. Parse it if it is JSON text' };
   if (Number(state.version) > STATE_VERSION) return { fault: 'is of a later version, so it is not used' };
-  const intact = intactCopy(state);
+  const intact = attempt(() => intactCopy(state));
   if (!intact) return { fault: 'is damaged, so it is not used' };
   const { version, server, credentials, offer, protocolVersion, ...rest } = intact;
   const own = digestsOf(owner);
@@ -63,12 +63,8 @@ export function openState(state: unknown, owner: Owner): { findings?: Findings; 
 }
 
 function intactCopy(state: object): Omit<ClientState, 'checksum'> | undefined {
-  try {
-    const { checksum, ...fields } = JSON.parse(JSON.stringify(state)) as ClientState;
-    return fields.version === STATE_VERSION && checksum === digestOf(fields) ? fields : undefined;
-  } catch {
-    return undefined;
-  }
+  const { checksum, ...fields } = JSON.parse(JSON.stringify(state)) as ClientState;
+  return fields.version === STATE_VERSION && checksum === digestOf(fields) ? fields : undefined;
 }
 
 function digestsOf({ server, credentials, offer }: Owner): Record<keyof Owner, string> {

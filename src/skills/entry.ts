@@ -1,17 +1,14 @@
+import { isObject } from '../support/objects.js';
 import { decoded, folderOf, MANIFEST, pathWithin } from './paths.js';
 
 const DIGEST = /^sha256:[\da-f]{64}$/i;
 
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
 /** Why files cannot be verified against an entry, if they cannot. */
 export function faultOf(entry: unknown): string | undefined {
-  if (!isRecord(entry)) return 'it is no object';
+  if (!isObject(entry)) return 'it is no object';
   const { uri, frontmatter, resources } = entry;
   if (typeof uri !== 'string' || !uri.endsWith(`/${MANIFEST}`)) return `its URI does not end in /${MANIFEST}`;
-  if (!isRecord(frontmatter) || typeof frontmatter.name !== 'string' || typeof frontmatter.description !== 'string')
+  if (!isObject(frontmatter) || typeof frontmatter.name !== 'string' || typeof frontmatter.description !== 'string')
     return 'its frontmatter lacks a name or a description';
   const { name } = frontmatter;
   if (/^\.{0,2}$|[/\\]/.test(name) || decoded(uri.split('/').at(-2) as string) !== name)
@@ -23,7 +20,7 @@ function faultOfFiles(folder: string, resources: unknown): string | undefined {
   if (!Array.isArray(resources)) return 'it lists no files';
   const paths = new Set<string>();
   for (const file of resources as unknown[]) {
-    if (!isRecord(file) || typeof file.uri !== 'string') return 'one of its files has no URI';
+    if (!isObject(file) || typeof file.uri !== 'string') return 'one of its files has no URI';
     const { uri, digest, size } = file;
     const path = pathWithin(folder, uri);
     if (path === undefined) return `${uri} is outside its folder`;

@@ -1,3 +1,5 @@
+import { attempt } from '../support/objects.js';
+
 export const MANIFEST = 'SKILL.md';
 
 /** The skill's folder, with its closing slash. */
@@ -36,9 +38,5 @@ function normalized(path: string): string | undefined {
 }
 
 export function decoded(text: string): string {
-  try {
-    return decodeURIComponent(text);
-  } catch {
-    return text;
-  }
+  return attempt(() => decodeURIComponent(text)) ?? text;
 }

@@ -3,9 +3,10 @@ import { McpError, type ListOptions, type McpAsyncClient, type RequestOptions } 
 import { configError, unsent } from '../protocol/errors.js';
 import { LIST_RULES, ownOptions, REQUEST_RULES } from '../session/settings.js';
 import { AsyncContext } from '../support/async-context.js';
+import { isObject } from '../support/objects.js';
 import { snapshot } from '../support/snapshot.js';
 import { inSubscriberContext, subscribedIn } from '../support/streams.js';
-import { faultOf, isRecord } from './entry.js';
+import { faultOf } from './entry.js';
 import { folderOf, MANIFEST, pathsMeantBy, pathWithin, uriOf } from './paths.js';
 import type { ListSkillsResult, LoadedSkill, Skill, SkillFile, SkillResource } from './types.js';
 import { verifiedBody, verifiedFile } from './verify.js';
@@ -95,7 +96,7 @@ function sortOut(entries: unknown[]): ListSkillsResult {
   const skills = new Map<string, Skill>();
   const invalid: ListSkillsResult['invalid'] = [];
   for (const entry of entries) {
-    const uri = isRecord(entry) && typeof entry.uri === 'string' ? entry.uri : undefined;
+    const uri = isObject(entry) && typeof entry.uri === 'string' ? entry.uri : undefined;
     const reason = faultOf(entry) ?? (skills.has(uri as string) ? 'it is listed twice' : undefined);
     if (reason) invalid.push({ uri, reason });
     else skills.set(uri as string, entry as Skill);

@@ -1,5 +1,6 @@
 import { McpError, type ResourceContents } from '../index.js';
-import { isRecord } from './entry.js';
+import { bytesOf, sha256Of } from '../support/bytes.js';
+import { attempt, isObject } from '../support/objects.js';
 import type { Skill, SkillFile, SkillResource } from './types.js';
 
 const FRONTMATTER = /^\uFEFF?---[ \t]*\r?\n((?:[^\n]*\n)*?)---[ \t]*(?:\r?\n|$)/;
@@ -16,7 +17,7 @@ export async function verifiedFile(
   expected: SkillResource | undefined,
 ): Promise<SkillFile> {
   const content = contents.length === 1 ? contents[0] : contents.find((each) => each.uri === uri);
-  const bytes = content && bytesOf(content);
+  const bytes = content && bytesIn(content);
   if (!bytes) throw refusal(uri, 'content', 'the server sent neither text nor base64 for it');
   if (expected && bytes.length !== expected.size)
     throw refusal(uri, 'size', `it has ${bytes.length} bytes, and the skill's entry says ${expected.size}`);
@@ -44,7 +45,7 @@ export async function verifiedBody({ uri, frontmatter }: Skill, text = ''): Prom
 function isSame(listed: unknown, parsed: unknown): boolean {
   if (Array.isArray(listed) && Array.isArray(parsed))
     return listed.length === parsed.length && listed.every((item, index) => isSame(item, parsed[index]));
-  if (!isRecord(listed) || !isRecord(parsed)) return listed === parsed;
+  if (!isObject(listed) || !isObject(parsed)) return listed === parsed;
   const keys = Object.keys(listed);
   return (
     keys.length === Object.keys(parsed).length &&
@@ -52,23 +53,13 @@ function isSame(listed: unknown, parsed: unknown): boolean {
   );
 }
 
-function bytesOf({ text, blob }: ResourceContents): Uint8Array<ArrayBuffer> | undefined {
-  if (text !== undefined) return new TextEncoder().encode(text);
-  try {
-    const binary = atob(blob);
-    return new Uint8Array(binary.length).map((_, index) => binary.charCodeAt(index));
-  } catch {
-    return undefined;
-  }
+function bytesIn({ text, blob }: ResourceContents): Uint8Array<ArrayBuffer> | undefined {
+  return text === undefined ? attempt(() => bytesOf(atob(blob))) : new TextEncoder().encode(text);
 }
 
 /** Decoded from the bytes, so that it holds nothing that the digest does not cover. */
 function textOf(bytes: Uint8Array): string | undefined {
-  try {
-    return new TextDecoder('utf-8', { fatal: true, ignoreBOM: true }).decode(bytes);
-  } catch {
-    return undefined;
-  }
+  return attempt(() => new TextDecoder('utf-8', { fatal: true, ignoreBOM: true }).decode(bytes));
 }
 
 async function digestOf(bytes: Uint8Array<ArrayBuffer>): Promise<string> {
@@ -77,6 +68,5 @@ async function digestOf(bytes: Uint8Array<ArrayBuffer>): Promise<string> {
       'unsupported',
       'verifying a skill needs Web Crypto. Serve the page over HTTPS or from localhost',
     );
-  const digest = new Uint8Array(await crypto.subtle.digest('SHA-256', bytes));
-  return `sha256:${Array.from(digest, (byte) => byte.toString(16).padStart(2, '0')).join('')}`;
+  return `sha256:${await sha256Of(bytes)}`;
 }

@@ -1,3 +1,5 @@
+import { remembered } from './objects.js';
+
 interface Audience {
   listeners: Set<() => void>;
   dispatch(): void;
@@ -10,9 +12,7 @@ const audiences = new WeakMap<AbortSignal, Audience>();
  * All callers share one real listener, because Node prints a warning from the eleventh on.
  */
 export function onAbort(signal: AbortSignal, listener: () => void): () => void {
-  const audience = audiences.get(signal) ?? newAudience();
-  const { listeners, dispatch } = audience;
-  audiences.set(signal, audience);
+  const { listeners, dispatch } = remembered(audiences, signal, newAudience);
   listeners.add(listener);
   signal.addEventListener('abort', dispatch);
   return () => {

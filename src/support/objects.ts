@@ -6,13 +6,67 @@ export function isObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
-export function parseObject(json: string, parse: (json: string) => unknown = JSON.parse): JsonObject | undefined {
+/** The fields of a value that should be an object. Anything else has none. */
+export function fieldsOf(value: unknown): JsonObject {
+  return isObject(value) ? value : {};
+}
+
+/** The items of a value that should be an array. Anything else has none. */
+export function itemsOf(value: unknown): unknown[] {
+  return Array.isArray(value) ? value : [];
+}
+
+export function mapValues(object: JsonObject, change: (value: unknown, key: string) => unknown): JsonObject {
+  return Object.fromEntries(Object.entries(object).map(([key, value]) => [key, change(value, key)]));
+}
+
+export function filterFields<Value>(object: Record<string, Value>, keeps: (value: Value, key: string) => unknown) {
+  return Object.fromEntries(Object.entries(object).filter(([key, value]) => keeps(value, key)));
+}
+
+/** A copy of JSON data with `change` applied to its keys and strings. What nests deeper than `levels` is left out. */
+export function mapStrings<T>(data: T, change: (text: string) => string, levels = Infinity): T {
+  if (typeof data === 'string') return change(data) as T;
+  const below = (each: unknown) => mapStrings(each, change, levels - 1);
+  if (Array.isArray(data)) return (levels > 0 ? data.map(below) : []) as T;
+  if (!isObject(data)) return data;
+  const entries = levels > 0 ? Object.entries(data) : [];
+  return Object.fromEntries(entries.map(([key, each]) => [change(key), below(each)])) as T;
+}
+
+/** What a path of own fields and items leads to, if anything. */
+export function valueAt(root: unknown, path: readonly PropertyKey[]): unknown {
+  return path.reduce(
+    (node, key) => (typeof node === 'object' && node && Object.hasOwn(node, key) ? Reflect.get(node, key) : undefined),
+    root,
+  );
+}
+
+/** What `map` holds for `key`, which `make` gives the first time. */
+export function remembered<Key, Value>(
+  map: { get(key: Key): Value | undefined; set(key: Key, value: Value): unknown },
+  key: Key,
+  make: () => Value,
+): Value {
+  const known = map.get(key);
+  if (known !== undefined) return known;
+  const made = make();
+  map.set(key, made);
+  return made;
+}
+
+/** What `work` gives, or `undefined` if it throws. */
+export function attempt<T>(work: () => T): T | undefined {
   try {
-    const value = parse(json);
-    return isObject(value) ? value : undefined;
+    return work();
   } catch {
     return undefined;
   }
+}
+
+export function parseObject(json: string, parse: (json: string) => unknown = JSON.parse): JsonObject | undefined {
+  const value = attempt(() => parse(json));
+  return isObject(value) ? value : undefined;
 }
 
 /** The message of anything thrown. Errors from another realm are no `instanceof Error`, so this looks at the shape. */
@@ -45,6 +99,11 @@ export function excerpt(text: string, length = 300): string {
 }
 
 export function noop(): void {}
+
+/** For where an expression is wanted, as in `map(raise)`. */
+export function raise(error: unknown): never {
+  throw error;
+}
 
 /** For subscriptions whose outcome nobody waits for. */
 export const IGNORE = { error: noop };

@@ -1,4 +1,4 @@
-import { isObject } from './objects.js';
+import { mapStrings } from './objects.js';
 import { Recent } from './recent.js';
 
 /** Shorter values, such as "true" or "en", would blot out ordinary words. */
@@ -76,12 +76,7 @@ export class Secrets {
 }
 
 /** A copy of JSON data with its keys and strings redacted. */
-export function redactData<T>(data: T, redact: (text: string) => string): T {
-  if (typeof data === 'string') return redact(data) as T;
-  if (Array.isArray(data)) return data.map((item: unknown) => redactData(item, redact)) as T;
-  if (!isObject(data)) return data;
-  return Object.fromEntries(Object.entries(data).map(([key, value]) => [redact(key), redactData(value, redact)])) as T;
-}
+export const redactData = mapStrings;
 
 /** A secret may come back inside JSON or a URL, and one of several lines comes back line by line. */
 function spellingsOf(secret: string): string[] {

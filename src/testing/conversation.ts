@@ -3,7 +3,7 @@ import { ErrorCode, McpError } from '../protocol/errors.js';
 import { isRequest, isResponse, remoteError } from '../protocol/json-rpc.js';
 import type { JsonRpcMessage, JsonRpcRequest, JsonRpcResponse } from '../protocol/json-rpc.js';
 import { writeJson } from '../support/json.js';
-import { isObject, messageOf, type JsonObject } from '../support/objects.js';
+import { fieldsOf, isObject, messageOf, type JsonObject } from '../support/objects.js';
 import { askInRounds, Handshake, statelessMethods } from './eras.js';
 import { entryOf, featureMethods, InputRequired, run } from './features.js';
 import type { FakeCall, Fault, Received } from './script.js';
@@ -68,7 +68,7 @@ export class Conversation {
   }
 
   private callFor({ params }: JsonRpcRequest, channel: Channel, signal: AbortSignal): FakeCall {
-    const progressToken = (params?._meta as JsonObject | undefined)?.progressToken;
+    const progressToken = fieldsOf(params?._meta).progressToken;
     const notify: FakeCall['notify'] = (method, sent) => channel.write(jsonRpc({ method, params: sent }));
     const askNow = <Result>(method: string, sent?: object) =>
       new Promise<Result>((resolve, reject) => {
@@ -103,6 +103,6 @@ function misbehave(fault: Exclude<Fault, 'drop-after-running'>, { id }: JsonRpcR
 
 function outcomeOf(thrown: unknown): Received {
   if (thrown instanceof InputRequired) return { result: thrown.result };
-  const { code, data } = isObject(thrown) ? thrown : ({} as JsonObject);
+  const { code, data } = fieldsOf(thrown);
   return { error: { code: typeof code === 'number' ? code : ErrorCode.internal, message: messageOf(thrown), data } };
 }

@@ -5,7 +5,7 @@ import type { JsonRpcRequest } from '../protocol/json-rpc.js';
 import { Meta } from '../protocol/versions.js';
 import { onAbort } from '../support/abort.js';
 import { parseWithBigInts, writeJson } from '../support/json.js';
-import type { JsonObject } from '../support/objects.js';
+import { fieldsOf, itemsOf, type JsonObject } from '../support/objects.js';
 import { InputRequired } from './features.js';
 import type { FakeCall, FakeHandler } from './script.js';
 import type { Stage } from './stage.js';
@@ -48,7 +48,7 @@ export class Handshake {
 /** Throws if the request is not of revision 2026-07-28. */
 export function statelessMethods(stage: Stage, { id, params }: JsonRpcRequest): Record<string, FakeHandler> {
   const supported = [stage.options.protocolVersion];
-  const requested = (params?._meta as JsonObject | undefined)?.[Meta.protocolVersion] ?? params?.protocolVersion;
+  const requested = fieldsOf(params?._meta)[Meta.protocolVersion] ?? params?.protocolVersion;
   if (requested !== supported[0]) {
     const details = { code: ErrorCode.unsupportedVersion, data: { supported, requested } };
     throw new McpError('remote', 'Unsupported protocol version', details);
@@ -62,7 +62,7 @@ export function statelessMethods(stage: Stage, { id, params }: JsonRpcRequest): 
       const _meta = { [Meta.subscriptionId]: id };
       const listening = stage.announcements.subscribe(({ method, params: announced }) => {
         const list = /^notifications\/(\w+)\/list_changed$/.exec(method)?.[1];
-        const uris = (notifications?.resourceSubscriptions ?? []) as unknown[];
+        const uris = itemsOf(notifications?.resourceSubscriptions);
         const isWanted = method === UPDATED ? uris.includes((announced as JsonObject).uri) : !list;
         if (isWanted || notifications?.[`${list}ListChanged`]) notify(method, { ...announced, _meta });
       });

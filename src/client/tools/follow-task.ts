@@ -6,7 +6,7 @@ import { remoteError } from '../../protocol/json-rpc.js';
 import { customMethod } from '../../protocol/methods.js';
 import type { Task } from '../../protocol/types/index.js';
 import { backoffDelay } from '../../support/backoff.js';
-import { isObject, type JsonObject } from '../../support/objects.js';
+import { filterFields, isObject, raise, type JsonObject } from '../../support/objects.js';
 import { snapshot } from '../../support/snapshot.js';
 import { after } from '../../support/timers.js';
 import type { TaskOptions } from '../options.js';
@@ -70,12 +70,7 @@ class TaskFollower {
       tap(({ task }) => this.show(task)),
       mergeMap((status) => this.react(status)),
     );
-    const closed$ = closing.stream$.pipe(
-      map((error) => {
-        throw error;
-      }),
-    );
-    return merge(keepAlive.hold$, closed$, outcome$).pipe(
+    return merge(keepAlive.hold$, closing.stream$.pipe(map(raise)), outcome$).pipe(
       take(1),
       tap(() => {
         this.isOver = true;
@@ -130,10 +125,11 @@ class TaskFollower {
 
   /** Polls repeat a question until the server has taken in the answer, so each is asked once. */
   private answer(requests: JsonObject): Observable<never> {
-    const unanswered = Object.entries(requests).filter(([key]) => !this.answered.has(key));
-    if (unanswered.length === 0) return EMPTY;
-    for (const [key] of unanswered) this.answered.add(key);
-    return this.requester.session.handlers.answerAll(Object.fromEntries(unanswered), this.watch.caller).pipe(
+    const unanswered = filterFields(requests, (_request, key) => !this.answered.has(key));
+    const keys = Object.keys(unanswered);
+    if (keys.length === 0) return EMPTY;
+    for (const key of keys) this.answered.add(key);
+    return this.requester.session.handlers.answerAll(unanswered, this.watch.caller).pipe(
       concatMap((inputResponses) => this.ask('tasks/update', { inputResponses })),
       ignoreElements(),
     );

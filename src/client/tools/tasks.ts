@@ -7,7 +7,7 @@ import { ErrorCode, McpError } from '../../protocol/errors.js';
 import { task as taskSchema } from '../../protocol/schemas.js';
 import type { McpNotification, Task } from '../../protocol/types/index.js';
 import { backoffDelay } from '../../support/backoff.js';
-import { isObject, type JsonObject } from '../../support/objects.js';
+import { fieldsOf, filterFields, isObject, itemsOf, type JsonObject } from '../../support/objects.js';
 import { snapshot } from '../../support/snapshot.js';
 import { after } from '../../support/timers.js';
 
@@ -31,7 +31,7 @@ export function taskIn(result: unknown): JsonObject | undefined {
   if (!isObject(result)) return undefined;
   if (result.resultType === 'task' && typeof result.taskId === 'string') return result;
   const { task, content } = result;
-  const hasContent = Array.isArray(content) && content.length > 0;
+  const hasContent = itemsOf(content).length > 0;
   return isObject(task) && typeof task.taskId === 'string' && (!hasContent || 'createdAt' in task) ? task : undefined;
 }
 
@@ -98,10 +98,12 @@ export function isRunning({ status }: Task): boolean {
 }
 
 export function statusOf(knownId: string, answer: unknown, report: Report): Status {
-  const raw = isObject(answer) ? answer : {};
+  const raw = fieldsOf(answer);
   const { taskId = knownId, status, statusMessage, createdAt, lastUpdatedAt } = raw;
   const times = { ttlMs: raw.ttlMs ?? raw.ttl, pollIntervalMs: raw.pollIntervalMs ?? raw.pollInterval };
-  const fields = Object.entries({ taskId, status, statusMessage, createdAt, lastUpdatedAt, ...times });
-  const given = Object.fromEntries(fields.filter(([, value]) => value != null));
+  const given = filterFields(
+    { taskId, status, statusMessage, createdAt, lastUpdatedAt, ...times },
+    (value) => value != null,
+  );
   return { task: conform(taskSchema, given, 'task status', report), raw };
 }

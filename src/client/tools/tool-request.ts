@@ -9,6 +9,7 @@ import type { Dialect } from '../../session/dialects/dialect.js';
 import type { RequestOptions } from '../../session/options.js';
 import type { Call } from '../../session/request/for-caller.js';
 import type { Plan } from '../../session/request/open-request.js';
+import { raise } from '../../support/objects.js';
 import type { Requester } from '../requester.js';
 import type { ToolCatalog, Viewer } from './catalog.js';
 import type { Listing } from './listing.js';
@@ -96,7 +97,7 @@ export class ToolRequest implements Viewer {
 
   /** A wait that comes before the call leaves. If a drain ends it, another replica may safely take the call. */
   private whileUnsent<Value>(wait$: Observable<Value>): Observable<Value> {
-    const cutShort$ = this.requester.session.drainOver.stream$.pipe(concatMap((error) => throwError(() => error)));
+    const cutShort$ = this.requester.session.drainOver.stream$.pipe(map(raise));
     return merge(cutShort$, wait$).pipe(take(1));
   }
 

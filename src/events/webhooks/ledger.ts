@@ -1,3 +1,4 @@
+import { sha256Of } from '../../support/bytes.js';
 import { Recent } from '../../support/recent.js';
 
 const REMEMBERED = 10_000;
@@ -13,7 +14,8 @@ export class Ledger {
    * an edge runtime may never settle a promise that belongs to another request.
    */
   async once(identity: string[], work: () => Promise<unknown>): Promise<'handled' | 'busy'> {
-    const key = await digest(identity);
+    // A digest keeps each key short, and free of secrets.
+    const key = await sha256Of(new TextEncoder().encode(JSON.stringify(identity)));
     const entry = this.entries.get(key);
     if (entry === 'handled') return 'handled';
     if (entry && Date.now() - entry.claimedAt < CLAIM_LASTS) return 'busy';
@@ -27,10 +29,4 @@ export class Ledger {
       if (this.entries.get(key) === claim) this.entries.delete(key);
     }
   }
-}
-
-/** Keeps each key short, and free of secrets. */
-async function digest(identity: string[]): Promise<string> {
-  const hash = await crypto.subtle.digest('SHA-256', new TextEncoder().encode(JSON.stringify(identity)));
-  return String.fromCharCode(...new Uint8Array(hash));
 }

@@ -11,7 +11,7 @@ export interface Post {
   signatures: string;
   /** The one part that no signature covers. */
   subscriptionId: string;
-  body: Uint8Array<ArrayBuffer>;
+  body: ArrayBuffer;
 }
 
 /** A `Response` is a refusal. */
@@ -45,9 +45,9 @@ function isFresh(timestamp: string): boolean {
 }
 
 async function readBody({ body }: Request): Promise<Post['body'] | Response> {
-  if (!body) return new Uint8Array();
+  if (!body) return new ArrayBuffer(0);
   const reader = body.getReader();
-  const chunks: Uint8Array[] = [];
+  const chunks: BlobPart[] = [];
   let size = 0;
   for (let read = await reader.read(); !read.done; read = await reader.read()) {
     size += read.value.length;
@@ -58,15 +58,5 @@ async function readBody({ body }: Request): Promise<Post['body'] | Response> {
     }
     chunks.push(read.value);
   }
-  return joinBytes(chunks);
-}
-
-export function joinBytes(parts: Uint8Array[]): Uint8Array<ArrayBuffer> {
-  const whole = new Uint8Array(parts.reduce((size, { length }) => size + length, 0));
-  let offset = 0;
-  for (const part of parts) {
-    whole.set(part, offset);
-    offset += part.length;
-  }
-  return whole;
+  return new Blob(chunks).arrayBuffer();
 }

@@ -1,6 +1,7 @@
 import type { McpError } from '../../index.js';
 import { rule } from '../../protocol/check-options.js';
 import { redactError } from '../../protocol/redact-error.js';
+import { bytesOf } from '../../support/bytes.js';
 import { BLOT } from '../../support/secrets.js';
 
 const PREFIX = 'whsec_';
@@ -22,13 +23,13 @@ export function createWebhookSecret(): string {
 }
 
 export function keyOf(secret: string): Uint8Array<ArrayBuffer> {
-  return fromBase64(secret.slice(PREFIX.length));
+  return fromBase64(hiddenPartOf(secret));
 }
 
 /** No bytes, if the text is not padded base64. */
 export function fromBase64(text: string): Uint8Array<ArrayBuffer> {
   const isValid = text.length % 4 === 0 && BASE64.test(text);
-  return Uint8Array.from(isValid ? atob(text) : '', (character) => character.charCodeAt(0));
+  return bytesOf(isValid ? atob(text) : '');
 }
 
 /** The server knows the secret, and may quote it without its prefix. */

@@ -1,4 +1,4 @@
-import { joinBytes, type Post } from './post.js';
+import type { Post } from './post.js';
 import { fromBase64, keyOf } from './secret.js';
 
 const VERSION = 'v1,';
@@ -8,7 +8,7 @@ const MOST_SIGNATURES = 8;
 
 /** The first of `secrets` with which the post is signed. WebCrypto compares in constant time. */
 export async function findSigner(post: Post, secrets: readonly string[]): Promise<string | undefined> {
-  const content = joinBytes([new TextEncoder().encode(`${post.id}.${post.timestamp}.`), post.body]);
+  const content = await new Blob([`${post.id}.${post.timestamp}.`, post.body]).arrayBuffer();
   const signatures = post.signatures
     .split(' ')
     .filter((each) => each.startsWith(VERSION))

@@ -1,5 +1,5 @@
 // The keywords that look at one value and hold no subschema. One whose own value is of the wrong type is ignored.
-import { asText, canonicalJson, isObject, type JsonObject } from '../../support/objects.js';
+import { asText, canonicalJson, isObject, itemsOf, type JsonObject } from '../../support/objects.js';
 
 const TYPES = ['null', 'boolean', 'object', 'array', 'number', 'integer', 'string'];
 /** How far from a whole number of times a computed float, such as 20 - 19.99, may be. */
@@ -20,9 +20,9 @@ export function assertionFault(schema: JsonObject, value: unknown): string | und
 }
 
 export function lackFault(required: unknown, value: JsonObject): string | undefined {
-  const lacking = Array.isArray(required)
-    ? required.map(asText).find((name) => !Object.hasOwn(value, name))
-    : undefined;
+  const lacking = itemsOf(required)
+    .map(asText)
+    .find((name) => !Object.hasOwn(value, name));
   return lacking === undefined ? undefined : `the property "${lacking}" is missing`;
 }
 

@@ -1,5 +1,5 @@
-import { eachSubschema, pointerOf, valueAtPointer } from '../subschemas.js';
-import { asText, isObject, type JsonObject } from '../../support/objects.js';
+import { eachSubschema, pointerOf } from '../subschemas.js';
+import { asText, isObject, remembered, valueAt, type JsonObject } from '../../support/objects.js';
 
 /** Only a base for relative ids. Nothing is ever fetched. */
 const ROOT = 'https://schema.invalid/';
@@ -69,16 +69,14 @@ export class SchemaDocument {
   }
 
   private resolve(reference: string, base: string): unknown {
-    const key = `${base} ${reference}`;
-    const target = this.targets.get(key) ?? this.find(new URL(reference, base).href);
+    const target = remembered(this.targets, `${base} ${reference}`, () => this.find(new URL(reference, base).href));
     if (target === undefined) throw new Error(`the $ref ${reference} is not within the schema`);
-    this.targets.set(key, target);
     return target;
   }
 
   private find(href: string): unknown {
     const [name, pointer = ''] = href.replace(/#$/, '').split(/#(?=\/)/) as [string, string?];
     const steps = pointerOf(`#${pointer}`);
-    return steps && valueAtPointer(this.named.get(name), steps);
+    return steps && valueAt(this.named.get(name), steps);
   }
 }

@@ -1,5 +1,6 @@
 import { isLongInteger } from '../../support/json.js';
-import { isObject, type JsonObject } from '../../support/objects.js';
+import { fieldsOf, isObject, itemsOf, type JsonObject } from '../../support/objects.js';
+import { itemSchema } from '../subschemas.js';
 import { assertionFault, lackFault, limit, matches } from './assertions.js';
 import type { SchemaDocument } from './document.js';
 
@@ -38,7 +39,7 @@ export class Evaluation {
     const comparesWhole = schema.uniqueItems === true || 'const' in schema || 'enum' in schema;
     this.stepsLeft -=
       (comparesWhole || !isContainer(value) ? weigh(value) : 1 + breadthOf(value) / ENTRIES_PER_STEP) +
-      listed(schema.enum).length / CHOICES_PER_STEP;
+      itemsOf(schema.enum).length / CHOICES_PER_STEP;
     if (this.stepsLeft < 0) throw new Error('checking against it takes more than the limit of steps');
 
     const isAsked = outer || 'unevaluatedProperties' in schema || 'unevaluatedItems' in schema;
@@ -59,9 +60,9 @@ export class Evaluation {
     const { allOf, anyOf, oneOf, not, if: condition } = schema;
     return (
       faultFor(assertionFault(schema, value)) ??
-      first([...referenced, ...listed(allOf)], inPlace) ??
-      deepestIfAll(listed(anyOf).map(inPlace)) ??
-      exactlyOne(listed(oneOf).map(inPlace), at) ??
+      first([...referenced, ...itemsOf(allOf)], inPlace) ??
+      deepestIfAll(itemsOf(anyOf).map(inPlace)) ??
+      exactlyOne(itemsOf(oneOf).map(inPlace), at) ??
       faultFor(not != null && !this.check(not, value, at) ? 'it fits a schema that it must not' : undefined) ??
       (condition == null ? undefined : inPlace(inPlace(condition) ? schema.else : schema.then)) ??
       (isObject(value) ? this.properties(schema, value, at, evaluated) : undefined) ??
@@ -72,7 +73,7 @@ export class Evaluation {
   private properties(schema: JsonObject, value: JsonObject, at: string, evaluated?: Evaluated): Fault | undefined {
     const dependents = [schema.dependencies, schema.dependentRequired, schema.dependentSchemas].flatMap(entries);
     const patterns = entries(schema.patternProperties);
-    const declared = isObject(schema.properties) ? schema.properties : {};
+    const declared = fieldsOf(schema.properties);
     // Plain values first: one of them rules out the wrong members of a union before anything below is walked.
     const names = Object.keys(value).sort((one, other) => +isContainer(value[one]) - +isContainer(value[other]));
     return (
@@ -96,13 +97,12 @@ export class Evaluation {
   }
 
   private items(schema: JsonObject, value: unknown[], at: string, evaluated?: Evaluated): Fault | undefined {
-    const { items, contains } = schema;
-    const [prefix, rest] = Array.isArray(items) ? [items, schema.additionalItems] : [listed(schema.prefixItems), items];
+    const { contains } = schema;
     let contained = 0;
     const fault = first(value, (item, index) => {
       const below = `${at}/${index}`;
       if (contains != null && !this.check(contains, item, below) && ++contained) evaluated?.add(index);
-      const own: unknown = prefix[index] ?? rest ?? (evaluated?.has(index) ? undefined : schema.unevaluatedItems);
+      const own = itemSchema(schema, index) ?? (evaluated?.has(index) ? undefined : schema.unevaluatedItems);
       if (own != null) evaluated?.add(index);
       return this.check(own, item, below);
     });
@@ -138,10 +138,6 @@ function breadthOf(value: object): number {
   return (Array.isArray(value) ? value : Object.keys(value)).length;
 }
 
-function listed(given: unknown): unknown[] {
-  return Array.isArray(given) ? given : [];
-}
-
 function entries(given: unknown): [string, unknown][] {
-  return isObject(given) ? Object.entries(given) : [];
+  return Object.entries(fieldsOf(given));
 }

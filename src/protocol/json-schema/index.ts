@@ -1,4 +1,5 @@
 // The project's own, because it needs no `eval` and passes more of the official test suite than those that don't.
+import { remembered } from '../../support/objects.js';
 import { LIMITS } from '../limits.js';
 import type { JsonSchema } from '../types/index.js';
 import { SchemaDocument } from './document.js';
@@ -13,7 +14,7 @@ const documents = new WeakMap<JsonSchema, SchemaDocument>();
 
 /** Throws if the schema cannot be applied: an unknown dialect, a remote `$ref`, or too high a cost. */
 export function validateJson(schema: JsonSchema, value: unknown, { wasReceived = false } = {}) {
-  const document = documents.get(schema) ?? open(schema);
+  const document = remembered(documents, schema, () => open(schema));
   const size = weigh(value);
   const run = () =>
     new Evaluation(document, LIMITS.schemaSteps + STEPS_PER_VALUE * size, wasReceived).check(schema, value, '#');
@@ -23,7 +24,5 @@ export function validateJson(schema: JsonSchema, value: unknown, { wasReceived =
 
 function open(schema: JsonSchema): SchemaDocument {
   if (weigh(schema) > LIMITS.schemaNodes) throw new Error(`it is over the limit of ${LIMITS.schemaNodes} nodes`);
-  const document = new SchemaDocument(schema);
-  documents.set(schema, document);
-  return document;
+  return new SchemaDocument(schema);
 }

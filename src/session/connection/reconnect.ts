@@ -14,6 +14,7 @@ import {
 import type { Observable } from 'rxjs';
 import { isDenied, isQuickFault, shows, type McpError } from '../../protocol/errors.js';
 import { backoffDelay } from '../../support/backoff.js';
+import { raise } from '../../support/objects.js';
 import { after } from '../../support/timers.js';
 import type { Settings } from '../settings.js';
 
@@ -47,12 +48,6 @@ export function keepConnected<Opened extends { ended$: Observable<McpError>; isU
   isWanted$: Observable<boolean>,
   rules: Rules,
 ): Observable<{ connection: Opened } | { pause: Pause }> {
-  const untilLost = ({ ended$ }: Opened) =>
-    ended$.pipe(
-      map((cause): never => {
-        throw cause;
-      }),
-    );
   const sitOut = ({ delay, soonest }: Pause) =>
     race(
       after(delay),
@@ -69,7 +64,7 @@ export function keepConnected<Opened extends { ended$: Observable<McpError>; isU
       switchMap((connection) => {
         latest = connection;
         attempts.succeed();
-        return concat(of({ connection }), untilLost(connection));
+        return concat(of({ connection }), connection.ended$.pipe(map(raise)));
       }),
       catchError((cause: McpError) => {
         const startsOver = latest?.isUnconfirmed;

@@ -3,7 +3,7 @@ import { take, takeUntil, tap, type Observable } from 'rxjs';
 import type { McpError } from '../../protocol/errors.js';
 import type { InitializeResult, LoggingLevel } from '../../protocol/types/index.js';
 import { retryWithBackoff } from '../../support/backoff.js';
-import { IGNORE } from '../../support/objects.js';
+import { IGNORE, remembered } from '../../support/objects.js';
 import { shareLatest } from '../../support/streams.js';
 import { after } from '../../support/timers.js';
 import type { SendOptions } from '../../transport/transport.js';
@@ -87,10 +87,7 @@ export class HandshakeDialect implements Dialect {
   watch(topic: Topic): Observable<void> {
     if (typeof topic === 'string') return this.stream$;
     if (!isResourceTopic(topic)) return this.stream$.pipe(ignoreElements());
-    return defer(() => {
-      if (!this.subscriptions.has(topic.uri)) this.subscriptions.set(topic.uri, this.subscription(topic));
-      return this.subscriptions.get(topic.uri) as Observable<void>;
-    });
+    return defer(() => remembered(this.subscriptions, topic.uri, () => this.subscription(topic)));
   }
 
   unwatched(uri: string): Observable<unknown> {

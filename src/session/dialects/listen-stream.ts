@@ -1,7 +1,7 @@
 import { finalize, Observable, Subject, takeUntil } from 'rxjs';
 import type { McpError } from '../../protocol/errors.js';
 import type { AsyncContext } from '../../support/async-context.js';
-import { asText, isObject, type JsonObject } from '../../support/objects.js';
+import { asText, isObject, itemsOf, type JsonObject } from '../../support/objects.js';
 import type { Channel } from '../rpc/channel.js';
 import type { Frame } from '../rpc/pending-request.js';
 import { isResourceTopic, type DialectParts, type ResourceTopic, type TaskTopic } from './dialect.js';
@@ -112,6 +112,5 @@ function filterFor(subjects: string[]): JsonObject {
 }
 
 function namedIn(filter: JsonObject): Set<string> {
-  const namesIn = (field: string) => (Array.isArray(filter[field]) ? (filter[field] as unknown[]) : []);
-  return new Set(FIELDS.flatMap(([word, field]) => namesIn(field).map((name) => word + asText(name))));
+  return new Set(FIELDS.flatMap(([word, field]) => itemsOf(filter[field]).map((name) => word + asText(name))));
 }

@@ -4,7 +4,7 @@ import { isRepeatable, mayAskForInput } from '../../protocol/methods.js';
 import { encodeHeaderValue, paramHeaders, routingName } from '../../protocol/mirrored-headers.js';
 import type { InitializeResult } from '../../protocol/types/index.js';
 import { Meta, STATELESS_VERSION } from '../../protocol/versions.js';
-import { isObject, type JsonObject } from '../../support/objects.js';
+import { fieldsOf, isObject, remembered, type JsonObject } from '../../support/objects.js';
 import type { Caller } from '../caller.js';
 import { withHandlers } from '../handlers.js';
 import { ask } from '../rpc/ask.js';
@@ -91,7 +91,7 @@ export class StatelessDialect implements Dialect {
     }
     if (resultType !== 'input_required') return undefined;
     return {
-      requests: isObject(inputRequests) ? inputRequests : {},
+      requests: fieldsOf(inputRequests),
       state: requestState == null ? {} : { requestState },
     };
   }
@@ -150,7 +150,7 @@ export class StatelessDialect implements Dialect {
   }
 
   private describe(discovered: JsonObject): InitializeResult {
-    const serverInfo = (isObject(discovered._meta) && discovered._meta[Meta.serverInfo]) || discovered.serverInfo;
+    const serverInfo = fieldsOf(discovered._meta)[Meta.serverInfo] || discovered.serverInfo;
     return selfDescription({ ...discovered, serverInfo, protocolVersion: STATELESS_VERSION }, this.parts.reporter);
   }
 
@@ -161,13 +161,7 @@ export class StatelessDialect implements Dialect {
     const isTask = 'taskId' in listening;
     const key = context ?? JSON.stringify([isTask, (channel.transport.streamPerRequest && headers) || {}]);
     const frame = (params: JsonObject) => this.frame({ method: LISTEN, params, headers });
-    const listener =
-      this.listeners.get(key) ??
-      new Listener(
-        (subjects) => new ListenStream(subjects, { channel, frame, context, parts }),
-        () => this.listeners.delete(key),
-      );
-    this.listeners.set(key, listener);
-    return listener;
+    const newStream = (subjects: Set<string>) => new ListenStream(subjects, { channel, frame, context, parts });
+    return remembered(this.listeners, key, () => new Listener(newStream, () => this.listeners.delete(key)));
   }
 }

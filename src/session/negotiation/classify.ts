@@ -1,7 +1,7 @@
 // What the answers to the opening requests say about a server. Pure: no I/O and no memory.
 import { ErrorCode, McpError, shows } from '../../protocol/errors.js';
 import { HANDSHAKE_VERSIONS, PROTOCOL_VERSIONS, STATELESS_VERSION } from '../../protocol/versions.js';
-import { asText, isObject, type JsonObject } from '../../support/objects.js';
+import { asText, fieldsOf, isObject, type JsonObject } from '../../support/objects.js';
 
 export type Outcome = { result: unknown; error?: undefined } | { error: McpError };
 
@@ -43,7 +43,7 @@ export function classifyProbe(outcome: Outcome, isWary: boolean): Verdict {
 
 /** Whether the answer to `initialize` may come from a server that has no handshake. */
 export function mayBeOfOtherEra(outcome: Outcome): boolean {
-  if (!outcome.error) return isObject(outcome.result) && outcome.result.protocolVersion === STATELESS_VERSION;
+  if (!outcome.error) return fieldsOf(outcome.result).protocolVersion === STATELESS_VERSION;
   const { kind, delivery, transient } = outcome.error;
   return kind === 'remote' || (kind === 'transport' && delivery === 'rejected' && !transient);
 }
@@ -51,7 +51,7 @@ export function mayBeOfOtherEra(outcome: Outcome): boolean {
 /** Whether the answer to a `ping` of the stateless revision may come from a server that has that revision. */
 export function mayKnowStateless(outcome: Outcome): boolean {
   if (outcome.error) return outcome.error.code === ErrorCode.methodNotFound;
-  return isObject(outcome.result) && 'resultType' in outcome.result;
+  return 'resultType' in fieldsOf(outcome.result);
 }
 
 /** The revision to offer after `initialize` with `offered` was refused, if the refusal was about that. */

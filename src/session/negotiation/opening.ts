@@ -1,7 +1,7 @@
 import { firstValueFrom, takeUntil } from 'rxjs';
 import { ErrorCode } from '../../protocol/errors.js';
 import { HANDSHAKE_VERSIONS, STATELESS_VERSION } from '../../protocol/versions.js';
-import { asText, isObject, type JsonObject } from '../../support/objects.js';
+import { asText, fieldsOf, type JsonObject } from '../../support/objects.js';
 import type { SendOptions } from '../../transport/transport.js';
 import type { Caller } from '../caller.js';
 import type { Dialect, DialectParts, Intent } from '../dialects/dialect.js';
@@ -101,7 +101,7 @@ export class Opening {
     }
     if (error) throw refusesVersion(error) ? nothingShared(supportedIn(error), settings.protocolVersion) : error;
 
-    const fields = isObject(outcome.result) ? outcome.result : {};
+    const fields = fieldsOf(outcome.result);
     if (fields.protocolVersion == null) reporter.report('malformed', 'the initialize result names no protocolVersion');
     const protocolVersion = asText(fields.protocolVersion ?? settings.protocolVersion ?? OLDEST);
     const acceptable: readonly string[] = settings.protocolVersion ? [settings.protocolVersion] : HANDSHAKE_VERSIONS;

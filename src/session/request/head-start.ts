@@ -3,6 +3,7 @@ import { filter, map, merge, ReplaySubject, type Observable } from 'rxjs';
 import { timeoutError, type McpError } from '../../protocol/errors.js';
 import { STATELESS_VERSION } from '../../protocol/versions.js';
 import { inInvocationOf } from '../../support/invocations.js';
+import { raise } from '../../support/objects.js';
 import { after } from '../../support/timers.js';
 import type { Connection } from '../connection/connection.js';
 import type { Intent } from '../dialects/dialect.js';
@@ -33,11 +34,7 @@ export class HeadStart {
     const { request, sent } = this;
     this.watching.unsubscribe();
     if (sent?.channel !== channel || dialect.server.protocolVersion !== STATELESS_VERSION) return void this.discard();
-    const expired$ = after(request.timeout).pipe(
-      map(() => {
-        throw timeoutError(request.timeout);
-      }),
-    );
+    const expired$ = after(request.timeout).pipe(map(() => raise(timeoutError(request.timeout))));
     request.currentTry = { delivery: 'unknown' };
     const reply = request.waitFor(merge(sent.reply$, expired$)).finally(() => this.discard());
     // It was refused at a time when it could not lead to a login.

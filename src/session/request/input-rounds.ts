@@ -2,7 +2,7 @@ import { concatMap, defer, finalize, map, of, tap, type Observable } from 'rxjs'
 import { McpError, protocolError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { backoffDelay } from '../../support/backoff.js';
-import { isObject, type JsonObject } from '../../support/objects.js';
+import { isObject, mapValues, type JsonObject } from '../../support/objects.js';
 import { after } from '../../support/timers.js';
 import type { Questions } from '../dialects/dialect.js';
 import { questionIn, type Handlers } from '../handlers.js';
@@ -57,8 +57,7 @@ export class InputRounds {
       const message = `the server still waits for the visit to its URL after the limit of ${LIMITS.personWait} ms`;
       throw new McpError('timeout', message, { delivery: 'unknown' });
     }
-    const again = Object.entries(requests).map(([key, each]) => [key, visit.accepted.get(urlOf(each))]);
-    return this.giveTime(visit).pipe(map(() => Object.fromEntries(again) as JsonObject));
+    return this.giveTime(visit).pipe(map(() => mapValues(requests, (each) => visit.accepted.get(urlOf(each)))));
   }
 
   private ask(requests: JsonObject): Observable<JsonObject> {

@@ -2,6 +2,7 @@ import { spawn, type ChildProcessWithoutNullStreams } from 'node:child_process';
 import { statSync } from 'node:fs';
 import { configError, McpError, passingFault } from '../../protocol/errors.js';
 import { lazily } from '../../support/load-module.js';
+import { attempt } from '../../support/objects.js';
 import { childEnvironment } from './environment.js';
 import type { StdioServer } from './parameters.js';
 
@@ -26,7 +27,8 @@ export async function launch(server: StdioServer): Promise<ChildProcessWithoutNu
 export function launchFailure({ command, cwd }: StdioServer, error: unknown): McpError {
   const { code = 'unknown error' } = error as { code?: string };
 
-  if (cwd !== undefined && !isDirectory(cwd)) return configError(`the working directory "${cwd}" does not exist`);
+  if (cwd !== undefined && !attempt(() => statSync(cwd).isDirectory()))
+    return configError(`the working directory "${cwd}" does not exist`);
   if (code === 'EACCES') return configError(`the command "${command}" is not executable`);
   if (code.startsWith('ERR_INVALID_ARG'))
     return configError('the command, an argument or a variable holds a null byte');
@@ -35,12 +37,4 @@ export function launchFailure({ command, cwd }: StdioServer, error: unknown): Mc
     return configError(`the command "${command}" was not found. ${advice}`);
   }
   return passingFault(`the command "${command}" could not be started (${code})`, 'not-sent');
-}
-
-function isDirectory(path: string): boolean {
-  try {
-    return statSync(path).isDirectory();
-  } catch {
-    return false;
-  }
 }

@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { attempt, remembered } from '../../support/objects.js';
 
 /** How many processes are read between two turns of the event loop. */
 const SLICE = 100;
@@ -37,18 +38,8 @@ async function read(): Promise<ProcessTable> {
     const stat = attempt(() => readFileSync(`/proc/${pid}/stat`, 'latin1'));
     if (!stat) continue;
     const [state, parent, group] = stat.slice(stat.lastIndexOf(')') + 2).split(' ', 3);
-    const siblings = table.childrenOf.get(Number(parent)) ?? [];
-    siblings.push({ pid: Number(pid), group: Number(group) });
-    table.childrenOf.set(Number(parent), siblings);
+    remembered(table.childrenOf, Number(parent), () => []).push({ pid: Number(pid), group: Number(group) });
     if (state !== 'Z') table.liveGroups.add(Number(group));
   }
   return table;
-}
-
-function attempt<T>(work: () => T): T | undefined {
-  try {
-    return work();
-  } catch {
-    return undefined;
-  }
 }

@@ -1,6 +1,7 @@
 import { spawnSync, type ChildProcess } from 'node:child_process';
 import { join } from 'node:path';
 import { backoffDelay } from '../../support/backoff.js';
+import { attempt } from '../../support/objects.js';
 import { processTable } from './process-table.js';
 
 /** How long a server has to exit after the end of its input, and then after SIGTERM. */
@@ -30,11 +31,7 @@ export function killTree(pid: number): void {
 }
 
 function signalGroup(group: number, signal: NodeJS.Signals | 0): boolean {
-  try {
-    return process.kill(-group, signal);
-  } catch {
-    return false;
-  }
+  return attempt(() => process.kill(-group, signal)) ?? false;
 }
 
 /** A zombie still takes signals, and in a container without an init process nobody may ever reap it. */
