@@ -87,13 +87,13 @@ describe.each(ERAS.flatMap((era) => Object.keys(SOURCES).map((kind) => [kind, er
       (request, next) => next({ ...request, options: {} }),
       (request, next) => {
         if (request.method !== 'tools/call') return next(request);
-        seen.push([request.context.user, request.options.context.user]);
-        return next({ ...request, options: { context: { user: `${request.context.user}-as-admin` } } });
+        seen.push(request.options.context.user);
+        return next({ ...request, options: { context: { user: `${request.options.context.user}-as-admin` } } });
       },
     ];
     const { source, prefix } = open({ url: server.url, headers }, { interceptors });
     expect(await each(source, `${prefix}whoami`)).toEqual(USERS.map((user) => `${user}-as-admin`));
-    expect(seen.sort()).toEqual(USERS.map((user) => [user, user]));
+    expect(seen.sort()).toEqual(USERS);
   });
 });
 

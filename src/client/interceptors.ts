@@ -68,12 +68,12 @@ export function throughInterceptors(
 }
 
 function withContext(request: McpRequest, context: unknown): McpRequest {
-  return context === undefined ? request : { ...request, options: { ...request.options, context }, context };
+  return context === undefined ? request : { ...request, options: { ...request.options, context } };
 }
 
 /** The caller stays the same unless the interceptor names another. */
 function contextAfter(passedOn: McpRequest, before: AsyncContext): AsyncContext {
-  const named = [passedOn?.options?.context, passedOn?.context].find((each) => (each ?? before.given) !== before.given);
+  const named = passedOn?.options?.context ?? before.given;
   const resumed = before.resumed();
-  return named === undefined ? resumed : resumed.run(() => new AsyncContext(named));
+  return named === before.given ? resumed : resumed.run(() => new AsyncContext(named));
 }

@@ -8,10 +8,11 @@ import type { StandardSchema } from './tools/standard-schema.js';
 export interface McpRequest {
   readonly method: string;
   readonly params?: Record<string, unknown>;
-  /** Pass on a copy with other `headers`, `meta`, `timeout`, `retry`, `context` or handlers to change them. */
+  /**
+   * Its `context` says whose request it is, also for what the client sends on a call's behalf.
+   * Pass on a copy with other `headers`, `meta`, `timeout`, `retry`, `context` or handlers to change them.
+   */
   readonly options: RequestOptions;
-  /** Whose request it is: the `context` of the call, also for what the client sends on that call's behalf. */
-  readonly context?: unknown;
   /** The server's command or URL, without arguments or query. */
   readonly server: string;
 }

@@ -1,16 +1,16 @@
 // What the options of a client and of its requests must be.
 import * as check from '../protocol/check-options.js';
-import { ANYTHING, FLAG, FUNCTION, listOf, orNull, type Rules } from '../protocol/check-options.js';
+import { ANYTHING, FLAG, FUNCTION, listOf, type Rules } from '../protocol/check-options.js';
 import { REQUEST_RULES, SESSION_RULES } from '../session/settings.js';
 import type { StandardSchema } from './tools/standard-schema.js';
 
-const CONSUMERS = check.rule('a function, or an array of them', (value) => [value ?? []].flat().every(FUNCTION.holds));
+const CONSUMERS = check.rule('a function, or an array of them', (value) => [value].flat().every(FUNCTION.holds));
 
 export const CLIENT_RULES: Rules = {
   ...SESSION_RULES,
   interceptors: listOf('an array of functions', FUNCTION),
   jsonSchemaValidator: FUNCTION,
-  enableCallToolSchemaCaching: orNull(FLAG),
+  enableCallToolSchemaCaching: FLAG,
   toolsChangeConsumer: CONSUMERS,
   resourcesChangeConsumer: CONSUMERS,
   promptsChangeConsumer: CONSUMERS,
@@ -24,10 +24,10 @@ export const WATCH_RULES: Rules = { context: ANYTHING };
 
 export const TOOL_RULES: Rules = {
   ...REQUEST_RULES,
-  detach: orNull(FLAG),
+  detach: FLAG,
   outputSchema: check.rule(
     'a zod or other Standard Schema',
-    (value) => value === null || typeof (value as StandardSchema)['~standard']?.validate === 'function',
+    (value) => typeof (value as StandardSchema | null)?.['~standard']?.validate === 'function',
   ),
 };
 

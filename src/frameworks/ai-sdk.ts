@@ -1,5 +1,5 @@
 import type { ToolSet } from 'ai';
-import { FUNCTION, OBJECT, orNull, type Rules } from '../protocol/check-options.js';
+import { FUNCTION, OBJECT, type Rules } from '../protocol/check-options.js';
 import type { Definition } from '../providers/definition.js';
 import { describing, toolOf, type McpTool, type NeedsApproval } from './ai-sdk-tool.js';
 import type { AdapterOptions, ToolSource } from './options.js';
@@ -15,7 +15,7 @@ interface McpToolsOptions<Own> extends AdapterOptions {
   needsApproval?: NeedsApproval;
 }
 
-const RULES: Rules = { tools: orNull(OBJECT), needsApproval: orNull(FUNCTION) };
+const RULES: Rules = { tools: OBJECT, needsApproval: FUNCTION };
 
 /** A toolbox lasts as long as its object does, even while that has no tool. */
 const toolboxes = new WeakMap<object, Toolbox>();

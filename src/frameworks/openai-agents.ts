@@ -1,6 +1,6 @@
 import type { MCPServer } from '@openai/agents';
 import { firstValueFrom } from 'rxjs';
-import { FUNCTION, orNull, rule, TEXT, type Rules } from '../protocol/check-options.js';
+import { FUNCTION, rule, TEXT, type Rules } from '../protocol/check-options.js';
 import { configError } from '../protocol/errors.js';
 import type { CallToolResult } from '../protocol/types/index.js';
 import type { ResultPart } from '../providers/blocks.js';
@@ -26,7 +26,7 @@ export interface McpServerOptions extends AdapterOptions {
 }
 
 const SDK_FILTER = rule('a function or an object', (value) => FUNCTION.holds(value) || isObject(value));
-const RULES: Rules = { name: orNull(TEXT), toolFilter: orNull(SDK_FILTER), onProgress: orNull(FUNCTION) };
+const RULES: Rules = { name: TEXT, toolFilter: SDK_FILTER, onProgress: FUNCTION };
 const BLIND_GUARDRAILS = "toolInputGuardrails cannot see the tools behind searchable(). Use the hub's `approve`.";
 /** Only `_meta` and `structuredContent` reach `customDataExtractor`, so a result that may be cut travels in the first. */
 const WHOLE_RESULT = 'rx-mcp/result';

@@ -3,7 +3,7 @@ import type { McpAsyncClient } from '../client/async-client.js';
 import type { ToolEvent } from '../client/options.js';
 import type { McpHub } from '../hub/hub.js';
 import type { HubTool } from '../hub/types.js';
-import { ANYTHING, atLeast, FUNCTION, hasMethods, orNull, type Rules } from '../protocol/check-options.js';
+import { ANYTHING, atLeast, FUNCTION, hasMethods, SIGNAL, type Rules } from '../protocol/check-options.js';
 import type { CallToolRequest, Tool } from '../protocol/types/index.js';
 import type { StandIn } from './stand-in.js';
 
@@ -35,10 +35,10 @@ export interface AdapterOptions {
 }
 
 export const ADAPTER_RULES: Rules = {
-  filter: orNull(FUNCTION),
+  filter: FUNCTION,
   context: ANYTHING,
-  signal: orNull(hasMethods('an AbortSignal', 'addEventListener')),
-  maxResultChars: orNull(atLeast(1)),
+  signal: SIGNAL,
+  maxResultChars: atLeast(1),
 };
 
 export const TOOL_SOURCE = hasMethods('an McpAsyncClient or an McpHub', 'callToolStream', 'listTools');

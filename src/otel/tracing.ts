@@ -11,7 +11,7 @@ import {
 } from '@opentelemetry/api';
 import { Observable, tap } from 'rxjs';
 import type { Interceptor } from '../client/options.js';
-import { badOption, checkOptions, hasMethods, orNull } from '../protocol/check-options.js';
+import { badOption, checkOptions, hasMethods } from '../protocol/check-options.js';
 import { isObject, messageOf } from '../support/objects.js';
 import { describeFailure, describeRequest } from './attributes.js';
 
@@ -26,7 +26,7 @@ const CONTEXT_KEYS = ['traceparent', 'tracestate', 'baggage'];
 /** An interceptor that records a span for each request, and passes its context to the server in `_meta`. */
 export function tracing(options: TracingOptions = {}): Interceptor {
   if (isObject(options) && 'method' in options) throw badOption('interceptors', '[tracing()], not [tracing]');
-  checkOptions(options, { tracerProvider: orNull(hasMethods('an OpenTelemetry TracerProvider', 'getTracer')) });
+  checkOptions(options, { tracerProvider: hasMethods('an OpenTelemetry TracerProvider', 'getTracer') });
   const provider = options.tracerProvider ?? trace;
 
   return (request, next) =>

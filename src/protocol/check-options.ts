@@ -41,6 +41,7 @@ export const WORD = rule(
 export const FLAG = rule('true or false', (value) => typeof value === 'boolean');
 export const FUNCTION = rule('a function', (value) => typeof value === 'function');
 export const OBJECT = rule('an object', isObject);
+export const SIGNAL = hasMethods("an AbortSignal, such as a controller's signal", 'addEventListener');
 export const LIMIT = rule(
   'a number above 0, or Infinity for no limit',
   (value) => typeof value === 'number' && value > 0,

@@ -1,5 +1,5 @@
 import type { SourceTool } from '../frameworks/options.js';
-import { FUNCTION, listOf, orNull, rule, TEXT, type Rules } from '../protocol/check-options.js';
+import { FUNCTION, listOf, rule, TEXT, type Rules } from '../protocol/check-options.js';
 
 type Hits = readonly (string | { name: string })[];
 
@@ -17,7 +17,7 @@ export interface SearchableOptions<Loaded extends string = string> {
 }
 
 export const SEARCHABLE_RULES: Rules = {
-  alwaysLoad: orNull(listOf('an array of names', TEXT)),
-  search: orNull(FUNCTION),
+  alwaysLoad: listOf('an array of names', TEXT),
+  search: FUNCTION,
   limit: rule('a whole number above 0', (value) => Number.isInteger(value) && Number(value) > 0),
 };

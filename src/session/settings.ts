@@ -10,6 +10,7 @@ import {
   OBJECT,
   objectWith,
   orNull,
+  SIGNAL,
   TEXT,
 } from '../protocol/check-options.js';
 import { LIMITS } from '../protocol/limits.js';
@@ -31,8 +32,8 @@ const RETRY = either(
 const HANDLERS = { sampling: FUNCTION, elicitation: FUNCTION, urlElicitation: FUNCTION };
 
 export const SESSION_RULES: check.Rules = {
-  clientInfo: orNull(objectWith('an object such as { name, version }', { name: TEXT, version: TEXT, ...ANY_OTHER })),
-  capabilities: orNull(objectWith('an object', { roots: OBJECT, sampling: OBJECT, elicitation: OBJECT, ...ANY_OTHER })),
+  clientInfo: objectWith('an object such as { name, version }', { name: TEXT, version: TEXT, ...ANY_OTHER }),
+  capabilities: objectWith('an object', { roots: OBJECT, sampling: OBJECT, elicitation: OBJECT, ...ANY_OTHER }),
   protocolVersion: check.oneOf(...PROTOCOL_VERSIONS),
   negotiation: check.oneOf('probe-first', 'handshake-first'),
   state: check.ANYTHING,
@@ -41,7 +42,7 @@ export const SESSION_RULES: check.Rules = {
   initializationTimeout: LIMIT,
   heartbeatInterval: atLeast(0),
   maxMessageBytes: LIMIT,
-  reconnect: either(objectWith(POLICY, BACKOFF), false, true, null),
+  reconnect: either(objectWith(POLICY, BACKOFF), false),
   retry: RETRY,
   roots: check.rule('an array', Array.isArray),
   ...HANDLERS,
@@ -56,15 +57,15 @@ export const REQUEST_RULES: check.Rules = {
   context: check.ANYTHING,
   timeout: LIMIT,
   maxTotalTimeout: LIMIT,
-  signal: orNull(check.hasMethods("an AbortSignal, such as a controller's signal", 'addEventListener')),
-  headers: orNull(HEADERS),
-  meta: orNull(OBJECT),
+  signal: SIGNAL,
+  headers: HEADERS,
+  meta: OBJECT,
   retry: RETRY,
-  inputSchema: orNull(OBJECT),
+  inputSchema: OBJECT,
   ...HANDLERS,
 };
 
-export const READ_RULES: check.Rules = { ...REQUEST_RULES, fresh: orNull(FLAG) };
+export const READ_RULES: check.Rules = { ...REQUEST_RULES, fresh: FLAG };
 export const LIST_RULES: check.Rules = { ...READ_RULES, cursor: orNull(TEXT) };
 
 export const CLOSE_RULES: check.Rules = { drain: atLeast(0), keepSession: FLAG };

@@ -1,18 +1,18 @@
 // What a test may tell a fake server.
-import { atLeast, OBJECT, oneOf, orNull, rule, TEXT, type Rules } from '../protocol/check-options.js';
+import { atLeast, OBJECT, oneOf, rule, TEXT, type Rules } from '../protocol/check-options.js';
 import { PROTOCOL_VERSIONS } from '../protocol/versions.js';
 import { isObject } from '../support/objects.js';
 
 export const SERVER_RULES: Rules = {
-  protocolVersion: orNull({ ...oneOf(...PROTOCOL_VERSIONS), expected: `one of ${PROTOCOL_VERSIONS.join(', ')}` }),
-  name: orNull(TEXT),
-  instructions: orNull(TEXT),
-  capabilities: orNull(OBJECT),
+  protocolVersion: { ...oneOf(...PROTOCOL_VERSIONS), expected: `one of ${PROTOCOL_VERSIONS.join(', ')}` },
+  name: TEXT,
+  instructions: TEXT,
+  capabilities: OBJECT,
   pageSize: atLeast(1),
-  tools: orNull(OBJECT),
+  tools: OBJECT,
   resources: OBJECT,
-  prompts: orNull(OBJECT),
-  methods: orNull(OBJECT),
+  prompts: OBJECT,
+  methods: OBJECT,
 };
 
 const PLAIN_FAULT = oneOf('drop', 'drop-after-running', 'silence');

@@ -1,6 +1,6 @@
-import { FLAG, FUNCTION, type Rule } from '../protocol/check-options.js';
+import { FLAG, FUNCTION, objectWith } from '../protocol/check-options.js';
 import { configError, McpError } from '../protocol/errors.js';
-import { isObject, messageOf } from '../support/objects.js';
+import { messageOf } from '../support/objects.js';
 import { labelOf } from './http/address.js';
 import type { FetchLike } from './http/fetch.js';
 import { SEES_ADDRESSES } from './http/platform.js';
@@ -15,14 +15,11 @@ export interface Policy {
   allowUrl?(url: URL): boolean | PromiseLike<boolean>;
 }
 
-const FIELDS = { stdio: FLAG, privateAddresses: FLAG, allowUrl: FUNCTION };
-
-/** A name that is misspelt would allow what it was meant to forbid. */
-export const POLICY_RULE: Rule = {
-  expected: 'an object with no other names than stdio, privateAddresses and allowUrl',
-  holds: (value) => isObject(value) && Object.keys(value).every((name) => Object.hasOwn(FIELDS, name)),
-  fields: FIELDS,
-};
+export const POLICY_RULE = objectWith('an object with no other names than stdio, privateAddresses and allowUrl', {
+  stdio: FLAG,
+  privateAddresses: FLAG,
+  allowUrl: FUNCTION,
+});
 
 /** A copy, which its maker cannot change later. */
 export function ownPolicy(policy: Policy): Policy {

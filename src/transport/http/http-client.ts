@@ -1,4 +1,4 @@
-import { ANYTHING, FUNCTION, listOf, orNull, rule, WORD, type Rules } from '../../protocol/check-options.js';
+import { ANYTHING, FUNCTION, listOf, rule, WORD, type Rules } from '../../protocol/check-options.js';
 import { configError, McpError, unsent, withSigns } from '../../protocol/errors.js';
 import { messageOf, noop } from '../../support/objects.js';
 import { limitsUrls, onlyAllowedUrls } from '../policy.js';
@@ -37,9 +37,9 @@ export interface HttpRequest {
 
 export const HTTP_SERVER_RULES: Rules = {
   type: ANYTHING,
-  headers: orNull(rule(`${HEADERS.expected}, or a function`, (value) => HEADERS.holds(value) || FUNCTION.holds(value))),
-  fetch: orNull(FUNCTION),
-  allowedOrigins: orNull(listOf('an array of URLs', WORD)),
+  headers: rule(`${HEADERS.expected}, or a function`, (value) => HEADERS.holds(value) || FUNCTION.holds(value)),
+  fetch: FUNCTION,
+  allowedOrigins: listOf('an array of URLs', WORD),
 };
 
 /** What a transport keeps of its options, which their owner may change later. */

@@ -5,7 +5,6 @@ import {
   checkValue,
   FLAG,
   listOf,
-  orNull,
   rule,
   TEXT,
   WORD,
@@ -28,7 +27,7 @@ const RULES: Rules = {
   args: listOf('an array of strings', WORD),
   env: rule('an object of names and values', (value) => isObject(value) && Object.values(value).every(WORD.holds)),
   inheritEnv: FLAG,
-  cwd: orNull(rule('a path', (value) => TEXT.holds(value) || (isObject(value) && value.protocol === 'file:'))),
+  cwd: rule('a path', (value) => TEXT.holds(value) || (isObject(value) && value.protocol === 'file:')),
 };
 
 /** Starts a server process for each connection, and speaks newline-delimited JSON on its stdin and stdout. */
