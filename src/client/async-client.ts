@@ -23,7 +23,7 @@ import { Requester } from './requester.js';
 import { Resources } from './resources.js';
 import { announceRoots, changeRoots } from './roots.js';
 import { CLIENT_RULES, NAMED_REQUEST } from './rules.js';
-import { listChanges, liveList, logs, notificationsOf, progress, sharedIfAlike } from './streams.js';
+import { liveList, logs, notificationsOf, progress, sharedIfAlike, toolChanges } from './streams.js';
 import { ToolCatalog } from './tools/catalog.js';
 import { ToolCaller } from './tools/tool-caller.js';
 import type { ToolName, ToolRequest, ToolResult, Untyped, WithOutputSchema } from './tools/typed.js';
@@ -100,7 +100,7 @@ export class McpAsyncClient<in out Tools = Untyped> {
 
   /** @internal Emits whenever the tools may have changed. It neither lists nor connects. */
   get toolChanges$(): Observable<unknown> {
-    return listChanges(this.#session, 'tools');
+    return toolChanges(this.#session);
   }
 
   /** @internal The notifications that arrive anyway. Unlike `notifications$`, it asks the server for none. */

@@ -84,8 +84,7 @@ function timeoutWhileConnected(session: McpClientSession): Observable<never> {
   const { requestTimeout } = session.settings;
   const timeout$ = new Observable<never>((subscriber) => {
     const expire = () => subscriber.error(timeoutError(requestTimeout));
-    const deadline = new Deadline(session.newCaller().clock, requestTimeout, expire).start();
-    return () => deadline.stop();
+    return new Deadline(session.newCaller().clock, requestTimeout, expire).start();
   });
   return session.status$.pipe(switchMap(({ state }) => (state === 'connected' ? timeout$ : EMPTY)));
 }

@@ -1,5 +1,5 @@
 import { defer, filter, finalize, map, of, Subscription, tap, type Observable } from 'rxjs';
-import { badOption, checkOptions } from '../protocol/check-options.js';
+import { badOption, checkOptions, checkValue, TEXT } from '../protocol/check-options.js';
 import { ErrorCode, type McpError } from '../protocol/errors.js';
 import { READ_RESOURCE } from '../protocol/methods.js';
 import type { McpNotification, ReadResourceRequest, ReadResourceResult } from '../protocol/types/index.js';
@@ -35,7 +35,7 @@ export class Resources {
 
   watch(uri: string, options: WatchOptions): Observable<ReadResourceResult> {
     return defer(() => {
-      if (typeof uri !== 'string') throw badOption('uri', 'a string');
+      checkValue('uri', uri, TEXT);
       checkOptions(options, WATCH_RULES);
       const follow = (context: AsyncContext, isOwn: boolean) => {
         if (isOwn) return this.follow({ uri, context }, context);
@@ -77,7 +77,7 @@ export class Resources {
     work: (uri: string, sent: Call) => Observable<unknown>,
   ): Observable<void> {
     return this.requester.forCaller(method, params, options, (call) => {
-      if (typeof call.params?.uri !== 'string') throw badOption('uri', 'a string');
+      checkValue('uri', call.params?.uri, TEXT);
       return this.requester.intercept(call, (sent) => work(String(sent.params?.uri), sent)).pipe(map(() => undefined));
     });
   }

@@ -8,22 +8,14 @@ const MOST_ENTRIES = 256;
 const MOST_CHARS = 8 * 2 ** 20;
 const LONGEST_TTL = 24 * 3600 * 1000;
 
-const CACHEABLE = new Set([
-  'tools/list',
-  'prompts/list',
-  'resources/list',
-  'resources/templates/list',
-  'resources/read',
+const INVALIDATES = new Map([
+  ['notifications/tools/list_changed', ['tools/list']],
+  ['notifications/prompts/list_changed', ['prompts/list']],
+  ['notifications/resources/list_changed', ['resources/list', 'resources/templates/list']],
+  // The notification may name a part of what was read, so no read is trusted.
+  ['notifications/resources/updated', ['resources/read']],
 ]);
-const INVALIDATES = new Map(
-  Object.entries({
-    'notifications/tools/list_changed': ['tools/list'],
-    'notifications/prompts/list_changed': ['prompts/list'],
-    'notifications/resources/list_changed': ['resources/list', 'resources/templates/list'],
-    // The notification may name a part of what was read, so no read is trusted.
-    'notifications/resources/updated': ['resources/read'],
-  }),
-);
+const CACHEABLE = new Set([...INVALIDATES.values()].flat());
 
 /** Keeps results for as long as their `ttlMs` allows. As text, so that callers cannot change each other's copies. */
 export class ResultCache implements Memory {

@@ -23,12 +23,10 @@ export function liveList<Item>(
   });
 }
 
-/** Emits after each announced change of a list, and after each gap in the announcements. */
-export function listChanges(session: McpClientSession, kind: ListKind): Observable<unknown> {
-  const announced$ = session.notifications$.pipe(
-    filter(({ method }) => method === `notifications/${kind}/list_changed`),
-  );
-  return merge(announced$, session.watch(kind).pipe(filter(Boolean)));
+/** Emits after each announced change of the tools, and after each gap in the announcements. */
+export function toolChanges(session: McpClientSession): Observable<unknown> {
+  const announced$ = session.notifications$.pipe(filter(({ method }) => method === 'notifications/tools/list_changed'));
+  return merge(announced$, session.watch('tools').pipe(filter(Boolean)));
 }
 
 /**

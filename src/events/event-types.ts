@@ -1,12 +1,18 @@
-import { concatMap, defer, map, type Observable } from 'rxjs';
+import { map, type Observable } from 'rxjs';
 import { McpError, type ListOptions, type McpAsyncClient } from '../index.js';
 import { unsent } from '../protocol/errors.js';
-import { LIST_RULES, ownOptions } from '../session/settings.js';
+import { onceOffered } from '../session/extension.js';
 import type { EventType, ListEventTypesResult } from './types.js';
 
 /** The kinds of event that the server offers, from every page. */
 export function listEventTypes(client: McpAsyncClient, options: ListOptions = {}): Observable<ListEventTypesResult> {
-  return defer(() => list(client, ownOptions(options, LIST_RULES)));
+  type Page = { events: (EventType | null)[]; nextCursor?: string };
+  return onceOffered(client, 'events', options, (own) => client.requestList<Page>('events/list', 'events', own)).pipe(
+    map(({ events, nextCursor }) => ({
+      events: events.filter(isUsable),
+      ...(nextCursor !== undefined && { nextCursor }),
+    })),
+  );
 }
 
 /** Fails, with the names that there are, if the server has no such type. */
@@ -23,23 +29,6 @@ export function findEventType(client: McpAsyncClient, name: string, options: Lis
 
 export function notDeliveredBy(wanted: string, { name, delivery }: EventType): McpError {
   return unsent('unsupported', `"${name}" is not delivered by ${wanted}, but by: ${delivery.join(', ')}`);
-}
-
-function list(client: McpAsyncClient, options: ListOptions): Observable<ListEventTypesResult> {
-  const retry = options.retry !== false && { repeatUnsafe: true, ...options.retry };
-  const { cursor, fresh, ...general } = options;
-  return client.initialize(general).pipe(
-    concatMap(({ capabilities, serverInfo }) => {
-      if (!capabilities.extensions?.['io.modelcontextprotocol/events'])
-        throw unsent('unsupported', `${serverInfo.name} does not offer events`);
-      type Page = { events: (EventType | null)[]; nextCursor?: string };
-      return client.requestList<Page>('events/list', 'events', { ...options, retry });
-    }),
-    map(({ events, nextCursor }) => ({
-      events: events.filter(isUsable),
-      ...(nextCursor !== undefined && { nextCursor }),
-    })),
-  );
 }
 
 function isUsable(type: EventType | null): type is EventType {

@@ -1,5 +1,5 @@
 // What every way of subscribing asks of its arguments.
-import { ANYTHING, OBJECT, only, orNull, rule, type Rule, type Rules } from '../protocol/check-options.js';
+import { ANYTHING, OBJECT, only, orNull, rule, TEXT, type Rule, type Rules } from '../protocol/check-options.js';
 import { REQUEST_RULES } from '../session/settings.js';
 import type { WatchEventsRequest } from './types.js';
 
@@ -13,6 +13,6 @@ export const WEBHOOK_RULES = only(REQUEST_RULES, 'headers', 'meta', 'context', '
 
 export const SUBSCRIPTION_RULES: Rules = {
   ...only(REQUEST_RULES, 'headers', 'meta', 'context'),
-  cursor: orNull(rule('a string from an earlier update', (value) => typeof value === 'string')),
+  cursor: orNull(rule('a string from an earlier update', TEXT.holds)),
   maxAge: rule('a number, 0 or more', (value) => Number.isFinite(value) && (value as number) >= 0),
 };

@@ -3,7 +3,16 @@ import { asText, isObject } from '../support/objects.js';
 import { conform } from './conform.js';
 import type { Report } from './diagnostic.js';
 import { protocolError } from './errors.js';
-import * as repairs from './repairs.js';
+import {
+  completion,
+  listOf,
+  toolResult,
+  withContentBlock,
+  withInputSchema,
+  withName,
+  withOnePayload,
+  type Repair,
+} from './repairs.js';
 import * as schemas from './schemas.js';
 import type * as T from './types/index.js';
 
@@ -41,7 +50,7 @@ function method<Result>(
   capability: Capability,
   field: (typeof SUBSTANCE)[number],
   schema: $ZodType,
-  repair: repairs.Repair,
+  repair: Repair,
   fitsOnceRepaired?: (repaired: Result) => boolean,
 ): Method<Result> & { field: string } {
   const what = `${name} result`;
@@ -72,21 +81,13 @@ function refuseOtherType(raw: unknown, field: string, what: string): void {
   throw protocolError(`the server's ${what} is unusable: ${reason}`, raw);
 }
 
-const { listOf } = repairs;
-
 export const LIST_TOOLS: ListMethod<T.ListToolsResult, T.Tool> = {
-  ...method('tools/list', 'tools', 'tools', schemas.listToolsResult, listOf('tools', repairs.withInputSchema)),
+  ...method('tools/list', 'tools', 'tools', schemas.listToolsResult, listOf('tools', withInputSchema)),
   identify: (tool) => tool.name,
 };
 
 export const LIST_RESOURCES: ListMethod<T.ListResourcesResult, T.Resource> = {
-  ...method(
-    'resources/list',
-    'resources',
-    'resources',
-    schemas.listResourcesResult,
-    listOf('resources', repairs.withName),
-  ),
+  ...method('resources/list', 'resources', 'resources', schemas.listResourcesResult, listOf('resources', withName)),
   identify: (resource) => resource.uri,
 };
 
@@ -96,7 +97,7 @@ export const LIST_RESOURCE_TEMPLATES: ListMethod<T.ListResourceTemplatesResult, 
     'resources',
     'resourceTemplates',
     schemas.listResourceTemplatesResult,
-    listOf('resourceTemplates', repairs.withName),
+    listOf('resourceTemplates', withName),
   ),
   identify: (template) => template.uriTemplate,
 };
@@ -113,34 +114,27 @@ function isBareResult({ _meta, isError, content }: T.CallToolResult): boolean {
   return _meta === undefined && isError !== null && content.every(isBare);
 }
 
-export const CALL_TOOL = method(
-  'tools/call',
-  'tools',
-  'content',
-  schemas.callToolResult,
-  repairs.toolResult,
-  isBareResult,
-);
+export const CALL_TOOL = method('tools/call', 'tools', 'content', schemas.callToolResult, toolResult, isBareResult);
 export const READ_RESOURCE = method<T.ReadResourceResult>(
   'resources/read',
   'resources',
   'contents',
   schemas.readResourceResult,
-  listOf('contents', repairs.withOnePayload),
+  listOf('contents', withOnePayload),
 );
 export const GET_PROMPT = method<T.GetPromptResult>(
   'prompts/get',
   'prompts',
   'messages',
   schemas.getPromptResult,
-  listOf('messages', repairs.withContentBlock),
+  listOf('messages', withContentBlock),
 );
 export const COMPLETE = method<T.CompleteResult>(
   'completion/complete',
   'completions',
   'completion',
   schemas.completeResult,
-  repairs.completion,
+  completion,
 );
 
 /** A method whose result is handed over as it came. */

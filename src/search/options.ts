@@ -16,8 +16,10 @@ export interface SearchableOptions<Loaded extends string = string> {
   limit?: number;
 }
 
+export const COUNT = rule('a whole number above 0', (value) => Number.isInteger(value) && Number(value) > 0);
+
 export const SEARCHABLE_RULES: Rules = {
   alwaysLoad: listOf('an array of names', TEXT),
   search: FUNCTION,
-  limit: rule('a whole number above 0', (value) => Number.isInteger(value) && Number(value) > 0),
+  limit: COUNT,
 };

@@ -1,7 +1,8 @@
 import { hasSameItems } from '../hub/copies.js';
-import { checkOptions, checkValue, rule, TEXT } from '../protocol/check-options.js';
+import { checkOptions, checkValue, either, rule, TEXT } from '../protocol/check-options.js';
 import type { Tool } from '../protocol/types/index.js';
 import { remembered } from '../support/objects.js';
+import { COUNT } from './options.js';
 import { Ranking, type Hit } from './ranking.js';
 import { isSameText, textOfTool, type AnyTool, type ToolText } from './tool-text.js';
 
@@ -20,12 +21,7 @@ interface Entry<T> {
 }
 
 const TOOLS = rule('an array of tools', Array.isArray);
-const SEARCH_RULES = {
-  limit: rule(
-    'a whole number above 0, or Infinity for no limit',
-    (value) => value === Infinity || (Number.isInteger(value) && (value as number) > 0),
-  ),
-};
+const SEARCH_RULES = { limit: { ...either(COUNT, Infinity), expected: `${COUNT.expected}, or Infinity for no limit` } };
 const DEFAULT_LIMIT = 5;
 const LONGEST_QUERY = 1000;
 

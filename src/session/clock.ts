@@ -66,7 +66,8 @@ export class Deadline {
     if (this.timer !== undefined) this.start();
   }
 
-  stop(): void {
+  /** Stops it. A `Subscription` can do that too. */
+  unsubscribe(): void {
     clearTimeout(this.timer);
     this.timer = undefined;
   }

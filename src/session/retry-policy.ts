@@ -31,7 +31,7 @@ export function mergePolicies(
   client: RetryPolicy | false = {},
   request: RetryPolicy | false | undefined,
 ): RetryPolicy | false {
-  return request === undefined ? client : request && { ...(client || undefined), ...request };
+  return request === undefined ? client : request && { ...client, ...request };
 }
 
 /** Whether the failure is worth another try only if a second run does no harm. */

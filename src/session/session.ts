@@ -29,7 +29,7 @@ import type { CloseOptions, RequestOptions, SessionOptions } from './options.js'
 import { Reporter } from './reporter.js';
 import { Calls } from './request/calls.js';
 import { drainCalls } from './request/drain.js';
-import { forCaller, type Asked, type Call, type CallerParts } from './request/for-caller.js';
+import { forCaller, type Asked, type Call } from './request/for-caller.js';
 import { OpenRequest, type Plan } from './request/open-request.js';
 import { runOnConnection, runRequest, type RequestParts } from './request/run-request.js';
 import { CUT_OFF$ } from './rpc/cut-off.js';
@@ -64,7 +64,7 @@ export class McpClientSession {
   readonly #calls = new Calls('the client');
   readonly #saver: StateSaver;
   readonly #connections: Connections;
-  readonly #parts: RequestParts & CallerParts;
+  readonly #parts: RequestParts;
   #lastRequest = 0;
   #closed: Promise<unknown> | undefined;
 
@@ -81,7 +81,7 @@ export class McpClientSession {
     this.#saver = new StateSaver(transports[0], options, this.handlers, this.reporter);
 
     const { settings, reporter, handlers, state } = this;
-    const [logins, clientContext] = [this.#logins, this.#context];
+    const logins = this.#logins;
     const transportContext: TransportContext = {
       maxMessageBytes: settings.maxMessageBytes,
       fetch: options.fetch,
@@ -96,24 +96,13 @@ export class McpClientSession {
       redact: reporter.redact,
       awaitLogin: (login) => logins.await(login),
     };
-    const shared = { settings, reporter, handlers, state, loginClock: logins.clock, clientContext };
-    const { requestTimeout } = settings;
-    const channelParts = { ...shared, nextId: () => state.nextId(), requestTimeout, errands: state.errands };
+    const shared = { settings, reporter, handlers, state, loginClock: logins.clock, clientContext: this.#context };
     const saved = this.#saver.given;
     const recollection = new Recollection(transports, saved.findings, settings);
-    const negotiator = new Negotiator(recollection, transportContext, clientContext, channelParts);
+    const negotiator = new Negotiator(recollection, transportContext, shared);
     const mayCredentialsDiffer = (this.#credentialSource ?? 'fixed') !== 'fixed';
-    this.#connections = new Connections({
-      negotiator,
-      logins,
-      settings,
-      reporter,
-      state,
-      clientContext,
-      mayCredentialsDiffer,
-      saved,
-    });
-    this.#parts = { ...shared, connections: this.#connections, mayCredentialsDiffer, calls: this.#calls };
+    this.#connections = new Connections({ ...shared, negotiator, logins, mayCredentialsDiffer, saved });
+    this.#parts = { ...shared, connections: this.#connections, mayCredentialsDiffer };
   }
 
   /** The current status, then each change. */
@@ -289,7 +278,7 @@ export class McpClientSession {
     asked: Asked<Options>,
     work: (call: Call<Options>) => Observable<Value>,
   ): Observable<Value> {
-    return forCaller(asked, work, this.#parts);
+    return forCaller(asked, work, this.#parts, this.#calls);
   }
 
   /** @internal */

@@ -1,5 +1,7 @@
+import { concatMap, first, Observable, tap } from 'rxjs';
 import type { McpError } from '../protocol/errors.js';
 import type { JsonRpcMessage } from '../protocol/json-rpc.js';
+import { after } from '../support/timers.js';
 
 export interface McpStatus {
   /** `error` means that the client has given up. The next request tries again, and so may a stream that is subscribed to. */
@@ -22,4 +24,16 @@ export interface McpStatus {
 export interface Traffic {
   direction: 'sent' | 'received';
   message: JsonRpcMessage;
+}
+
+/** Emits after `delay`, once the client is not reconnecting. If it has given up, this fails with its cause, or else `fault`. */
+export function afterOutage(status$: Observable<McpStatus>, delay: number, fault: McpError): Observable<unknown> {
+  return after(delay).pipe(
+    // A waiting request would hurry the client through its attempts to reconnect.
+    concatMap(() => status$),
+    first(({ state }) => state !== 'connecting'),
+    tap(({ state, cause }) => {
+      if (state === 'error') throw cause ?? fault;
+    }),
+  );
 }

@@ -1,7 +1,8 @@
 import { concatMap, defer, map, type Observable } from 'rxjs';
 import { McpError, type ListOptions, type McpAsyncClient, type RequestOptions } from '../index.js';
-import { configError, unsent } from '../protocol/errors.js';
-import { LIST_RULES, ownOptions, REQUEST_RULES } from '../session/settings.js';
+import { configError } from '../protocol/errors.js';
+import { onceOffered } from '../session/extension.js';
+import { ownOptions, REQUEST_RULES } from '../session/settings.js';
 import { AsyncContext } from '../support/async-context.js';
 import { isObject } from '../support/objects.js';
 import { snapshot } from '../support/snapshot.js';
@@ -11,12 +12,10 @@ import { folderOf, MANIFEST, pathsMeantBy, pathWithin, uriOf } from './paths.js'
 import type { ListSkillsResult, LoadedSkill, Skill, SkillFile, SkillResource } from './types.js';
 import { verifiedBody, verifiedFile } from './verify.js';
 
-const EXTENSION = 'io.modelcontextprotocol/skills';
-
 /** The server's skills, from every page. No file is fetched. */
 export function listSkills(client: McpAsyncClient, options: ListOptions = {}): Observable<ListSkillsResult> {
   type Page = { skills: unknown[]; nextCursor?: string };
-  return onceOffered(client, options, (own) => client.requestList<Page>('skills/list', 'skills', own)).pipe(
+  return onceOffered(client, 'skills', options, (own) => client.requestList<Page>('skills/list', 'skills', own)).pipe(
     map(({ skills, nextCursor }) => ({ ...sortOut(skills), ...(nextCursor !== undefined && { nextCursor }) })),
   );
 }
@@ -25,7 +24,9 @@ export function listSkills(client: McpAsyncClient, options: ListOptions = {}): O
 export function getSkill(client: McpAsyncClient, uri: string, options: RequestOptions = {}): Observable<Skill> {
   return defer(() => {
     if (typeof uri !== 'string') throw configError(`uri must be a string such as 'skill://name/${MANIFEST}'`);
-    return onceOffered(client, options, (own) => client.request<{ skill: Skill } | null>('skills/get', { uri }, own));
+    return onceOffered(client, 'skills', options, (own) =>
+      client.request<{ skill: Skill } | null>('skills/get', { uri }, own),
+    );
   }).pipe(
     map((result) => {
       const skill = result?.skill as Skill;
@@ -102,23 +103,4 @@ function sortOut(entries: unknown[]): ListSkillsResult {
     else skills.set(uri as string, entry as Skill);
   }
   return { skills: [...skills.values()], invalid };
-}
-
-/** Sends a request that only reads, to a server that offers skills, with the options as they were at subscription. */
-function onceOffered<Options extends RequestOptions, Result>(
-  client: McpAsyncClient,
-  options: Options,
-  send: (options: Options) => Observable<Result>,
-): Observable<Result> {
-  return defer(() => {
-    const own = ownOptions(options, LIST_RULES);
-    const { cursor, fresh, ...general }: ListOptions = own;
-    return client.initialize(general).pipe(
-      concatMap(({ capabilities, serverInfo }) => {
-        if (!capabilities.extensions?.[EXTENSION])
-          throw unsent('unsupported', `${serverInfo.name} does not offer skills`);
-        return send({ ...own, retry: own.retry !== false && { repeatUnsafe: true, ...own.retry } });
-      }),
-    );
-  });
 }

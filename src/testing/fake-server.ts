@@ -4,11 +4,11 @@ import { passingFault } from '../protocol/errors.js';
 import { STATELESS_VERSION } from '../protocol/versions.js';
 import type { McpConnection, McpTransport, TransportContext } from '../transport/transport.js';
 import { Conversation } from './conversation.js';
-import { httpFront, type HttpFront } from './http-front.js';
+import { httpFront } from './http-front.js';
 import { InMemoryTransport, type InMemoryPeer } from './in-memory-transport.js';
 import { FAULT, SERVER_RULES } from './rules.js';
 import type { FakeServerOptions, Fault, Received } from './script.js';
-import { Stage } from './stage.js';
+import { Stage, type HttpFront } from './stage.js';
 
 /** A scriptable MCP server for tests. Give it to a client as its transport, or have it `listen` on a loopback port. */
 export class FakeServer implements McpTransport {

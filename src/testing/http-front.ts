@@ -7,16 +7,8 @@ import { parseWithBigInts } from '../support/json.js';
 import { isObject } from '../support/objects.js';
 import { HttpRoutes } from './http-routes.js';
 import type { Received } from './script.js';
-import type { Stage } from './stage.js';
+import type { HttpFront, Stage } from './stage.js';
 
-export interface HttpFront {
-  readonly url: string;
-  /** Listens, on the same port as before. */
-  open(): Promise<void>;
-  close(): Promise<void>;
-}
-
-/** A fake server's loopback port. */
 export function httpFront(stage: Stage, type: 'http' | 'sse'): HttpFront {
   const routes = new HttpRoutes(stage, type);
   const serve = async (request: IncomingMessage, response: ServerResponse) => {

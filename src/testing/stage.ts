@@ -12,6 +12,14 @@ export interface Channel {
   refuse?(status: number, body?: string, headers?: Record<string, string>): void;
 }
 
+/** A fake server's loopback port. */
+export interface HttpFront {
+  readonly url: string;
+  /** Listens, on the same port as before. */
+  open(): Promise<void>;
+  close(): Promise<void>;
+}
+
 /** What all connections of one fake server share. */
 export class Stage {
   readonly received: Received[] = [];

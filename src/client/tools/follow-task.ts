@@ -5,10 +5,10 @@ import { amend, McpError } from '../../protocol/errors.js';
 import { remoteError } from '../../protocol/json-rpc.js';
 import { customMethod } from '../../protocol/methods.js';
 import type { Task } from '../../protocol/types/index.js';
+import { afterOutage } from '../../session/status.js';
 import { backoffDelay } from '../../support/backoff.js';
 import { filterFields, isObject, raise, type JsonObject } from '../../support/objects.js';
 import { snapshot } from '../../support/snapshot.js';
-import { after } from '../../support/timers.js';
 import type { TaskOptions } from '../options.js';
 import type { Requester, Step } from '../requester.js';
 import type { LeftTasks } from './left-tasks.js';
@@ -161,14 +161,7 @@ class TaskFollower {
   /** Emits when a request that failed is due again. */
   private sitOut(error: McpError, attempt: number): Observable<unknown> {
     if (!error.transient || this.shown === undefined || attempt > OUTAGE.tries) throw error;
-    return after(backoffDelay(OUTAGE, attempt, error)).pipe(
-      // A waiting request would hurry the client through its attempts to reconnect.
-      concatMap(() => this.requester.session.status$),
-      filter(({ state }) => state === 'connected' || state === 'error'),
-      tap(({ state, cause }) => {
-        if (state === 'error') throw cause ?? error;
-      }),
-    );
+    return afterOutage(this.requester.session.status$, backoffDelay(OUTAGE, attempt, error), error);
   }
 
   private explain(error: McpError): McpError {

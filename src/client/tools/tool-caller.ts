@@ -1,5 +1,5 @@
 import { catchError, defer, map, Observable, type Subscriber } from 'rxjs';
-import { badOption, checkValue } from '../../protocol/check-options.js';
+import { checkValue, TEXT } from '../../protocol/check-options.js';
 import { McpError } from '../../protocol/errors.js';
 import { CALL_TOOL, customMethod } from '../../protocol/methods.js';
 import type { CallToolRequest, CallToolResult, McpNotification, Task } from '../../protocol/types/index.js';
@@ -42,18 +42,17 @@ export class ToolCaller {
   }
 
   call(request: CallToolRequest, options: CallToolOptions): Observable<CallToolResult> {
-    return this.forCaller(CALL_TOOL.name, request, options, (call) => this.run(call));
+    return this.requester.forCaller(CALL_TOOL.name, request, options, (call) => this.run(call), TOOL_RULES);
   }
 
   stream(request: CallToolRequest, options: CallToolOptions): Observable<ToolEvent> {
-    return this.forCaller(CALL_TOOL.name, request, options, (call) =>
-      eventsThenResult((emit: Interim) => this.run(call, emit)),
-    );
+    const work = (call: ToolCall) => eventsThenResult((emit: Interim) => this.run(call, emit));
+    return this.requester.forCaller(CALL_TOOL.name, request, options, work, TOOL_RULES);
   }
 
   watchTask(taskId: string, options: CallToolOptions): Observable<ToolEvent> {
-    return this.forCaller('watchTask', undefined, options, (call) => {
-      if (typeof taskId !== 'string') throw badOption('taskId', 'a string');
+    const work = (call: ToolCall) => {
+      checkValue('taskId', taskId, TEXT);
       call.options.detach ??= true;
       const result = (emit: Interim) =>
         new Observable<CallToolResult>((subscriber) =>
@@ -63,21 +62,13 @@ export class ToolCaller {
           }),
         );
       return eventsThenResult(result);
-    });
+    };
+    return this.requester.forCaller('watchTask', undefined, options, work, TOOL_RULES);
   }
 
   cancelTask(taskId: string, options?: RequestOptions): Observable<void> {
     const cancelled$ = this.requester.request(customMethod('tasks/cancel'), { taskId }, options);
     return cancelled$.pipe(map(() => this.leftTasks.forget(taskId)));
-  }
-
-  private forCaller<Value>(
-    method: string,
-    params: object | undefined,
-    options: CallToolOptions,
-    work: (call: ToolCall) => Observable<Value>,
-  ) {
-    return this.requester.session.forCaller({ method, params, options, rules: TOOL_RULES }, work);
   }
 
   private run(call: ToolCall, onInterim?: Interim): Observable<CallToolResult> {

@@ -8,10 +8,8 @@ import { after } from '../../support/timers.js';
 import { namesCaller } from '../caller.js';
 import type { Negotiator } from '../negotiation/negotiate.js';
 import type { Opening } from '../negotiation/opening.js';
-import type { Reporter } from '../reporter.js';
+import type { SessionParts } from '../parts.js';
 import type { Findings } from '../saved-state.js';
-import type { Settings } from '../settings.js';
-import type { SessionState } from '../state.js';
 import type { McpStatus } from '../status.js';
 import { Connection } from './connection.js';
 import type { Logins } from './logins.js';
@@ -29,14 +27,9 @@ export interface QueuedRequest {
 /** A caller in whose name a connection is opened. One who has lent it before, and no longer waits, has no `fail`. */
 type Lender = Pick<QueuedRequest, 'context'> & Partial<Pick<QueuedRequest, 'fail'>>;
 
-interface Parts {
+interface Parts extends SessionParts {
   negotiator: Negotiator;
   logins: Logins;
-  settings: Settings;
-  reporter: Reporter;
-  state: SessionState;
-  /** Where the client was made. What belongs to no caller runs in it. */
-  clientContext: AsyncContext;
   mayCredentialsDiffer: boolean;
   /** What the saved state says, or why it is not used. */
   saved: { findings?: Findings; fault?: string };

@@ -5,11 +5,7 @@ import type { InitializeResult, JsonSchema, LoggingLevel } from '../../protocol/
 import type { AsyncContext } from '../../support/async-context.js';
 import type { JsonObject } from '../../support/objects.js';
 import type { Caller } from '../caller.js';
-import type { Handlers } from '../handlers.js';
-import type { Reporter } from '../reporter.js';
 import type { Frame } from '../rpc/pending-request.js';
-import type { Settings } from '../settings.js';
-import type { SessionState } from '../state.js';
 
 /** A request in no revision's terms. */
 export interface Intent {
@@ -44,13 +40,6 @@ export type Topic = ListKind | 'logs' | ResourceTopic | TaskTopic;
 
 export function isResourceTopic(topic: Topic): topic is ResourceTopic {
   return typeof topic !== 'string' && 'uri' in topic;
-}
-
-export interface DialectParts {
-  settings: Settings;
-  state: SessionState;
-  handlers: Handlers;
-  reporter: Reporter;
 }
 
 /** All that differs between the revisions that open with a handshake and the stateless ones. One serves one connection. */

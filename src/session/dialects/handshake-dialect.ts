@@ -9,12 +9,13 @@ import { after } from '../../support/timers.js';
 import type { SendOptions } from '../../transport/transport.js';
 import type { Caller } from '../caller.js';
 import { withHandlers } from '../handlers.js';
+import type { SessionParts } from '../parts.js';
 import { ask } from '../rpc/ask.js';
 import type { Channel } from '../rpc/channel.js';
 import type { Frame } from '../rpc/pending-request.js';
 import { CANCELLED, FIRST_CALL_FIRST, isResourceTopic, lacks } from './dialect.js';
-import type { Dialect, DialectParts, Intent, ResourceTopic, Topic } from './dialect.js';
-import { keepOpen, STREAM_PATIENCE } from './keep-open.js';
+import type { Dialect, Intent, ResourceTopic, Topic } from './dialect.js';
+import { keepOpenOn, STREAM_PATIENCE } from './keep-open.js';
 
 /** How long the start waits for a step whose failure it can live with. */
 const COURTESY = 2000;
@@ -30,7 +31,7 @@ export class HandshakeDialect implements Dialect {
   constructor(
     private readonly channel: Channel,
     readonly server: InitializeResult,
-    private readonly parts: DialectParts,
+    private readonly parts: SessionParts,
   ) {
     const version = server.protocolVersion;
     // Earlier revisions have no such header, so the CORS settings of their servers do not allow it.
@@ -131,11 +132,7 @@ export class HandshakeDialect implements Dialect {
     const { report } = parts.reporter;
     const ready$ = NEVER.pipe(startWith(undefined));
     if (!channel.transport.listen) return ready$;
-    const onFault = (error: McpError) => {
-      report('background', `the notification stream failed: ${error.message}`);
-      channel.doubts$.next();
-    };
-    const opened$ = channel.carriedOn(keepOpen(() => channel.listen(), parts.settings, onFault)).pipe(
+    const opened$ = keepOpenOn(channel, () => channel.listen(), parts).pipe(
       catchError((error: McpError) => {
         if (error.kind !== 'unsupported') report('background', `there is no notification stream: ${error.message}`);
         return ready$;

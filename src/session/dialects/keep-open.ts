@@ -2,6 +2,8 @@ import { asyncScheduler, defer, map, raceWith, repeat, retry, tap, type Observab
 import { asMcpError, McpError } from '../../protocol/errors.js';
 import { backoffDelay } from '../../support/backoff.js';
 import { after } from '../../support/timers.js';
+import type { SessionParts } from '../parts.js';
+import { Channel } from '../rpc/channel.js';
 import type { Settings } from '../settings.js';
 
 /** How long a watcher waits for a notification stream before it goes ahead, to catch up once the stream opens. */
@@ -55,4 +57,13 @@ export function keepOpen<T>(
       repeat({ delay: () => pause() }),
     );
   });
+}
+
+/** `keepOpen` for a stream of this channel. A failure is reported, and casts doubt on the server. */
+export function keepOpenOn<T>(channel: Channel, open: () => Observable<T>, parts: SessionParts): Observable<T> {
+  const onFault = (error: McpError) => {
+    parts.reporter.report('background', `the notification stream failed: ${error.message}`);
+    channel.doubts$.next();
+  };
+  return channel.carriedOn(keepOpen(open, parts.settings, onFault));
 }

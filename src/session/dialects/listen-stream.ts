@@ -2,10 +2,11 @@ import { finalize, Observable, Subject, takeUntil } from 'rxjs';
 import type { McpError } from '../../protocol/errors.js';
 import type { AsyncContext } from '../../support/async-context.js';
 import { asText, isObject, itemsOf, type JsonObject } from '../../support/objects.js';
+import type { SessionParts } from '../parts.js';
 import type { Channel } from '../rpc/channel.js';
 import type { Frame } from '../rpc/pending-request.js';
-import { isResourceTopic, type DialectParts, type ResourceTopic, type TaskTopic } from './dialect.js';
-import { keepOpen } from './keep-open.js';
+import { isResourceTopic, type ResourceTopic, type TaskTopic } from './dialect.js';
+import { keepOpenOn } from './keep-open.js';
 
 export const LISTEN = 'subscriptions/listen';
 const RESOURCE = 'resource ';
@@ -30,7 +31,7 @@ interface Way {
   channel: Channel;
   frame(params: JsonObject): Frame;
   context: AsyncContext | undefined;
-  parts: Pick<DialectParts, 'settings' | 'reporter'>;
+  parts: SessionParts;
 }
 
 /** One `subscriptions/listen` for a fixed set of subjects, kept open until it is closed. */
@@ -52,19 +53,13 @@ export class ListenStream {
 
   open(): void {
     const { channel, parts } = this.way;
-    const { report } = parts.reporter;
-    const onFault = (error: McpError) => {
-      report('background', `the notification stream failed: ${error.message}`);
-      channel.doubts$.next();
-    };
     const listen = () => this.listen().pipe(finalize(() => this.granted && this.change(undefined)));
-    channel
-      .carriedOn(keepOpen(listen, parts.settings, onFault))
+    keepOpenOn(channel, listen, parts)
       .pipe(takeUntil(channel.ended$), takeUntil(this.closed$))
       .subscribe({
         next: (granted) => this.change(granted),
         error: (error: McpError) => {
-          report('background', `${LISTEN} was refused: ${error.message}`);
+          parts.reporter.report('background', `${LISTEN} was refused: ${error.message}`);
           this.changes$.error(error);
         },
       });

@@ -4,13 +4,12 @@ import type { JsonRpcRequest, JsonRpcResponse } from '../../protocol/json-rpc.js
 import { LIMITS } from '../../protocol/limits.js';
 import { mayAskForInput } from '../../protocol/methods.js';
 import type { Extensible } from '../../protocol/types/common.js';
-import type { AsyncContext } from '../../support/async-context.js';
 import { isLongInteger, writeJson } from '../../support/json.js';
 import { isObject } from '../../support/objects.js';
 import { after } from '../../support/timers.js';
+import type { SessionParts } from '../parts.js';
 import type { Channel } from '../rpc/channel.js';
 import type { PendingRequest } from '../rpc/pending-request.js';
-import type { DialectParts } from './dialect.js';
 
 const RELATED_TASK = 'io.modelcontextprotocol/related-task';
 
@@ -25,11 +24,9 @@ interface OpenQuestion {
 export class ServerRequests {
   private readonly open = new Map<unknown, OpenQuestion>();
 
-  /** A question that cannot be tied to a call is answered in `clientContext`, as nobody's. */
   constructor(
     private readonly channel: Channel,
-    private readonly parts: Pick<DialectParts, 'handlers' | 'reporter'>,
-    private readonly clientContext: AsyncContext,
+    private readonly parts: SessionParts,
   ) {}
 
   /** Whether the server waits for an answer, which may keep it from giving any itself. */
@@ -49,8 +46,9 @@ export class ServerRequests {
         message: `over the limit of ${LIMITS.concurrentServerRequests} unanswered requests`,
       });
     this.open.set(id, question);
+    // A question that cannot be tied to a call is answered as nobody's.
     const answer$ = defer(() =>
-      this.parts.handlers.answer(method, params, owner?.caller ?? { context: this.clientContext }),
+      this.parts.handlers.answer(method, params, owner?.caller ?? { context: this.parts.clientContext }),
     );
     const answering = answer$.subscribe({
       next: (result: Extensible) =>

@@ -7,11 +7,12 @@ import { Meta, STATELESS_VERSION } from '../../protocol/versions.js';
 import { fieldsOf, isObject, remembered, type JsonObject } from '../../support/objects.js';
 import type { Caller } from '../caller.js';
 import { withHandlers } from '../handlers.js';
+import type { SessionParts } from '../parts.js';
 import { ask } from '../rpc/ask.js';
 import type { Channel } from '../rpc/channel.js';
 import type { Frame } from '../rpc/pending-request.js';
 import { CANCELLED } from './dialect.js';
-import type { Dialect, DialectParts, Intent, Listening, Questions, Topic } from './dialect.js';
+import type { Dialect, Intent, Listening, Questions, Topic } from './dialect.js';
 import { LISTEN, ListenStream, subjectOf } from './listen-stream.js';
 import { Listener } from './listener.js';
 import { selfDescription } from './self-description.js';
@@ -22,7 +23,7 @@ const TASKS_EXTENSION = 'io.modelcontextprotocol/tasks';
 const REFUSALS: unknown[] = [ErrorCode.headerMismatch, ErrorCode.missingClientCapability, ErrorCode.unsupportedVersion];
 
 /** The `_meta` that every request of this client carries. One with handlers of its own declares those too. */
-export function envelopeFor({ settings, handlers }: DialectParts, ofRequest?: Intent['handlers']): JsonObject {
+export function envelopeFor({ settings, handlers }: SessionParts, ofRequest?: Intent['handlers']): JsonObject {
   const { roots, extensions, ...capabilities } = withHandlers(handlers.capabilities, ofRequest);
   return {
     [Meta.protocolVersion]: STATELESS_VERSION,
@@ -63,7 +64,7 @@ export class StatelessDialect implements Dialect {
   constructor(
     private readonly channel: Channel,
     discovered: JsonObject,
-    private readonly parts: DialectParts,
+    private readonly parts: SessionParts,
   ) {
     this.server = this.describe(discovered);
     this.envelope = envelopeFor(parts);

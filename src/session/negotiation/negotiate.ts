@@ -7,10 +7,10 @@ import { connectionsOf } from '../../transport/server.js';
 import type { McpTransport, TransportContext } from '../../transport/transport.js';
 import type { Caller } from '../caller.js';
 import { Clock, Deadline } from '../clock.js';
-import type { DialectParts } from '../dialects/dialect.js';
 import { Inbox } from '../dialects/inbox.js';
 import { ServerRequests } from '../dialects/server-requests.js';
-import { Channel, type ChannelParts } from '../rpc/channel.js';
+import type { SessionParts } from '../parts.js';
+import { Channel } from '../rpc/channel.js';
 import { mayBeOfOtherEra, mayKnowStateless, nothingShared } from './classify.js';
 import { detectOverHttp } from './detect-http.js';
 import { detectOnPipe } from './detect-pipe.js';
@@ -28,8 +28,8 @@ export class Negotiator {
   constructor(
     private readonly recollection: Recollection,
     transportContext: TransportContext,
-    private readonly clientContext: AsyncContext,
-    private readonly parts: DialectParts & ChannelParts,
+
+    private readonly parts: SessionParts,
   ) {
     this.#transportContext = transportContext;
   }
@@ -62,7 +62,7 @@ export class Negotiator {
   close(cause: McpError): Promise<unknown> {
     const channels = [...this.channels];
     for (const channel of channels) channel.close(cause);
-    return Promise.all(channels.map(({ resources }) => new Promise<void>((resolve) => resources.add(() => resolve()))));
+    return Promise.all(channels.map(({ resources }) => new Promise<void>((resolve) => resources.add(resolve))));
   }
 
   private async tryTransports(attempt: Attempt): Promise<Agreement> {
@@ -131,7 +131,7 @@ export class Negotiator {
         next: (connection) => {
           if (channel) return;
           const opened = new Channel(connection, resources, attempt.caller.context, parts);
-          const inbox = new Inbox(opened, new ServerRequests(opened, parts, this.clientContext), parts.state);
+          const inbox = new Inbox(opened, new ServerRequests(opened, parts), parts.state);
           channel = opened;
           attempt.channel = opened;
           this.channels.add(opened);
@@ -160,8 +160,7 @@ class Attempt {
 
   pause(duration: number): Promise<undefined> {
     return new Promise((resolve) => {
-      const deadline = new Deadline(this.caller.clock, duration, () => resolve(undefined)).start();
-      this.underWay.add(() => deadline.stop());
+      this.underWay.add(new Deadline(this.caller.clock, duration, () => resolve(undefined)).start());
     });
   }
 }

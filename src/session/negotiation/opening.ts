@@ -4,11 +4,12 @@ import { HANDSHAKE_VERSIONS, STATELESS_VERSION } from '../../protocol/versions.j
 import { asText, fieldsOf, type JsonObject } from '../../support/objects.js';
 import type { SendOptions } from '../../transport/transport.js';
 import type { Caller } from '../caller.js';
-import type { Dialect, DialectParts, Intent } from '../dialects/dialect.js';
+import type { Dialect, Intent } from '../dialects/dialect.js';
 import { HandshakeDialect } from '../dialects/handshake-dialect.js';
 import type { Inbox } from '../dialects/inbox.js';
 import { selfDescription } from '../dialects/self-description.js';
 import { DISCOVER, envelopeFor, frameStateless, StatelessDialect } from '../dialects/stateless-dialect.js';
+import type { SessionParts } from '../parts.js';
 import type { Channel } from '../rpc/channel.js';
 import type { Frame } from '../rpc/pending-request.js';
 import type { Findings } from '../saved-state.js';
@@ -38,7 +39,7 @@ export class Opening {
     readonly channel: Channel,
     private readonly inbox: Inbox,
     private readonly caller: Caller,
-    private readonly parts: DialectParts,
+    private readonly parts: SessionParts,
   ) {
     this.isWary = channel.transport.streamPerRequest === true;
     this.isTentative = parts.settings.protocolVersion === undefined;

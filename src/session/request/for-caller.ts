@@ -11,7 +11,8 @@ import type { Caller } from '../caller.js';
 import { Clock, Deadline } from '../clock.js';
 import { handlersIn } from '../handlers.js';
 import type { RequestOptions } from '../options.js';
-import { describeRequest, type Reporter } from '../reporter.js';
+import type { SessionParts } from '../parts.js';
+import { describeRequest } from '../reporter.js';
 import { ownOptions } from '../settings.js';
 import type { Calls } from './calls.js';
 
@@ -30,13 +31,6 @@ export interface Call<Options = RequestOptions> {
   caller: Caller;
 }
 
-export interface CallerParts {
-  reporter: Reporter;
-  loginClock: Clock;
-  calls: Calls;
-  clientContext: AsyncContext;
-}
-
 /**
  * The edge between a caller and the client. On each subscription it takes a copy of the request and the caller's async
  * context, puts `signal` and `maxTotalTimeout` around all that `work` does, and emits in that context.
@@ -44,7 +38,8 @@ export interface CallerParts {
 export function forCaller<Options extends RequestOptions, Value>(
   asked: Asked<Options>,
   work: (call: Call<Options>) => Observable<Value>,
-  { reporter, loginClock, calls, clientContext }: CallerParts,
+  { reporter, loginClock, clientContext }: SessionParts,
+  calls: Calls,
 ): Observable<Value> {
   const call$ = new Observable<Value>((subscriber) => {
     const options = ownOptions(asked.options, asked.rules);
@@ -73,8 +68,7 @@ export function forCaller<Options extends RequestOptions, Value>(
     if (maxTotalTimeout !== undefined) {
       const message = `no result within ${maxTotalTimeout} ms in all. To wait longer, raise maxTotalTimeout`;
       const expire = () => fail(new McpError('timeout', message, { delivery: 'unknown' }));
-      const deadline = new Deadline(caller.clock, maxTotalTimeout, expire).start();
-      subscriber.add(() => deadline.stop());
+      subscriber.add(new Deadline(caller.clock, maxTotalTimeout, expire).start());
     }
     const working = work(call).subscribe(observer);
     return () => caller.context.run(() => working.unsubscribe());

@@ -21,7 +21,7 @@ export function waitForConnection<Value>(
     const leave = connections.enqueue({
       context: plan.caller.context,
       admit(connection) {
-        deadline.stop();
+        deadline.unsubscribe();
         resolve(connection);
       },
       fail: (error) => request.fail(error),
@@ -29,7 +29,7 @@ export function waitForConnection<Value>(
     // A first start has a deadline of its own.
     if (connections.phase === 'recovering') deadline.start();
     request.during(() => {
-      deadline.stop();
+      deadline.unsubscribe();
       leave();
     });
   });

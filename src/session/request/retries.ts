@@ -6,17 +6,10 @@ import { messageOf } from '../../support/objects.js';
 import { after } from '../../support/timers.js';
 import type { Connection } from '../connection/connection.js';
 import { missing } from '../connection/watch.js';
-import type { Handlers } from '../handlers.js';
-import { describeRequest, type Reporter } from '../reporter.js';
+import type { SessionParts } from '../parts.js';
+import { describeRequest } from '../reporter.js';
 import { mergePolicies, needsRepeatable, retryDelay } from '../retry-policy.js';
-import type { Settings } from '../settings.js';
 import type { OpenRequest } from './open-request.js';
-
-export interface RetryParts {
-  settings: Pick<Settings, 'retry'>;
-  reporter: Reporter;
-  handlers: Pick<Handlers, 'openLinks'>;
-}
 
 /** What follows a failed try. */
 export class Retries<Value> {
@@ -24,7 +17,7 @@ export class Retries<Value> {
 
   constructor(
     private readonly request: OpenRequest<Value>,
-    private readonly parts: RetryParts,
+    private readonly parts: SessionParts,
   ) {}
 
   /** Resolves when the next try is due, or fails the request. `connection` is the one that the try was made on. */

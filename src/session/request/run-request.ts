@@ -2,21 +2,19 @@ import type { Observable } from 'rxjs';
 import { mayGoAhead } from '../../protocol/methods.js';
 import type { Connection } from '../connection/connection.js';
 import type { Connections } from '../connection/connections.js';
-import type { Handlers } from '../handlers.js';
-import type { SessionState } from '../state.js';
+import type { SessionParts } from '../parts.js';
 import { requireCapability } from './capability.js';
 import { HeadStart } from './head-start.js';
 import { InputRounds } from './input-rounds.js';
 import { intentOf } from './intent.js';
 import type { OpenRequest } from './open-request.js';
 import { waitForConnection } from './queue.js';
-import { Retries, type RetryParts } from './retries.js';
+import { Retries } from './retries.js';
 import { runAndWait, sendAndWait } from './send.js';
 
-export interface RequestParts extends RetryParts {
+export interface RequestParts extends SessionParts {
   connections: Connections;
-  handlers: Handlers;
-  state: SessionState;
+
   /** Whether callers may differ in their credentials even without `headers` of their own. */
   mayCredentialsDiffer: boolean;
 }

@@ -28,13 +28,13 @@ export function sendAndWait(request: OpenRequest, channel: Channel, frame: Frame
       {
         longLived,
         resolve(result) {
-          deadline.stop();
+          deadline.unsubscribe();
           if (!lateWait) return resolve(result);
           lateWait.unsubscribe();
           outlives?.onLateResult(result);
         },
         reject(error) {
-          deadline.stop();
+          deadline.unsubscribe();
           lateWait?.unsubscribe();
           reject(error);
         },
@@ -45,7 +45,7 @@ export function sendAndWait(request: OpenRequest, channel: Channel, frame: Frame
     );
 
     function giveUp(reason?: string): void {
-      deadline.stop();
+      deadline.unsubscribe();
       if (pending.isSettled || lateWait) return;
       if (outlives && !pending.transit.isUnsent) lateWait = after(LATE_REPLY).subscribe(() => channel.cancel(pending));
       else channel.cancel(pending, reason);
@@ -75,7 +75,7 @@ export function runAndWait<Value>(
     const deadline = new Deadline(request.plan.caller.clock, request.timeout, () =>
       fail(timeoutError(request.timeout)),
     ).start();
-    running.add(() => deadline.stop());
+    running.add(deadline);
     running.add(connection.ended$.subscribe((cause) => fail(amend(cause, { transient: cause.kind !== 'closed' }))));
     request.during(() => running.unsubscribe());
   });

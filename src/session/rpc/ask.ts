@@ -13,8 +13,7 @@ export function ask(
   onCredentials?: ReplyHandler['onCredentials'],
 ): Observable<unknown> {
   const answer$ = new Observable((subscriber) => {
-    const deadline = new Deadline(caller.clock, timeout, () => subscriber.error(timeoutError(timeout))).start();
-    subscriber.add(() => deadline.stop());
+    subscriber.add(new Deadline(caller.clock, timeout, () => subscriber.error(timeoutError(timeout))).start());
     const pending = channel.start(frame, caller, {
       resolve(result) {
         subscriber.next(result);

@@ -15,12 +15,11 @@ import { retryWithBackoff } from '../../support/backoff.js';
 import { IdTable } from '../../support/id-table.js';
 import { carriedOn } from '../../support/invocations.js';
 import { IGNORE } from '../../support/objects.js';
-import type { Tally } from '../../support/tally.js';
 import { after } from '../../support/timers.js';
 import type { McpConnection, SendOptions } from '../../transport/transport.js';
 import type { Caller } from '../caller.js';
 import { Clock, Deadline } from '../clock.js';
-import type { Reporter } from '../reporter.js';
+import type { SessionParts } from '../parts.js';
 import type { Frame, PendingRequest, ReplyHandler } from './pending-request.js';
 import { Transit } from './transit.js';
 
@@ -34,15 +33,6 @@ export interface Receiver {
   notification(notification: JsonRpcNotification, during?: PendingRequest): void;
   settled(pending: PendingRequest): void;
   closing(): void;
-}
-
-export interface ChannelParts {
-  reporter: Reporter;
-  nextId(): number;
-  requestTimeout: number;
-  loginClock: Clock;
-  errands: Tally;
-  clientContext: AsyncContext;
 }
 
 /** JSON-RPC over one connection of a transport: it matches replies to requests, and settles each when the connection goes. */
@@ -71,7 +61,7 @@ export class Channel {
     readonly transport: McpConnection,
     readonly resources: Subscription,
     private readonly owner: AsyncContext,
-    private readonly parts: ChannelParts,
+    private readonly parts: SessionParts,
   ) {}
 
   open(receiver: Receiver): void {
@@ -107,7 +97,7 @@ export class Channel {
     return carriedOn(this.parts.clientContext, source, sequel);
   }
 
-  start(frame: Frame, caller: Caller, handler: ReplyHandler, id = this.parts.nextId()): PendingRequest {
+  start(frame: Frame, caller: Caller, handler: ReplyHandler, id = this.parts.state.nextId()): PendingRequest {
     const { method, params, options } = frame;
     const transit = new Transit(caller, this.parts.reporter.secrets, handler.onCredentials);
     const pending: PendingRequest = {
@@ -158,14 +148,13 @@ export class Channel {
   }
 
   /** Sends a notification or a response, and emits once it is written. */
-  tell(message: JsonRpcMessage, options = this.sendOptions, caller = this.newCaller()): Observable<void> {
+  tell(message: JsonRpcMessage, options = this.sendOptions, caller: Caller): Observable<void> {
     return new Observable((subscriber) => {
-      const { requestTimeout, reporter } = this.parts;
-      const transit = new Transit(caller, reporter.secrets);
-      const deadline = new Deadline(caller.clock, requestTimeout, () => subscriber.error(timeoutError(requestTimeout)));
-      subscriber.add(() => transit.end());
-      subscriber.add(() => deadline.stop());
-      deadline.start();
+      const { requestTimeout } = this.parts.settings;
+      const transit = this.newTransit(subscriber, caller);
+      subscriber.add(
+        new Deadline(caller.clock, requestTimeout, () => subscriber.error(timeoutError(requestTimeout))).start(),
+      );
       this.resources.add(subscriber);
       return caller.context.run(() =>
         this.transmit(message, options, transit).subscribe({
@@ -186,7 +175,7 @@ export class Channel {
     const isWorthResending = (error: McpError, attempt: number) => isQuickFault(error) && attempt < RESENDING.tries;
     const told$ = new Observable<void>((subscriber) => {
       this.resources.add(subscriber);
-      subscriber.add(this.parts.errands.hold$.subscribe());
+      subscriber.add(this.parts.state.errands.hold$.subscribe());
       const canSend = () => !this.isClosing && !this.lostBy;
       return defer(() => (canSend() ? this.tell(message, options, this.newCaller(context)) : [undefined]))
         .pipe(retryWithBackoff(RESENDING, isWorthResending))
@@ -198,8 +187,7 @@ export class Channel {
   /** Opens the transport's stream for what the server says unasked. See `McpConnection.listen`. */
   listen(): Observable<void> {
     return new Observable((subscriber) => {
-      const sender = new Transit(this.newCaller(), this.parts.reporter.secrets);
-      subscriber.add(() => sender.end());
+      const sender = this.newTransit(subscriber);
       return this.owner.run(() => this.transport.listen?.({ ...this.sendOptions, sender }).subscribe(subscriber));
     });
   }
@@ -232,6 +220,13 @@ export class Channel {
     );
     if (this.pending.size === 0 || this.transport.streamPerRequest) return;
     this.resources.add(after(LAST_WRITES).subscribe(() => this.failAll(this.requests, cause)));
+  }
+
+  /** For a message that is no request. */
+  private newTransit(lifetime: Subscription, caller = this.newCaller()): Transit {
+    const transit = new Transit(caller, this.parts.reporter.secrets);
+    lifetime.add(() => transit.end());
+    return transit;
   }
 
   private transmit(message: JsonRpcMessage, options: SendOptions | undefined, sender: Transit) {
@@ -291,8 +286,7 @@ export class Channel {
     this.isClosing = true;
     this.receiver.closing();
     const release = () => this.resources.unsubscribe();
-    const sender = new Transit(this.newCaller(), this.parts.reporter.secrets);
-    this.resources.add(() => sender.end());
+    const sender = this.newTransit(this.resources);
     const closed$ = defer(() => this.transport.close({ ...this.sendOptions, sender }));
     this.owner.run(() => this.carriedOn(closed$, EMPTY).subscribe({ error: release, complete: release }));
   }

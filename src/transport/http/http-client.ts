@@ -9,14 +9,7 @@ import { keepingCookies } from './cookies.js';
 import { DEFAULT_HEADERS, openDefaultFetch } from './default-fetch.js';
 import { networkFailure } from './failures.js';
 import type { FetchInit, FetchLike, FetchResponse, HeldFetch } from './fetch.js';
-import {
-  copyHeaders,
-  credentialsIn,
-  HEADERS,
-  prepareHeaders,
-  type HeaderFunction,
-  type HeaderSource,
-} from './headers.js';
+import { credentialsIn, HEADERS, prepareHeaders, type HeaderFunction, type HeaderSource } from './headers.js';
 import { HttpCall } from './http-call.js';
 import { followingRedirects } from './redirects.js';
 
@@ -42,22 +35,12 @@ export const HTTP_SERVER_RULES: Rules = {
   allowedOrigins: listOf('an array of URLs', WORD),
 };
 
-/** What a transport keeps of its options, which their owner may change later. */
-export function ownHttpOptions({ headers, fetch }: HttpTransportOptions): HttpTransportOptions {
-  return { headers: typeof headers === 'function' ? headers : copyHeaders(headers), fetch };
-}
-
 export function credentialSourceOf(
   { headers, fetch }: HttpTransportOptions,
   client: Pick<TransportContext, 'auth' | 'fetch'>,
 ): CredentialSource {
   if (fetch ?? client.fetch) return 'unseen';
   return typeof headers === 'function' || (client.auth && !client.auth.isForOneUser) ? 'per-caller' : 'fixed';
-}
-
-export function identityOf({ url, authorization }: Address, { headers }: HttpTransportOptions) {
-  const fixed = typeof headers === 'function' ? undefined : headers;
-  return { address: url, credentials: credentialsIn({ authorization, ...fixed }).identity };
 }
 
 /** The HTTP side of one connection: headers, authorization, redirects, and the requests under way. */
@@ -96,6 +79,7 @@ export class HttpClient {
     context: TransportContext,
   ) {
     const { auth, conceal, report, redact, awaitLogin } = context;
+    const source = credentialSourceOf(options, context);
     const { headers } = options;
     address.secrets.forEach(conceal);
     this.#address = address;
@@ -106,9 +90,9 @@ export class HttpClient {
       ...prepareHeaders({ authorization: address.authorization }, conceal),
       ...prepareHeaders(typeof headers === 'function' ? {} : headers, conceal),
     };
-    this.credentialsVary = auth !== undefined || credentialSourceOf(options, context) !== 'fixed';
+    this.credentialsVary = auth !== undefined || source !== 'fixed';
     // What a custom `fetch` adds cannot be seen, so its callers could not be kept apart.
-    const keepsCookies = credentialSourceOf(options, context) !== 'unseen';
+    const keepsCookies = source !== 'unseen';
     this.#network = followingRedirects(keepsCookies ? keepingCookies(base.fetch, conceal) : base.fetch);
     if (!auth) return;
     this.lifetime = new AbortController();

@@ -1,40 +1,21 @@
-import { Observable, type Subscriber } from 'rxjs';
 import { decode } from '../../protocol/decode.js';
 import type { McpError } from '../../protocol/errors.js';
 import { isResponse, sameId, type JsonRpcMessage, type RequestId } from '../../protocol/json-rpc.js';
 import { Inlet } from '../../support/inlet.js';
 import { parseObject } from '../../support/objects.js';
 import type { McpConnection, TransportContext } from '../transport.js';
-import type { Address } from './address.js';
 import type { LateChallenge } from './auth-provider.js';
 import { readErrorBody } from './body.js';
 import { httpFailure } from './failures.js';
 import type { FetchResponse } from './fetch.js';
 import type { HttpCall } from './http-call.js';
-import { HttpClient, type HttpRequest, type HttpTransportOptions } from './http-client.js';
+import { HttpClient, type HttpRequest } from './http-client.js';
 
 export const POST_HEADERS = { 'content-type': 'application/json', accept: 'application/json, text/event-stream' };
 export const STREAM_HEADERS = { accept: 'text/event-stream' };
 
 export function succeeded({ status }: FetchResponse): boolean {
   return status >= 200 && status < 300;
-}
-
-/** Opens an `HttpClient` for each subscription, hands it to `use`, and releases it when the subscription ends. */
-export function withHttpClient(
-  address: Address,
-  options: HttpTransportOptions,
-  context: TransportContext,
-  use: (http: HttpClient, subscriber: Subscriber<McpConnection>) => unknown,
-): Observable<McpConnection> {
-  return new Observable((subscriber) => {
-    HttpClient.open(address, options, context)
-      .then((http) => {
-        subscriber.add(() => http.unsubscribe());
-        return subscriber.closed ? undefined : use(http, subscriber);
-      })
-      .catch((error) => subscriber.error(error));
-  });
 }
 
 /** What the two HTTP transports share: telling a lost connection from one failed request. */

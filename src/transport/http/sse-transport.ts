@@ -1,15 +1,13 @@
-import type { Observable, Subscriber } from 'rxjs';
-import { ANYTHING, checkOptions } from '../../protocol/check-options.js';
+import type { Subscriber } from 'rxjs';
 import { McpError } from '../../protocol/errors.js';
 import { setBackgroundTimeout } from '../../support/timers.js';
-import { standaloneContext } from '../context.js';
-import type { CredentialSource, McpConnection, McpTransport, TransportContext } from '../transport.js';
-import { parseAddress, type Address } from './address.js';
+import type { McpConnection } from '../transport.js';
+import { parseAddress } from './address.js';
 import { discardBody } from './body.js';
 import { notThisTransport } from './failures.js';
-import { credentialSourceOf, HTTP_SERVER_RULES, identityOf, ownHttpOptions } from './http-client.js';
 import type { HttpClient, HttpTransportOptions } from './http-client.js';
-import { STREAM_HEADERS, streamRefusal, succeeded, withHttpClient } from './http-connection.js';
+import { STREAM_HEADERS, streamRefusal, succeeded } from './http-connection.js';
+import { HttpTransport } from './http-transport.js';
 import { SseConnection } from './sse-connection.js';
 import { StreamableConnection } from './streamable-connection.js';
 
@@ -22,37 +20,18 @@ export interface SseTransportOptions extends HttpTransportOptions {
 const ENDPOINT_PATIENCE = 5000;
 
 /** HTTP+SSE of revision 2024-11-05. If the server answers the GET with JSON, it speaks plain JSON-RPC over POST instead. */
-export class SseClientTransport implements McpTransport {
-  readonly label: string;
+export class SseClientTransport extends HttpTransport {
   /** @internal */
   readonly kind = 'sse';
-  readonly #address: Address;
-  readonly #options: HttpTransportOptions;
   readonly #allowedOrigins: string[];
 
   constructor(server: SseTransportOptions & { url: string | URL }) {
-    this.#address = parseAddress(server?.url);
-    checkOptions(server, { url: ANYTHING, ...HTTP_SERVER_RULES });
-    this.#options = ownHttpOptions(server);
+    super(server);
     this.#allowedOrigins = (server.allowedOrigins ?? []).map((origin) => new URL(parseAddress(origin).url).origin);
-    this.label = this.#address.label;
   }
 
   /** @internal */
-  credentialSource(client: Pick<TransportContext, 'auth' | 'fetch'>): CredentialSource {
-    return credentialSourceOf(this.#options, client);
-  }
-
-  /** @internal */
-  identity(): { address: unknown; credentials?: string } {
-    return identityOf(this.#address, this.#options);
-  }
-
-  connect(context: TransportContext = standaloneContext()): Observable<McpConnection> {
-    return withHttpClient(this.#address, this.#options, context, (http, subscriber) => this.#open(http, subscriber));
-  }
-
-  async #open(http: HttpClient, subscriber: Subscriber<McpConnection>): Promise<void> {
+  protected async open(http: HttpClient, subscriber: Subscriber<McpConnection>): Promise<void> {
     const response = await http.request({ method: 'GET', fixedHeaders: STREAM_HEADERS }, http.startCall());
     if (!succeeded(response)) throw await streamRefusal(response, http.context());
     const type = response.headers.get('content-type') ?? '';

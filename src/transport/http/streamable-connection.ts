@@ -1,9 +1,9 @@
-import { defer, ignoreElements, Observable, type Subscriber } from 'rxjs';
+import { defer, firstValueFrom, ignoreElements, Observable, race, type Subscriber } from 'rxjs';
 import { amend, McpError } from '../../protocol/errors.js';
 import { encode, isRequest, isResponse, sameId } from '../../protocol/json-rpc.js';
 import type { JsonRpcMessage, JsonRpcRequest } from '../../protocol/json-rpc.js';
 import { noop } from '../../support/objects.js';
-import { after, pause } from '../../support/timers.js';
+import { after, pause, timer } from '../../support/timers.js';
 import type { LastingSession, McpConnection, SendOptions } from '../transport.js';
 import { discardBody, readText } from './body.js';
 import type { StreamCursor } from './event-stream.js';
@@ -232,13 +232,7 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
     const deleted = this.http
       .request({ options, method: 'DELETE', fixedHeaders: { [SESSION_HEADER]: id } }, this.http.startCall())
       .then((response) => readText(response, 65_536));
-    return new Promise((resolve) => {
-      const timer = setTimeout(resolve, DELETE_PATIENCE);
-      void deleted
-        .catch(noop)
-        .then(resolve)
-        .then(() => clearTimeout(timer));
-    });
+    return firstValueFrom(race(deleted.catch(noop), timer(DELETE_PATIENCE)));
   }
 }
 
