@@ -111,7 +111,8 @@ describe('polling', () => {
 
   marbles("goes at the server's pace, one poll at a time, until the task ends", ({ cold, expectObservable }) => {
     const poll$ = inTurn(cold('50ms (w|)', STATUSES), cold('(c|)', STATUSES));
-    expectObservable(pollStatus(poll$, STATUSES.w)).toBe('w 349ms w 299ms (c|)', STATUSES);
+    const news = { statuses$: cold('-'), arePromised$: cold('-') };
+    expectObservable(pollStatus(poll$, STATUSES.w, news)).toBe('w 349ms w 299ms (c|)', STATUSES);
   });
 });
 

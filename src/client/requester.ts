@@ -1,5 +1,5 @@
 import { catchError, map, type Observable } from 'rxjs';
-import { badOption } from '../protocol/check-options.js';
+import { badOption, checkValue, TEXT } from '../protocol/check-options.js';
 import type { McpError } from '../protocol/errors.js';
 import type { ListMethod, Method } from '../protocol/methods.js';
 import type { PaginatedResult } from '../protocol/types/common.js';
@@ -113,7 +113,7 @@ export class Requester {
   }
 
   intercept(call: Call, send: Send): Observable<unknown> {
-    if (typeof call.method !== 'string') throw badOption('the method', 'a string');
+    checkValue('the method', call.method, TEXT);
     if (call.params != null && !isObject(call.params)) throw badOption(`the params of ${call.method}`, 'an object');
     return this.intercepts ? throughInterceptors(this.session, this.interceptors, call, send) : send(call);
   }

@@ -2,7 +2,7 @@ import { defer, of, tap, type Observable } from 'rxjs';
 import type { Call } from '../session/request/for-caller.js';
 import type { Memory } from '../session/state.js';
 import { writeJson } from '../support/json.js';
-import { isObject, type JsonObject } from '../support/objects.js';
+import { fieldsOf, isObject } from '../support/objects.js';
 
 const MOST_ENTRIES = 256;
 const MOST_CHARS = 8 * 2 ** 20;
@@ -89,6 +89,6 @@ export class ResultCache implements Memory {
 /** All that may shape the result: a trace id does not. */
 function keyOf({ method, params = {}, options }: Call): string {
   const { _meta, ...rest } = params;
-  const { traceparent, tracestate, progressToken, ...meta } = { ...(_meta as JsonObject | undefined), ...options.meta };
+  const { traceparent, tracestate, progressToken, ...meta } = { ...fieldsOf(_meta), ...options.meta };
   return writeJson([method, rest, meta, options.headers]);
 }

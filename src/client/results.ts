@@ -21,9 +21,7 @@ type StructuredIn<Result> = Result extends { isError: true }
  * If the tool has failed, this throws an `McpError` with the tool's words, and the result as its `data`.
  */
 export function textOf(result: ReadableResult): string {
-  const parts = partsOf(result, 'textOf');
-  throwIfFailed(result, parts);
-  return textIn(result, parts);
+  return textIn(result, partsUnlessFailed(result, 'textOf'));
 }
 
 /** The structured content of a result, or else its text parsed as JSON. It throws as `textOf` does. */
@@ -31,8 +29,7 @@ export function jsonOf<Value = never, Result extends ReadableResult = ReadableRe
   result: Result,
 ): [Value] extends [never] ? StructuredIn<Result> : Value;
 export function jsonOf(result: ReadableResult): unknown {
-  const parts = partsOf(result, 'jsonOf');
-  throwIfFailed(result, parts);
+  const parts = partsUnlessFailed(result, 'jsonOf');
   const { structuredContent } = result;
   if (structuredContent != null) return structuredContent;
   const text = textIn(result, parts);
@@ -60,8 +57,9 @@ function partsOf(result: unknown, reader: string): unknown[] {
   throw refuse('the result of callTool, readResource or getPrompt');
 }
 
-function throwIfFailed(result: ReadableResult, parts: unknown[]): void {
-  if (!result.isError) return;
+function partsUnlessFailed(result: ReadableResult, reader: string): unknown[] {
+  const parts = partsOf(result, reader);
+  if (!result.isError) return parts;
   throw faultIn(result, 'remote', `the tool failed: ${textIn(result, parts) || 'it gave no reason'}`);
 }
 

@@ -1,10 +1,9 @@
 // What the options of a client and of its requests must be.
-import * as check from '../protocol/check-options.js';
-import { ANYTHING, FLAG, FUNCTION, listOf, type Rules } from '../protocol/check-options.js';
+import { ANYTHING, FLAG, FUNCTION, listOf, named, rule, type Rules } from '../protocol/check-options.js';
 import { REQUEST_RULES, SESSION_RULES } from '../session/settings.js';
 import type { StandardSchema } from './tools/standard-schema.js';
 
-const CONSUMERS = check.rule('a function, or an array of them', (value) => [value].flat().every(FUNCTION.holds));
+const CONSUMERS = rule('a function, or an array of them', (value) => [value].flat().every(FUNCTION.holds));
 
 export const CLIENT_RULES: Rules = {
   ...SESSION_RULES,
@@ -25,22 +24,18 @@ export const WATCH_RULES: Rules = { context: ANYTHING };
 export const TOOL_RULES: Rules = {
   ...REQUEST_RULES,
   detach: FLAG,
-  outputSchema: check.rule(
+  outputSchema: rule(
     'a zod or other Standard Schema',
     (value) => typeof (value as StandardSchema | null)?.['~standard']?.validate === 'function',
   ),
 };
 
 /** Of a tool or a prompt. With `args` for `arguments`, the tool would run without any. */
-export const NAMED_REQUEST: check.Rule = {
-  expected: "an object such as { name: 'add', arguments: { a: 1 } }",
-  holds: (value) => typeof (value as { name?: unknown } | null)?.name === 'string',
-  fields: {
-    name: ANYTHING,
-    arguments: ANYTHING,
-    _meta: ANYTHING,
-    task: ANYTHING,
-    inputResponses: ANYTHING,
-    requestState: ANYTHING,
-  },
-};
+export const NAMED_REQUEST = named("an object such as { name: 'add', arguments: { a: 1 } }", {
+  name: ANYTHING,
+  arguments: ANYTHING,
+  _meta: ANYTHING,
+  task: ANYTHING,
+  inputResponses: ANYTHING,
+  requestState: ANYTHING,
+});

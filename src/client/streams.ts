@@ -1,9 +1,9 @@
-import { defer, filter, finalize, merge, Observable } from 'rxjs';
+import { catchError, defer, EMPTY, filter, finalize, ignoreElements, map, merge, Observable } from 'rxjs';
 import type * as T from '../protocol/types/index.js';
 import type { ListKind, Topic } from '../session/dialects/dialect.js';
 import type { McpClientSession } from '../session/session.js';
 import { AsyncContext, HAS_ASYNC_CONTEXT } from '../support/async-context.js';
-import { IGNORE, type JsonObject } from '../support/objects.js';
+import type { JsonObject } from '../support/objects.js';
 import { forEachSubscriber, shareLatest, subscribedIn } from '../support/streams.js';
 import { live } from './live.js';
 
@@ -51,19 +51,17 @@ export function notificationsOf<Value>(
   topics: Topic[],
   pick: (notification: T.McpNotification) => Value | undefined,
 ): Observable<Value> {
-  const picked$ = new Observable<Value>((subscriber) => {
-    subscriber.add(
-      session.state.notifications.stream$.subscribe({
-        next(notification) {
-          const value = pick(notification);
-          if (value !== undefined) subscriber.next(value);
-        },
-        complete: () => subscriber.complete(),
-      }),
-    );
-    for (const topic of topics) subscriber.add(session.watch(topic).subscribe(IGNORE));
-  });
-  return forEachSubscriber(picked$);
+  const picked$ = session.state.notifications.stream$.pipe(
+    map(pick),
+    filter((value) => value !== undefined),
+  );
+  const watches$ = topics.map((topic) =>
+    session.watch(topic).pipe(
+      ignoreElements(),
+      catchError(() => EMPTY),
+    ),
+  );
+  return forEachSubscriber(merge(picked$, ...watches$));
 }
 
 export function logs(session: McpClientSession): Observable<T.LoggingMessageNotification> {

@@ -2,6 +2,7 @@
 import { firstValueFrom, type Observable } from 'rxjs';
 import type * as T from '../protocol/types/index.js';
 import type { CloseOptions, RequestOptions } from '../session/options.js';
+import { mapValues } from '../support/objects.js';
 import type * as O from './options.js';
 import type { ToolName, ToolRequest, ToolResult, Untyped, WithOutputSchema } from './tools/typed.js';
 
@@ -13,12 +14,11 @@ export function promisesOf<Promises>(
   source: Record<keyof Promises, (...args: never[]) => Observable<unknown>>,
   table: MethodTable<keyof Promises>,
 ): Promises {
-  const names = Object.keys(table) as (keyof Promises)[];
   const promised =
     (name: keyof Promises) =>
     async (...args: never[]) =>
       firstValueFrom(source[name](...args));
-  return Object.fromEntries(names.map((name) => [name, promised(name)])) as Promises;
+  return mapValues(table, (_arguments, name) => promised(name as keyof Promises)) as Promises;
 }
 
 // The signatures are written out, since a mapped type would lose overloads and type parameters.

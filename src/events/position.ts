@@ -1,5 +1,5 @@
 import type { McpError } from '../index.js';
-import { itemsOf } from '../support/objects.js';
+import { itemsOf, type JsonObject } from '../support/objects.js';
 import { Recent } from '../support/recent.js';
 import type { EventUpdate } from './types.js';
 
@@ -7,7 +7,7 @@ import type { EventUpdate } from './types.js';
 const REMEMBERED_IDS = 10_000;
 
 /** The params of an events notification, a poll's result, or one event in it. */
-export type Frame = Record<string, unknown>;
+export type Frame = JsonObject;
 
 /** Where a subscription stands, whichever way its events come: the cursor, what was seen, and what may be missed. */
 export class Position {

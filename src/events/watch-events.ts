@@ -29,6 +29,6 @@ export function watchEvents<Data = Record<string, unknown>>(
     const own = ownOptions(options, RULES);
     const emit = (update: EventUpdate) => subscriber.next(update as EventUpdate<Data>);
     const position = new Position(own.cursor ?? null, request.name, emit);
-    runUntilClosed(client, subscriber, () => new Follower(client, sendable(request, 'params'), own, position).run());
+    runUntilClosed(client, subscriber, new Follower(client, sendable(request, 'params'), own, position).run());
   });
 }

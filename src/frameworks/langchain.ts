@@ -4,7 +4,7 @@ import type { DynamicStructuredTool } from '@langchain/core/tools';
 import { createMiddleware, MiddlewareError, type AgentMiddleware } from 'langchain';
 import { configError } from '../protocol/errors.js';
 import { withoutBigInts } from '../support/json.js';
-import { isObject, messageOf } from '../support/objects.js';
+import { fieldsOf, messageOf } from '../support/objects.js';
 import { isRelayed, relay, relayedCalls, withoutRelays } from './langchain-relay.js';
 import { toolOf } from './langchain-tool.js';
 import type { AdapterOptions, ToolSource } from './options.js';
@@ -53,7 +53,7 @@ export async function mcpMiddleware(source: ToolSource, options: AdapterOptions 
         return await handler({ ...request, tool });
       } catch (error) {
         // An agent tells the model of a tool that throws, but only as long as no middleware wraps its tool calls.
-        const steersTheRun = MiddlewareError.isInstance(error) || (isObject(error) && error.is_bubble_up);
+        const steersTheRun = MiddlewareError.isInstance(error) || fieldsOf(error).is_bubble_up;
         if (steersTheRun || request.runtime.signal?.aborted) throw error;
         return new ToolMessage({ name, tool_call_id: id, status: 'error', content: `Error: ${messageOf(error)}` });
       }

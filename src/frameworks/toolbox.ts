@@ -46,7 +46,7 @@ export class Toolbox {
 
   constructor(servers: Servers, standIn: StandIn | undefined, options: AdapterOptions) {
     this.#servers = servers;
-    this.#list = new ToolList(this.#servers, options);
+    this.#list = new ToolList(servers, options);
     this.#menu = new Menu(this.#list, standIn, options);
     this.#options = options;
   }

@@ -12,7 +12,7 @@ import {
 import { Observable, tap } from 'rxjs';
 import type { Interceptor } from '../client/options.js';
 import { badOption, checkOptions, hasMethods } from '../protocol/check-options.js';
-import { isObject, messageOf } from '../support/objects.js';
+import { fieldsOf, isObject, messageOf } from '../support/objects.js';
 import { describeFailure, describeRequest } from './attributes.js';
 
 export interface TracingOptions {
@@ -49,7 +49,7 @@ export function tracing(options: TracingOptions = {}): Interceptor {
       const carried = carrierOf(active);
       const traced = carried ? { ...request, options: { ...request.options, meta: { ...meta, ...carried } } } : request;
       const outcome = tap({
-        next: (result) => end(isObject(result) && result.isError === true ? { 'error.type': 'tool_error' } : undefined),
+        next: (result) => end(fieldsOf(result).isError === true ? { 'error.type': 'tool_error' } : undefined),
         error: (error: unknown) => end(describeFailure(error), messageOf(error)),
         finalize: () => end({ 'error.type': 'cancelled' }),
       });

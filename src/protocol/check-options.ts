@@ -1,5 +1,5 @@
 // The one check of options: a table gives each name its rule. No message shows a text, which could be a secret.
-import { filterFields, isObject, type JsonObject } from '../support/objects.js';
+import { fieldsOf, filterFields, isObject, type JsonObject } from '../support/objects.js';
 import { configError, McpError } from './errors.js';
 import { unknownOption } from './unknown-option.js';
 
@@ -23,6 +23,12 @@ export const oneOf = (...values: readonly string[]): Rule =>
 export const listOf = (expected: string, item: Rule): Rule =>
   rule(expected, (value) => Array.isArray(value) && value.every(item.holds));
 export const objectWith = (expected: string, fields: Rules): Rule => ({ expected, holds: isObject, fields });
+/** An object that must have a `name`. */
+export const named = (expected: string, fields?: Rules): Rule => ({
+  expected,
+  holds: (value) => typeof fieldsOf(value).name === 'string',
+  fields,
+});
 export const atLeast = (least: number): Rule =>
   rule(`a number, ${least} or more`, (value) => typeof value === 'number' && value >= least);
 export const hasMethods = (expected: string, ...names: string[]): Rule =>

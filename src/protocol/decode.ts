@@ -1,4 +1,4 @@
-import { excerpt, isObject, type JsonObject } from '../support/objects.js';
+import { excerpt, isContainer, isObject, type JsonObject } from '../support/objects.js';
 import type { Report } from './diagnostic.js';
 import { McpError, protocolError } from './errors.js';
 import { isRequest, isResponse, UNREADABLE } from './json-rpc.js';
@@ -139,7 +139,7 @@ function toResponse(fields: JsonObject, sink: DecodeSink, owner: RequestId | und
 function staysWithin(value: object, levels: number): boolean {
   if (levels === 0) return false;
   for (const child of Array.isArray(value) ? (value as unknown[]) : Object.values(value)) {
-    if (typeof child === 'object' && child !== null && !staysWithin(child, levels - 1)) return false;
+    if (isContainer(child) && !staysWithin(child, levels - 1)) return false;
   }
   return true;
 }

@@ -1,4 +1,4 @@
-import { messageOf } from '../support/objects.js';
+import { isContainer, messageOf } from '../support/objects.js';
 import type { Sign } from './signs.js';
 
 /**
@@ -58,7 +58,7 @@ export class McpError extends Error {
   /** Holds across the ESM and CommonJS copies of this class. */
   static override [Symbol.hasInstance](value: unknown): boolean {
     if (this !== McpError) return Function.prototype[Symbol.hasInstance].call(this, value);
-    return typeof value === 'object' && value !== null && BRAND in value;
+    return isContainer(value) && BRAND in value;
   }
 }
 

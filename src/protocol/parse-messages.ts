@@ -1,10 +1,11 @@
 import { reparseWithDigits, withBigInts } from '../support/json.js';
-import { isObject, type JsonObject } from '../support/objects.js';
+import { fieldsOf, isObject, valueAt, type JsonObject } from '../support/objects.js';
 
 /** A schema with `"maximum": "9223372036854775807"` would be invalid, and its tool would lose its fingerprint. */
 const DEFINITION = /^tools$|Schema$/;
 /** What is in these is data, whatever its keys are called. */
 const PAYLOAD = /^(structuredContent|data|arguments|_meta)$/;
+const META = ['params', '_meta'];
 
 /** Like `parseJson`, for a message or a batch. Schemas keep their numbers, and what a client must echo is a bigint. */
 export function parseMessages(text: string): unknown {
@@ -16,17 +17,14 @@ export function parseMessages(text: string): unknown {
 
 function exactMessage(rounded: unknown, exact: unknown): unknown {
   if (isObject(exact) && exact.method) {
-    restoreType(rounded, exact, ['id']);
-    restoreType(rounded, exact, ['params', '_meta', 'progressToken']);
+    restoreType(rounded, exact, 'id');
+    restoreType(valueAt(rounded, META), valueAt(exact, META), 'progressToken');
   }
   return withRoundedDefinitions(rounded, exact, '');
 }
 
-function restoreType(rounded: unknown, exact: unknown, [key = '', ...below]: string[]): void {
-  if (!isObject(exact) || !(key in exact)) return;
-  const twin = (rounded as JsonObject)[key];
-  if (below.length > 0) restoreType(twin, exact[key], below);
-  else exact[key] = withBigInts(twin, exact[key]);
+function restoreType(rounded: unknown, exact: unknown, key: string): void {
+  if (isObject(exact) && key in exact) exact[key] = withBigInts(fieldsOf(rounded)[key], exact[key]);
 }
 
 function withRoundedDefinitions(rounded: unknown, exact: unknown, key: string): unknown {

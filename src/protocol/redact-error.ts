@@ -1,4 +1,4 @@
-import { fieldsOf, isObject, itemsOf, messageOf } from '../support/objects.js';
+import { fieldsOf, isObject, itemsOf, messageOf, type JsonObject } from '../support/objects.js';
 import { redactData } from '../support/secrets.js';
 import { amend, ErrorCode, McpError } from './errors.js';
 
@@ -14,7 +14,7 @@ export function redactError(error: McpError, redact: Redact): McpError {
 }
 
 /** The URL elicitations that a server demands before it runs a request. */
-export function elicitationsIn({ code, data }: Pick<McpError, 'code' | 'data'>): Record<string, unknown>[] {
+export function elicitationsIn({ code, data }: Pick<McpError, 'code' | 'data'>): JsonObject[] {
   return code === ErrorCode.urlElicitationRequired ? itemsOf(fieldsOf(data).elicitations).filter(isObject) : [];
 }
 

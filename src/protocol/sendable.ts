@@ -1,4 +1,4 @@
-import { messageOf, type JsonObject } from '../support/objects.js';
+import { isContainer, messageOf, type JsonObject } from '../support/objects.js';
 import { isRawJson } from '../support/snapshot.js';
 import { configError } from './errors.js';
 
@@ -20,10 +20,10 @@ export function sendable<T>(value: T, name: string): T {
 function copy(value: unknown, path: string[], parents: object[]): unknown {
   if (typeof value === 'number') return checkedNumber(value);
   if (typeof value === 'function' || typeof value === 'symbol') throw new TypeError(`it is a ${typeof value}`);
-  if (typeof value !== 'object' || value === null || isRawJson(value)) return value;
+  if (!isContainer(value) || isRawJson(value)) return value;
   if (parents.includes(value)) throw new TypeError('it is circular');
   parents.push(value);
-  const { toJSON, then } = value as JsonObject;
+  const { toJSON, then } = value;
   const kind = typeof then === 'function' ? '[object Promise]' : Object.prototype.toString.call(value);
   let result: unknown;
   if (kind === '[object Date]' && Number.isNaN(Number(value))) throw new TypeError('it is an invalid Date');

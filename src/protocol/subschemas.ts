@@ -42,3 +42,9 @@ export function pointerOf(ref: string): string[] | undefined {
 export function itemSchema({ prefixItems, items, additionalItems }: JsonObject, index: number): unknown {
   return Array.isArray(items) ? (items[index] ?? additionalItems) : (itemsOf(prefixItems)[index] ?? items);
 }
+
+/** By JSON Schema's name for it. An integer is a `number`. */
+export function jsonTypeOf(value: unknown): string {
+  if (value === null) return 'null';
+  return Array.isArray(value) ? 'array' : typeof value;
+}

@@ -1,13 +1,11 @@
 // What the converters do with the list of tools that they are given.
-import { checkValue, listOf, rule } from '../protocol/check-options.js';
+import { checkValue, listOf, named } from '../protocol/check-options.js';
 import type { CallToolRequest, Tool } from '../protocol/types/index.js';
-import { isObject } from '../support/objects.js';
 import { ToolNames } from '../support/tool-names.js';
 import { argumentsFor, definitionOf, noSuchTool, toolsForModel, type Definition } from './definition.js';
 import type { Quirks } from './schema-quirks.js';
 
-const TOOL = rule('a tool', (tool) => isObject(tool) && typeof tool.name === 'string');
-const TOOLS = listOf('an array of tools, such as the `tools` of listTools()', TOOL);
+const TOOLS = listOf('an array of tools, such as the `tools` of listTools()', named('a tool'));
 
 export function definitionsOf(tools: readonly Tool[], quirks: Quirks = {}): Definition[] {
   const names = namesOf(tools);

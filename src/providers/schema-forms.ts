@@ -1,6 +1,7 @@
 // What a schema says of a value's type, through its references and unions. In doubt, it admits the value.
+import { jsonTypeOf } from '../protocol/subschemas.js';
 import type { JsonSchema } from '../protocol/types/index.js';
-import { isObject, itemsOf } from '../support/objects.js';
+import { isContainer, isObject, itemsOf } from '../support/objects.js';
 import { resolverFor, typesOf, type Resolver } from './schema-parts.js';
 
 /** One way to satisfy a schema: all of these hold, apart from their own references and unions. */
@@ -71,13 +72,11 @@ export function admits(form: Form, value: unknown): boolean {
 }
 
 function isAlike(one: unknown, other: unknown): boolean {
-  return one === other || ['object', 'array'].some((type) => hasType(one, type) && hasType(other, type));
+  return one === other || (isContainer(one) && jsonTypeOf(one) === jsonTypeOf(other));
 }
 
 function hasType(value: unknown, type: string): boolean {
-  if (type === 'object') return isObject(value);
-  if (type === 'array') return Array.isArray(value);
   if (type === 'integer') return Number.isInteger(value);
   if (type === 'number') return Number.isFinite(value);
-  return type === (value === null ? 'null' : typeof value);
+  return type === jsonTypeOf(value);
 }

@@ -6,7 +6,7 @@ import type { CallToolRequest, CallToolResult, Tool } from '../protocol/types/in
 import { argumentsFor, definitionOf, noSuchTool } from '../providers/definition.js';
 import { excerpt, messageOf, type JsonObject } from '../support/objects.js';
 import { foldName } from '../support/tool-names.js';
-import { Finder } from './finder.js';
+import { finderFor, type Finder } from './finder.js';
 import type { SearchableOptions } from './options.js';
 import { CALL_TOOL, SEARCH_TOOLS } from './own-tools.js';
 
@@ -17,14 +17,14 @@ export class SearchStandIn implements StandIn {
   readonly ownTools = [SEARCH_TOOLS, CALL_TOOL];
   readonly searchTool = SEARCH_TOOLS;
   private readonly alwaysLoad: readonly string[];
-  private readonly finder: Finder;
+  private readonly find: Finder;
 
   constructor(
     readonly servers: Servers,
     options: SearchableOptions,
   ) {
     this.alwaysLoad = [...(options.alwaysLoad ?? [])];
-    this.finder = new Finder(servers, options);
+    this.find = finderFor(servers, options);
   }
 
   offers({ name, server, originalName = name }: SourceTool): boolean {
@@ -45,7 +45,7 @@ export class SearchStandIn implements StandIn {
   private async search(query: unknown, { all, permitted }: Stock, signal?: AbortSignal): Promise<CallToolResult> {
     if (typeof query !== 'string' || !query.trim()) return failed('Give a `query`: what the tool should do.');
     const hidden = permitted.filter((tool) => !this.offers(tool));
-    const found = await this.finder.find(query, { all, permitted: hidden }, signal);
+    const found = await this.find(query, { all, permitted: hidden }, signal);
     const structuredContent = { tools: found.map(hitOf) };
     const text = found.length > 0 ? JSON.stringify(structuredContent) : 'No tool fits. Try other words.';
     return { content: [{ type: 'text', text }], structuredContent };

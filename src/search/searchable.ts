@@ -76,7 +76,7 @@ export class Searchable<Name extends string = string> implements StandInSource<N
   /** The options apply to the real tool. */
   callTool(request: CallToolRequest, options?: CallToolOptions): Observable<CallToolResult> {
     return this.callToolStream(request, options).pipe(
-      filter(isResult),
+      filter((event) => event.type === 'result'),
       map(({ result }) => result),
     );
   }
@@ -129,10 +129,6 @@ export class Searchable<Name extends string = string> implements StandInSource<N
     );
     return withinLimits(tools$, options);
   }
-}
-
-function isResult(event: ToolEvent): event is Extract<ToolEvent, { type: 'result' }> {
-  return event.type === 'result';
 }
 
 /** For a step that the source does not take itself. */

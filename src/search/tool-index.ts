@@ -22,7 +22,7 @@ interface Entry<T> {
 
 const TOOLS = rule('an array of tools', Array.isArray);
 const SEARCH_RULES = { limit: { ...either(COUNT, Infinity), expected: `${COUNT.expected}, or Infinity for no limit` } };
-const DEFAULT_LIMIT = 5;
+export const DEFAULT_LIMIT = 5;
 const LONGEST_QUERY = 1000;
 
 /** Finds tools by the words in their names, titles, servers, descriptions and parameters. */

@@ -43,11 +43,7 @@ function textOfParameters(root: JsonObject): string {
       texts.push(bounded(name));
       queue(property);
     }
-    for (const keyword of PARTS_OF_A_PARAMETER) {
-      const part = schema[keyword];
-      if (Array.isArray(part)) part.forEach(queue);
-      else queue(part);
-    }
+    PARTS_OF_A_PARAMETER.flatMap((keyword) => schema[keyword]).forEach(queue);
     const steps = typeof $ref === 'string' && pointerOf($ref);
     if (steps) queue(valueAt(root, steps));
   }

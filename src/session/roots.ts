@@ -6,17 +6,17 @@ import { snapshot } from '../support/snapshot.js';
 
 /** The roots that a client offers. */
 export class Roots {
-  private roots: Root[];
+  private readonly byUri: Map<string, Root>;
 
   constructor(
     given: readonly Root[],
     private readonly areOffered: boolean,
   ) {
-    this.roots = [...new Map(given.map((root) => [checked(root).uri, sendable(root, 'root')])).values()];
+    this.byUri = new Map(given.map((root) => [checked(root).uri, sendable(root, 'root')]));
   }
 
   list(): Root[] {
-    return snapshot(this.roots);
+    return snapshot([...this.byUri.values()]);
   }
 
   require(): void {
@@ -26,15 +26,13 @@ export class Roots {
   add(root: Root): void {
     this.require();
     const { uri } = checked(root);
-    if (this.roots.some((each) => each.uri === uri)) throw new McpError('config', `there is a root ${uri} already`);
-    this.roots.push(sendable(root, 'root'));
+    if (this.byUri.has(uri)) throw new McpError('config', `there is a root ${uri} already`);
+    this.byUri.set(uri, sendable(root, 'root'));
   }
 
   remove(uri: string): void {
     this.require();
-    const kept = this.roots.filter((each) => each.uri !== uri);
-    if (kept.length === this.roots.length) throw new McpError('config', `there is no root ${uri}`);
-    this.roots = kept;
+    if (!this.byUri.delete(uri)) throw new McpError('config', `there is no root ${uri}`);
   }
 }
 

@@ -241,7 +241,6 @@ export class McpClientSession {
 
   /** @internal */
   stateWith(tools: Tool[] | undefined): ClientState {
-    this.#connections.latest?.noteSaved();
     return this.#saver.save(this.#connections, tools);
   }
 

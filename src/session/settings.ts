@@ -1,17 +1,22 @@
 // The options of a session and of a request: checked, copied, and with their defaults.
-import * as check from '../protocol/check-options.js';
 import {
   ANY_OTHER,
+  ANYTHING,
   atLeast,
+  checkOptions,
   either,
   FLAG,
   FUNCTION,
+  hasMethods,
   LIMIT,
   OBJECT,
   objectWith,
+  oneOf,
   orNull,
+  rule,
   SIGNAL,
   TEXT,
+  type Rules,
 } from '../protocol/check-options.js';
 import { LIMITS } from '../protocol/limits.js';
 import { sendable } from '../protocol/sendable.js';
@@ -31,12 +36,12 @@ const RETRY = either(
 
 const HANDLERS = { sampling: FUNCTION, elicitation: FUNCTION, urlElicitation: FUNCTION };
 
-export const SESSION_RULES: check.Rules = {
+export const SESSION_RULES: Rules = {
   clientInfo: objectWith('an object such as { name, version }', { name: TEXT, version: TEXT, ...ANY_OTHER }),
   capabilities: objectWith('an object', { roots: OBJECT, sampling: OBJECT, elicitation: OBJECT, ...ANY_OTHER }),
-  protocolVersion: check.oneOf(...PROTOCOL_VERSIONS),
-  negotiation: check.oneOf('probe-first', 'handshake-first'),
-  state: check.ANYTHING,
+  protocolVersion: oneOf(...PROTOCOL_VERSIONS),
+  negotiation: oneOf('probe-first', 'handshake-first'),
+  state: ANYTHING,
   policy: POLICY_RULE,
   requestTimeout: LIMIT,
   initializationTimeout: LIMIT,
@@ -44,17 +49,17 @@ export const SESSION_RULES: check.Rules = {
   maxMessageBytes: LIMIT,
   reconnect: either(objectWith(POLICY, BACKOFF), false),
   retry: RETRY,
-  roots: check.rule('an array', Array.isArray),
+  roots: rule('an array', Array.isArray),
   ...HANDLERS,
   applyElicitationDefaults: FLAG,
-  auth: check.hasMethods('made by a function of rx-mcp/auth', 'wrapFetch'),
+  auth: hasMethods('made by a function of rx-mcp/auth', 'wrapFetch'),
   fetch: FUNCTION,
   mayKnockAgain: FUNCTION,
   serverName: TEXT,
 };
 
-export const REQUEST_RULES: check.Rules = {
-  context: check.ANYTHING,
+export const REQUEST_RULES: Rules = {
+  context: ANYTHING,
   timeout: LIMIT,
   maxTotalTimeout: LIMIT,
   signal: SIGNAL,
@@ -65,10 +70,10 @@ export const REQUEST_RULES: check.Rules = {
   ...HANDLERS,
 };
 
-export const READ_RULES: check.Rules = { ...REQUEST_RULES, fresh: FLAG };
-export const LIST_RULES: check.Rules = { ...READ_RULES, cursor: orNull(TEXT) };
+export const READ_RULES: Rules = { ...REQUEST_RULES, fresh: FLAG };
+export const LIST_RULES: Rules = { ...READ_RULES, cursor: orNull(TEXT) };
 
-export const CLOSE_RULES: check.Rules = { drain: atLeast(0), keepSession: FLAG };
+export const CLOSE_RULES: Rules = { drain: atLeast(0), keepSession: FLAG };
 
 export type Settings = ReturnType<typeof settingsFrom>;
 
@@ -97,8 +102,8 @@ export function settingsFrom(options: SessionOptions) {
 }
 
 /** A copy that the caller cannot change while the request waits. */
-export function ownOptions<Options extends RequestOptions>(options: Options, rules: check.Rules): Options {
-  check.checkOptions(options, rules);
+export function ownOptions<Options extends RequestOptions>(options: Options, rules: Rules): Options {
+  checkOptions(options, rules);
   const own = { ...options };
   if (own.headers) own.headers = copyHeaders(own.headers);
   if (own.meta) own.meta = sendable(own.meta, 'meta');

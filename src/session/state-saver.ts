@@ -29,6 +29,7 @@ export class StateSaver {
 
   save({ latest, wasOpenedForCaller }: Connections, tools: Tool[] | undefined): ClientState {
     if (!latest) return sealState(this.#owner(), this.given.findings);
+    latest.isShared = true;
     const { redact } = this.reporter;
     const { kind, session } = latest.channel.transport;
     const { protocolVersion, capabilities, serverInfo, instructions } = latest.dialect.server;

@@ -1,6 +1,6 @@
 import { McpError, type ResourceContents } from '../index.js';
 import { bytesOf, sha256Of } from '../support/bytes.js';
-import { attempt, isObject } from '../support/objects.js';
+import { attempt, isContainer } from '../support/objects.js';
 import type { Skill, SkillFile, SkillResource } from './types.js';
 
 const FRONTMATTER = /^\uFEFF?---[ \t]*\r?\n((?:[^\n]*\n)*?)---[ \t]*(?:\r?\n|$)/;
@@ -43,11 +43,10 @@ export async function verifiedBody({ uri, frontmatter }: Skill, text = ''): Prom
 }
 
 function isSame(listed: unknown, parsed: unknown): boolean {
-  if (Array.isArray(listed) && Array.isArray(parsed))
-    return listed.length === parsed.length && listed.every((item, index) => isSame(item, parsed[index]));
-  if (!isObject(listed) || !isObject(parsed)) return listed === parsed;
+  if (!isContainer(listed) || !isContainer(parsed)) return listed === parsed;
   const keys = Object.keys(listed);
   return (
+    Array.isArray(listed) === Array.isArray(parsed) &&
     keys.length === Object.keys(parsed).length &&
     keys.every((key) => Object.hasOwn(parsed, key) && isSame(listed[key], parsed[key]))
   );

@@ -1,5 +1,6 @@
 import { closeSync, openSync } from 'node:fs';
 import { devNull } from 'node:os';
+import { fieldsOf } from './objects.js';
 
 const SPARE_DESCRIPTORS = 16;
 
@@ -22,7 +23,7 @@ function requireDescriptors(): void {
   try {
     while (opened.length < SPARE_DESCRIPTORS) opened.push(openSync(devNull, 'r'));
   } catch (error) {
-    const { code } = error as { code?: string };
+    const { code } = fieldsOf(error);
     if (code === 'EMFILE' || code === 'ENFILE') throw new Error(`this process is out of file descriptors (${code})`);
   } finally {
     for (const descriptor of opened) closeSync(descriptor);

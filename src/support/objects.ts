@@ -2,8 +2,13 @@ import { writeJson } from './json.js';
 
 export type JsonObject = Record<string, unknown>;
 
+/** An object or an array. */
+export function isContainer(value: unknown): value is JsonObject {
+  return typeof value === 'object' && value !== null;
+}
+
 export function isObject(value: unknown): value is JsonObject {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
+  return isContainer(value) && !Array.isArray(value);
 }
 
 /** The fields of a value that should be an object. Anything else has none. */
@@ -37,7 +42,7 @@ export function mapStrings<T>(data: T, change: (text: string) => string, levels 
 /** What a path of own fields and items leads to, if anything. */
 export function valueAt(root: unknown, path: readonly PropertyKey[]): unknown {
   return path.reduce(
-    (node, key) => (typeof node === 'object' && node && Object.hasOwn(node, key) ? Reflect.get(node, key) : undefined),
+    (node, key) => (isContainer(node) && Object.hasOwn(node, key) ? Reflect.get(node, key) : undefined),
     root,
   );
 }

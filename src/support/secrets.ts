@@ -15,6 +15,11 @@ export function namesSecret(name: string): boolean {
   return SECRET_NAME.test(name);
 }
 
+/** Of `Bearer abc`, a server may echo the whole or `abc` alone. */
+export function withAndWithoutScheme(credential: string): string[] {
+  return [credential, credential.replace(/^\w+ /, '')];
+}
+
 /** The credentials a client has been given, so that text from a server that echoes one can be shown without it. */
 export class Secrets {
   /** With the number of holders. */

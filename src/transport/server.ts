@@ -1,7 +1,7 @@
 import { defer, isObservable, tap, type Observable } from 'rxjs';
 import { badOption, checkValue, rule } from '../protocol/check-options.js';
 import { McpError } from '../protocol/errors.js';
-import { isObject, noop } from '../support/objects.js';
+import { fieldsOf, isObject, noop } from '../support/objects.js';
 import { SseClientTransport, type SseTransportOptions } from './http/sse-transport.js';
 import { StreamableHttpClientTransport } from './http/streamable-transport.js';
 import type { StdioServer } from './stdio/parameters.js';
@@ -17,9 +17,7 @@ export interface HttpServer extends SseTransportOptions {
 export type McpServer = McpTransport | StdioServer | HttpServer;
 
 const TRANSPORT = 'a transport whose connect() returns an Observable';
-const CONNECTION = rule('an object with incoming$, send and close', (value) =>
-  isObservable((value as Partial<McpConnection> | undefined)?.incoming$),
-);
+const CONNECTION = rule('an object with incoming$, send and close', (value) => isObservable(fieldsOf(value).incoming$));
 
 /** The transports that may reach `server`, the likeliest first. */
 export function transportsFor(server: McpServer): [McpTransport, ...McpTransport[]] {

@@ -1,5 +1,5 @@
 // Tasks of 2025-11-25 and of the later extension: how they are told from results, read, and kept track of.
-import { concatMap, defer, EMPTY, expand, filter, ignoreElements, NEVER, Observable, of, race, Subject } from 'rxjs';
+import { concatMap, defer, EMPTY, expand, filter, ignoreElements, Observable, of, race, Subject } from 'rxjs';
 import { take, tap } from 'rxjs';
 import { conform } from '../../protocol/conform.js';
 import type { Report } from '../../protocol/diagnostic.js';
@@ -16,7 +16,6 @@ const SHORTEST_POLL = 10;
 /** Behind a load balancer, the replica that has promised news may not be the one that runs the task. */
 const CHECKS = { initialDelay: 2000, maxDelay: 30_000 };
 const STATUS_NOTIFICATIONS = ['notifications/tasks', 'notifications/tasks/status'];
-const NO_NEWS: News = { statuses$: NEVER, arePromised$: NEVER };
 
 export interface Status {
   task: Task;
@@ -52,7 +51,7 @@ export interface News {
  * Each status of a task until it has ended: as the server tells it, and by polls at the pace that it asks for. While it
  * has promised news, polls are only a check on that promise, and grow rare.
  */
-export function pollStatus(poll$: Observable<Status>, seed?: Status, news: News = NO_NEWS): Observable<Status> {
+export function pollStatus(poll$: Observable<Status>, seed: Status | undefined, news: News): Observable<Status> {
   return defer(() => {
     /** Since the promise, if there is one. */
     let checks: number | undefined;

@@ -1,16 +1,12 @@
 // The arguments of subscribing and unsubscribing: checked, and copied so that the caller cannot change them later.
-import { ANYTHING, checkValue, LIMIT, rule } from '../../protocol/check-options.js';
+import { ANYTHING, checkValue, LIMIT, named, rule } from '../../protocol/check-options.js';
 import { sendable } from '../../protocol/sendable.js';
 import { ownOptions } from '../../session/settings.js';
 import { REQUEST, SUBSCRIPTION_RULES, WEBHOOK_RULES } from '../rules.js';
 import { SECRET } from './secret.js';
 import type { SubscribeWebhookOptions, WebhookTarget } from './types.js';
 
-const TARGET = {
-  ...REQUEST,
-  expected: 'an object such as { name, url }',
-  fields: { ...REQUEST.fields, url: ANYTHING },
-};
+const TARGET = named('an object such as { name, url }', { ...REQUEST.fields, url: ANYTHING });
 const HTTPS_URL = rule('an https URL, as a string', isHttpsUrl);
 
 export function ownTarget(target: WebhookTarget): WebhookTarget {

@@ -22,8 +22,7 @@ export function keepWebhookSubscribed(
 ): Observable<WebhookSubscriptionUpdate> {
   return new Observable((subscriber) => {
     const emit = (update: WebhookSubscriptionUpdate) => subscriber.next(update);
-    const refreshes$ = refreshes(client, ownTarget(target), ownSubscribeOptions(options), emit);
-    runUntilClosed(client, subscriber, () => refreshes$);
+    runUntilClosed(client, subscriber, refreshes(client, ownTarget(target), ownSubscribeOptions(options), emit));
   });
 }
 

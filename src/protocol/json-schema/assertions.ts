@@ -1,5 +1,6 @@
 // The keywords that look at one value and hold no subschema. One whose own value is of the wrong type is ignored.
-import { asText, canonicalJson, isObject, itemsOf, type JsonObject } from '../../support/objects.js';
+import { asText, canonicalJson, isContainer, isObject, itemsOf, type JsonObject } from '../../support/objects.js';
+import { jsonTypeOf } from '../subschemas.js';
 
 const TYPES = ['null', 'boolean', 'object', 'array', 'number', 'integer', 'string'];
 /** How far from a whole number of times a computed float, such as 20 - 19.99, may be. */
@@ -35,7 +36,7 @@ export function matches(pattern: string, text: string): boolean {
 function typeFault({ type, nullable }: JsonObject, value: unknown): string | undefined {
   // `nullable` is OpenAPI's, which servers made from such documents keep and their validators honour.
   if (type == null || (value === null && nullable === true)) return undefined;
-  const actual = value === null ? 'null' : Array.isArray(value) ? 'array' : typeof value;
+  const actual = jsonTypeOf(value);
   if (type === actual) return undefined;
   const wanted = [type].flat().map(asText);
   if (wanted.includes(actual) || (wanted.includes('integer') && Number.isInteger(value))) return undefined;
@@ -81,8 +82,5 @@ export function limit(given: unknown): number {
 }
 
 function isSame(one: unknown, other: unknown): boolean {
-  return (
-    one === other ||
-    (typeof one === 'object' && typeof other === 'object' && canonicalJson(one) === canonicalJson(other))
-  );
+  return one === other || (isContainer(one) && isContainer(other) && canonicalJson(one) === canonicalJson(other));
 }

@@ -1,5 +1,5 @@
 import { isLongInteger } from '../../support/json.js';
-import { fieldsOf, isObject, itemsOf, type JsonObject } from '../../support/objects.js';
+import { fieldsOf, isContainer, isObject, itemsOf, type JsonObject } from '../../support/objects.js';
 import { itemSchema } from '../subschemas.js';
 import { assertionFault, lackFault, limit, matches } from './assertions.js';
 import type { SchemaDocument } from './document.js';
@@ -128,10 +128,6 @@ function deepestIfAll(faults: (Fault | undefined)[]): Fault | undefined {
 function exactlyOne(faults: (Fault | undefined)[], at: string): Fault | undefined {
   const fitting = faults.filter((fault) => !fault).length;
   return fitting > 1 ? { at, reason: 'it fits more than one schema of "oneOf"' } : deepestIfAll(faults);
-}
-
-function isContainer(value: unknown): value is object {
-  return typeof value === 'object' && value !== null;
 }
 
 function breadthOf(value: object): number {

@@ -67,10 +67,6 @@ export class Connection {
     return this.channel.ended$;
   }
 
-  noteSaved(): void {
-    this.isShared = true;
-  }
-
   /** Whether the server itself has ruled a capability out. */
   lacks(capability: Capability): boolean {
     return !this.isResumed && lacks(this.dialect.server, capability);

@@ -1,7 +1,7 @@
 import { passingFault } from '../../protocol/errors.js';
 import type { JsonRpcNotification, JsonRpcRequest } from '../../protocol/json-rpc.js';
 import { Meta } from '../../protocol/versions.js';
-import type { JsonObject } from '../../support/objects.js';
+import { fieldsOf } from '../../support/objects.js';
 import { requestIdOf } from '../progress-tokens.js';
 import type { Channel, Receiver } from '../rpc/channel.js';
 import type { PendingRequest } from '../rpc/pending-request.js';
@@ -28,7 +28,7 @@ export class Inbox implements Receiver {
     const { method, params } = notification;
     if (method === CANCELLED) return this.cancellation(params?.requestId);
     if (method === 'notifications/progress') return this.progress(notification);
-    const subscriptionId = (params?._meta as JsonObject | undefined)?.[Meta.subscriptionId];
+    const subscriptionId = fieldsOf(params?._meta)[Meta.subscriptionId];
     const owner = subscriptionId == null ? during : (this.channel.find(subscriptionId) ?? during);
     const isOwned = owner !== undefined && !owner.isSettled;
     // Its subscription has been replaced, and the new one brings the same.

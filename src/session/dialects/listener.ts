@@ -1,5 +1,6 @@
 import { filter, merge, Observable, of, Subject, take, type Subscriber } from 'rxjs';
 import { McpError } from '../../protocol/errors.js';
+import { remembered } from '../../support/objects.js';
 import { after } from '../../support/timers.js';
 import { STREAM_PATIENCE } from './keep-open.js';
 import { nameIn, type ListenStream } from './listen-stream.js';
@@ -34,8 +35,7 @@ export class Listener {
   watch(subject: string): Observable<void> {
     return new Observable((subscriber) => {
       const watcher = { subscriber, isInStep: false, hasEmitted: false };
-      const peers = this.watchers.get(subject) ?? new Set();
-      this.watchers.set(subject, peers.add(watcher));
+      const peers = remembered(this.watchers, subject, () => new Set()).add(watcher);
       this.added.add(subject);
       this.streamOf(subject)?.unwanted.delete(subject);
       this.schedule();

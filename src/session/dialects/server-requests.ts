@@ -5,7 +5,7 @@ import { LIMITS } from '../../protocol/limits.js';
 import { mayAskForInput } from '../../protocol/methods.js';
 import type { Extensible } from '../../protocol/types/common.js';
 import { isLongInteger, writeJson } from '../../support/json.js';
-import { isObject } from '../../support/objects.js';
+import { fieldsOf, isObject } from '../../support/objects.js';
 import { after } from '../../support/timers.js';
 import type { SessionParts } from '../parts.js';
 import type { Channel } from '../rpc/channel.js';
@@ -38,7 +38,7 @@ export class ServerRequests {
     const { id, method, params = {} } = request;
     if (this.open.has(id)) return this.parts.reporter.report('stray', `the server sent request ${writeJson(id)} twice`);
     // What is asked on behalf of a task is answered in that task's name.
-    const task = (params as Extensible)._meta?.[RELATED_TASK];
+    const task = fieldsOf(params._meta)[RELATED_TASK];
     const owner = during ?? this.waiterFor(task);
     const question = { request, owner, work: new Subscription(() => this.open.delete(id)) };
     if (this.open.size >= LIMITS.concurrentServerRequests)

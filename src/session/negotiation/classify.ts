@@ -5,17 +5,16 @@ import { asText, fieldsOf, isObject, type JsonObject } from '../../support/objec
 
 export type Outcome = { result: unknown; error?: undefined } | { error: McpError };
 
+/**
+ * - `unread`: it was turned away unread, for being `wary`
+ * - `doubtful`: no evidence either way, but some old servers and gateways react so to a method that they do not know
+ * - `barred`: the same, where asking again would change nothing: it may be the credentials that are refused, or the method
+ * - `failure`: no use going on: the server cannot be reached, no credentials can be had, or no revision is shared
+ */
 export type Verdict =
   | { is: 'stateless'; result: JsonObject }
   | { is: 'handshake'; version?: string }
-  /** It was turned away unread, for being `wary`. */
-  | { is: 'unread'; error: McpError }
-  /** No evidence either way, but some old servers and gateways react so to a method that they do not know. */
-  | { is: 'doubtful'; error: McpError }
-  /** The same, where asking again would change nothing: it may be the credentials that are refused, or the method. */
-  | { is: 'barred'; error: McpError }
-  /** No use going on: the server cannot be reached, no credentials can be had, or no revision is shared. */
-  | { is: 'failure'; error: McpError };
+  | { is: 'unread' | 'doubtful' | 'barred' | 'failure'; error: McpError };
 
 /** Only positive evidence means stateless. */
 export function classifyProbe(outcome: Outcome, isWary: boolean): Verdict {

@@ -80,7 +80,7 @@ export class Opening {
     const fields = { protocolVersion, capabilities, serverInfo, ...(instructions !== undefined && { instructions }) };
     if (protocolVersion === STATELESS_VERSION) return { ...this.agreeOnStateless(fields), isResumed: true };
     if (sessionId) this.channel.transport.session?.resume(sessionId);
-    const dialect = new HandshakeDialect(this.channel, selfDescription(fields, this.parts.reporter), this.parts);
+    const dialect = this.handshakeDialect(fields);
     dialect.resume();
     return { ...this.agreeOn(dialect), isResumed: true };
   }
@@ -94,11 +94,9 @@ export class Opening {
   async agreeOnHandshake(outcome: Outcome): Promise<Agreement> {
     const { settings, reporter } = this.parts;
     const { error } = outcome;
-    const dialectFor = (fields: JsonObject) =>
-      new HandshakeDialect(this.channel, selfDescription(fields, reporter), this.parts);
     if (error?.kind === 'remote' && error.code === ErrorCode.methodNotFound) {
       reporter.report('negotiation', 'the server does not implement initialize, so requests are sent without it');
-      return this.agreeOn(dialectFor({ protocolVersion: OLDEST }));
+      return this.agreeOn(this.handshakeDialect({ protocolVersion: OLDEST }));
     }
     if (error) throw refusesVersion(error) ? nothingShared(supportedIn(error), settings.protocolVersion) : error;
 
@@ -107,9 +105,13 @@ export class Opening {
     const protocolVersion = asText(fields.protocolVersion ?? settings.protocolVersion ?? OLDEST);
     const acceptable: readonly string[] = settings.protocolVersion ? [settings.protocolVersion] : HANDSHAKE_VERSIONS;
     if (!acceptable.includes(protocolVersion)) throw nothingShared([protocolVersion], settings.protocolVersion);
-    const dialect = dialectFor({ ...fields, protocolVersion });
+    const dialect = this.handshakeDialect({ ...fields, protocolVersion });
     await firstValueFrom(dialect.start().pipe(takeUntil(this.channel.ended$)), { defaultValue: undefined });
     return this.agreeOn(dialect);
+  }
+
+  private handshakeDialect(described: JsonObject): HandshakeDialect {
+    return new HandshakeDialect(this.channel, selfDescription(described, this.parts.reporter), this.parts);
   }
 
   private agreeOn(dialect: Dialect): Agreement {

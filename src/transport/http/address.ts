@@ -1,4 +1,5 @@
 import { McpError } from '../../protocol/errors.js';
+import { attempt } from '../../support/objects.js';
 
 /** A server's URL, with what is secret in it set apart. */
 export interface Address {
@@ -16,7 +17,7 @@ const KEY_IN_PATH = /(?<=\/)(?=[^/]*\d)(?=[^/]*[a-z\d]{12})[\w%=+~.-]{24,}(?=\/|
 
 export function parseAddress(given: string | URL): Address {
   const base = (globalThis as { location?: { href: string } }).location?.href;
-  const url = URL.canParse(given, base) ? new URL(given, base) : undefined;
+  const url = attempt(() => new URL(given, base));
   if (url?.protocol !== 'http:' && url?.protocol !== 'https:') {
     const shown = String(given)
       .replace(/[?#].*/s, '')

@@ -2,6 +2,7 @@ import { badOption, rule, WORD } from '../../protocol/check-options.js';
 import { configError } from '../../protocol/errors.js';
 import { HEADER_NAME } from '../../protocol/mirrored-headers.js';
 import { isObject } from '../../support/objects.js';
+import { withAndWithoutScheme } from '../../support/secrets.js';
 import type { Credentials } from '../transport.js';
 
 export type HeaderValues = Record<string, string | undefined>;
@@ -38,7 +39,7 @@ export function prepareHeaders(
     if (!HEADER_NAME.test(name)) throw configError('a header name holds a character that HTTP does not allow');
     if (/[^\t\x20-\x7e\x80-\xff]/.test(value))
       throw configError(`the header "${rawName}" holds a line break or another character that HTTP does not allow`);
-    if (!NO_SECRET.test(name)) secretsIn(value).forEach(conceal);
+    if (!NO_SECRET.test(name)) withAndWithoutScheme(value).forEach(conceal);
     headers[name] = value;
   }
   return headers;
@@ -55,7 +56,7 @@ export function credentialsIn(headers: HeaderValues | undefined): Credentials {
   for (const [givenName, value] of entriesOf(headers)) {
     const name = givenName.toLowerCase();
     if (value == null || isPublicHeader(name)) continue;
-    secrets.push(...secretsIn(String(value)));
+    secrets.push(...withAndWithoutScheme(String(value)));
     if (!PER_REQUEST.test(name)) identifying.push(`${name}: ${String(value)}`);
   }
   return { secrets, identity: identifying.sort().join('\n') };
@@ -64,10 +65,6 @@ export function credentialsIn(headers: HeaderValues | undefined): Credentials {
 /** Whether a header may go to another origin: the protocol's own, and those that identify nobody. */
 export function isPublicHeader(name: string): boolean {
   return NO_SECRET.test(name) || name === 'last-event-id' || (name.startsWith('mcp-') && name !== SESSION_HEADER);
-}
-
-function secretsIn(value: string): string[] {
-  return [value, value.replace(/^\w+ /, '')];
 }
 
 function entriesOf(given: object | undefined): [string, unknown][] {

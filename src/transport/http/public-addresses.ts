@@ -2,7 +2,7 @@
 import dns, { type LookupAddress } from 'node:dns';
 import { isIP, type LookupFunction } from 'node:net';
 import ipaddr from 'ipaddr.js';
-import { isObject } from '../../support/objects.js';
+import { fieldsOf } from '../../support/objects.js';
 import { forbidden } from '../policy.js';
 
 /** node-fetch keeps no more of an error than its message and this. */
@@ -25,7 +25,7 @@ export async function toPublicAddress<Response>(url: string, send: () => Promise
   const refusal = () => forbidden(`${hostname}, whose address is not public`, 'privateAddresses');
   if (isIP(literal) && !isPublic(literal)) throw refusal();
   return send().catch((error: unknown) => {
-    throw isObject(error) && error.code === REFUSED ? refusal() : error;
+    throw fieldsOf(error).code === REFUSED ? refusal() : error;
   });
 }
 

@@ -1,6 +1,7 @@
 import { defer, EMPTY, Observable } from 'rxjs';
 import { configError, McpError, passingFault, unsent } from '../../protocol/errors.js';
 import { encode, isRequest, isResponse, sameId, type JsonRpcMessage, type RequestId } from '../../protocol/json-rpc.js';
+import { attempt, noop } from '../../support/objects.js';
 import type { McpConnection, SendOptions } from '../transport.js';
 import { labelOf } from './address.js';
 import { readText } from './body.js';
@@ -25,8 +26,7 @@ export class SseConnection extends HttpConnection implements McpConnection {
 
   /** Reads the stream. Calls `onReady` once the server has said where to post, and rejects if it never does. */
   async read(stream: FetchResponse, onReady: () => void): Promise<void> {
-    let error = passingFault('the server ended the event stream', 'unknown');
-    await readMessages(stream, {
+    const error = await readMessages(stream, {
       context: this.http.context(),
       cursor: {},
       emit: (message) => this.incoming.next(message),
@@ -35,9 +35,10 @@ export class SseConnection extends HttpConnection implements McpConnection {
         this.#endpoint = this.resolveEndpoint(data, stream);
         if (isFirst) onReady();
       },
-    }).catch((thrown: McpError) => {
-      error = thrown;
-    });
+    }).then(
+      () => passingFault('the server ended the event stream', 'unknown'),
+      (thrown: McpError) => thrown,
+    );
     if (this.#endpoint === undefined) throw error;
     this.incoming.error(error);
   }
@@ -92,7 +93,7 @@ export class SseConnection extends HttpConnection implements McpConnection {
       ? readMessages(response, { context: this.http.context(), cursor: {}, emit })
       : readText(response, 65_536);
     // The request was accepted, so its fate now rests with the stream.
-    await reading.catch(() => undefined);
+    await reading.catch(noop);
   }
 
   private resolveEndpoint(data: string, stream: FetchResponse): string {
@@ -100,8 +101,8 @@ export class SseConnection extends HttpConnection implements McpConnection {
     const given = this.http.url();
     const url = stream.url?.startsWith(`${new URL(given).origin}/`) ? stream.url : given;
     const reference = data.replace(/^"(.*)"$/, '$1');
-    if (!URL.canParse(reference, url)) throw unsent('protocol', 'the endpoint event holds no URL');
-    const endpoint = new URL(reference, url);
+    const endpoint = attempt(() => new URL(reference, url));
+    if (!endpoint) throw unsent('protocol', 'the endpoint event holds no URL');
     if (endpoint.origin !== new URL(url).origin && !this.allowedOrigins.includes(endpoint.origin)) {
       const message = `the server wants messages posted to ${labelOf(endpoint)}, on another origin. If you trust it, set allowedOrigins: ['${endpoint.origin}']`;
       throw configError(message);

@@ -1,4 +1,4 @@
-import { namesSecret } from '../../support/secrets.js';
+import { namesSecret, withAndWithoutScheme } from '../../support/secrets.js';
 import type { StdioServer } from './parameters.js';
 
 const EVERYWHERE = 'PATH LANG LC_ALL LC_CTYPE TZ NODE_EXTRA_CA_CERTS SSL_CERT_FILE SSL_CERT_DIR';
@@ -32,7 +32,7 @@ export function secretsOf({ args = [], env = {}, inheritEnv }: StdioServer): str
     const urlPassword = /:\/\/[^/:@\s]*:([^/@\s]+)@/.exec(`${name}:${value}`)?.[1];
     const isPath = /^(\.{0,2}\/|[a-z]:\\)/i.test(value) && /(path|file|dir|credentials)$/i.test(name);
     return [
-      ...(namesSecret(name) && !isPath ? [value, value.replace(/^\w+ /, '')] : []),
+      ...(namesSecret(name) && !isPath ? withAndWithoutScheme(value) : []),
       ...(urlPassword ? [urlPassword] : []),
     ];
   });

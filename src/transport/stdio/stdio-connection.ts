@@ -1,5 +1,5 @@
 import type { ChildProcessWithoutNullStreams } from 'node:child_process';
-import { defer, ignoreElements, Observable } from 'rxjs';
+import { defer, ignoreElements, Observable, ReplaySubject } from 'rxjs';
 import { amend, McpError, withSigns } from '../../protocol/errors.js';
 import { encode, isRequest, type JsonRpcMessage } from '../../protocol/json-rpc.js';
 import { Inlet } from '../../support/inlet.js';
@@ -27,7 +27,8 @@ export class StdioConnection implements McpConnection {
   private readonly stdin: StdinWriter;
   readonly #stderr: StderrReader;
   private readonly stopGuarding: () => void;
-  private readonly awaitingCause: ((cause: McpError) => void)[] = [];
+  /** Emits `cause` once the connection has ended, also to those who come later. */
+  private readonly cause$ = new ReplaySubject<McpError>(1);
   private cause: McpError | undefined;
   #lastOutput: Timer | undefined;
   private ended: Promise<void> | undefined;
@@ -36,8 +37,7 @@ export class StdioConnection implements McpConnection {
     this.#child = child;
     this.stopGuarding = guardAgainstOrphan(child.pid as number);
     this.stdin = new StdinWriter(child.stdin, (tell) => {
-      if (this.cause) return tell(this.cause);
-      this.awaitingCause.push(tell);
+      this.cause$.subscribe(tell);
       this.expectEnd();
     });
     const stdout = new StdoutReader(
@@ -84,7 +84,10 @@ export class StdioConnection implements McpConnection {
       this.stopGuarding();
       for (const pipe of [child.stdin, child.stdout, child.stderr]) pipe.destroy();
     });
-    this.settle(new McpError('closed', 'the connection is closed'));
+    this.cause ??= new McpError('closed', 'the connection is closed');
+    clearTimeout(this.#lastOutput);
+    this.cause$.next(this.cause);
+    this.cause$.complete();
     this.incoming.complete();
     return this.ended;
   }
@@ -99,13 +102,6 @@ export class StdioConnection implements McpConnection {
     this.cause = error;
     this.incoming.error(error);
     void this.end();
-  }
-
-  private settle(fallback: McpError): void {
-    const cause = this.cause ?? fallback;
-    this.cause = cause;
-    clearTimeout(this.#lastOutput);
-    for (const tell of this.awaitingCause.splice(0)) tell(cause);
   }
 
   private obituary(): McpError {

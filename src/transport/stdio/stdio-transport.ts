@@ -11,7 +11,7 @@ import {
   type Rules,
 } from '../../protocol/check-options.js';
 import { Inlet } from '../../support/inlet.js';
-import { isObject } from '../../support/objects.js';
+import { fieldsOf, isObject } from '../../support/objects.js';
 import { standaloneContext } from '../context.js';
 import { forbidden } from '../policy.js';
 import type { McpConnection, McpTransport, TransportContext } from '../transport.js';
@@ -27,7 +27,7 @@ const RULES: Rules = {
   args: listOf('an array of strings', WORD),
   env: rule('an object of names and values', (value) => isObject(value) && Object.values(value).every(WORD.holds)),
   inheritEnv: FLAG,
-  cwd: rule('a path', (value) => TEXT.holds(value) || (isObject(value) && value.protocol === 'file:')),
+  cwd: rule('a path', (value) => TEXT.holds(value) || fieldsOf(value).protocol === 'file:'),
 };
 
 /** Starts a server process for each connection, and speaks newline-delimited JSON on its stdin and stdout. */
