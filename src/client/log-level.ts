@@ -3,6 +3,7 @@ import { badOption } from '../protocol/check-options.js';
 import type { LoggingLevel } from '../protocol/types/index.js';
 import type { RequestOptions } from '../session/options.js';
 import type { Call } from '../session/request/for-caller.js';
+import { READ_RULES } from '../session/settings.js';
 import type { Requester } from './requester.js';
 
 const LEVELS = ['debug', 'info', 'notice', 'warning', 'error', 'critical', 'alert', 'emergency'];
@@ -22,7 +23,7 @@ export function setLogLevel(requester: Requester, level: LoggingLevel, options: 
         }),
       );
   };
-  return requester.forCaller('logging/setLevel', { level }, options, (call) => {
+  return session.forCaller('logging/setLevel', { level }, options, READ_RULES, (call) => {
     if (!LEVELS.includes(level)) throw badOption('the level', `one of ${LEVELS.join(', ')}`);
     return requester.intercept(call, send).pipe(map(() => undefined));
   });

@@ -2,6 +2,7 @@ import { map, Observable } from 'rxjs';
 import { customMethod } from '../protocol/methods.js';
 import type { McpNotification } from '../protocol/types/index.js';
 import type { RequestOptions } from '../session/options.js';
+import { READ_RULES } from '../session/settings.js';
 import { snapshot } from '../support/snapshot.js';
 import type { RequestEvent } from './options.js';
 import type { Requester } from './requester.js';
@@ -23,7 +24,7 @@ export function requestEvents<Result>(
   params: object | undefined,
   options: RequestOptions,
 ): Observable<RequestEvent<Result>> {
-  return requester.forCaller(method, params, options, (call) =>
+  return requester.session.forCaller(method, params, options, READ_RULES, (call) =>
     eventsThenResult<RequestEvent<Result>, Result>((emit) => {
       const onNotification = (each: McpNotification) =>
         emit({ type: 'notification', method: each.method, params: snapshot(each.params) });

@@ -42,20 +42,11 @@ export class Requester {
     return this.interceptors.length > 0;
   }
 
-  /** Runs `work` for each subscriber, on a copy of the request. See the session's `forCaller`. */
-  forCaller<Options extends RequestOptions, Value>(
-    method: string,
-    params: object | undefined,
-    options: Options,
-    work: (call: Call<Options>) => Observable<Value>,
-    rules = READ_RULES,
-  ): Observable<Value> {
-    return this.session.forCaller({ method, params, options, rules }, work);
-  }
-
   /** A caller's whole request. */
   request<Result>(method: Method<Result>, params: object | undefined, options: ReadOptions = {}): Observable<Result> {
-    return this.forCaller(method.name, params, options, (call) => this.step(method, call.params, call));
+    return this.session.forCaller(method.name, params, options, READ_RULES, (call) =>
+      this.step(method, call.params, call),
+    );
   }
 
   /** A caller's whole list: every page as one result, or the page at `cursor`. */
@@ -63,7 +54,7 @@ export class Requester {
     method: ListMethod<Result, Item>,
     options: ListOptions,
   ): Observable<Result> {
-    return this.forCaller(method.name, undefined, options, (call) => this.pages(method, call), LIST_RULES);
+    return this.session.forCaller(method.name, undefined, options, LIST_RULES, (call) => this.pages(method, call));
   }
 
   step<Result>(method: Method<Result>, params: JsonObject | undefined, step: Step): Observable<Result> {

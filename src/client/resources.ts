@@ -6,6 +6,7 @@ import type { McpNotification, ReadResourceRequest, ReadResourceResult } from '.
 import type { ResourceTopic } from '../session/dialects/dialect.js';
 import type { RequestOptions } from '../session/options.js';
 import type { Call } from '../session/request/for-caller.js';
+import { READ_RULES } from '../session/settings.js';
 import type { AsyncContext } from '../support/async-context.js';
 import { subscribedIn } from '../support/streams.js';
 import { live } from './live.js';
@@ -76,7 +77,7 @@ export class Resources {
     options: RequestOptions,
     work: (uri: string, sent: Call) => Observable<unknown>,
   ): Observable<void> {
-    return this.requester.forCaller(method, params, options, (call) => {
+    return this.requester.session.forCaller(method, params, options, READ_RULES, (call) => {
       checkValue('uri', call.params?.uri, TEXT);
       return this.requester.intercept(call, (sent) => work(String(sent.params?.uri), sent)).pipe(map(() => undefined));
     });

@@ -11,7 +11,7 @@ export function changeRoots(session: McpClientSession, change: (roots: Roots) =>
 }
 
 export function announceRoots(session: McpClientSession): Observable<void> {
-  return session.forCaller({ method: 'notifications/roots/list_changed', options: {}, rules: {} }, (call) => {
+  return session.forCaller('notifications/roots/list_changed', undefined, {}, {}, (call) => {
     session.handlers.roots.require();
     return session.perform(call, ({ dialect }) => dialect.announceRoots()).pipe(map(() => undefined));
   });

@@ -39,29 +39,30 @@ function endOfObject(text: string, start: number): number {
 }
 
 const VERSION = String.raw`"jsonrpc"\s*:\s*"2\.0"`;
-const ID = String.raw`"id"\s*:\s*"?(\d+)"?`;
-const OUTCOME = String.raw`"(?:result|error)"\s*:`;
-const ID_FIRST = new RegExp(String.raw`^\s*\{\s*(?:${VERSION}\s*,\s*)?${ID}\s*,\s*(?:${VERSION}\s*,\s*)?${OUTCOME}`);
-const OUTCOME_FIRST = new RegExp(String.raw`^\s*\{\s*(?:${VERSION}\s*,\s*)?${OUTCOME}`);
-const ID_LAST = new RegExp(String.raw`,\s*${ID}\s*(?:,\s*${VERSION}\s*)?\}\s*$`);
-
-/** The id of a reply that cannot be parsed, from its first and last characters. */
-export function replyIdIn(head: string, tail: string): number | undefined {
-  const match = ID_FIRST.exec(head) ?? (OUTCOME_FIRST.test(head) ? ID_LAST.exec(tail) : null);
-  return match ? Number(match[1]) : undefined;
-}
-
-const ANY_ID = String.raw`"id"\s*:\s*(\d+|"[^"\\\p{Cc}]*")`;
+const ID = String.raw`"id"\s*:\s*(\d+|"[^"\\\p{Cc}]*")`;
 const METHOD = String.raw`"method"\s*:\s*"[\w/]+"`;
-const LEAD = String.raw`^\s*\{\s*(?:(?:${VERSION}|${METHOD})\s*,\s*)*`;
-const REQUEST = new RegExp(String.raw`${LEAD}(?:${ANY_ID}\s*,\s*(?:${VERSION}\s*,\s*)?)?${METHOD}`, 'u');
-const REQUEST_ID_FIRST = new RegExp(LEAD + ANY_ID, 'u');
-const REQUEST_ID_LAST = new RegExp(String.raw`,\s*${ANY_ID}\s*(?:,\s*${VERSION}\s*)?\}\s*$`, 'u');
+
+/** An object that has this member with no others before it than the version and `earlier`. */
+const opening = (earlier: string, member: string) =>
+  new RegExp(String.raw`^\s*\{\s*(?:(?:${VERSION}|${earlier})\s*,\s*)*${member}`, 'u');
+const REPLY = opening(ID, String.raw`"(?:result|error)"\s*:`);
+const REQUEST = opening(ID, METHOD);
+const ID_FIRST = opening(METHOD, ID);
+const ID_LAST = new RegExp(String.raw`,\s*${ID}\s*(?:,\s*${VERSION}\s*)?\}\s*$`, 'u');
+
+/** The id of a reply that cannot be parsed, from its first and last characters. The client's ids are numbers. */
+export function replyIdIn(head: string, tail: string): number | undefined {
+  const id = REPLY.test(head) ? String(idIn(head, tail)) : '';
+  return /^\d+$/.test(id) ? Number(id) : undefined;
+}
 
 /** The same for a request of the server's. */
 export function requestIdIn(head: string, tail: string): RequestId | undefined {
-  if (!REQUEST.test(head) || !(head + tail).includes('"jsonrpc"')) return undefined;
-  const id = (REQUEST_ID_FIRST.exec(head) ?? REQUEST_ID_LAST.exec(tail))?.[1];
+  return REQUEST.test(head) && (head + tail).includes('"jsonrpc"') ? idIn(head, tail) : undefined;
+}
+
+function idIn(head: string, tail: string): RequestId | undefined {
+  const id = (ID_FIRST.exec(head) ?? ID_LAST.exec(tail))?.[1];
   if (id === undefined) return undefined;
   if (id.startsWith('"')) return id.slice(1, -1);
   return isLongInteger(id) ? BigInt(id) : Number(id);

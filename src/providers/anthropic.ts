@@ -4,7 +4,7 @@ import type { ResultPart } from './blocks.js';
 import { ANTHROPIC_MEDIA, NO_MEDIA, PDF, type IMAGE_TYPES } from './media.js';
 import { partsOf } from './result-parts.js';
 import type { ObjectSchema } from './schema-repair.js';
-import { definitionsOf, requestOf } from './conversion.js';
+import { declarationsOf, requestOf } from './conversion.js';
 
 const QUIRKS = { needsSafeParameters: true };
 
@@ -18,11 +18,7 @@ type Block =
 export function toAnthropicTools(
   tools: readonly Tool[],
 ): { name: string; description: string; input_schema: ObjectSchema }[] {
-  return definitionsOf(tools, QUIRKS).map(({ name, description, schema }) => ({
-    name,
-    description,
-    input_schema: schema,
-  }));
+  return declarationsOf(tools, 'input_schema', QUIRKS);
 }
 
 /** The request for a `tool_use` block. */

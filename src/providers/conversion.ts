@@ -2,14 +2,19 @@
 import { checkValue, listOf, named } from '../protocol/check-options.js';
 import type { CallToolRequest, Tool } from '../protocol/types/index.js';
 import { ToolNames } from '../support/tool-names.js';
-import { argumentsFor, definitionOf, noSuchTool, toolsForModel, type Definition } from './definition.js';
+import { argumentsFor, definitionOf, noSuchTool, toolsForModel } from './definition.js';
 import type { Quirks } from './schema-quirks.js';
+import type { ObjectSchema } from './schema-repair.js';
 
 const TOOLS = listOf('an array of tools, such as the `tools` of listTools()', named('a tool'));
 
-export function definitionsOf(tools: readonly Tool[], quirks: Quirks = {}): Definition[] {
+/** The tools as a request declares them. `field` is the provider's name for the schema. */
+export function declarationsOf<Field extends string>(tools: readonly Tool[], field: Field, quirks: Quirks = {}) {
   const names = namesOf(tools);
-  return toolsForModel(tools).map((tool) => definitionOf(tool, names.safeName(tool.name), quirks));
+  return toolsForModel(tools).map((tool) => {
+    const { name, description, schema } = definitionOf(tool, names.safeName(tool.name), quirks);
+    return { name, description, ...({ [field]: schema } as Record<Field, ObjectSchema>) };
+  });
 }
 
 /** The request for a model's call. */

@@ -3,7 +3,7 @@ import type { CallToolRequest, CallToolResult, JsonSchema, Tool } from '../proto
 import { PDF } from './media.js';
 import { partsOf, textIn } from './result-parts.js';
 import { goesAsValue } from './structured.js';
-import { definitionsOf, requestOf } from './conversion.js';
+import { declarationsOf, requestOf } from './conversion.js';
 
 const MEDIA = { types: ['image/png', 'image/jpeg', 'image/webp', PDF] };
 const QUIRKS = { needsRequiredDefined: true };
@@ -23,11 +23,7 @@ interface FunctionResponse {
 
 /** The `tools` of a generateContent request. */
 export function toGeminiTools(tools: readonly Tool[]): { functionDeclarations: FunctionDeclaration[] }[] {
-  const functionDeclarations = definitionsOf(tools, QUIRKS).map(({ name, description, schema }) => ({
-    name,
-    description,
-    parametersJsonSchema: schema,
-  }));
+  const functionDeclarations = declarationsOf(tools, 'parametersJsonSchema', QUIRKS);
   return functionDeclarations.length > 0 ? [{ functionDeclarations }] : [];
 }
 

@@ -3,7 +3,7 @@ import type { CallToolRequest, CallToolResult, JsonSchema, Tool } from '../proto
 import type { ResultPart } from './blocks.js';
 import { IMAGE_TYPES, NO_MEDIA, PDF, type MediaLimits } from './media.js';
 import { partsOf, textIn } from './result-parts.js';
-import { definitionsOf, requestOf } from './conversion.js';
+import { declarationsOf, requestOf } from './conversion.js';
 
 interface FunctionDefinition {
   name: string;
@@ -18,7 +18,7 @@ type OutputItem =
 
 /** The `tools` of a Chat Completions request. */
 export function toOpenAIChatTools(tools: readonly Tool[]): { type: 'function'; function: FunctionDefinition }[] {
-  return functionsOf(tools).map((definition) => ({ type: 'function', function: definition }));
+  return declarationsOf(tools, 'parameters').map((definition) => ({ type: 'function', function: definition }));
 }
 
 /** The request for one of a message's `tool_calls`. */
@@ -43,7 +43,7 @@ export function toOpenAIChatResult(
 export function toOpenAIResponsesTools(
   tools: readonly Tool[],
 ): (FunctionDefinition & { type: 'function'; strict: false })[] {
-  return functionsOf(tools).map((definition) => ({ type: 'function', ...definition, strict: false }));
+  return declarationsOf(tools, 'parameters').map((definition) => ({ type: 'function', ...definition, strict: false }));
 }
 
 /** The request for a `function_call` item. */
@@ -64,10 +64,6 @@ export function toOpenAIResponsesResult(
   const parts = markedParts(result, { types: [...IMAGE_TYPES, PDF] });
   const output = parts.every((part) => part.type === 'text') ? textIn(parts) : parts.map(toOutputItem);
   return { type: 'function_call_output', call_id: call.call_id, output };
-}
-
-function functionsOf(tools: readonly Tool[]): FunctionDefinition[] {
-  return definitionsOf(tools).map(({ name, description, schema }) => ({ name, description, parameters: schema }));
 }
 
 /** OpenAI has no flag for a failed call, so the text says it. */

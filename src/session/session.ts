@@ -29,7 +29,7 @@ import type { CloseOptions, RequestOptions, SessionOptions } from './options.js'
 import { Reporter } from './reporter.js';
 import { Calls } from './request/calls.js';
 import { drainCalls } from './request/drain.js';
-import { forCaller, type Asked, type Call } from './request/for-caller.js';
+import { forCaller, type Call } from './request/for-caller.js';
 import { OpenRequest, type Plan } from './request/open-request.js';
 import { runOnConnection, runRequest, type RequestParts } from './request/run-request.js';
 import { CUT_OFF$ } from './rpc/cut-off.js';
@@ -125,22 +125,19 @@ export class McpClientSession {
 
   /** Connects, unless it is connected already. */
   initialize(options: RequestOptions = {}): Observable<InitializeResult> {
-    return this.forCaller({ method: 'initialize', options, rules: REQUEST_RULES }, (call) =>
+    return this.forCaller('initialize', undefined, options, REQUEST_RULES, (call) =>
       this.perform(call, ({ dialect }) => of(snapshot(dialect.server))),
     );
   }
 
   /** Sends a request on each subscription, and emits its result as it came. */
   request<T = Result>(method: string, params?: object, options: RequestOptions = {}): Observable<T> {
-    return this.forCaller(
-      { method, params, options, rules: REQUEST_RULES },
-      (call) => this.send(call) as Observable<T>,
-    );
+    return this.forCaller(method, params, options, REQUEST_RULES, (call) => this.send(call) as Observable<T>);
   }
 
   /** Sends a notification on each subscription, and emits once it is written. */
   notify(method: string, params?: object, options: RequestOptions = {}): Observable<void> {
-    return this.forCaller({ method, params, options, rules: REQUEST_RULES }, (call) => {
+    return this.forCaller(method, params, options, REQUEST_RULES, (call) => {
       const { headers, retry = false } = call.options;
       return this.perform({ ...call, options: { ...call.options, retry } }, ({ channel, dialect }) => {
         const frame = dialect.frame({ method, params: call.params, headers });
@@ -274,10 +271,13 @@ export class McpClientSession {
 
   /** @internal */
   forCaller<Options extends RequestOptions, Value>(
-    asked: Asked<Options>,
+    method: string,
+    params: object | undefined,
+    options: Options,
+    rules: Rules,
     work: (call: Call<Options>) => Observable<Value>,
   ): Observable<Value> {
-    return forCaller(asked, work, this.#parts, this.#calls);
+    return forCaller({ method, params, options, rules }, work, this.#parts, this.#calls);
   }
 
   /** @internal */

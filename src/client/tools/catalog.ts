@@ -111,12 +111,8 @@ export class ToolCatalog implements Memory {
 
   /** A caller's own `listTools`. */
   list(options: ListOptions): Observable<ListToolsResult> {
-    return this.requester.forCaller(
-      LIST_TOOLS.name,
-      undefined,
-      options,
-      (call) => this.fetch(call).pipe(map(({ result }) => result)),
-      LIST_RULES,
+    return this.requester.session.forCaller(LIST_TOOLS.name, undefined, options, LIST_RULES, (call) =>
+      this.fetch(call).pipe(map(({ result }) => result)),
     );
   }
 

@@ -42,16 +42,17 @@ export class ToolCaller {
   }
 
   call(request: CallToolRequest, options: CallToolOptions): Observable<CallToolResult> {
-    return this.requester.forCaller(CALL_TOOL.name, request, options, (call) => this.run(call), TOOL_RULES);
+    return this.requester.session.forCaller(CALL_TOOL.name, request, options, TOOL_RULES, (call) => this.run(call));
   }
 
   stream(request: CallToolRequest, options: CallToolOptions): Observable<ToolEvent> {
-    const work = (call: ToolCall) => eventsThenResult((emit: Interim) => this.run(call, emit));
-    return this.requester.forCaller(CALL_TOOL.name, request, options, work, TOOL_RULES);
+    return this.requester.session.forCaller(CALL_TOOL.name, request, options, TOOL_RULES, (call) =>
+      eventsThenResult((emit: Interim) => this.run(call, emit)),
+    );
   }
 
   watchTask(taskId: string, options: CallToolOptions): Observable<ToolEvent> {
-    const work = (call: ToolCall) => {
+    return this.requester.session.forCaller('watchTask', undefined, options, TOOL_RULES, (call) => {
       checkValue('taskId', taskId, TEXT);
       call.options.detach ??= true;
       const result = (emit: Interim) =>
@@ -62,8 +63,7 @@ export class ToolCaller {
           }),
         );
       return eventsThenResult(result);
-    };
-    return this.requester.forCaller('watchTask', undefined, options, work, TOOL_RULES);
+    });
   }
 
   cancelTask(taskId: string, options?: RequestOptions): Observable<void> {

@@ -16,7 +16,7 @@ import { describeRequest } from '../reporter.js';
 import { ownOptions } from '../settings.js';
 import type { Calls } from './calls.js';
 
-export interface Asked<Options> {
+interface Asked<Options> {
   method: string;
   params?: object;
   options: Options;
