@@ -26,20 +26,20 @@ export interface Step<Options = ReadOptions> extends Pick<Plan, 'onNotification'
 
 /** The way of a request through the client: interceptors, cache, session, and reading the result. */
 export class Requester {
-  private readonly cache: ResultCache;
-  private readonly interceptors: readonly Interceptor[];
+  readonly #cache: ResultCache;
+  readonly #interceptors: readonly Interceptor[];
 
   constructor(
     readonly session: McpClientSession,
     interceptors: readonly Interceptor[] = [],
   ) {
-    this.interceptors = [...interceptors];
-    this.cache = new ResultCache(session);
-    session.state.remember(this.cache);
+    this.#interceptors = [...interceptors];
+    this.#cache = new ResultCache(session);
+    session.state.remember(this.#cache);
   }
 
   get intercepts(): boolean {
-    return this.interceptors.length > 0;
+    return this.#interceptors.length > 0;
   }
 
   /** A caller's whole request. */
@@ -68,7 +68,7 @@ export class Requester {
         onIdentity,
         longLived,
       });
-      return this.cache.covers(sent.method) ? this.cache.through(sent, options.fresh, sent$) : sent$;
+      return this.#cache.covers(sent.method) ? this.#cache.through(sent, options.fresh, sent$) : sent$;
     });
     return raw$.pipe(map((raw) => this.read(method, raw, params)));
   }
@@ -80,12 +80,12 @@ export class Requester {
     const { cursor, fresh } = step.options;
     if (cursor !== undefined) return this.step(method, cursor === null ? undefined : { cursor }, step);
     const whole = () => allPages(method, this.session.reporter, (params) => this.step(method, params, step));
-    if (fresh || !this.cache.holds(method.name)) return whole();
+    if (fresh || !this.#cache.holds(method.name)) return whole();
     return whole().pipe(
       catchError((error: McpError) => {
         if (error?.kind !== 'remote') throw error;
         // The cursor of a cached page may no longer be valid.
-        this.cache.drop([method.name]);
+        this.#cache.drop([method.name]);
         return whole();
       }),
     );
@@ -106,7 +106,7 @@ export class Requester {
   intercept(call: Call, send: Send): Observable<unknown> {
     checkValue('the method', call.method, TEXT);
     if (call.params != null && !isObject(call.params)) throw badOption(`the params of ${call.method}`, 'an object');
-    return this.intercepts ? throughInterceptors(this.session, this.interceptors, call, send) : send(call);
+    return this.intercepts ? throughInterceptors(this.session, this.#interceptors, call, send) : send(call);
   }
 
   /**

@@ -19,8 +19,8 @@ const NOT_FOUND: unknown[] = [-32002, ErrorCode.invalidParams];
 
 /** Reads resources, and follows them by stream or by explicit subscription. Both kinds outlive a reconnect. */
 export class Resources {
-  private readonly streams = new Map<string, Observable<ReadResourceResult>>();
-  private readonly held = new Map<string, Subscription>();
+  readonly #streams = new Map<string, Observable<ReadResourceResult>>();
+  readonly #held = new Map<string, Subscription>();
 
   constructor(private readonly requester: Requester) {}
 
@@ -39,11 +39,11 @@ export class Resources {
       checkValue('uri', uri, TEXT);
       checkOptions(options, WATCH_RULES);
       const follow = (context: AsyncContext, isOwn: boolean) => {
-        if (isOwn) return this.follow({ uri, context }, context);
-        this.streams.set(uri, stream$);
-        return this.follow({ uri }, context).pipe(finalize(() => this.streams.delete(uri)));
+        if (isOwn) return this.#follow({ uri, context }, context);
+        this.#streams.set(uri, stream$);
+        return this.#follow({ uri }, context).pipe(finalize(() => this.#streams.delete(uri)));
       };
-      const shared$ = options.context === undefined ? this.streams.get(uri) : undefined;
+      const shared$ = options.context === undefined ? this.#streams.get(uri) : undefined;
       const stream$: Observable<ReadResourceResult> =
         shared$ ?? sharedIfAlike(this.requester.session, follow, options.context);
       return stream$;
@@ -52,12 +52,12 @@ export class Resources {
 
   subscribe(params: ReadResourceRequest, options: RequestOptions): Observable<void> {
     const { session } = this.requester;
-    return this.intercepted('resources/subscribe', params, options, (uri, sent) => {
+    return this.#intercepted('resources/subscribe', params, options, (uri, sent) => {
       const topic = { uri, headers: sent.options.headers, context: session.contextThatMatters(sent.caller) };
       // Held before this request's own watch ends, so that the server sees no break.
       const inPlace$ = session.watch(topic).pipe(
         filter(Boolean),
-        tap(() => this.hold(topic)),
+        tap(() => this.#hold(topic)),
       );
       return session.perform(sent, () => inPlace$);
     });
@@ -65,13 +65,13 @@ export class Resources {
 
   unsubscribe(params: ReadResourceRequest, options: RequestOptions): Observable<void> {
     const { session } = this.requester;
-    return this.intercepted('resources/unsubscribe', params, options, (uri, sent) => {
-      this.held.get(uri)?.unsubscribe();
+    return this.#intercepted('resources/unsubscribe', params, options, (uri, sent) => {
+      this.#held.get(uri)?.unsubscribe();
       return session.isConnected ? session.perform(sent, ({ dialect }) => dialect.unwatched(uri)) : of(undefined);
     });
   }
 
-  private intercepted(
+  #intercepted(
     method: string,
     params: ReadResourceRequest,
     options: RequestOptions,
@@ -83,12 +83,12 @@ export class Resources {
     });
   }
 
-  private hold(topic: ResourceTopic): void {
+  #hold(topic: ResourceTopic): void {
     const { uri } = topic;
-    if (this.held.has(uri)) return;
+    if (this.#held.has(uri)) return;
     const { session } = this.requester;
-    const holding = new Subscription(() => this.held.delete(uri));
-    this.held.set(uri, holding);
+    const holding = new Subscription(() => this.#held.delete(uri));
+    this.#held.set(uri, holding);
     holding.add(
       session.watch(topic).subscribe({
         error(error: McpError) {
@@ -99,7 +99,7 @@ export class Resources {
     );
   }
 
-  private follow(topic: ResourceTopic, reader: AsyncContext): Observable<ReadResourceResult> {
+  #follow(topic: ResourceTopic, reader: AsyncContext): Observable<ReadResourceResult> {
     const { uri } = topic;
     const options = { fresh: true, context: reader.given };
     return live(this.requester.session, {

@@ -20,8 +20,8 @@ const CACHEABLE = new Set([...INVALIDATES.values()].flat());
 /** Keeps results for as long as their `ttlMs` allows. As text, so that callers cannot change each other's copies. */
 export class ResultCache implements Memory {
   /** Least recently used first. */
-  private readonly entries = new Map<string, { method: string; json: string; expires: number }>();
-  private chars = 0;
+  readonly #entries = new Map<string, { method: string; json: string; expires: number }>();
+  #chars = 0;
   /** A result that was on its way during an invalidation may be stale already. */
   private generation = 0;
 
@@ -34,16 +34,16 @@ export class ResultCache implements Memory {
   through(request: Call, fresh: boolean | undefined, fetch$: Observable<unknown>): Observable<unknown> {
     return defer(() => {
       const key = keyOf(request);
-      const entry = this.entries.get(key);
+      const entry = this.#entries.get(key);
       if (entry && !fresh && performance.now() < entry.expires) {
-        this.entries.delete(key);
-        this.entries.set(key, entry);
+        this.#entries.delete(key);
+        this.#entries.set(key, entry);
         return of(JSON.parse(entry.json) as unknown);
       }
       // Even if the server refuses now, what it said before no longer holds.
-      this.remove(key);
+      this.#remove(key);
       const { generation } = this;
-      return fetch$.pipe(tap((result) => generation === this.generation && this.store(key, request.method, result)));
+      return fetch$.pipe(tap((result) => generation === this.generation && this.#store(key, request.method, result)));
     });
   }
 
@@ -53,36 +53,36 @@ export class ResultCache implements Memory {
   }
 
   holds(method: string): boolean {
-    return [...this.entries].some(([, entry]) => entry.method === method);
+    return [...this.#entries].some(([, entry]) => entry.method === method);
   }
 
   drop(methods: string[]): void {
     this.generation++;
-    for (const [key, { method }] of this.entries) if (methods.includes(method)) this.remove(key);
+    for (const [key, { method }] of this.#entries) if (methods.includes(method)) this.#remove(key);
   }
 
   forget(): void {
-    this.entries.clear();
-    this.chars = 0;
+    this.#entries.clear();
+    this.#chars = 0;
   }
 
-  private store(key: string, method: string, result: unknown): void {
-    this.remove(key);
+  #store(key: string, method: string, result: unknown): void {
+    this.#remove(key);
     if (!isObject(result) || typeof result.ttlMs !== 'number' || !(result.ttlMs > 0)) return;
     if (result.cacheScope !== 'public' && this.session.credentialsVary) return;
     const json = JSON.stringify(result);
     if (json.length > MOST_CHARS / 2) return;
-    this.entries.set(key, { method, json, expires: performance.now() + Math.min(result.ttlMs, LONGEST_TTL) });
-    this.chars += json.length;
-    for (const oldest of this.entries.keys()) {
-      if (this.entries.size <= MOST_ENTRIES && this.chars <= MOST_CHARS) break;
-      this.remove(oldest);
+    this.#entries.set(key, { method, json, expires: performance.now() + Math.min(result.ttlMs, LONGEST_TTL) });
+    this.#chars += json.length;
+    for (const oldest of this.#entries.keys()) {
+      if (this.#entries.size <= MOST_ENTRIES && this.#chars <= MOST_CHARS) break;
+      this.#remove(oldest);
     }
   }
 
-  private remove(key: string): void {
-    this.chars -= this.entries.get(key)?.json.length ?? 0;
-    this.entries.delete(key);
+  #remove(key: string): void {
+    this.#chars -= this.#entries.get(key)?.json.length ?? 0;
+    this.#entries.delete(key);
   }
 }
 

@@ -40,30 +40,30 @@ export class Handlers {
   readonly roots: Roots;
   /** The ids of the URL elicitations that the server has yet to call complete. */
   readonly openLinks = new Recent<unknown, true>(MOST_OPEN_LINKS);
-  private readonly own: QuestionHandlers | undefined;
-  private readonly appliesDefaults: boolean;
-  private readonly server: string;
+  readonly #own: QuestionHandlers | undefined;
+  readonly #appliesDefaults: boolean;
+  readonly #server: string;
 
   constructor(
     options: SessionOptions,
     private readonly reporter: Reporter,
   ) {
     const { roots, applyElicitationDefaults = true, capabilities, serverName = reporter.label } = options;
-    this.own = handlersIn(options);
-    this.appliesDefaults = applyElicitationDefaults;
-    this.server = serverName;
+    this.#own = handlersIn(options);
+    this.#appliesDefaults = applyElicitationDefaults;
+    this.#server = serverName;
     const offered = { ...(roots && { roots: { listChanged: true } }), ...capabilities };
     const extension = options.auth?.extension;
     if (extension) offered.extensions = { [extension]: {}, ...offered.extensions };
-    this.capabilities = sendable(withHandlers(offered, this.own), 'capabilities');
+    this.capabilities = sendable(withHandlers(offered, this.#own), 'capabilities');
     this.roots = new Roots(roots ?? [], Boolean(this.capabilities.roots));
   }
 
   /** Emits the result, or fails with an `McpError` that has a JSON-RPC code. */
   answer(method: string, params: JsonObject, addressee: Addressee): Observable<object> {
-    const { sampling, elicitation, urlElicitation } = { ...this.own, ...addressee.handlers };
+    const { sampling, elicitation, urlElicitation } = { ...this.#own, ...addressee.handlers };
     const run = <P, R extends object>(handler: Handler<P, R>, finish?: Finish<P, R>) =>
-      this.run(method, handler, params as P, addressee, finish);
+      this.#run(method, handler, params as P, addressee, finish);
     if (UNREADABLE in params) return refuse(method, `refuses it: ${messageOf(params[UNREADABLE])}`);
     if (method === 'ping') return of({});
     if (method === 'roots/list' && this.capabilities.roots) return of({ roots: this.roots.list() });
@@ -82,7 +82,7 @@ export class Handlers {
       if (mode !== 'form' || !elicitation) return refuse(`elicitation in the mode ${JSON.stringify(mode)}`, NO_HANDLER);
       return run(elicitation, (answer, form) =>
         answer.action === 'accept'
-          ? fittingAnswer(answer, form, this.appliesDefaults, this.reporter.report)
+          ? fittingAnswer(answer, form, this.#appliesDefaults, this.reporter.report)
           : of(answer),
       );
     }
@@ -100,14 +100,14 @@ export class Handlers {
     });
   }
 
-  private run<P, R extends object>(
+  #run<P, R extends object>(
     method: string,
     handler: Handler<P, R>,
     params: P,
     { context, request }: Addressee,
     finish?: Finish<P, R>,
   ) {
-    const about = { context: context.given, server: this.server, request: snapshot(request) };
+    const about = { context: context.given, server: this.#server, request: snapshot(request) };
     return runHandler((signal) => context.run(() => handler(snapshot(params), { signal, ...about }))).pipe(
       concatMap((result) => {
         if (!isObject(result)) throw new Error('it returned no result');

@@ -6,17 +6,17 @@ import { snapshot } from '../support/snapshot.js';
 
 /** The roots that a client offers. */
 export class Roots {
-  private readonly byUri: Map<string, Root>;
+  readonly #byUri: Map<string, Root>;
 
   constructor(
     given: readonly Root[],
     private readonly areOffered: boolean,
   ) {
-    this.byUri = new Map(given.map((root) => [checked(root).uri, sendable(root, 'root')]));
+    this.#byUri = new Map(given.map((root) => [checked(root).uri, sendable(root, 'root')]));
   }
 
   list(): Root[] {
-    return snapshot([...this.byUri.values()]);
+    return snapshot([...this.#byUri.values()]);
   }
 
   require(): void {
@@ -26,13 +26,13 @@ export class Roots {
   add(root: Root): void {
     this.require();
     const { uri } = checked(root);
-    if (this.byUri.has(uri)) throw new McpError('config', `there is a root ${uri} already`);
-    this.byUri.set(uri, sendable(root, 'root'));
+    if (this.#byUri.has(uri)) throw new McpError('config', `there is a root ${uri} already`);
+    this.#byUri.set(uri, sendable(root, 'root'));
   }
 
   remove(uri: string): void {
     this.require();
-    if (!this.byUri.delete(uri)) throw new McpError('config', `there is no root ${uri}`);
+    if (!this.#byUri.delete(uri)) throw new McpError('config', `there is no root ${uri}`);
   }
 }
 

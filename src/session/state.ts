@@ -19,16 +19,16 @@ export class SessionState {
   /** The cancellations, answers and lists that are on their way. No call waits for them, but a drain does. */
   readonly errands = new Tally();
   logLevel: LoggingLevel | undefined;
-  private firstId = 0;
-  private idsTaken = 0;
+  #firstId = 0;
+  #idsTaken = 0;
 
   nextId(): number {
-    return this.firstId + ++this.idsTaken;
+    return this.#firstId + ++this.#idsTaken;
   }
 
   /** Other processes may be using a resumed session too, so each starts its ids at a random place. */
   chooseIds(isSessionShared: boolean): void {
-    this.firstId = isSessionShared ? SHARED_IDS.first + randomBelow(SHARED_IDS.count) : 0;
+    this.#firstId = isSessionShared ? SHARED_IDS.first + randomBelow(SHARED_IDS.count) : 0;
   }
 
   remember(memory: Memory): void {

@@ -53,12 +53,12 @@ interface Load {
 export class ToolCatalog implements Memory {
   /** How often the server has said that its tools have changed. */
   changes = 0;
-  private readonly byIdentity = new Recent<string, Listing>(MOST_USERS);
-  private readonly loads = new Set<Load>();
-  private latest: Listing | undefined;
+  readonly #byIdentity = new Recent<string, Listing>(MOST_USERS);
+  readonly #loads = new Set<Load>();
+  #latest: Listing | undefined;
   /** The latest that is no user's own. It outlasts the connection, for the sake of `saveState`. */
-  private common: Listing | undefined;
-  private fromState: Listing | undefined;
+  #common: Listing | undefined;
+  #fromState: Listing | undefined;
 
   constructor(
     private readonly requester: Requester,
@@ -68,43 +68,43 @@ export class ToolCatalog implements Memory {
     state.remember(this);
     if (!savedFindings?.capabilities) return;
     // The hint lets them age, as those of a server that reports no changes do.
-    this.fromState = new Listing({ tools: savedFindings.tools ?? [], ttlMs: 0 });
-    this.common = savedFindings.tools && this.fromState;
+    this.#fromState = new Listing({ tools: savedFindings.tools ?? [], ttlMs: 0 });
+    this.#common = savedFindings.tools && this.#fromState;
   }
 
   notice(notificationMethod: string): void {
     if (notificationMethod !== 'notifications/tools/list_changed') return;
     this.changes++;
-    this.loads.clear();
-    this.fromState = undefined;
-    this.common = undefined;
+    this.#loads.clear();
+    this.#fromState = undefined;
+    this.#common = undefined;
     this.forget();
   }
 
   forget(): void {
-    this.byIdentity.clear();
-    this.latest = undefined;
+    this.#byIdentity.clear();
+    this.#latest = undefined;
   }
 
   /** Those of the saved state, until others have been listed. They shape a call, but decide nothing that cannot be undone. */
   get saved(): Listing | undefined {
-    return this.listsByItself ? this.ifCurrent(this.fromState) : undefined;
+    return this.listsByItself ? this.#ifCurrent(this.#fromState) : undefined;
   }
 
   toolsToSave(): Tool[] | undefined {
-    return this.common?.all();
+    return this.#common?.all();
   }
 
   /** The latest definitions, whichever user they were listed for. */
   get anybodys(): Listing | undefined {
-    return this.ifCurrent(this.latest);
+    return this.#ifCurrent(this.#latest);
   }
 
   /** The definitions that are known to hold for the viewer. */
   own(viewer: Viewer): Listing | undefined {
     return (
-      this.ifCurrent(this.keptFor(viewer.identity)) ??
-      (this.latest?.isPublic ? this.anybodys : undefined) ??
+      this.#ifCurrent(this.#keptFor(viewer.identity)) ??
+      (this.#latest?.isPublic ? this.anybodys : undefined) ??
       viewer.listing
     );
   }
@@ -112,14 +112,14 @@ export class ToolCatalog implements Memory {
   /** A caller's own `listTools`. */
   list(options: ListOptions): Observable<ListToolsResult> {
     return this.requester.session.forCaller(LIST_TOOLS.name, undefined, options, LIST_RULES, (call) =>
-      this.fetch(call).pipe(map(({ result }) => result)),
+      this.#fetch(call).pipe(map(({ result }) => result)),
     );
   }
 
   /** Starts a list in the viewer's name, unless anybody's is under way. Emits once that has come or failed. */
   startSurvey(viewer: Viewer): Observable<unknown> {
-    const [load = this.start(viewer)] = this.loads;
-    return this.waitFor(load, viewer);
+    const [load = this.#start(viewer)] = this.#loads;
+    return this.#waitFor(load, viewer);
   }
 
   /** While it is subscribed to, a probe takes a list along in nobody's name, so that a first call finds the definitions. */
@@ -132,47 +132,47 @@ export class ToolCatalog implements Memory {
     );
     return session.probing$.pipe(
       take(1),
-      tap(() => this.loads.size > 0 || this.start({ caller: session.newCaller(), options: {} }, isInVain$)),
+      tap(() => this.#loads.size > 0 || this.#start({ caller: session.newCaller(), options: {} }, isInVain$)),
       ignoreElements(),
     );
   }
 
   /** Emits once the list that is under way, if any, has come or failed. */
   afterSurvey(viewer: Viewer): Observable<unknown> {
-    const [load] = this.loads;
-    return load ? this.waitFor(load, viewer) : of(undefined);
+    const [load] = this.#loads;
+    return load ? this.#waitFor(load, viewer) : of(undefined);
   }
 
   /** Lists the viewer's tools, unless that has just proved pointless. Emits `undefined` if they cannot be had. */
   reload(viewer: Viewer): Observable<Listing | undefined> {
-    const identity = this.trusted(viewer.identity);
-    const kept = this.ifCurrent(this.keptFor(identity));
+    const identity = this.#trusted(viewer.identity);
+    const kept = this.#ifCurrent(this.#keptFor(identity));
     if (kept && !kept.mayBeDoubted) return of(kept);
     const isViewers = (load: Load) => load.viewer === viewer || (identity !== undefined && load.identity === identity);
-    return this.waitFor([...this.loads].find(isViewers) ?? this.start(viewer), viewer);
+    return this.#waitFor([...this.#loads].find(isViewers) ?? this.#start(viewer), viewer);
   }
 
   /** No longer than the timeout of the call that wants the list. */
-  private waitFor({ done$ }: Load, { options }: Viewer): Observable<Listing | undefined> {
+  #waitFor({ done$ }: Load, { options }: Viewer): Observable<Listing | undefined> {
     const patience = options.timeout ?? this.requester.session.settings.requestTimeout;
     return merge(done$, after(patience).pipe(map(() => undefined))).pipe(take(1));
   }
 
-  private start(viewer: Viewer, givenUp$: Observable<unknown> = NEVER): Load {
+  #start(viewer: Viewer, givenUp$: Observable<unknown> = NEVER): Load {
     const { session } = this.requester;
     const load: Load = { viewer, identity: viewer.identity, done$: new ReplaySubject(1) };
     const finish = (listing?: Listing) => {
-      this.loads.delete(load);
+      this.#loads.delete(load);
       viewer.listing = listing ?? viewer.listing;
       load.done$.next(listing);
     };
-    this.loads.add(load);
+    this.#loads.add(load);
     // Others may wait for it, so it outlasts the viewer's call, and runs on a clock of its own.
     const step = {
       caller: session.newCaller(viewer.caller.context),
       options: { headers: viewer.options.headers, fresh: true },
     };
-    const listed$ = session.carriedOn(defer(() => this.fetch(step, load)));
+    const listed$ = session.carriedOn(defer(() => this.#fetch(step, load)));
     merge(session.state.errands.hold$, listed$, givenUp$.pipe(map(() => ({ listing: undefined }))))
       .pipe(take(1))
       .subscribe({
@@ -181,7 +181,8 @@ export class ToolCatalog implements Memory {
           // The call meets whatever kept the list from being sent, and reports that itself.
           if (error?.delivery !== 'not-sent') {
             const failed = new Listing();
-            if (!this.ifCurrent(this.keptFor(load.identity))) this.keep(load.identity, failed, this.anybodys ?? failed);
+            if (!this.#ifCurrent(this.#keptFor(load.identity)))
+              this.#keep(load.identity, failed, this.anybodys ?? failed);
             session.reporter.report('background', `tools are called without their definitions: ${messageOf(error)}`);
           }
           finish();
@@ -190,7 +191,7 @@ export class ToolCatalog implements Memory {
     return load;
   }
 
-  private fetch(step: Step<ListOptions>, lister: { identity?: string } = {}) {
+  #fetch(step: Step<ListOptions>, lister: { identity?: string } = {}) {
     const { changes } = this;
     const { cursor, meta } = step.options;
     const onIdentity = (identity: string) => {
@@ -198,38 +199,38 @@ export class ToolCatalog implements Memory {
     };
     return this.requester.pages(LIST_TOOLS, { ...step, onIdentity }).pipe(
       map((listed) => {
-        const result = { ...listed, tools: listed.tools.filter((tool) => this.isUsable(tool)) };
+        const result = { ...listed, tools: listed.tools.filter((tool) => this.#isUsable(tool)) };
         // One page is not the list, and `meta` may have asked for another view of it.
         if (cursor !== undefined || meta) return { result };
-        const listing = new Listing(result, this.keptFor(lister.identity), this.latest);
-        if (changes === this.changes) this.keep(lister.identity, listing, listing);
+        const listing = new Listing(result, this.#keptFor(lister.identity), this.#latest);
+        if (changes === this.changes) this.#keep(lister.identity, listing, listing);
         return { result, listing };
       }),
     );
   }
 
-  private keep(identity: string | undefined, listing: Listing, latest: Listing): void {
-    if (identity !== undefined) this.byIdentity.set(identity, listing);
+  #keep(identity: string | undefined, listing: Listing, latest: Listing): void {
+    if (identity !== undefined) this.#byIdentity.set(identity, listing);
     const isCommon = listing.isPublic || (identity === '' && this.requester.session.credentialSource === 'fixed');
-    if (isCommon && !listing.hasFailed) this.common = listing;
-    this.latest = latest;
-    this.fromState = undefined;
+    if (isCommon && !listing.hasFailed) this.#common = listing;
+    this.#latest = latest;
+    this.#fromState = undefined;
   }
 
-  private keptFor(identity: string | undefined): Listing | undefined {
-    return this.trusted(identity) === undefined ? undefined : this.byIdentity.get(identity as string);
+  #keptFor(identity: string | undefined): Listing | undefined {
+    return this.#trusted(identity) === undefined ? undefined : this.#byIdentity.get(identity as string);
   }
 
   /** A custom transport says only once it is connected that it has credentials of its own. */
-  private trusted(identity: string | undefined): string | undefined {
+  #trusted(identity: string | undefined): string | undefined {
     return this.requester.session.credentialSource === 'unseen' ? undefined : identity;
   }
 
-  private ifCurrent(listing: Listing | undefined): Listing | undefined {
+  #ifCurrent(listing: Listing | undefined): Listing | undefined {
     return !this.listsByItself || listing?.isCurrent ? listing : undefined;
   }
 
-  private isUsable(tool: Tool): boolean {
+  #isUsable(tool: Tool): boolean {
     const { dialect, reporter } = this.requester.session;
     const fault = dialect?.mirrorsArguments && mirroringOf(tool.inputSchema).fault;
     if (fault) reporter.report('schema', `left out the tool "${tool.name}": ${fault}`);

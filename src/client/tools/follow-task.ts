@@ -44,15 +44,15 @@ export function abandonTask(requester: Requester, taskId: string, { caller, opti
 }
 
 class TaskFollower {
-  private readonly answered = new Set<string>();
-  private shown: string | undefined;
-  private ttlMs: number | undefined;
+  readonly #answered = new Set<string>();
+  #shown: string | undefined;
+  #ttlMs: number | undefined;
   /** The status at which `tasks/result` was last sent. */
-  private resultAskedAt: Task['status'] | undefined;
+  #resultAskedAt: Task['status'] | undefined;
   /** There is nothing to cancel, or no way to. */
-  private isOver = false;
+  #isOver = false;
   /** The caller has its outcome, or there will be none. Until then the server must stay. */
-  private isCollected = false;
+  #isCollected = false;
 
   constructor(
     private readonly requester: Requester,
@@ -63,34 +63,34 @@ class TaskFollower {
     const { requester, watch } = this;
     const { closing, keepAlive, reporter } = requester.session;
     const { taskId, seed, options, leftTasks } = watch;
-    const poll$ = defer(() => this.ask('tasks/get')).pipe(map((raw) => statusOf(taskId, raw, reporter.report)));
+    const poll$ = defer(() => this.#ask('tasks/get')).pipe(map((raw) => statusOf(taskId, raw, reporter.report)));
     const outcome$ = defer(() =>
-      pollStatus(poll$, seed && { ...statusOf(taskId, seed, reporter.report), isBare: true }, this.news()),
+      pollStatus(poll$, seed && { ...statusOf(taskId, seed, reporter.report), isBare: true }, this.#news()),
     ).pipe(
-      tap(({ task }) => this.show(task)),
-      mergeMap((status) => this.react(status)),
+      tap(({ task }) => this.#show(task)),
+      mergeMap((status) => this.#react(status)),
     );
     return merge(keepAlive.hold$, closing.stream$.pipe(map(raise)), outcome$).pipe(
       take(1),
       tap(() => {
-        this.isOver = true;
-        this.isCollected = true;
+        this.#isOver = true;
+        this.#isCollected = true;
       }),
       catchError((error: McpError) => {
         // A task that is only out of reach is left for `watchTask`.
-        this.isOver ||= error.transient || error.kind === 'closed';
-        this.isCollected = error.kind === 'remote' && !error.transient;
-        throw this.explain(error);
+        this.#isOver ||= error.transient || error.kind === 'closed';
+        this.#isCollected = error.kind === 'remote' && !error.transient;
+        throw this.#explain(error);
       }),
       finalize(() => {
-        if (!this.isCollected && options.detach) return leftTasks.leave(taskId, this.ttlMs);
+        if (!this.#isCollected && options.detach) return leftTasks.leave(taskId, this.#ttlMs);
         leftTasks.forget(taskId);
-        if (!this.isOver) abandonTask(requester, taskId, watch);
+        if (!this.#isOver) abandonTask(requester, taskId, watch);
       }),
     );
   }
 
-  private news(): News {
+  #news(): News {
     const { session } = this.requester;
     const { taskId, options, caller } = this.watch;
     const statuses$ = session.state.notifications.stream$.pipe(
@@ -102,45 +102,45 @@ class TaskFollower {
     return { statuses$, arePromised$: flowing$.pipe(catchError(() => of(false))) };
   }
 
-  private show(task: Task): void {
+  #show(task: Task): void {
     const summary = `${task.status} ${task.statusMessage}`;
-    this.isOver = !isRunning(task);
-    this.ttlMs = task.ttlMs ?? undefined;
-    if (summary !== this.shown) this.watch.onStatus?.(snapshot(task));
-    this.shown = summary;
+    this.#isOver = !isRunning(task);
+    this.#ttlMs = task.ttlMs ?? undefined;
+    if (summary !== this.#shown) this.watch.onStatus?.(snapshot(task));
+    this.#shown = summary;
   }
 
   /** Emits the task's result, if this status leads to it. */
-  private react({ task, raw, isBare }: Status): Observable<unknown> {
+  #react({ task, raw, isBare }: Status): Observable<unknown> {
     const hasEnded = !isRunning(task);
     if (hasEnded && raw.result != null) return of(raw.result);
     if (hasEnded && raw.error != null) throw remoteError(raw.error);
     if (task.status === 'cancelled') throw ended(task);
     if (isBare && task.status !== 'working') return EMPTY;
-    if (!hasEnded && isObject(raw.inputRequests)) return this.answer(raw.inputRequests);
-    if (task.status !== 'working' && raw.resultType === undefined) return this.awaitResult(task);
+    if (!hasEnded && isObject(raw.inputRequests)) return this.#answer(raw.inputRequests);
+    if (task.status !== 'working' && raw.resultType === undefined) return this.#awaitResult(task);
     if (hasEnded) throw ended(task);
     return EMPTY;
   }
 
   /** Polls repeat a question until the server has taken in the answer, so each is asked once. */
-  private answer(requests: JsonObject): Observable<never> {
-    const unanswered = filterFields(requests, (_request, key) => !this.answered.has(key));
+  #answer(requests: JsonObject): Observable<never> {
+    const unanswered = filterFields(requests, (_request, key) => !this.#answered.has(key));
     const keys = Object.keys(unanswered);
     if (keys.length === 0) return EMPTY;
-    for (const key of keys) this.answered.add(key);
+    for (const key of keys) this.#answered.add(key);
     return this.requester.session.handlers.answerAll(unanswered, this.watch.caller).pipe(
-      concatMap((inputResponses) => this.ask('tasks/update', { inputResponses })),
+      concatMap((inputResponses) => this.#ask('tasks/update', { inputResponses })),
       ignoreElements(),
     );
   }
 
   /** `tasks/result` blocks until the task ends, and the server asks its questions on the way. */
-  private awaitResult(task: Task): Observable<unknown> {
+  #awaitResult(task: Task): Observable<unknown> {
     // The blocking one has no timeout and may have died unseen, so it is not relied on once the task has ended.
-    if (this.resultAskedAt === task.status) return EMPTY;
-    this.resultAskedAt = task.status;
-    return this.ask('tasks/result', {}, task.status === 'input_required').pipe(
+    if (this.#resultAskedAt === task.status) return EMPTY;
+    this.#resultAskedAt = task.status;
+    return this.#ask('tasks/result', {}, task.status === 'input_required').pipe(
       catchError((error: McpError) => {
         throw task.status === 'failed' && task.statusMessage && error.kind === 'remote'
           ? amend(error, { message: `${error.message}: ${task.statusMessage}` })
@@ -149,22 +149,22 @@ class TaskFollower {
     );
   }
 
-  private ask(method: string, params?: JsonObject, longLived = false): Observable<unknown> {
+  #ask(method: string, params?: JsonObject, longLived = false): Observable<unknown> {
     const { taskId, options, caller } = this.watch;
     const { headers, meta } = options;
     const sent = { headers, meta, retry: options.retry, timeout: longLived ? Infinity : options.timeout };
     return this.requester
       .step(customMethod(method), { taskId, ...params }, { caller, options: sent, longLived })
-      .pipe(retry({ delay: (error: McpError, attempt) => this.sitOut(error, attempt) }));
+      .pipe(retry({ delay: (error: McpError, attempt) => this.#sitOut(error, attempt) }));
   }
 
   /** Emits when a request that failed is due again. */
-  private sitOut(error: McpError, attempt: number): Observable<unknown> {
-    if (!error.transient || this.shown === undefined || attempt > OUTAGE.tries) throw error;
+  #sitOut(error: McpError, attempt: number): Observable<unknown> {
+    if (!error.transient || this.#shown === undefined || attempt > OUTAGE.tries) throw error;
     return afterOutage(this.requester.session.status$, backoffDelay(OUTAGE, attempt, error), error);
   }
 
-  private explain(error: McpError): McpError {
+  #explain(error: McpError): McpError {
     const { taskId } = this.watch;
     // Whatever became of the last poll, the tool itself has started.
     const outcome = amend(error, { delivery: 'unknown', data: error.data ?? { taskId } });

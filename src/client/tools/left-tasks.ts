@@ -7,7 +7,7 @@ const LONGEST = 24 * 3600 * 1000;
 
 /** Detached tasks that nobody follows. Each counts as a use of the server, which must not be stopped under it. */
 export class LeftTasks {
-  private readonly uses = new Map<string, Subscription>();
+  readonly #uses = new Map<string, Subscription>();
 
   constructor(private readonly session: McpClientSession) {}
 
@@ -15,11 +15,11 @@ export class LeftTasks {
   leave(taskId: string, ttlMs = LONGEST): void {
     this.forget(taskId);
     const use = this.session.use$.pipe(takeUntil(after(ttlMs))).subscribe();
-    this.uses.set(taskId, use);
-    use.add(() => this.uses.delete(taskId));
+    this.#uses.set(taskId, use);
+    use.add(() => this.#uses.delete(taskId));
   }
 
   forget(taskId: string): void {
-    this.uses.get(taskId)?.unsubscribe();
+    this.#uses.get(taskId)?.unsubscribe();
   }
 }

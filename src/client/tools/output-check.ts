@@ -15,7 +15,7 @@ const unusableSchemas = new WeakSet<object>();
 /** Holds a tool's `structuredContent` to the schema that the tool has for its caller. */
 export class OutputCheck {
   /** Tools that a new list did not hold either. */
-  private readonly unlisted = new Recent<string, true>(MOST_UNLISTED);
+  readonly #unlisted = new Recent<string, true>(MOST_UNLISTED);
 
   constructor(
     private readonly catalog: ToolCatalog,
@@ -26,10 +26,10 @@ export class OutputCheck {
   /** False for most results, which can then be handed over at once. */
   applies(viewer: Viewer, name: string, result: CallToolResult): boolean {
     if (!this.catalog.listsByItself) return false;
-    const listing = this.listingFor(viewer);
+    const listing = this.#listingFor(viewer);
     const tool = listing?.get(name);
     if (result.structuredContent !== undefined)
-      return tool ? tool.outputSchema !== undefined : !listing || !this.unlisted.has(name);
+      return tool ? tool.outputSchema !== undefined : !listing || !this.#unlisted.has(name);
     if (tool?.outputSchema)
       this.report('schema', `the tool "${name}" has an outputSchema, but returned no structuredContent`);
     return false;
@@ -38,26 +38,26 @@ export class OutputCheck {
   /** Why the value does not fit, if it does not. */
   async faultIn(viewer: Viewer, name: string, value: unknown): Promise<string | undefined> {
     const reload = () => firstValueFrom(this.catalog.reload(viewer));
-    const listing = this.listingFor(viewer) ?? (await reload());
+    const listing = this.#listingFor(viewer) ?? (await reload());
     const isOwn = listing === this.catalog.own(viewer);
     const tool = listing?.get(name);
-    const fault = tool && (await this.faultOf(tool, value));
-    if (tool ? !fault : !listing || this.unlisted.has(name)) return undefined;
+    const fault = tool && (await this.#faultOf(tool, value));
+    if (tool ? !fault : !listing || this.#unlisted.has(name)) return undefined;
 
     // The tool may have been changed or added since it was listed.
     const latest = (await reload())?.get(name);
-    if (latest) return this.faultOf(latest, value);
-    if (!tool) this.unlisted.set(name, true);
+    if (latest) return this.#faultOf(latest, value);
+    if (!tool) this.#unlisted.set(name, true);
     return isOwn ? fault : undefined;
   }
 
   /** A saved definition may let a result pass, but never fail it. So may anybody's, where users cannot be told apart. */
-  private listingFor(viewer: Viewer): Listing | undefined {
+  #listingFor(viewer: Viewer): Listing | undefined {
     const { catalog } = this;
     return catalog.own(viewer) ?? (viewer.identity === undefined ? catalog.anybodys : undefined) ?? catalog.saved;
   }
 
-  private async faultOf({ name, outputSchema }: Tool, value: unknown): Promise<string | undefined> {
+  async #faultOf({ name, outputSchema }: Tool, value: unknown): Promise<string | undefined> {
     if (!outputSchema || unusableSchemas.has(outputSchema)) return undefined;
     let validate = this.validator && acceptingLongIntegers(this.validator);
     try {

@@ -27,27 +27,27 @@ type Interim = (event: ToolEvent) => void;
 
 /** A tool call from end to end: the interceptors, the request, the task it may become, and the check of its output. */
 export class ToolCaller {
-  private readonly outputCheck: OutputCheck;
-  private readonly leftTasks: LeftTasks;
-  private readonly challenges: LateChallenges;
+  readonly #outputCheck: OutputCheck;
+  readonly #leftTasks: LeftTasks;
+  readonly #challenges: LateChallenges;
 
   constructor(
     private readonly requester: Requester,
     private readonly catalog: ToolCatalog,
     validator: JsonSchemaValidator | undefined,
   ) {
-    this.outputCheck = new OutputCheck(catalog, validator, requester.session.reporter.report);
-    this.leftTasks = new LeftTasks(requester.session);
-    this.challenges = new LateChallenges(requester.session);
+    this.#outputCheck = new OutputCheck(catalog, validator, requester.session.reporter.report);
+    this.#leftTasks = new LeftTasks(requester.session);
+    this.#challenges = new LateChallenges(requester.session);
   }
 
   call(request: CallToolRequest, options: CallToolOptions): Observable<CallToolResult> {
-    return this.requester.session.forCaller(CALL_TOOL.name, request, options, TOOL_RULES, (call) => this.run(call));
+    return this.requester.session.forCaller(CALL_TOOL.name, request, options, TOOL_RULES, (call) => this.#run(call));
   }
 
   stream(request: CallToolRequest, options: CallToolOptions): Observable<ToolEvent> {
     return this.requester.session.forCaller(CALL_TOOL.name, request, options, TOOL_RULES, (call) =>
-      eventsThenResult((emit: Interim) => this.run(call, emit)),
+      eventsThenResult((emit: Interim) => this.#run(call, emit)),
     );
   }
 
@@ -57,8 +57,8 @@ export class ToolCaller {
       call.options.detach ??= true;
       const result = (emit: Interim) =>
         new Observable<CallToolResult>((subscriber) =>
-          this.follow(call, { taskId }, false, emit).subscribe({
-            next: (raw) => this.deliver(call, undefined, raw, subscriber),
+          this.#follow(call, { taskId }, false, emit).subscribe({
+            next: (raw) => this.#deliver(call, undefined, raw, subscriber),
             error: (error) => subscriber.error(error),
           }),
         );
@@ -68,10 +68,10 @@ export class ToolCaller {
 
   cancelTask(taskId: string, options?: RequestOptions): Observable<void> {
     const cancelled$ = this.requester.request(customMethod('tasks/cancel'), { taskId }, options);
-    return cancelled$.pipe(map(() => this.leftTasks.forget(taskId)));
+    return cancelled$.pipe(map(() => this.#leftTasks.forget(taskId)));
   }
 
-  private run(call: ToolCall, onInterim?: Interim): Observable<CallToolResult> {
+  #run(call: ToolCall, onInterim?: Interim): Observable<CallToolResult> {
     const { requester, catalog } = this;
     checkValue('request', call.params, NAMED_REQUEST);
     // Begun first, so that an interceptor that lets one request through at a time does not hold it behind the call.
@@ -81,23 +81,23 @@ export class ToolCaller {
     return new Observable((subscriber) => {
       /** Stays unset if an interceptor answers by itself. */
       let request: ToolRequest | undefined;
-      const wishes = this.wishesOf(call, subscriber, onInterim);
+      const wishes = this.#wishesOf(call, subscriber, onInterim);
       const raw$ = requester.intercept(call, (sent) => {
         request = new ToolRequest(sent, wishes, requester, catalog);
         return request.send();
       });
-      const deliver = (raw: unknown) => this.deliver(call, request, raw, subscriber);
+      const deliver = (raw: unknown) => this.#deliver(call, request, raw, subscriber);
       const error = (thrown: unknown) => subscriber.error(thrown);
       const followOrDeliver = (raw: unknown) => {
         const task = taskIn(raw);
-        if (task) subscriber.add(this.follow(call, task, true, onInterim).subscribe({ next: deliver, error }));
+        if (task) subscriber.add(this.#follow(call, task, true, onInterim).subscribe({ next: deliver, error }));
         else deliver(raw);
       };
       return raw$.subscribe({ next: followOrDeliver, error });
     });
   }
 
-  private wishesOf(call: ToolCall, lifetime: Subscriber<CallToolResult>, onInterim: Interim | undefined): Wishes {
+  #wishesOf(call: ToolCall, lifetime: Subscriber<CallToolResult>, onInterim: Interim | undefined): Wishes {
     const { requester } = this;
     const onProgress = (notification: McpNotification) => {
       const step = progressIn(notification);
@@ -118,24 +118,19 @@ export class ToolCaller {
     };
   }
 
-  private follow(
-    { caller, options }: ToolCall,
-    task: JsonObject,
-    isNew: boolean,
-    onInterim?: Interim,
-  ): Observable<unknown> {
+  #follow({ caller, options }: ToolCall, task: JsonObject, isNew: boolean, onInterim?: Interim): Observable<unknown> {
     const onStatus = onInterim && ((status: Task) => onInterim({ type: 'status', task: status }));
     return followTask(this.requester, {
       taskId: String(task.taskId),
       seed: isNew ? task : undefined,
       caller,
       options,
-      leftTasks: this.leftTasks,
+      leftTasks: this.#leftTasks,
       onStatus,
     });
   }
 
-  private deliver(
+  #deliver(
     call: ToolCall,
     request: ToolRequest | undefined,
     raw: unknown,
@@ -152,8 +147,8 @@ export class ToolCaller {
     if (result.structuredContent === null && dialect && !allowsAnyStructuredContent(dialect.server.protocolVersion))
       delete result.structuredContent;
     const checked =
-      !result.isError && request && this.outputCheck.applies(request, request.name, result) ? request : undefined;
-    const authorized$ = this.challenges.meet(call, result, request?.madeAt ?? Date.now());
+      !result.isError && request && this.#outputCheck.applies(request, request.name, result) ? request : undefined;
+    const authorized$ = this.#challenges.meet(call, result, request?.madeAt ?? Date.now());
     if (!authorized$ && !checked && (result.isError || !call.options.outputSchema)) {
       subscriber.next(result);
       return subscriber.complete();
@@ -163,12 +158,12 @@ export class ToolCaller {
         ? reporter.explain(error, describeRequest({ ...call, method: CALL_TOOL.name }))
         : error;
     };
-    const outcome$ = authorized$ ?? defer(() => this.check(result, checked, call.options));
+    const outcome$ = authorized$ ?? defer(() => this.#check(result, checked, call.options));
     outcome$.pipe(catchError(explain)).subscribe(subscriber);
   }
 
-  private async check(result: CallToolResult, request: ToolRequest | undefined, { outputSchema }: CallToolOptions) {
-    const fault = request && (await this.outputCheck.faultIn(request, request.name, result.structuredContent));
+  async #check(result: CallToolResult, request: ToolRequest | undefined, { outputSchema }: CallToolOptions) {
+    const fault = request && (await this.#outputCheck.faultIn(request, request.name, result.structuredContent));
     if (fault) throw misfit("the tool's outputSchema", fault, result);
     return outputSchema ? parseOutput(outputSchema, result) : result;
   }

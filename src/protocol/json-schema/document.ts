@@ -14,69 +14,69 @@ export class SchemaDocument {
   /** Drafts 4 to 7, in which a `$ref` hides the keywords beside it. */
   readonly isDraft: boolean;
   hasPatterns = false;
-  private readonly named = new Map<string, JsonObject>();
-  private readonly bases = new Map<JsonObject, string>();
-  private readonly targets = new Map<string, unknown>();
+  readonly #named = new Map<string, JsonObject>();
+  readonly #bases = new Map<JsonObject, string>();
+  readonly #targets = new Map<string, unknown>();
 
   constructor(root: JsonObject) {
     const dialect = asText(root.$schema ?? '2020-12');
     this.isDraft = /draft-0[467]/.test(dialect);
     if (!this.isDraft && !/2020-12|2019-09|json-schema\.org\/schema/.test(dialect))
       throw new Error(`the dialect ${dialect} is not supported`);
-    this.named.set(ROOT, root);
-    this.index(root, ROOT);
+    this.#named.set(ROOT, root);
+    this.#index(root, ROOT);
     // The loop also reaches the schemas that it adds.
-    for (const [schema, base] of this.bases) this.indexTarget(schema.$ref, base);
+    for (const [schema, base] of this.#bases) this.#indexTarget(schema.$ref, base);
   }
 
   baseOf(schema: JsonObject): string {
-    return this.bases.get(schema) ?? ROOT;
+    return this.#bases.get(schema) ?? ROOT;
   }
 
   /** What the references of `schema` lead to. `entered` has the bases passed on the way here, the outermost first. */
   referencedBy(schema: JsonObject, entered: string[]): unknown[] {
     return REFERENCES.filter(([keyword]) => typeof schema[keyword] === 'string').map(([keyword, anchor]) => {
       const reference = schema[keyword] as string;
-      const target = this.resolve(reference, this.baseOf(schema));
+      const target = this.#resolve(reference, this.baseOf(schema));
       const mark = anchor && isObject(target) && target[anchor];
       if (!mark) return target;
       const fragment = /#.+/.exec(reference)?.[0] ?? '';
-      const candidates = entered.map((base) => this.named.get(base + fragment));
+      const candidates = entered.map((base) => this.#named.get(base + fragment));
       return candidates.find((each) => each?.[anchor] === mark) ?? target;
     });
   }
 
-  private index(schema: JsonObject, base: string): void {
+  #index(schema: JsonObject, base: string): void {
     const id = this.isDraft && schema.$ref ? undefined : (schema.$id ?? (this.isDraft && schema.id));
     if (typeof id === 'string') {
       const { href } = new URL(id, base);
-      this.named.set(href.replace(/#$/, ''), schema);
+      this.#named.set(href.replace(/#$/, ''), schema);
       base = href.replace(/#.*/, '');
     }
     for (const anchor of [schema.$anchor, schema.$dynamicAnchor])
-      if (typeof anchor === 'string') this.named.set(`${base}#${anchor}`, schema);
-    this.bases.set(schema, base);
+      if (typeof anchor === 'string') this.#named.set(`${base}#${anchor}`, schema);
+    this.#bases.set(schema, base);
     this.hasPatterns ||= 'pattern' in schema || 'patternProperties' in schema;
-    eachSubschema(schema, (child) => this.index(child, base));
+    eachSubschema(schema, (child) => this.#index(child, base));
   }
 
   /** What stands under an unknown keyword, such as OpenAPI's `components`, is a schema once a reference leads there. */
-  private indexTarget(reference: unknown, base: string): void {
+  #indexTarget(reference: unknown, base: string): void {
     if (typeof reference !== 'string' || !URL.canParse(reference, base)) return;
     const { href } = new URL(reference, base);
-    const target = this.find(href);
-    if (isObject(target) && !this.bases.has(target)) this.index(target, href.replace(/#.*/, ''));
+    const target = this.#find(href);
+    if (isObject(target) && !this.#bases.has(target)) this.#index(target, href.replace(/#.*/, ''));
   }
 
-  private resolve(reference: string, base: string): unknown {
-    const target = remembered(this.targets, `${base} ${reference}`, () => this.find(new URL(reference, base).href));
+  #resolve(reference: string, base: string): unknown {
+    const target = remembered(this.#targets, `${base} ${reference}`, () => this.#find(new URL(reference, base).href));
     if (target === undefined) throw new Error(`the $ref ${reference} is not within the schema`);
     return target;
   }
 
-  private find(href: string): unknown {
+  #find(href: string): unknown {
     const [name, pointer = ''] = href.replace(/#$/, '').split(/#(?=\/)/) as [string, string?];
     const steps = pointerOf(`#${pointer}`);
-    return steps && valueAt(this.named.get(name), steps);
+    return steps && valueAt(this.#named.get(name), steps);
   }
 }

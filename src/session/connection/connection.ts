@@ -18,9 +18,9 @@ export class Connection {
   readonly isResumed: boolean;
   /** Its session came from a saved state or has gone into one, so another process may be using it. */
   isShared: boolean;
-  private readonly pingTimeout: number;
+  readonly #pingTimeout: number;
   /** The ping that all failed requests wait for. It is kept once it has been refused. */
-  private inquiry$: Observable<McpError | undefined> | undefined;
+  #inquiry$: Observable<McpError | undefined> | undefined;
 
   constructor(
     { channel, dialect, inbox, isResumed = false }: Agreement,
@@ -39,10 +39,10 @@ export class Connection {
       channel.resources.add(
         channel.carriedOn(NEVER, CUT_OFF$).subscribe({ error: (cause: McpError) => channel.close(cause) }),
       );
-    this.pingTimeout = requestTimeout === Infinity ? heartbeatInterval || 30_000 : requestTimeout;
+    this.#pingTimeout = requestTimeout === Infinity ? heartbeatInterval || 30_000 : requestTimeout;
     const pulse: Pulse = {
       received: () => channel.received,
-      ping: () => this.ping().pipe(map((error) => error && this.judgeHeartbeat(error))),
+      ping: () => this.#ping().pipe(map((error) => error && this.#judgeHeartbeat(error))),
       noteWork() {
         const work = channel.requests.filter(({ handler }) => !handler.longLived);
         return () => work.some(({ isSettled }) => !isSettled) || inbox.serverRequests.areOpen;
@@ -82,10 +82,10 @@ export class Connection {
     const error = this.dialect.interpret(failure);
     if (shows(error, 'opaque')) this.channel.doubts$.next();
     if (this.isUnconfirmed && refutesSavedState(error)) this.channel.closeWhenDone(error);
-    if (!this.doubts(error) || error.delivery === 'not-sent' || (error.delivery === 'rejected' && error.transient))
+    if (!this.#doubts(error) || error.delivery === 'not-sent' || (error.delivery === 'rejected' && error.transient))
       return of(error);
     if (this.isUnconfirmed && !this.isUsable && error.delivery === 'rejected') return of(error);
-    const refusal$ = method === 'ping' ? of(error) : this.inquire(error, headers, caller);
+    const refusal$ = method === 'ping' ? of(error) : this.#inquire(error, headers, caller);
     return refusal$.pipe(
       map((refusal) => {
         if (refusal || shows(error, 'lost-session'))
@@ -97,39 +97,39 @@ export class Connection {
   }
 
   /** Until a saved state is confirmed, even a refusal in a handler's form may be that of a server which has changed. */
-  private doubts(error: McpError): boolean {
+  #doubts(error: McpError): boolean {
     return castsDoubt(error) || (this.isUnconfirmed && error.status === 400 && error.delivery === undefined);
   }
 
-  private inquire(error: McpError, headers: Intent['headers'], { context }: Caller): Observable<McpError | undefined> {
+  #inquire(error: McpError, headers: Intent['headers'], { context }: Caller): Observable<McpError | undefined> {
     // A server of the other era may refuse the ping for not knowing it, in words of its own.
     const isSameStatus = ({ status }: McpError) =>
       error.delivery === 'rejected' && status !== undefined && status === error.status;
-    const isRefusal = (answer: McpError) => this.doubts(answer) || (isSameStatus(answer) && answer.kind !== 'auth');
+    const isRefusal = (answer: McpError) => this.#doubts(answer) || (isSameStatus(answer) && answer.kind !== 'auth');
     let isRefused = false;
-    this.inquiry$ ??= this.ping(headers, this.channel.newCaller(context)).pipe(
+    this.#inquiry$ ??= this.#ping(headers, this.channel.newCaller(context)).pipe(
       map((answer) => (answer && answer.delivery !== 'not-sent' && isRefusal(answer) ? answer : undefined)),
       tap((refusal) => {
         isRefused = refusal !== undefined;
       }),
       finalize(() => {
-        if (!isRefused) this.inquiry$ = undefined;
+        if (!isRefused) this.#inquiry$ = undefined;
       }),
       shareReplay(1),
     );
-    return this.inquiry$;
+    return this.#inquiry$;
   }
 
   /** Emits the error, or `undefined` for a result. */
-  private ping(headers?: Intent['headers'], caller?: Caller): Observable<McpError | undefined> {
-    return ask(this.channel, this.dialect.frame({ method: 'ping', headers }), this.pingTimeout, caller).pipe(
+  #ping(headers?: Intent['headers'], caller?: Caller): Observable<McpError | undefined> {
+    return ask(this.channel, this.dialect.frame({ method: 'ping', headers }), this.#pingTimeout, caller).pipe(
       map(() => undefined),
       catchError((error: McpError) => of(error)),
     );
   }
 
   /** Returns the error if it was no reply at all. */
-  private judgeHeartbeat(error: McpError): McpError | undefined {
+  #judgeHeartbeat(error: McpError): McpError | undefined {
     if (namesLoss(error)) this.channel.closeWhenDone(error);
     return error.kind === 'timeout' || (error.kind === 'transport' && error.status === undefined) ? error : undefined;
   }

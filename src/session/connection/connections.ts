@@ -55,13 +55,13 @@ export class Connections {
   /** While idle: the pause after which it tries again for those who watch. */
   rest = Subscription.EMPTY;
 
-  private readonly queue = new Set<QueuedRequest>();
-  private running = Subscription.EMPTY;
-  private shown: McpStatus = { state: 'disconnected' };
+  readonly #queue = new Set<QueuedRequest>();
+  #running = Subscription.EMPTY;
+  #shown: McpStatus = { state: 'disconnected' };
   /** The caller in whose name the last connection was opened, if it took one. */
-  private lender: Lender | undefined;
+  #lender: Lender | undefined;
 
-  private isPausing = false;
+  #isPausing = false;
   /** Settles once the connection that was suspended is gone. Its process may hold a port or a lock until then. */
   private released: Promise<unknown> | undefined;
 
@@ -72,30 +72,30 @@ export class Connections {
   }
 
   get wasOpenedForCaller(): boolean {
-    return this.lender !== undefined;
+    return this.#lender !== undefined;
   }
 
   /** The connection to send on now. There is none for a newcomer while others are still queued. */
   get current(): Connection | undefined {
-    return this.phase === 'connected' && this.queue.size === 0 ? this.latest : undefined;
+    return this.phase === 'connected' && this.#queue.size === 0 ? this.latest : undefined;
   }
 
   /** Returns the way to leave the queue. */
   enqueue(request: QueuedRequest): () => void {
     if (this.phase === 'closed') request.fail(closedError('not-sent'));
-    else if (this.queue.size >= LIMITS.queuedRequests) request.fail(passingFault(QUEUE_IS_FULL, 'not-sent'));
+    else if (this.#queue.size >= LIMITS.queuedRequests) request.fail(passingFault(QUEUE_IS_FULL, 'not-sent'));
     else {
-      this.queue.add(request);
+      this.#queue.add(request);
       this.isWanted.next(true);
-      if (this.phase === 'idle') this.start();
+      if (this.phase === 'idle') this.#start();
     }
-    return () => this.dequeue(request);
+    return () => this.#dequeue(request);
   }
 
   /** Resolves once every connection is closed. */
   close(): Promise<unknown> {
     this.phase = 'closed';
-    this.running.unsubscribe();
+    this.#running.unsubscribe();
     this.rest.unsubscribe();
     return this.parts.negotiator.close(closedError('unknown'));
   }
@@ -104,17 +104,17 @@ export class Connections {
   suspend(): void {
     if (this.phase !== 'connected') return;
     if (this.latest?.isShared) this.latest.channel.transport.session?.keep();
-    this.running.unsubscribe();
+    this.#running.unsubscribe();
     this.released = this.parts.negotiator.close(closedError('unknown'));
-    this.leave('idle');
+    this.#leave('idle');
     this.show({ state: 'disconnected' });
   }
 
   /** Ends a pause between two tries, and starts their count anew. */
   hurry(): void {
-    if (!this.isPausing || this.phase === 'closed') return;
-    this.running.unsubscribe();
-    this.start(this.phase);
+    if (!this.#isPausing || this.phase === 'closed') return;
+    this.#running.unsubscribe();
+    this.#start(this.phase);
   }
 
   completeStreams(): void {
@@ -124,59 +124,59 @@ export class Connections {
   }
 
   /** Without an argument it shows the same again, for a login that has begun or ended. */
-  show(status = this.shown): void {
-    this.shown = status;
+  show(status = this.#shown): void {
+    this.#shown = status;
     this.status.next(
       this.parts.logins.areOpen && this.phase !== 'closed' ? { ...status, awaitingLogin: true } : status,
     );
   }
 
-  private start(phase: Connections['phase'] = 'starting'): void {
+  #start(phase: Connections['phase'] = 'starting'): void {
     const { settings, clientContext } = this.parts;
     this.phase = phase;
-    this.isPausing = false;
+    this.#isPausing = false;
     this.cause = undefined;
     this.rest.unsubscribe();
     const open = (patience: number) =>
       carriedOn(
         clientContext,
-        defer(() => this.tryOnce(patience)),
+        defer(() => this.#tryOnce(patience)),
       );
     const events$ = keepConnected(open, this.isWanted.latest$, settings);
-    this.running = clientContext.run(() =>
+    this.#running = clientContext.run(() =>
       events$.subscribe({
-        next: (event) => ('connection' in event ? this.connected(event.connection) : this.pausing(event.pause)),
-        error: (error: McpError) => this.giveUp(error),
+        next: (event) => ('connection' in event ? this.#connected(event.connection) : this.#pausing(event.pause)),
+        error: (error: McpError) => this.#giveUp(error),
       }),
     );
     this.show({ state: 'connecting', attempt: 1, delay: 0 });
   }
 
-  private tryOnce(patience: number): Observable<Connection> {
+  #tryOnce(patience: number): Observable<Connection> {
     const { saved, reporter } = this.parts;
     const { released } = this;
     const isFirst = this.latest === undefined;
-    this.isPausing = false;
+    this.#isPausing = false;
     this.released = undefined;
     if (isFirst && saved.fault) reporter.report('negotiation', `the saved state ${saved.fault}`);
     const opened$ = defer(() =>
-      this.open(patience, isFirst && saved.findings?.needsCaller ? this.nextLender() : undefined),
+      this.#open(patience, isFirst && saved.findings?.needsCaller ? this.#nextLender() : undefined),
     );
     return released ? defer(() => released).pipe(concatMap(() => opened$)) : opened$;
   }
 
-  private nextLender(): QueuedRequest | undefined {
-    return [...this.queue].find(({ context }) => namesCaller(context));
+  #nextLender(): QueuedRequest | undefined {
+    return [...this.#queue].find(({ context }) => namesCaller(context));
   }
 
   /** A connection belongs to no caller. Only if the server will not have it so is it opened in the name of one who waits. */
-  private open(patience: number, lender?: Lender): Observable<Connection> {
+  #open(patience: number, lender?: Lender): Observable<Connection> {
     const { negotiator, logins, settings, clientContext, mayCredentialsDiffer } = this.parts;
     const loginsBefore = logins.begun;
     const owner = lender?.context ?? clientContext;
     return inInvocationOf(owner, carriedOn(clientContext, negotiator.negotiate(owner, patience))).pipe(
       map((agreement) => {
-        this.lender = lender && { context: lender.context };
+        this.#lender = lender && { context: lender.context };
         return new Connection(agreement, settings);
       }),
       catchError((error: McpError) => {
@@ -185,14 +185,14 @@ export class Connections {
         if (lender && (error.transient || !lender.fail)) throw error;
         // One caller's bad credentials fail that caller alone.
         lender?.fail?.(amend(error, { delivery: 'not-sent' }));
-        const next = this.nextLender() ?? (lender ? undefined : this.lender);
+        const next = this.#nextLender() ?? (lender ? undefined : this.#lender);
         if (!next) throw error;
-        return this.open(patience, next);
+        return this.#open(patience, next);
       }),
     );
   }
 
-  private connected(connection: Connection): void {
+  #connected(connection: Connection): void {
     this.phase = 'connected';
     this.latest = connection;
     this.cause = undefined;
@@ -206,43 +206,43 @@ export class Connections {
         transport: channel.transport.kind,
         protocolVersion: dialect.server.protocolVersion,
       });
-    for (const request of this.queue) {
+    for (const request of this.#queue) {
       if (!connection.isUsable) break;
-      this.dequeue(request);
+      this.#dequeue(request);
       request.admit(connection);
     }
   }
 
-  private pausing({ attempt, delay, soonest, cause, wasConnected, startsOver }: Pause): void {
+  #pausing({ attempt, delay, soonest, cause, wasConnected, startsOver }: Pause): void {
     this.cause = cause;
-    this.isPausing = true;
-    if (wasConnected) this.leave(startsOver ? 'starting' : 'recovering');
+    this.#isPausing = true;
+    if (wasConnected) this.#leave(startsOver ? 'starting' : 'recovering');
     const explained = this.parts.reporter.explain(cause, wasConnected ? 'The connection' : 'Connecting');
-    this.show({ state: 'connecting', attempt, delay: this.queue.size > 0 ? soonest : delay, cause: explained });
+    this.show({ state: 'connecting', attempt, delay: this.#queue.size > 0 ? soonest : delay, cause: explained });
   }
 
-  private giveUp(error: McpError): void {
+  #giveUp(error: McpError): void {
     const { reconnect } = this.parts.settings;
-    const waiting = [...this.queue];
+    const waiting = [...this.#queue];
     const what = this.phase === 'connected' ? 'The connection' : 'Connecting';
-    for (const request of waiting) this.dequeue(request);
+    for (const request of waiting) this.#dequeue(request);
     if (this.latest && reconnect.goesOnWhileWatched && this.changes.observed && !isRefusal(error))
       this.rest = after(Math.max(reconnect.maxDelay, SHORTEST_REST)).subscribe(
-        () => this.changes.observed && this.start(),
+        () => this.changes.observed && this.#start(),
       );
-    this.leave('idle');
+    this.#leave('idle');
     if (this.phase === 'idle') this.show({ state: 'error', cause: this.parts.reporter.explain(error, what) });
     for (const request of waiting) request.fail(amend(error, { delivery: 'not-sent' }));
   }
 
-  private leave(next: 'starting' | 'recovering' | 'idle'): void {
+  #leave(next: 'starting' | 'recovering' | 'idle'): void {
     const wasConnected = this.phase === 'connected';
     this.phase = next;
     if (wasConnected) this.changes.next(null);
   }
 
-  private dequeue(request: QueuedRequest): void {
-    if (this.queue.delete(request) && this.queue.size === 0) this.isWanted.next(false);
+  #dequeue(request: QueuedRequest): void {
+    if (this.#queue.delete(request) && this.#queue.size === 0) this.isWanted.next(false);
   }
 }
 

@@ -6,21 +6,21 @@ export class Logins {
   readonly clock = new Clock();
   /** How many there have been. */
   begun = 0;
-  private open = 0;
+  #open = 0;
 
   constructor(private readonly changed: () => void) {}
 
   get areOpen(): boolean {
-    return this.open > 0;
+    return this.#open > 0;
   }
 
   await<T>(login: Promise<T>): Promise<T> {
     const resume = this.clock.pause();
     this.begun++;
-    if (++this.open === 1) this.changed();
+    if (++this.#open === 1) this.changed();
     return login.finally(() => {
       resume();
-      if (--this.open === 0) this.changed();
+      if (--this.#open === 0) this.changed();
     });
   }
 }

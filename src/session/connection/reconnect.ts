@@ -88,58 +88,58 @@ export function isRefusal(error: McpError): boolean {
 
 /** Counts the tries, and decides whether and when there is another. */
 class Attempts {
-  private phase: 'starting' | 'connected' | 'recovering' = 'starting';
-  private count = 1;
-  private phaseBegan = asyncScheduler.now();
-  private tryBegan = 0;
-  private patience: number;
+  #phase: 'starting' | 'connected' | 'recovering' = 'starting';
+  #count = 1;
+  #phaseBegan = asyncScheduler.now();
+  #tryBegan = 0;
+  #patience: number;
 
   constructor(private readonly rules: Rules) {
-    this.patience = rules.initializationTimeout;
+    this.#patience = rules.initializationTimeout;
   }
 
   /** Returns how long this try may take. */
   begin(): number {
-    this.tryBegan = asyncScheduler.now();
-    return Math.min(this.patience, this.rules.initializationTimeout);
+    this.#tryBegan = asyncScheduler.now();
+    return Math.min(this.#patience, this.rules.initializationTimeout);
   }
 
   succeed(): void {
-    if (this.phase === 'starting') this.count = 0;
-    this.phase = 'connected';
-    this.phaseBegan = asyncScheduler.now();
-    const took = this.phaseBegan - this.tryBegan;
-    this.patience = Math.max(Math.min(this.rules.requestTimeout, PATIENCE.atFirst), took * PATIENCE.timesTheLast);
+    if (this.#phase === 'starting') this.#count = 0;
+    this.#phase = 'connected';
+    this.#phaseBegan = asyncScheduler.now();
+    const took = this.#phaseBegan - this.#tryBegan;
+    this.#patience = Math.max(Math.min(this.rules.requestTimeout, PATIENCE.atFirst), took * PATIENCE.timesTheLast);
   }
 
   pauseAfter(cause: McpError): Pause | undefined {
     const { reconnect } = this.rules;
-    const elapsed = asyncScheduler.now() - this.phaseBegan;
-    const wasConnected = this.phase === 'connected';
+    const elapsed = asyncScheduler.now() - this.#phaseBegan;
+    const wasConnected = this.#phase === 'connected';
     if (wasConnected) {
-      if (elapsed >= STABLE_AFTER) this.count = 0;
-      this.phase = 'recovering';
-    } else if (this.phase === 'starting' ? !this.mayStartYet(cause, elapsed) : isRefusal(cause)) return undefined;
-    if (this.count >= reconnect.maxAttempts) return undefined;
-    if (cause.kind === 'timeout') this.patience *= 2;
+      if (elapsed >= STABLE_AFTER) this.#count = 0;
+      this.#phase = 'recovering';
+    } else if (this.#phase === 'starting' ? !this.#mayStartYet(cause, elapsed) : isRefusal(cause)) return undefined;
+    if (this.#count >= reconnect.maxAttempts) return undefined;
+    if (cause.kind === 'timeout') this.#patience *= 2;
 
     const least = cause.retryAfter ?? 0;
     // A server that only dropped the session is there, and need not be waited for.
-    const isThere = wasConnected && cause.delivery === 'rejected' && this.count === 0;
+    const isThere = wasConnected && cause.delivery === 'rejected' && this.#count === 0;
     const delay = isThere
       ? least
-      : backoffDelay(reconnect, this.phase === 'starting' ? this.count : this.count + 1, cause);
+      : backoffDelay(reconnect, this.#phase === 'starting' ? this.#count : this.#count + 1, cause);
     const soonest = Math.max(least, Math.min(delay, PAUSE_WHILE_WANTED));
-    return { attempt: ++this.count, delay, soonest, cause, wasConnected };
+    return { attempt: ++this.#count, delay, soonest, cause, wasConnected };
   }
 
   /** A first connection is tried again only for a server that is not listening yet, or says that it is busy. */
-  private mayStartYet(cause: McpError, elapsed: number): boolean {
+  #mayStartYet(cause: McpError, elapsed: number): boolean {
     const { reconnect, initializationTimeout } = this.rules;
     const { retryAfter } = cause;
     if (!isQuickFault(cause) || shows(cause, 'exited') || reconnect.mayKnockAgain?.() === false) return false;
-    if (this.count === 1 && shows(cause, 'stale-socket')) return true;
-    if (retryAfter === undefined) return elapsed + backoffDelay(reconnect, this.count) / 2 < STARTING_PATIENCE;
-    return this.count <= STARTING_RETRY_AFTERS && elapsed + retryAfter < initializationTimeout;
+    if (this.#count === 1 && shows(cause, 'stale-socket')) return true;
+    if (retryAfter === undefined) return elapsed + backoffDelay(reconnect, this.#count) / 2 < STARTING_PATIENCE;
+    return this.#count <= STARTING_RETRY_AFTERS && elapsed + retryAfter < initializationTimeout;
   }
 }

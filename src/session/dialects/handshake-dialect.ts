@@ -23,10 +23,10 @@ const COURTESY = 2000;
 /** Revisions 2024-11-05 to 2025-11-25. */
 export class HandshakeDialect implements Dialect {
   readonly mirrorsArguments = false;
-  private readonly options: SendOptions;
-  private readonly stream$ = defer(() => this.openStream()).pipe(shareLatest());
-  private readonly subscriptions = new Map<string, Observable<void>>();
-  private readonly unsubscribing = new Map<string, Observable<unknown>>();
+  readonly #options: SendOptions;
+  readonly #stream$ = defer(() => this.#openStream()).pipe(shareLatest());
+  readonly #subscriptions = new Map<string, Observable<void>>();
+  readonly #unsubscribing = new Map<string, Observable<unknown>>();
 
   constructor(
     private readonly channel: Channel,
@@ -36,8 +36,8 @@ export class HandshakeDialect implements Dialect {
     const version = server.protocolVersion;
     // Earlier revisions have no such header, so the CORS settings of their servers do not allow it.
     const protocolHeaders = version < '2025-06-18' ? undefined : { 'mcp-protocol-version': version };
-    this.options = { protocolHeaders, resumable: true };
-    channel.sendOptions = this.options;
+    this.#options = { protocolHeaders, resumable: true };
+    channel.sendOptions = this.#options;
   }
 
   /** Ends the handshake, and restores what an earlier connection had set. */
@@ -49,8 +49,8 @@ export class HandshakeDialect implements Dialect {
         catchError((error: McpError) => of(parts.reporter.report('background', `${what} failed: ${error.message}`))),
         take(1),
       );
-    return courteously('notifications/initialized', this.notify('notifications/initialized')).pipe(
-      tap(() => this.listenIfServerMaySpeak()),
+    return courteously('notifications/initialized', this.#notify('notifications/initialized')).pipe(
+      tap(() => this.#listenIfServerMaySpeak()),
       concatMap(() =>
         logLevel && !lacks(this.server, 'logging')
           ? courteously('restoring the log level', this.setLogLevel(logLevel, {}, channel.newCaller()))
@@ -63,12 +63,12 @@ export class HandshakeDialect implements Dialect {
   resume(): void {
     after(FIRST_CALL_FIRST)
       .pipe(takeUntil(this.channel.ended$))
-      .subscribe(() => this.listenIfServerMaySpeak());
+      .subscribe(() => this.#listenIfServerMaySpeak());
   }
 
   frame({ method, params, headers, handlers }: Intent): Frame {
-    if (handlers) this.reportUndeclared(handlers);
-    return { method, params, options: headers ? { ...this.options, headers } : this.options, cancelledBy: CANCELLED };
+    if (handlers) this.#reportUndeclared(handlers);
+    return { method, params, options: headers ? { ...this.#options, headers } : this.#options, cancelledBy: CANCELLED };
   }
 
   /** The server asks by requests of its own. */
@@ -86,13 +86,13 @@ export class HandshakeDialect implements Dialect {
   }
 
   watch(topic: Topic): Observable<void> {
-    if (typeof topic === 'string') return this.stream$;
-    if (!isResourceTopic(topic)) return this.stream$.pipe(ignoreElements());
-    return defer(() => remembered(this.subscriptions, topic.uri, () => this.subscription(topic)));
+    if (typeof topic === 'string') return this.#stream$;
+    if (!isResourceTopic(topic)) return this.#stream$.pipe(ignoreElements());
+    return defer(() => remembered(this.#subscriptions, topic.uri, () => this.#subscription(topic)));
   }
 
   unwatched(uri: string): Observable<unknown> {
-    return this.unsubscribing.get(uri) ?? of(undefined);
+    return this.#unsubscribing.get(uri) ?? of(undefined);
   }
 
   setLogLevel(level: LoggingLevel, intent: Partial<Intent>, caller: Caller): Observable<unknown> {
@@ -103,11 +103,11 @@ export class HandshakeDialect implements Dialect {
 
   announceRoots(): Observable<unknown> {
     const isExpected = this.parts.handlers.capabilities.roots?.listChanged;
-    return isExpected ? this.notify('notifications/roots/list_changed') : of(undefined);
+    return isExpected ? this.#notify('notifications/roots/list_changed') : of(undefined);
   }
 
   /** The handshake is over by the time that a call brings a handler. */
-  private reportUndeclared(ofCall: NonNullable<Intent['handlers']>): void {
+  #reportUndeclared(ofCall: NonNullable<Intent['handlers']>): void {
     const { handlers, reporter } = this.parts;
     for (const name of Object.keys(withHandlers({}, ofCall)).filter((each) => !(each in handlers.capabilities))) {
       const advice = `Give the client capabilities: { ${name}: {} }, or a handler of its own`;
@@ -115,19 +115,19 @@ export class HandshakeDialect implements Dialect {
     }
   }
 
-  private notify(method: string): Observable<unknown> {
+  #notify(method: string): Observable<unknown> {
     return this.channel.tellWithRetries({ jsonrpc: '2.0', method });
   }
 
   /** A server that knows the session may speak at any time, if only to ping. */
-  private listenIfServerMaySpeak(): void {
+  #listenIfServerMaySpeak(): void {
     const { transport, ended$ } = this.channel;
     const { roots, sampling, elicitation } = this.parts.handlers.capabilities;
     if ((roots ?? sampling ?? elicitation) || transport.hasSession)
-      this.stream$.pipe(takeUntil(ended$)).subscribe(IGNORE);
+      this.#stream$.pipe(takeUntil(ended$)).subscribe(IGNORE);
   }
 
-  private openStream(): Observable<void> {
+  #openStream(): Observable<void> {
     const { channel, parts } = this;
     const { report } = parts.reporter;
     const ready$ = NEVER.pipe(startWith(undefined));
@@ -142,7 +142,7 @@ export class HandshakeDialect implements Dialect {
     return merge(after(STREAM_PATIENCE).pipe(takeUntil(opened$)), opened$);
   }
 
-  private subscription({ uri, headers, context }: ResourceTopic): Observable<void> {
+  #subscription({ uri, headers, context }: ResourceTopic): Observable<void> {
     const { channel } = this;
     const { requestTimeout, reconnect } = this.parts.settings;
     const send = (method: string) =>
@@ -157,16 +157,16 @@ export class HandshakeDialect implements Dialect {
     // Over HTTP a new subscribe could overtake the last unsubscribe.
     return this.unwatched(uri).pipe(
       concatMap(() => subscribed$),
-      concatMap(() => this.stream$),
+      concatMap(() => this.#stream$),
       finalize(() => {
-        this.subscriptions.delete(uri);
+        this.#subscriptions.delete(uri);
         if (wasRefused || !channel.isUsable) return;
         const done$: Observable<unknown> = send('resources/unsubscribe').pipe(
           catchError(() => of(undefined)),
-          finalize(() => this.unsubscribing.get(uri) === done$ && this.unsubscribing.delete(uri)),
+          finalize(() => this.#unsubscribing.get(uri) === done$ && this.#unsubscribing.delete(uri)),
           share(),
         );
-        this.unsubscribing.set(uri, done$);
+        this.#unsubscribing.set(uri, done$);
         done$.subscribe();
       }),
       shareLatest(),

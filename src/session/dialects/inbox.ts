@@ -26,8 +26,8 @@ export class Inbox implements Receiver {
 
   notification(notification: JsonRpcNotification, during?: PendingRequest): void {
     const { method, params } = notification;
-    if (method === CANCELLED) return this.cancellation(params?.requestId);
-    if (method === 'notifications/progress') return this.progress(notification);
+    if (method === CANCELLED) return this.#cancellation(params?.requestId);
+    if (method === 'notifications/progress') return this.#progress(notification);
     const subscriptionId = fieldsOf(params?._meta)[Meta.subscriptionId];
     const owner = subscriptionId == null ? during : (this.channel.find(subscriptionId) ?? during);
     const isOwned = owner !== undefined && !owner.isSettled;
@@ -45,7 +45,7 @@ export class Inbox implements Receiver {
     this.serverRequests.dropAll();
   }
 
-  private progress(notification: JsonRpcNotification): void {
+  #progress(notification: JsonRpcNotification): void {
     const token = notification.params?.progressToken;
     const claim = this.state.progress.find(token);
     const shown =
@@ -56,7 +56,7 @@ export class Inbox implements Receiver {
     this.state.announce(shown);
   }
 
-  private cancellation(id: unknown): void {
+  #cancellation(id: unknown): void {
     if (this.serverCancels === 'its own requests') return this.serverRequests.drop(id);
     const stream = this.channel.find(id);
     const ended = passingFault('the server ended the subscription', 'unknown');

@@ -44,7 +44,7 @@ export class ListenStream {
   granted: Set<unknown> | undefined;
   /** The streams that stay open until this one is. */
   replaces: ListenStream[] = [];
-  private readonly closed$ = new Subject<void>();
+  readonly #closed$ = new Subject<void>();
 
   constructor(
     readonly subjects: ReadonlySet<string>,
@@ -53,11 +53,11 @@ export class ListenStream {
 
   open(): void {
     const { channel, parts } = this.way;
-    const listen = () => this.listen().pipe(finalize(() => this.granted && this.change(undefined)));
+    const listen = () => this.#listen().pipe(finalize(() => this.granted && this.#change(undefined)));
     keepOpenOn(channel, listen, parts)
-      .pipe(takeUntil(channel.ended$), takeUntil(this.closed$))
+      .pipe(takeUntil(channel.ended$), takeUntil(this.#closed$))
       .subscribe({
-        next: (granted) => this.change(granted),
+        next: (granted) => this.#change(granted),
         error: (error: McpError) => {
           parts.reporter.report('background', `${LISTEN} was refused: ${error.message}`);
           this.changes$.error(error);
@@ -67,16 +67,16 @@ export class ListenStream {
 
   close(): void {
     this.changes$.complete();
-    this.closed$.next();
+    this.#closed$.next();
   }
 
-  private change(granted: Set<unknown> | undefined): void {
+  #change(granted: Set<unknown> | undefined): void {
     this.granted = granted;
     this.changes$.next();
   }
 
   /** Emits what the server granted, and completes when the server ends the subscription. */
-  private listen(): Observable<Set<unknown>> {
+  #listen(): Observable<Set<unknown>> {
     const { channel, frame, context } = this.way;
     const notifications = filterFor([...this.subjects].sort());
     return new Observable((subscriber) => {

@@ -55,29 +55,29 @@ export function frameStateless(channel: Channel, envelope: JsonObject, intent: I
 export class StatelessDialect implements Dialect {
   readonly mirrorsArguments: boolean;
   server: InitializeResult;
-  private describedAt = performance.now();
-  private readonly envelope: JsonObject;
+  #describedAt = performance.now();
+  readonly #envelope: JsonObject;
   /** One, and one for tasks, unless callers subscribe with credentials of their own. */
-  private readonly listeners = new Map<unknown, Listener>();
-  private logWatchers = 0;
+  readonly #listeners = new Map<unknown, Listener>();
+  #logWatchers = 0;
 
   constructor(
     private readonly channel: Channel,
     discovered: JsonObject,
     private readonly parts: SessionParts,
   ) {
-    this.server = this.describe(discovered);
-    this.envelope = envelopeFor(parts);
+    this.server = this.#describe(discovered);
+    this.#envelope = envelopeFor(parts);
     this.mirrorsArguments = channel.transport.streamPerRequest === true;
   }
 
   frame(intent: Intent): Frame {
     // Whoever began to watch before this request expects to hear of what it changes.
-    if (intent.method !== LISTEN && !isRepeatable(intent.method)) this.listeners.forEach((each) => each.flush());
+    if (intent.method !== LISTEN && !isRepeatable(intent.method)) this.#listeners.forEach((each) => each.flush());
     // Without a level the server sends no logs at all, where a server of the other era sends what it likes.
-    const isWatched = this.logWatchers > 0 && this.server.capabilities.logging;
+    const isWatched = this.#logWatchers > 0 && this.server.capabilities.logging;
     const level = this.parts.state.logLevel ?? (isWatched ? 'debug' : undefined);
-    const basic = intent.handlers ? envelopeFor(this.parts, intent.handlers) : this.envelope;
+    const basic = intent.handlers ? envelopeFor(this.parts, intent.handlers) : this.#envelope;
     const envelope = level ? { ...basic, [Meta.logLevel]: level } : basic;
     return frameStateless(this.channel, envelope, intent.method === 'ping' ? { ...intent, method: DISCOVER } : intent);
   }
@@ -103,7 +103,7 @@ export class StatelessDialect implements Dialect {
 
   describeFor(caller: Caller, headers: Intent['headers'], hasOwnCredentials: boolean): Observable<InitializeResult> {
     const { ttlMs, cacheScope } = this.server;
-    const isFresh = typeof ttlMs === 'number' && performance.now() < this.describedAt + ttlMs;
+    const isFresh = typeof ttlMs === 'number' && performance.now() < this.#describedAt + ttlMs;
     if (isFresh && (cacheScope === 'public' || !hasOwnCredentials)) return of(this.server);
     return ask(
       this.channel,
@@ -113,31 +113,31 @@ export class StatelessDialect implements Dialect {
     ).pipe(
       map((result) => {
         if (!isObject(result) || !isObject(result.capabilities)) return this.server;
-        const server = this.describe(result);
+        const server = this.#describe(result);
         if (hasOwnCredentials && server.cacheScope !== 'public') return server;
         this.server = server;
-        this.describedAt = performance.now();
+        this.#describedAt = performance.now();
         return server;
       }),
     );
   }
 
   watch(topic: Topic): Observable<void> {
-    if (typeof topic !== 'string') return defer(() => this.listenerFor(topic).watch(subjectOf(topic)));
+    if (typeof topic !== 'string') return defer(() => this.#listenerFor(topic).watch(subjectOf(topic)));
     if (topic !== 'logs' && this.server.capabilities[topic]?.listChanged)
-      return defer(() => this.listenerFor({}).watch(topic));
+      return defer(() => this.#listenerFor({}).watch(topic));
     return new Observable((subscriber) => {
       const weight = topic === 'logs' ? 1 : 0;
-      this.logWatchers += weight;
+      this.#logWatchers += weight;
       subscriber.next();
       return () => {
-        this.logWatchers -= weight;
+        this.#logWatchers -= weight;
       };
     });
   }
 
   unwatched(): Observable<unknown> {
-    return merge(...[...this.listeners.values()].map((listener) => listener.settled())).pipe(toArray());
+    return merge(...[...this.#listeners.values()].map((listener) => listener.settled())).pipe(toArray());
   }
 
   /** The level travels with each later request. */
@@ -150,12 +150,12 @@ export class StatelessDialect implements Dialect {
     return of(undefined);
   }
 
-  private describe(discovered: JsonObject): InitializeResult {
+  #describe(discovered: JsonObject): InitializeResult {
     const serverInfo = fieldsOf(discovered._meta)[Meta.serverInfo] || discovered.serverInfo;
     return selfDescription({ ...discovered, serverInfo, protocolVersion: STATELESS_VERSION }, this.parts.reporter);
   }
 
-  private listenerFor(listening: Listening): Listener {
+  #listenerFor(listening: Listening): Listener {
     const { channel, parts } = this;
     const { headers, context } = listening;
     // Tasks come and go, and a server may refuse a whole stream for one, so they share none with the rest.
@@ -163,6 +163,6 @@ export class StatelessDialect implements Dialect {
     const key = context ?? JSON.stringify([isTask, (channel.transport.streamPerRequest && headers) || {}]);
     const frame = (params: JsonObject) => this.frame({ method: LISTEN, params, headers });
     const newStream = (subjects: Set<string>) => new ListenStream(subjects, { channel, frame, context, parts });
-    return remembered(this.listeners, key, () => new Listener(newStream, () => this.listeners.delete(key)));
+    return remembered(this.#listeners, key, () => new Listener(newStream, () => this.#listeners.delete(key)));
   }
 }

@@ -22,7 +22,7 @@ import type { Recollection } from './recollection.js';
 export class Negotiator {
   /** The opening whose probe is on its way over HTTP, and `null` while there is none. */
   readonly probes = new Broadcast<Opening | null>(null);
-  private readonly channels = new Set<Channel>();
+  readonly #channels = new Set<Channel>();
   readonly #transportContext: TransportContext;
 
   constructor(
@@ -50,7 +50,7 @@ export class Negotiator {
         subscriber.next(agreement);
         subscriber.complete();
       };
-      owner.run(() => this.tryTransports(attempt)).then(agreed, fail);
+      owner.run(() => this.#tryTransports(attempt)).then(agreed, fail);
       return () => {
         attempt.underWay.unsubscribe();
         attempt.channel?.close(cause);
@@ -60,17 +60,17 @@ export class Negotiator {
 
   /** Closes every channel that it has opened, and resolves once their transports are released. */
   close(cause: McpError): Promise<unknown> {
-    const channels = [...this.channels];
+    const channels = [...this.#channels];
     for (const channel of channels) channel.close(cause);
     return Promise.all(channels.map(({ resources }) => new Promise<void>((resolve) => resources.add(resolve))));
   }
 
-  private async tryTransports(attempt: Attempt): Promise<Agreement> {
+  async #tryTransports(attempt: Attempt): Promise<Agreement> {
     let first: McpError | undefined;
     this.recollection.consult();
     for (const transport of this.recollection.transports) {
       try {
-        const agreement = await this.agree(transport, attempt);
+        const agreement = await this.#agree(transport, attempt);
         if (agreement.channel.endedBy) throw agreement.channel.endedBy;
         this.recollection.prefer(transport);
         return agreement;
@@ -84,10 +84,10 @@ export class Negotiator {
     throw first as McpError;
   }
 
-  private async agree(transport: McpTransport, attempt: Attempt): Promise<Agreement> {
+  async #agree(transport: McpTransport, attempt: Attempt): Promise<Agreement> {
     const { protocolVersion: pinned, initializationTimeout } = this.parts.settings;
     const { recollection } = this;
-    const opening = await this.open(transport, attempt);
+    const opening = await this.#open(transport, attempt);
     const { kind, streamPerRequest, session } = opening.channel.transport;
     const saved = recollection.takeResumable();
     this.parts.state.chooseIds(Boolean(session && saved?.sessionId));
@@ -108,7 +108,7 @@ export class Negotiator {
       lateProbePatience: Math.min(initializationTimeout, 60_000) / 2,
       restart: () => {
         attempt.channel?.close(new McpError('closed', 'the connection is opened anew'));
-        return this.open(transport, attempt);
+        return this.#open(transport, attempt);
       },
       rememberHandshake: (isKnown) =>
         isKnown ? recollection.learnHandshake(transport) : recollection.forgetHandshake(),
@@ -120,7 +120,7 @@ export class Negotiator {
     return detecting.finally(() => this.probes.next(null));
   }
 
-  private open(transport: McpTransport, attempt: Attempt): Promise<Opening> {
+  #open(transport: McpTransport, attempt: Attempt): Promise<Opening> {
     const { parts } = this;
     return new Promise((resolve, reject) => {
       if (attempt.underWay.closed) return;
@@ -134,8 +134,8 @@ export class Negotiator {
           const inbox = new Inbox(opened, new ServerRequests(opened, parts), parts.state);
           channel = opened;
           attempt.channel = opened;
-          this.channels.add(opened);
-          resources.add(() => this.channels.delete(opened));
+          this.#channels.add(opened);
+          resources.add(() => this.#channels.delete(opened));
           opened.open(inbox);
           resolve(new Opening(opened, inbox, attempt.caller, parts));
         },

@@ -33,7 +33,7 @@ export class Opening {
   isWary: boolean;
   /** Whether a refusal of such a request is no reason yet for a login, since the handshake may do without one. */
   isTentative: boolean;
-  private isOver = false;
+  #isOver = false;
 
   constructor(
     readonly channel: Channel,
@@ -54,14 +54,15 @@ export class Opening {
 
   /** A doubtful answer may be a passing fault, so it has to come twice. */
   async probe(): Promise<Verdict> {
-    const discover = async () => classifyProbe(await this.send(this.frameStateless({ method: DISCOVER })), this.isWary);
+    const discover = async () =>
+      classifyProbe(await this.#send(this.frameStateless({ method: DISCOVER })), this.isWary);
     const verdict = await discover();
-    const mayAskAgain = this.channel.isUsable && !this.isOver;
+    const mayAskAgain = this.channel.isUsable && !this.#isOver;
     return verdict.is === 'doubtful' && verdict.error.retryAfter === undefined && mayAskAgain ? discover() : verdict;
   }
 
   pingStateless(): Promise<Outcome> {
-    return this.send(frameStateless(this.channel, envelopeFor(this.parts), { method: 'ping' }));
+    return this.#send(frameStateless(this.channel, envelopeFor(this.parts), { method: 'ping' }));
   }
 
   /** Offers older revisions as long as the server refuses the newer ones. */
@@ -71,7 +72,7 @@ export class Opening {
     // The same as `{ form: {} }`, which servers from before that field may refuse.
     const capabilities = { ...handlers.capabilities, ...(elicitation && !elicitation.url && { elicitation: {} }) };
     const params = { protocolVersion: offered, capabilities, clientInfo: settings.clientInfo };
-    const outcome = await this.send({ method: 'initialize', params, options: { resumable: true, ...more } });
+    const outcome = await this.#send({ method: 'initialize', params, options: { resumable: true, ...more } });
     const older = outcome.error && !settings.protocolVersion && versionToOfferNext(outcome.error, offered);
     return older ? this.initialize(older, more) : outcome;
   }
@@ -80,14 +81,14 @@ export class Opening {
     const fields = { protocolVersion, capabilities, serverInfo, ...(instructions !== undefined && { instructions }) };
     if (protocolVersion === STATELESS_VERSION) return { ...this.agreeOnStateless(fields), isResumed: true };
     if (sessionId) this.channel.transport.session?.resume(sessionId);
-    const dialect = this.handshakeDialect(fields);
+    const dialect = this.#handshakeDialect(fields);
     dialect.resume();
-    return { ...this.agreeOn(dialect), isResumed: true };
+    return { ...this.#agreeOn(dialect), isResumed: true };
   }
 
   agreeOnStateless(discovered: JsonObject): Agreement {
     this.inbox.serverCancels = 'our streams';
-    return this.agreeOn(new StatelessDialect(this.channel, discovered, this.parts));
+    return this.#agreeOn(new StatelessDialect(this.channel, discovered, this.parts));
   }
 
   /** `outcome` is that of `initialize`. */
@@ -96,7 +97,7 @@ export class Opening {
     const { error } = outcome;
     if (error?.kind === 'remote' && error.code === ErrorCode.methodNotFound) {
       reporter.report('negotiation', 'the server does not implement initialize, so requests are sent without it');
-      return this.agreeOn(this.handshakeDialect({ protocolVersion: OLDEST }));
+      return this.#agreeOn(this.#handshakeDialect({ protocolVersion: OLDEST }));
     }
     if (error) throw refusesVersion(error) ? nothingShared(supportedIn(error), settings.protocolVersion) : error;
 
@@ -105,18 +106,18 @@ export class Opening {
     const protocolVersion = asText(fields.protocolVersion ?? settings.protocolVersion ?? OLDEST);
     const acceptable: readonly string[] = settings.protocolVersion ? [settings.protocolVersion] : HANDSHAKE_VERSIONS;
     if (!acceptable.includes(protocolVersion)) throw nothingShared([protocolVersion], settings.protocolVersion);
-    const dialect = this.handshakeDialect({ ...fields, protocolVersion });
+    const dialect = this.#handshakeDialect({ ...fields, protocolVersion });
     await firstValueFrom(dialect.start().pipe(takeUntil(this.channel.ended$)), { defaultValue: undefined });
-    return this.agreeOn(dialect);
+    return this.#agreeOn(dialect);
   }
 
-  private handshakeDialect(described: JsonObject): HandshakeDialect {
+  #handshakeDialect(described: JsonObject): HandshakeDialect {
     return new HandshakeDialect(this.channel, selfDescription(described, this.parts.reporter), this.parts);
   }
 
-  private agreeOn(dialect: Dialect): Agreement {
+  #agreeOn(dialect: Dialect): Agreement {
     const { channel, inbox } = this;
-    this.isOver = true;
+    this.#isOver = true;
     const unanswered = channel.requests.filter(({ handler }) => handler.opening);
     const cancelAll = () => unanswered.forEach((each) => channel.cancel(each));
     // Over HTTP an unanswered request holds a socket. On a pipe it costs nothing, and a late answer still tells the era.
@@ -126,7 +127,7 @@ export class Opening {
   }
 
   /** Waits without a timeout of its own: the negotiation's deadline covers it. */
-  private send(frame: Frame): Promise<Outcome> {
+  #send(frame: Frame): Promise<Outcome> {
     return new Promise((resolve) => {
       this.channel.start(frame, this.caller, {
         opening: true,

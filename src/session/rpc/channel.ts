@@ -50,11 +50,11 @@ export class Channel {
   /** Emits when something suggests that the server may be gone. */
   readonly doubts$ = new Subject<void>();
 
-  private readonly pending = new IdTable<PendingRequest>();
-  private receiver!: Receiver;
+  readonly #pending = new IdTable<PendingRequest>();
+  #receiver!: Receiver;
   /** Why no answer can come on the shared channel any more. */
-  private lostBy: McpError | undefined;
-  private isClosing = false;
+  #lostBy: McpError | undefined;
+  #isClosing = false;
 
   /** Unsubscribing from `resources` releases the transport. What belongs to no caller is sent in the context of `owner`. */
   constructor(
@@ -65,9 +65,9 @@ export class Channel {
   ) {}
 
   open(receiver: Receiver): void {
-    this.receiver = receiver;
+    this.#receiver = receiver;
     const incoming = this.transport.incoming$.subscribe({
-      next: (message) => this.receive(message),
+      next: (message) => this.#receive(message),
       error: (thrown) => this.lose(asMcpError(thrown)),
       complete: () => this.lose(passingFault('the server closed the connection')),
     });
@@ -79,12 +79,12 @@ export class Channel {
   }
 
   get requests(): PendingRequest[] {
-    return this.pending.values();
+    return this.#pending.values();
   }
 
   /** Some servers echo an id as a string. */
   find(id: unknown): PendingRequest | undefined {
-    return this.pending.get(typeof id === 'string' && String(Number(id)) === id ? Number(id) : id);
+    return this.#pending.get(typeof id === 'string' && String(Number(id)) === id ? Number(id) : id);
   }
 
   /** A caller for work of the connection's own, or for a follow-up in `context` that has a time limit of its own. */
@@ -110,15 +110,15 @@ export class Channel {
       sendCompleted: false,
       isSettled: false,
     };
-    this.pending.add(id, pending);
+    this.#pending.add(id, pending);
     try {
-      if (this.isClosing) throw amend(this.endedBy as McpError, { delivery: 'not-sent' });
+      if (this.#isClosing) throw amend(this.endedBy as McpError, { delivery: 'not-sent' });
       const message: JsonRpcRequest = params ? { jsonrpc: '2.0', id, method, params } : { jsonrpc: '2.0', id, method };
       pending.sending = caller.context.run(() =>
-        this.transmit(message, options, transit).subscribe({
-          next: (reply) => this.receive(reply, pending),
+        this.#transmit(message, options, transit).subscribe({
+          next: (reply) => this.#receive(reply, pending),
           error: (thrown) => this.fail(pending, asMcpError(thrown)),
-          complete: () => this.completeSend(pending),
+          complete: () => this.#completeSend(pending),
         }),
       );
     } catch (thrown) {
@@ -132,34 +132,34 @@ export class Channel {
   cancel(pending: PendingRequest, reason = 'The client no longer waits for the result'): void {
     const { id, frame, caller } = pending;
     const method = pending.transit.isUnsent ? undefined : frame.cancelledBy;
-    if (!this.settle(pending)) return;
+    if (!this.#settle(pending)) return;
     if (method)
       this.tellWithRetries(
         { jsonrpc: '2.0', method, params: { requestId: id, reason } },
         frame.options,
         caller.context,
       ).subscribe(IGNORE);
-    this.closeIfDone();
+    this.#closeIfDone();
   }
 
   fail(pending: PendingRequest, error: McpError): void {
-    if (this.settle(pending)) pending.handler.reject(error);
-    this.closeIfDone();
+    if (this.#settle(pending)) pending.handler.reject(error);
+    this.#closeIfDone();
   }
 
   /** Sends a notification or a response, and emits once it is written. */
   tell(message: JsonRpcMessage, options = this.sendOptions, caller: Caller): Observable<void> {
     return new Observable((subscriber) => {
       const { requestTimeout } = this.parts.settings;
-      const transit = this.newTransit(subscriber, caller);
+      const transit = this.#newTransit(subscriber, caller);
       subscriber.add(
         new Deadline(caller.clock, requestTimeout, () => subscriber.error(timeoutError(requestTimeout))).start(),
       );
       this.resources.add(subscriber);
       return caller.context.run(() =>
-        this.transmit(message, options, transit).subscribe({
+        this.#transmit(message, options, transit).subscribe({
           // A response here would bear an id of the server's.
-          next: (reply) => isResponse(reply) || this.receive(reply),
+          next: (reply) => isResponse(reply) || this.#receive(reply),
           error: (thrown) => subscriber.error(asMcpError(thrown)),
           complete() {
             subscriber.next();
@@ -176,7 +176,7 @@ export class Channel {
     const told$ = new Observable<void>((subscriber) => {
       this.resources.add(subscriber);
       subscriber.add(this.parts.state.errands.hold$.subscribe());
-      const canSend = () => !this.isClosing && !this.lostBy;
+      const canSend = () => !this.#isClosing && !this.#lostBy;
       return defer(() => (canSend() ? this.tell(message, options, this.newCaller(context)) : [undefined]))
         .pipe(retryWithBackoff(RESENDING, isWorthResending))
         .subscribe(subscriber);
@@ -187,7 +187,7 @@ export class Channel {
   /** Opens the transport's stream for what the server says unasked. See `McpConnection.listen`. */
   listen(): Observable<void> {
     return new Observable((subscriber) => {
-      const sender = this.newTransit(subscriber);
+      const sender = this.#newTransit(subscriber);
       return this.owner.run(() => this.transport.listen?.({ ...this.sendOptions, sender }).subscribe(subscriber));
     });
   }
@@ -199,59 +199,59 @@ export class Channel {
       this.ended$.next(cause);
       this.ended$.complete();
     }
-    this.closeIfDone();
+    this.#closeIfDone();
   }
 
   /** Fails all that is under way, and closes. */
   close(cause: McpError): void {
-    this.lostBy ??= cause;
+    this.#lostBy ??= cause;
     this.closeWhenDone(cause);
-    this.failAll(this.requests, cause);
+    this.#failAll(this.requests, cause);
   }
 
   /** The connection is gone. A request that is still being sent learns its fate from the transport. */
   lose(cause: McpError): void {
-    if (this.lostBy || this.isClosing) return;
-    this.lostBy = cause;
+    if (this.#lostBy || this.#isClosing) return;
+    this.#lostBy = cause;
     this.closeWhenDone(cause);
-    this.failAll(
+    this.#failAll(
       this.requests.filter(({ sendCompleted }) => sendCompleted),
       cause,
     );
-    if (this.pending.size === 0 || this.transport.streamPerRequest) return;
-    this.resources.add(after(LAST_WRITES).subscribe(() => this.failAll(this.requests, cause)));
+    if (this.#pending.size === 0 || this.transport.streamPerRequest) return;
+    this.resources.add(after(LAST_WRITES).subscribe(() => this.#failAll(this.requests, cause)));
   }
 
   /** For a message that is no request. */
-  private newTransit(lifetime: Subscription, caller = this.newCaller()): Transit {
+  #newTransit(lifetime: Subscription, caller = this.newCaller()): Transit {
     const transit = new Transit(caller, this.parts.reporter.secrets);
     lifetime.add(() => transit.end());
     return transit;
   }
 
-  private transmit(message: JsonRpcMessage, options: SendOptions | undefined, sender: Transit) {
+  #transmit(message: JsonRpcMessage, options: SendOptions | undefined, sender: Transit) {
     this.parts.reporter.record('sent', message);
     return this.transport.send(message, { sender, ...options });
   }
 
-  private completeSend(pending: PendingRequest): void {
+  #completeSend(pending: PendingRequest): void {
     pending.sendCompleted = true;
     if (pending.isSettled) return;
-    if (this.lostBy) return this.failAll([pending], this.lostBy);
+    if (this.#lostBy) return this.#failAll([pending], this.#lostBy);
     if (!this.transport.streamPerRequest) return;
     const { delivery } = pending.transit;
     this.fail(pending, passingFault('the response stream ended without a reply', delivery));
   }
 
-  private receive(message: JsonRpcMessage, during?: PendingRequest): void {
+  #receive(message: JsonRpcMessage, during?: PendingRequest): void {
     this.received++;
     this.parts.reporter.record('received', message);
-    if (isResponse(message)) this.receiveResponse(message);
-    else if (isRequest(message)) this.receiver.request(message, during);
-    else this.receiver.notification(message, during);
+    if (isResponse(message)) this.#receiveResponse(message);
+    else if (isRequest(message)) this.#receiver.request(message, during);
+    else this.#receiver.notification(message, during);
   }
 
-  private receiveResponse({ id, result, error }: JsonRpcResponse): void {
+  #receiveResponse({ id, result, error }: JsonRpcResponse): void {
     const { report } = this.parts.reporter;
     const pending = error && id == null ? this.requests.find(({ handler }) => handler.opening) : this.find(id);
     if (!pending) {
@@ -261,32 +261,32 @@ export class Channel {
     if (id !== pending.id) report('malformed', `the id ${pending.id} came back as ${JSON.stringify(id)}`);
     if (error) return this.fail(pending, remoteError(error));
     this.hasSucceeded = true;
-    if (this.settle(pending)) pending.handler.resolve(result);
-    this.closeIfDone();
+    if (this.#settle(pending)) pending.handler.resolve(result);
+    this.#closeIfDone();
   }
 
   /** Comes before the handler hears, so that its teardown finds nothing left to cancel. */
-  private settle(pending: PendingRequest): boolean {
+  #settle(pending: PendingRequest): boolean {
     if (pending.isSettled) return false;
     pending.isSettled = true;
-    this.pending.delete(pending.id);
+    this.#pending.delete(pending.id);
     pending.transit.end();
     pending.sending?.unsubscribe();
-    this.receiver.settled(pending);
+    this.#receiver.settled(pending);
     return true;
   }
 
-  private failAll(requests: PendingRequest[], cause: McpError): void {
+  #failAll(requests: PendingRequest[], cause: McpError): void {
     for (const each of requests)
       this.fail(each, withSigns(amend(cause, { delivery: each.transit.delivery }), ['bystander']));
   }
 
-  private closeIfDone(): void {
-    if (this.isUsable || this.isClosing || this.pending.size > 0) return;
-    this.isClosing = true;
-    this.receiver.closing();
+  #closeIfDone(): void {
+    if (this.isUsable || this.#isClosing || this.#pending.size > 0) return;
+    this.#isClosing = true;
+    this.#receiver.closing();
     const release = () => this.resources.unsubscribe();
-    const sender = this.newTransit(this.resources);
+    const sender = this.#newTransit(this.resources);
     const closed$ = defer(() => this.transport.close({ ...this.sendOptions, sender }));
     this.owner.run(() => this.carriedOn(closed$, EMPTY).subscribe({ error: release, complete: release }));
   }

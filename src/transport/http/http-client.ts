@@ -56,8 +56,8 @@ export class HttpClient {
   /** An auth provider passes on no more than the arguments of `fetch`, so its requests are known by their signal. */
   readonly #authorizing = new WeakMap<AbortSignal, { call: HttpCall; options: SendOptions }>();
   readonly #authContext: AuthContext | undefined;
-  private readonly lifetime: AbortController | undefined;
-  private released = false;
+  readonly #lifetime: AbortController | undefined;
+  #released = false;
 
   static async open(address: Address, options: HttpTransportOptions, context: TransportContext): Promise<HttpClient> {
     const custom = options.fetch ?? context.fetch;
@@ -95,11 +95,11 @@ export class HttpClient {
     const keepsCookies = source !== 'unseen';
     this.#network = followingRedirects(keepsCookies ? keepingCookies(base.fetch, conceal) : base.fetch);
     if (!auth) return;
-    this.lifetime = new AbortController();
+    this.#lifetime = new AbortController();
     this.#authContext = {
       serverUrl: address.url,
       fetch: base.fetch,
-      signal: this.lifetime.signal,
+      signal: this.#lifetime.signal,
       contextOf: (init) => this.#beforeAuth(init)?.options.sender?.context,
       isTentative: (init) => this.#beforeAuth(init)?.options.tentative === true,
       isAwaited$: context.isAwaited$,
@@ -135,7 +135,7 @@ export class HttpClient {
     const given = this.#givenHeaders(computed, options.headers);
     const headers = Object.assign(given, options.protocolHeaders, request.fixedHeaders);
     const init: FetchInit = { method, headers, body, signal: call.signal, redirect: 'manual' };
-    if (this.released) throw unsent('closed', 'the connection is closed');
+    if (this.#released) throw unsent('closed', 'the connection is closed');
     try {
       if (!this.#authorized) return await this.#send(url, init, call, sender);
       this.#authorizing.set(call.signal, { call, options });
@@ -158,10 +158,10 @@ export class HttpClient {
 
   /** Gives up all that is under way, for good. */
   unsubscribe(): void {
-    if (this.released) return;
-    this.released = true;
+    if (this.#released) return;
+    this.#released = true;
     for (const call of this.#calls) call.abort();
-    this.lifetime?.abort();
+    this.#lifetime?.abort();
     this.base.release();
   }
 

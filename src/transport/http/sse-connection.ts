@@ -32,7 +32,7 @@ export class SseConnection extends HttpConnection implements McpConnection {
       emit: (message) => this.incoming.next(message),
       endpoint: (data) => {
         const isFirst = this.#endpoint === undefined;
-        this.#endpoint = this.resolveEndpoint(data, stream);
+        this.#endpoint = this.#resolveEndpoint(data, stream);
         if (isFirst) onReady();
       },
     }).then(
@@ -58,7 +58,7 @@ export class SseConnection extends HttpConnection implements McpConnection {
       this.#endpointSecrets.forEach(this.http.context().conceal);
       this.post(request, call, id)
         .then((response) =>
-          'jsonrpc' in response ? subscriber.next(response) : this.readAcknowledgement(response, id),
+          'jsonrpc' in response ? subscriber.next(response) : this.#readAcknowledgement(response, id),
         )
         .then(
           () => {
@@ -83,7 +83,7 @@ export class SseConnection extends HttpConnection implements McpConnection {
   }
 
   /** A few servers put the reply in the answer to the POST. Any other id there may be one of the server's own. */
-  private async readAcknowledgement(response: FetchResponse, id: RequestId | undefined): Promise<void> {
+  async #readAcknowledgement(response: FetchResponse, id: RequestId | undefined): Promise<void> {
     const emit = (message: JsonRpcMessage) => {
       if (!isResponse(message) || (id !== undefined && sameId(message.id, id))) this.incoming.next(message);
     };
@@ -96,7 +96,7 @@ export class SseConnection extends HttpConnection implements McpConnection {
     await reading.catch(noop);
   }
 
-  private resolveEndpoint(data: string, stream: FetchResponse): string {
+  #resolveEndpoint(data: string, stream: FetchResponse): string {
     // A relative endpoint counts from where the stream is, after redirects.
     const given = this.http.url();
     const url = stream.url?.startsWith(`${new URL(given).origin}/`) ? stream.url : given;

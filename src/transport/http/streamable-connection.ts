@@ -43,19 +43,19 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
   readonly streamPerRequest = true;
   readonly session: LastingSession = {
     id: () => (this.sessionGone ? undefined : (this.#sessionId ?? null)),
-    resume: (id) => this.adoptSession(id),
+    resume: (id) => this.#adoptSession(id),
     keep: () => {
-      this.keepsSession = true;
+      this.#keepsSession = true;
     },
   };
   #sessionId: string | undefined;
-  private keepsSession = false;
-  private readonly strays = new StraySessions((id, options) => this.deleteSession(id, options));
+  #keepsSession = false;
+  readonly #strays = new StraySessions((id, options) => this.#deleteSession(id, options));
   readonly #listenCursor: StreamCursor = {};
   /** Whether the listening stream is open, once that is known. */
-  private listening = Promise.resolve(false);
-  private everAnswered = false;
-  private closing: Promise<void> | undefined;
+  #listening = Promise.resolve(false);
+  #everAnswered = false;
+  #closing: Promise<void> | undefined;
 
   get hasSession(): boolean {
     return this.#sessionId !== undefined;
@@ -63,9 +63,9 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
 
   send(message: JsonRpcMessage, options: SendOptions = {}): Observable<JsonRpcMessage> {
     return new Observable((subscriber) => {
-      const posting = this.prepare(message, options, subscriber);
+      const posting = this.#prepare(message, options, subscriber);
       const { call, request } = posting;
-      this.exchange(posting).then(
+      this.#exchange(posting).then(
         (repliesElsewhere) => {
           if (request) call.finish();
           else call.abort();
@@ -94,17 +94,17 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
       const listening = new Promise<boolean>((resolve) => {
         tell = resolve;
       });
-      this.listening = listening;
+      this.#listening = listening;
       const opened = () => {
         tell(true);
         subscriber.next();
       };
       const ended = () => {
         tell(false);
-        if (this.listening === listening) this.listening = Promise.resolve(false);
+        if (this.#listening === listening) this.#listening = Promise.resolve(false);
         return pause(cursor.retry ?? 0, call.signal);
       };
-      this.follow(options, call, sink, opened)
+      this.#follow(options, call, sink, opened)
         .finally(ended)
         .then(
           () => subscriber.complete(),
@@ -116,20 +116,20 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
 
   close(options: SendOptions = {}): Observable<never> {
     return defer(() => {
-      this.closing ??= this.endSession(options);
-      return this.closing;
+      this.#closing ??= this.#endSession(options);
+      return this.#closing;
     }).pipe(ignoreElements());
   }
 
   protected override noteSessionless(response: FetchResponse, { options = {} }: HttpRequest): void {
     const id = response.headers.get(SESSION_HEADER);
     if (!id || id === this.#sessionId) return;
-    if (!succeeded(response)) this.strays.deleteNow(id, options);
+    if (!succeeded(response)) this.#strays.deleteNow(id, options);
     // Its reply may still be on its way, in that session.
-    else if (options.isOpening) this.strays.deleteAtClose(id, options);
+    else if (options.isOpening) this.#strays.deleteAtClose(id, options);
   }
 
-  private prepare(message: JsonRpcMessage, options: SendOptions, subscriber: Subscriber<JsonRpcMessage>): Posting {
+  #prepare(message: JsonRpcMessage, options: SendOptions, subscriber: Subscriber<JsonRpcMessage>): Posting {
     const request = isRequest(message) ? message : undefined;
     const sink: MessageSink = {
       context: this.http.context(),
@@ -137,11 +137,11 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
       owner: request?.id,
       emit: (each) => {
         if (request && isResponse(each) && sameId(each.id, request.id)) posting.answered = true;
-        this.everAnswered ||= posting.answered;
+        this.#everAnswered ||= posting.answered;
         subscriber.next(each);
       },
       endpoint: () => {
-        if (!this.everAnswered) subscriber.add(after(AFTER_ENDPOINT).subscribe(() => subscriber.error(speaksSse())));
+        if (!this.#everAnswered) subscriber.add(after(AFTER_ENDPOINT).subscribe(() => subscriber.error(speaksSse())));
       },
     };
     const posting = { body: encode(message), request, options, call: this.http.startCall(), sink, answered: !request };
@@ -149,11 +149,11 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
   }
 
   /** Resolves to true if the server accepted a request and will reply on the listening stream. */
-  private async exchange(posting: Posting): Promise<boolean> {
+  async #exchange(posting: Posting): Promise<boolean> {
     const { body, request, options, call, sink } = posting;
-    const fixedHeaders = this.withSession(options.wary ? WARY_POST_HEADERS : POST_HEADERS);
+    const fixedHeaders = this.#withSession(options.wary ? WARY_POST_HEADERS : POST_HEADERS);
     const posted = this.post({ options, method: 'POST', body, fixedHeaders }, call, request?.id);
-    if (options.isOpening) this.strays.mayComeWith(posted);
+    if (options.isOpening) this.#strays.mayComeWith(posted);
     const response = await posted;
     if ('jsonrpc' in response) {
       sink.emit(response);
@@ -163,7 +163,7 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
       await readText(response, 65_536, 500).catch(noop);
       return false;
     }
-    if (request.method === 'initialize') this.adoptSession(response.headers.get(SESSION_HEADER));
+    if (request.method === 'initialize') this.#adoptSession(response.headers.get(SESSION_HEADER));
     const canResume = () =>
       Boolean(options.resumable && sink.cursor.lastEventId) && !posting.answered && !call.signal.aborted;
     try {
@@ -177,11 +177,11 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
         signal: call.signal,
         isWanted: canResume,
         startCall: () => this.http.startCall(),
-        follow: (attempt, onOpen) => this.follow(options, attempt, sink, onOpen),
+        follow: (attempt, onOpen) => this.#follow(options, attempt, sink, onOpen),
       });
     }
     if (posting.answered) return false;
-    if (response.status === 202 && (await this.listening)) return true;
+    if (response.status === 202 && (await this.#listening)) return true;
     const { status } = response;
     const reason = isEventStream(response)
       ? 'the response stream ended without a reply'
@@ -191,11 +191,11 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
   }
 
   /** Opens a stream with GET, where the cursor stands, and reads it to its end. */
-  private async follow(options: SendOptions, call: HttpCall, sink: MessageSink, onOpen: () => void): Promise<void> {
+  async #follow(options: SendOptions, call: HttpCall, sink: MessageSink, onOpen: () => void): Promise<void> {
     const { lastEventId } = sink.cursor;
     const position = lastEventId && /^[\x20-\x7e]+$/.test(lastEventId) ? { 'last-event-id': lastEventId } : undefined;
     const response = await this.http.request(
-      { options, method: 'GET', fixedHeaders: this.withSession({ ...STREAM_HEADERS, ...position }) },
+      { options, method: 'GET', fixedHeaders: this.#withSession({ ...STREAM_HEADERS, ...position }) },
       call,
     );
     if (!succeeded(response)) throw await streamRefusal(response, sink.context);
@@ -208,27 +208,27 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
     await readMessages(response, sink);
   }
 
-  private adoptSession(id: string | null): void {
+  #adoptSession(id: string | null): void {
     if (!id) return;
     // A header that both a server and its proxy set arrives doubled.
     this.#sessionId = id.replace(/^(\S+), \1$/, '$1');
     this.http.context().conceal(this.#sessionId);
   }
 
-  private withSession(headers: Record<string, string>): Record<string, string> {
+  #withSession(headers: Record<string, string>): Record<string, string> {
     return this.#sessionId === undefined ? headers : { ...headers, [SESSION_HEADER]: this.#sessionId };
   }
 
-  private async endSession(options: SendOptions): Promise<void> {
+  async #endSession(options: SendOptions): Promise<void> {
     this.incoming.complete();
-    const id = this.sessionGone || this.keepsSession ? undefined : this.#sessionId;
+    const id = this.sessionGone || this.#keepsSession ? undefined : this.#sessionId;
     this.sessionGone ||= id !== undefined;
-    await Promise.all([this.strays.deleteAll(this.#sessionId), id !== undefined && this.deleteSession(id, options)]);
+    await Promise.all([this.#strays.deleteAll(this.#sessionId), id !== undefined && this.#deleteSession(id, options)]);
     this.http.unsubscribe();
   }
 
   /** Resolves whatever comes of it, and soon. */
-  private deleteSession(id: string, options: SendOptions): Promise<unknown> {
+  #deleteSession(id: string, options: SendOptions): Promise<unknown> {
     const deleted = this.http
       .request({ options, method: 'DELETE', fixedHeaders: { [SESSION_HEADER]: id } }, this.http.startCall())
       .then((response) => readText(response, 65_536));
