@@ -1,4 +1,4 @@
-import { catchError, defer, EMPTY, filter, finalize, ignoreElements, map, merge, Observable } from 'rxjs';
+import { catchError, defer, EMPTY, filter, finalize, ignoreElements, map, merge, type Observable } from 'rxjs';
 import type * as T from '../protocol/types/index.js';
 import type { ListKind, Topic } from '../session/dialects/dialect.js';
 import type { McpClientSession } from '../session/session.js';

@@ -1,5 +1,5 @@
 import { map, type Observable } from 'rxjs';
-import { McpError, type ListOptions, type McpAsyncClient } from '../index.js';
+import type { ListOptions, McpAsyncClient, McpError } from '../index.js';
 import { unsent } from '../protocol/errors.js';
 import { onceOffered } from '../session/extension.js';
 import type { EventType, ListEventTypesResult } from './types.js';

@@ -1,6 +1,6 @@
 // The one check of options: a table gives each name its rule. No message shows a text, which could be a secret.
 import { fieldsOf, filterFields, isObject, type JsonObject } from '../support/objects.js';
-import { configError, McpError } from './errors.js';
+import { configError, type McpError } from './errors.js';
 import { unknownOption } from './unknown-option.js';
 
 export interface Rule {

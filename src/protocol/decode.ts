@@ -1,6 +1,6 @@
 import { excerpt, isContainer, isObject, type JsonObject } from '../support/objects.js';
 import type { Report } from './diagnostic.js';
-import { McpError, protocolError } from './errors.js';
+import { protocolError, type McpError } from './errors.js';
 import { isRequest, isResponse, UNREADABLE } from './json-rpc.js';
 import type { JsonRpcMessage, JsonRpcRequest, JsonRpcResponse, RequestId } from './json-rpc.js';
 import { LIMITS } from './limits.js';

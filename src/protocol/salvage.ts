@@ -42,7 +42,7 @@ const VERSION = String.raw`"jsonrpc"\s*:\s*"2\.0"`;
 const ID = String.raw`"id"\s*:\s*(\d+|"[^"\\\p{Cc}]*")`;
 const METHOD = String.raw`"method"\s*:\s*"[\w/]+"`;
 
-/** An object that has this member with no others before it than the version and `earlier`. */
+/** Matches an object that reaches `member` past nothing but the version and `earlier`. */
 const opening = (earlier: string, member: string) =>
   new RegExp(String.raw`^\s*\{\s*(?:(?:${VERSION}|${earlier})\s*,\s*)*${member}`, 'u');
 const REPLY = opening(ID, String.raw`"(?:result|error)"\s*:`);

@@ -1,5 +1,5 @@
 import { nearest } from '../support/nearest.js';
-import { configError, McpError } from './errors.js';
+import { configError, type McpError } from './errors.js';
 
 /** The names that other clients, or other places of this one, have for the same thing. */
 const SYNONYMS = new Map([

@@ -1,4 +1,4 @@
-import { configError, McpError } from '../protocol/errors.js';
+import { configError, type McpError } from '../protocol/errors.js';
 import type { Tool } from '../protocol/types/index.js';
 import { excerpt, fieldsOf, isObject, type JsonObject } from '../support/objects.js';
 import { fitArguments, jsonIn } from './fit-arguments.js';

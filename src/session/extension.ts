@@ -1,7 +1,7 @@
-import { concatMap, defer, Observable } from 'rxjs';
+import { concatMap, defer, type Observable } from 'rxjs';
 import { unsent } from '../protocol/errors.js';
 import type { RequestOptions } from './options.js';
-import { McpClientSession } from './session.js';
+import type { McpClientSession } from './session.js';
 import { LIST_RULES, ownOptions } from './settings.js';
 
 /** Sends a request that only reads, to a server that offers the extension, with the options as they were at subscription. */

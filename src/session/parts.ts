@@ -1,9 +1,9 @@
-import { AsyncContext } from '../support/async-context.js';
-import { Clock } from './clock.js';
-import { Handlers } from './handlers.js';
-import { Reporter } from './reporter.js';
+import type { AsyncContext } from '../support/async-context.js';
+import type { Clock } from './clock.js';
+import type { Handlers } from './handlers.js';
+import type { Reporter } from './reporter.js';
 import type { Settings } from './settings.js';
-import { SessionState } from './state.js';
+import type { SessionState } from './state.js';
 
 /** What outlives a connection, and is shared by all that a session makes. */
 export interface SessionParts {

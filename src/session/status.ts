@@ -1,4 +1,4 @@
-import { concatMap, first, Observable, tap } from 'rxjs';
+import { concatMap, first, tap, type Observable } from 'rxjs';
 import type { McpError } from '../protocol/errors.js';
 import type { JsonRpcMessage } from '../protocol/json-rpc.js';
 import { after } from '../support/timers.js';

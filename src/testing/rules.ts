@@ -4,7 +4,7 @@ import { PROTOCOL_VERSIONS } from '../protocol/versions.js';
 import { isObject } from '../support/objects.js';
 
 export const SERVER_RULES: Rules = {
-  protocolVersion: oneOf(...PROTOCOL_VERSIONS),
+  protocolVersion: { ...oneOf(...PROTOCOL_VERSIONS), expected: `one of ${PROTOCOL_VERSIONS.join(', ')}` },
   name: TEXT,
   instructions: TEXT,
   capabilities: OBJECT,

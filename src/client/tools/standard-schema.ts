@@ -1,4 +1,4 @@
-import { McpError, protocolError } from '../../protocol/errors.js';
+import { protocolError, type McpError } from '../../protocol/errors.js';
 import type { CallToolResult } from '../../protocol/types/index.js';
 import { messageOf } from '../../support/objects.js';
 

@@ -1,5 +1,5 @@
 import { catchError, concatMap, defer, finalize, map, of, type Observable } from 'rxjs';
-import { McpError, type McpAsyncClient, type RequestOptions } from '../../index.js';
+import type { McpAsyncClient, McpError, RequestOptions } from '../../index.js';
 import { protocolError } from '../../protocol/errors.js';
 import { ownOptions } from '../../session/settings.js';
 import { isObject } from '../../support/objects.js';

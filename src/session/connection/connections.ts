@@ -1,5 +1,5 @@
 import { catchError, concatMap, defer, map, Subscription, type Observable } from 'rxjs';
-import { amend, closedError, McpError, passingFault, shows } from '../../protocol/errors.js';
+import { amend, closedError, passingFault, shows, type McpError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { AsyncContext } from '../../support/async-context.js';
 import { Broadcast } from '../../support/broadcast.js';

@@ -1,5 +1,5 @@
 import { catchError, distinctUntilChanged, EMPTY, map, merge, of, switchMap, type Observable } from 'rxjs';
-import { McpError, unsent } from '../../protocol/errors.js';
+import { unsent, type McpError } from '../../protocol/errors.js';
 import type { Capability } from '../../protocol/methods.js';
 import type { KeepAlive } from '../../support/timers.js';
 import { isResourceTopic, lacks, type Topic } from '../dialects/dialect.js';

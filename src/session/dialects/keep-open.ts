@@ -3,7 +3,7 @@ import { asMcpError, McpError } from '../../protocol/errors.js';
 import { backoffDelay } from '../../support/backoff.js';
 import { after } from '../../support/timers.js';
 import type { SessionParts } from '../parts.js';
-import { Channel } from '../rpc/channel.js';
+import type { Channel } from '../rpc/channel.js';
 import type { Settings } from '../settings.js';
 
 /** How long a watcher waits for a notification stream before it goes ahead, to catch up once the stream opens. */

@@ -1,5 +1,5 @@
 import { defer, map, merge, Observable, of, toArray } from 'rxjs';
-import { amend, ErrorCode, McpError, protocolError } from '../../protocol/errors.js';
+import { amend, ErrorCode, protocolError, type McpError } from '../../protocol/errors.js';
 import { isRepeatable, mayAskForInput } from '../../protocol/methods.js';
 import { encodeHeaderValue, paramHeaders, routingName } from '../../protocol/mirrored-headers.js';
 import type { InitializeResult } from '../../protocol/types/index.js';

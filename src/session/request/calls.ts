@@ -1,5 +1,5 @@
 import { firstValueFrom, merge, type Observable } from 'rxjs';
-import { McpError, unsent } from '../../protocol/errors.js';
+import { unsent, type McpError } from '../../protocol/errors.js';
 import { Broadcast } from '../../support/broadcast.js';
 import { IdTable } from '../../support/id-table.js';
 import { Tally } from '../../support/tally.js';

@@ -3,10 +3,10 @@ import {
   amend,
   asMcpError,
   isQuickFault,
-  McpError,
   passingFault,
   timeoutError,
   withSigns,
+  type McpError,
 } from '../../protocol/errors.js';
 import { isRequest, isResponse, remoteError } from '../../protocol/json-rpc.js';
 import type { JsonRpcMessage, JsonRpcNotification, JsonRpcRequest, JsonRpcResponse } from '../../protocol/json-rpc.js';

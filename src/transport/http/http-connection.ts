@@ -9,7 +9,7 @@ import { readErrorBody } from './body.js';
 import { httpFailure } from './failures.js';
 import type { FetchResponse } from './fetch.js';
 import type { HttpCall } from './http-call.js';
-import { HttpClient, type HttpRequest } from './http-client.js';
+import type { HttpClient, HttpRequest } from './http-client.js';
 
 export const POST_HEADERS = { 'content-type': 'application/json', accept: 'application/json, text/event-stream' };
 export const STREAM_HEADERS = { accept: 'text/event-stream' };

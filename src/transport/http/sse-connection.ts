@@ -1,5 +1,5 @@
 import { defer, EMPTY, Observable } from 'rxjs';
-import { configError, McpError, passingFault, unsent } from '../../protocol/errors.js';
+import { configError, passingFault, unsent, type McpError } from '../../protocol/errors.js';
 import { encode, isRequest, isResponse, sameId, type JsonRpcMessage, type RequestId } from '../../protocol/json-rpc.js';
 import { attempt, noop } from '../../support/objects.js';
 import type { McpConnection, SendOptions } from '../transport.js';

@@ -1,6 +1,6 @@
 import type { Subscriber } from 'rxjs';
 import type { McpConnection } from '../transport.js';
-import { HttpClient } from './http-client.js';
+import type { HttpClient } from './http-client.js';
 import { HttpTransport } from './http-transport.js';
 import { StreamableConnection } from './streamable-connection.js';
 

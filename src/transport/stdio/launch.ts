@@ -1,6 +1,6 @@
 import { spawn, type ChildProcessWithoutNullStreams } from 'node:child_process';
 import { statSync } from 'node:fs';
-import { configError, McpError, passingFault } from '../../protocol/errors.js';
+import { configError, passingFault, type McpError } from '../../protocol/errors.js';
 import { lazily } from '../../support/load-module.js';
 import { attempt } from '../../support/objects.js';
 import { childEnvironment } from './environment.js';
