@@ -1,4 +1,4 @@
-import { McpError } from '../protocol/errors.js';
+import { configError } from '../protocol/errors.js';
 import type { Awaitable } from '../support/awaitable.js';
 import { finallyOrCutOff } from '../support/invocations.js';
 import { noop } from '../support/objects.js';
@@ -81,7 +81,7 @@ function checkToken(value: unknown): string {
   const token = typeof value === 'string' ? value.trim().replace(/^bearer\s+/i, '') : value;
   if (fitsHeader(token)) return token;
   const fault = value ? 'must be a string of printable ASCII characters' : 'is missing or empty';
-  throw new McpError('config', `bearer(): the token ${fault}.`, { delivery: 'not-sent' });
+  throw configError(`bearer(): the token ${fault}.`);
 }
 
 function forOneOrigin(token: string) {
@@ -92,7 +92,7 @@ function forOneOrigin(token: string) {
     if (owner === origin) return token;
     const advice = 'Give each server its own provider, or give bearer() a function that picks the token by serverUrl.';
     const message = `This bearer token is in use for ${owner}, so it is not sent to ${label(serverUrl)}. ${advice}`;
-    throw new McpError('config', message, { delivery: 'not-sent' });
+    throw configError(message);
   };
 }
 

@@ -11,7 +11,7 @@ import {
   rule,
   type Rules,
 } from '../protocol/check-options.js';
-import { McpError } from '../protocol/errors.js';
+import { configError } from '../protocol/errors.js';
 import { isObject, type JsonObject } from '../support/objects.js';
 import { LONGEST_DELAY } from '../support/timers.js';
 import { POLICY_RULE } from '../transport/policy.js';
@@ -119,9 +119,8 @@ export function checkFlow(flow: FlowName, options: FlowOptions, ...required: str
 /** Checks which options go together. */
 export function checkNeeds(subject: string, options: ClientIdentity, required: string[][]): void {
   const { clientSecret, privateKey } = options;
-  if (clientSecret && privateKey)
-    throw new McpError('config', `${subject}: give "clientSecret" or "privateKey", not both.`);
+  if (clientSecret && privateKey) throw configError(`${subject}: give "clientSecret" or "privateKey", not both.`);
   const needs = clientSecret || privateKey ? [...required, ['clientId']] : required;
   const missing = needs.find((names) => names.every((name) => (options as JsonObject)[name] === undefined));
-  if (missing) throw new McpError('config', `${subject}: "${missing.join('" or "')}" is needed.`);
+  if (missing) throw configError(`${subject}: "${missing.join('" or "')}" is needed.`);
 }

@@ -1,4 +1,4 @@
-import { McpError, shows, withSigns } from '../protocol/errors.js';
+import { configError, McpError, shows, withSigns } from '../protocol/errors.js';
 import { finallyOrCutOff } from '../support/invocations.js';
 import { excerpt, messageOf } from '../support/objects.js';
 import type { AuthContext, LateChallenge } from '../transport/http/auth-provider.js';
@@ -158,8 +158,7 @@ export class Credentials {
     const { server, flow, options, override } = this.setup;
     const configured = options.issuer ?? override.issuer;
     if (!configured && ('grant' in flow || options.clientSecret || options.privateKey)) {
-      throw new McpError(
-        'config',
+      throw configError(
         `The credentials need an "issuer", so they were not sent. ${label(server)} names "${excerpt(named)}". ` +
           'If they belong there, give that as the option "issuer".',
       );

@@ -1,4 +1,4 @@
-import { McpError } from '../protocol/errors.js';
+import { configError } from '../protocol/errors.js';
 import type { AuthProvider } from '../transport/http/auth-provider.js';
 import { checkFlow, checkNeeds, type FlowName } from './check-options.js';
 import { findAuthServer, noMetadata, type AuthServer } from './discovery/issuer.js';
@@ -88,7 +88,7 @@ async function assertionFrom(
   const asking = callOption(name, () => source(request));
   const token: unknown = await unlessAborted(asking, signal);
   if (typeof token === 'string' && token.trim()) return token.trim();
-  throw new McpError('config', `The ${name} function must return a token, as a string.`);
+  throw configError(`The ${name} function must return a token, as a string.`);
 }
 
 async function locate(provider: EnterpriseManagedOptions['identityProvider'], renewal: Renewal): Promise<AuthServer> {

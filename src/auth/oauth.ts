@@ -1,5 +1,5 @@
 import { checkOptions } from '../protocol/check-options.js';
-import { McpError } from '../protocol/errors.js';
+import { configError } from '../protocol/errors.js';
 import type { AuthProvider } from '../transport/http/auth-provider.js';
 import type { FetchLike } from '../transport/http/fetch.js';
 import { ownPolicy } from '../transport/policy.js';
@@ -37,7 +37,7 @@ export function oauth(options: OAuthOptions = {}): OAuthProvider {
   const keyring = new Keyring('oauth', flow, options, store);
 
   function credentialsFor(method: 'login' | 'beginLogin' | 'logout', serverUrl: string | URL, given: unknown) {
-    if (!parseUrl(String(serverUrl))?.host) throw new McpError('config', `${method}() needs the URL of the server.`);
+    if (!parseUrl(String(serverUrl))?.host) throw configError(`${method}() needs the URL of the server.`);
     checkOptions(given, METHOD_RULES[method]);
     return keyring.of(String(serverUrl));
   }
@@ -51,10 +51,7 @@ export function oauth(options: OAuthOptions = {}): OAuthProvider {
     async beginLogin(serverUrl, given = {}) {
       const credentials = credentialsFor('beginLogin', serverUrl, given);
       if (canListen && !options.redirectUri)
-        throw new McpError(
-          'config',
-          'beginLogin() needs the option "redirectUri": your page that calls finishLogin().',
-        );
+        throw configError('beginLogin() needs the option "redirectUri": your page that calls finishLogin().');
       return withFetch({ ...given, policy }, (fetch) => beginLogin(flow, credentials, fetch, given));
     },
     async finishLogin(callbackUrl, given = {}) {

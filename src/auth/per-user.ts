@@ -1,4 +1,4 @@
-import { McpError } from '../protocol/errors.js';
+import { configError } from '../protocol/errors.js';
 import type { Awaitable } from '../support/awaitable.js';
 import type { AuthProvider } from '../transport/http/auth-provider.js';
 import type { FetchLike } from '../transport/http/fetch.js';
@@ -11,13 +11,13 @@ type Choose = (request: { context?: unknown; serverUrl: string }) => Awaitable<A
  * the call's `context`. `undefined` sends no token.
  */
 export function perUser(choose: Choose): AuthProvider {
-  if (typeof choose !== 'function') throw new McpError('config', 'perUser() takes a function that gives a provider.');
+  if (typeof choose !== 'function') throw configError('perUser() takes a function that gives a provider.');
 
   async function providerFor(request: Parameters<Choose>[0]): Promise<AuthProvider | undefined> {
     const provider = await callOption('perUser', () => choose(request));
     if (provider === undefined || typeof provider?.wrapFetch === 'function') return provider;
     const message = 'The perUser function must return a provider, such as oauth() makes, or undefined.';
-    throw new McpError('config', message, { delivery: 'not-sent' });
+    throw configError(message);
   }
 
   return {

@@ -1,4 +1,4 @@
-import { McpError } from '../protocol/errors.js';
+import { configError, type McpError } from '../protocol/errors.js';
 import { isObject, type JsonObject } from '../support/objects.js';
 import type { AuthProvider } from '../transport/http/auth-provider.js';
 
@@ -41,5 +41,5 @@ function refuseFunctions(value: unknown, path: string): void {
 
 function cannotCross(fault: string): McpError {
   const advice = "which cannot cross to the sync client's worker thread. Give plain data, or use the async client.";
-  return new McpError('config', `${fault}, ${advice}`);
+  return configError(`${fault}, ${advice}`);
 }

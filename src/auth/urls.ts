@@ -1,4 +1,4 @@
-import { McpError } from '../protocol/errors.js';
+import { configError, McpError } from '../protocol/errors.js';
 import { excerpt } from '../support/objects.js';
 import { isLoopback } from '../transport/http/address.js';
 
@@ -40,7 +40,7 @@ export function isSecure(url: URL): boolean {
 export function requireSecure(url: URL): void {
   if (isSecure(url)) return;
   const message = `Credentials are not sent to ${label(url)}, which is neither https nor loopback. Use its https URL.`;
-  throw new McpError('config', message, { delivery: 'not-sent' });
+  throw configError(message);
 }
 
 const PRIVATE_V4 = /^(10|192\.168|172\.(1[6-9]|2\d|3[01])|100\.(6[4-9]|[7-9]\d|1[01]\d|12[0-7]))\./;

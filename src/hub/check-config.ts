@@ -1,10 +1,10 @@
 // The names in what a hub is given as its servers. A wrong value fails its own server; a wrong name is a slip in code.
 import { CLIENT_RULES } from '../client/rules.js';
+import { configError } from '../protocol/errors.js';
 import { unknownOption } from '../protocol/unknown-option.js';
 import { isObject } from '../support/objects.js';
 import { isTransport } from '../transport/server.js';
 import { foldKey, KEYS } from './config/fields.js';
-import { refusal } from './errors.js';
 import { HUB_RULES } from './options.js';
 import type { HubConfig } from './types.js';
 
@@ -28,10 +28,11 @@ const CODE_KEYS = [...Object.keys(CLIENT_RULES), 'allowedOrigins', 'error'];
 /** A host's file has other settings beside its servers, so there only the hub's own options are refused. */
 export function checkConfig(config: HubConfig): void {
   if (!isObject(config?.mcpServers)) {
-    throw refusal('A hub needs { mcpServers }, or what parseConfig or an awaited loadConfig returns.');
+    throw configError('A hub needs { mcpServers }, or what parseConfig or an awaited loadConfig returns.');
   }
   const misplaced = Object.keys(config).find((key) => Object.hasOwn(HUB_RULES, key));
-  if (misplaced) throw refusal(`"${misplaced}" does not go beside mcpServers. Give it in the hub's second argument.`);
+  if (misplaced)
+    throw configError(`"${misplaced}" does not go beside mcpServers. Give it in the hub's second argument.`);
   for (const [name, entry] of Object.entries(config.mcpServers)) checkEntry(name, entry);
 }
 

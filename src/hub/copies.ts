@@ -1,13 +1,10 @@
-import { canonicalJson } from '../support/objects.js';
+import { canonicalJson, remembered } from '../support/objects.js';
 import { snapshot } from '../support/snapshot.js';
 
 /** Copies for one subscriber. A value is copied once, so what has not changed costs nothing and keeps its identity. */
 export function copier(): <Value extends object>(value: Value) => Value {
   const copies = new WeakMap<object, object>();
-  return <Value extends object>(value: Value) => {
-    if (!copies.has(value)) copies.set(value, snapshot(value));
-    return copies.get(value) as Value;
-  };
+  return <Value extends object>(value: Value) => remembered(copies, value, () => snapshot(value)) as Value;
 }
 
 export function hasSameItems<List extends readonly unknown[]>(one: List, other: List): boolean {

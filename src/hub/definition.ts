@@ -1,6 +1,6 @@
 import type { McpClientOptions } from '../client/options.js';
 import { CLIENT_RULES } from '../client/rules.js';
-import { isObject, type JsonObject } from '../support/objects.js';
+import { isObject, mapValues, type JsonObject } from '../support/objects.js';
 import { isTransport, type McpServer } from '../transport/server.js';
 import { EntryFields } from './config/entry-fields.js';
 import { FieldFault } from './config/fields.js';
@@ -80,7 +80,7 @@ function isOption([key, value]: [string, unknown]): boolean {
 export function copyOf(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(copyOf);
   if (!isData(value)) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, copyOf(item)]));
+  return mapValues(value, copyOf);
 }
 
 function isData(value: unknown): value is JsonObject {

@@ -1,5 +1,5 @@
 import { BehaviorSubject, Subject } from 'rxjs';
-import { amend, McpError } from '../protocol/errors.js';
+import { amend, configError, unsent, type McpError } from '../protocol/errors.js';
 import type { CloseOptions } from '../session/options.js';
 import type { ClientState } from '../session/saved-state.js';
 import type { AsyncContext } from '../support/async-context.js';
@@ -8,7 +8,6 @@ import { snapshot } from '../support/snapshot.js';
 import { serverPrefix, ToolNames } from '../support/tool-names.js';
 import { ConcurrencyLimit } from './concurrency-limit.js';
 import { isSameClient, type Definition } from './definition.js';
-import { refusal, unsent } from './errors.js';
 import { KeptClient } from './kept-client.js';
 import { clientOptionsFor } from './options.js';
 import { whyWithheld, withheldError, type Pins } from './pins.js';
@@ -93,11 +92,11 @@ export class HostedServer {
     if (!isSameClient(filters(before), filters(definition))) this.views.tools = new WeakMap();
     try {
       if (definition.disabled || !this.isSelected()) this.rest('disabled');
-      else if (definition.error) this.rest('error', new McpError('config', definition.error));
+      else if (definition.error) this.rest('error', configError(definition.error));
       else if (!this.kept || !isSameClient(before?.client, definition.client))
         this.hubContext.run(() => this.start(definition));
     } catch (error) {
-      this.rest('error', new McpError('config', `server "${this.name}": ${messageOf(error)}`));
+      this.rest('error', configError(`server "${this.name}": ${messageOf(error)}`));
     }
     this.concurrency.setLimit(definition.maxConcurrency ?? this.options.maxConcurrency);
     this.update();
@@ -106,7 +105,7 @@ export class HostedServer {
   reconnect(): void {
     const { kept, definition } = this;
     if (kept) return kept.tryNow();
-    if (!definition || this.resting === 'disabled') throw refusal(`The server "${this.name}" is disabled.`);
+    if (!definition || this.resting === 'disabled') throw configError(`The server "${this.name}" is disabled.`);
     this.apply(definition);
   }
 

@@ -1,9 +1,9 @@
 import type { McpClientOptions } from '../client/options.js';
 import { CLIENT_RULES } from '../client/rules.js';
 import { atLeast, checkOptions, checkValue, FLAG, FUNCTION, LIMIT, listOf, only } from '../protocol/check-options.js';
-import { orNull, rule, TEXT, type Rules } from '../protocol/check-options.js';
+import { rule, TEXT, type Rules } from '../protocol/check-options.js';
 import { READ_RULES } from '../session/settings.js';
-import { isObject } from '../support/objects.js';
+import { filterFields, isObject } from '../support/objects.js';
 import { snapshot } from '../support/snapshot.js';
 import { bothPolicies, ownPolicy, POLICY_RULE, type Policy } from '../transport/policy.js';
 import { isPlain } from './config/tree.js';
@@ -11,11 +11,10 @@ import { copyOf } from './definition.js';
 import { partOf } from './saved-state.js';
 import type { HubOptions } from './types.js';
 
-const NAMES = orNull(listOf('an array of names', TEXT));
+const NAMES = listOf('an array of names', TEXT);
 
 export const HUB_RULES: Rules = {
   ...CLIENT_RULES,
-  interceptors: rule('an array of functions', (value) => [value ?? []].flat().every(FUNCTION.holds)),
   auth: rule(
     'given for one server, in its entry or by clientOptions, so that no other gets its credentials',
     () => false,
@@ -59,7 +58,7 @@ export function ownHubOptions(options: HubOptions): HubOptions {
 export function clientOptionsFor(server: string, hub: HubOptions, own: McpClientOptions): McpClientOptions {
   const more = hub.clientOptions?.(server) || {};
   checkValue('the result of clientOptions', more, MORE_OPTIONS);
-  const defaults = Object.fromEntries(Object.entries(hub).filter(([name]) => Object.hasOwn(CLIENT_RULES, name)));
+  const defaults = filterFields({ ...hub }, (_, name) => Object.hasOwn(CLIENT_RULES, name));
   const layers: McpClientOptions[] = [{ ...defaults, state: partOf(hub.state, server) }, own, more];
   const given = layers.flatMap((layer) => Object.entries(layer)).filter(([, value]) => value !== undefined);
   const interceptors = layers.flatMap((layer) => layer.interceptors ?? []);

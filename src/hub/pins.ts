@@ -1,6 +1,5 @@
-import { amend, type McpError } from '../protocol/errors.js';
+import { amend, configError, type McpError } from '../protocol/errors.js';
 import { foldName, serverPrefix } from '../support/tool-names.js';
-import { refusal } from './errors.js';
 import { fingerprint } from './fingerprint.js';
 import type { HubTool, WithheldTool } from './types.js';
 
@@ -47,5 +46,5 @@ export function whyWithheld({ name }: WithheldTool): string {
 }
 
 export function withheldError(tool: WithheldTool): McpError {
-  return amend(refusal(whyWithheld(tool)), { data: { withheld: { ...tool } } });
+  return amend(configError(whyWithheld(tool)), { data: { withheld: { ...tool } } });
 }

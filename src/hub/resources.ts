@@ -1,9 +1,9 @@
 import { catchError, concatMap, forkJoin, map, of, type Observable } from 'rxjs';
 import { badOption } from '../protocol/check-options.js';
+import { configError } from '../protocol/errors.js';
 import type { ResourceTemplate } from '../protocol/types/index.js';
 import { excerpt } from '../support/objects.js';
 import type { Catalogue } from './catalogue.js';
-import { refusal } from './errors.js';
 import type { HostedServer } from './hosted-server.js';
 import { matches } from './selection.js';
 import type { Servers } from './servers.js';
@@ -43,7 +43,7 @@ export function serverOfResource(
       const [only, ...others] = new Set(offers.map((offer) => offer.server));
       if (only !== undefined && others.length === 0) return servers.get(only);
       const who = only === undefined ? 'No server offers' : `The servers ${[only, ...others].join(', ')} all offer`;
-      throw refusal(`${who} ${excerpt(uri, 120)}. Say which to ask, with { uri, server }.`);
+      throw configError(`${who} ${excerpt(uri, 120)}. Say which to ask, with { uri, server }.`);
     }),
   );
 }

@@ -2,7 +2,7 @@ import { catchError, concatMap, defer, EMPTY, map, merge, Observable, of } from 
 import type { McpAsyncClient } from '../client/async-client.js';
 import { NAMED_REQUEST } from '../client/rules.js';
 import { checkValue } from '../protocol/check-options.js';
-import { amend, McpError } from '../protocol/errors.js';
+import { amend, configError, McpError } from '../protocol/errors.js';
 import { CALL_TOOL } from '../protocol/methods.js';
 import type { CallToolRequest } from '../protocol/types/index.js';
 import type { RequestOptions } from '../session/options.js';
@@ -10,7 +10,6 @@ import { runHandler } from '../support/awaitable.js';
 import { excerpt, messageOf } from '../support/objects.js';
 import { snapshot } from '../support/snapshot.js';
 import { inSubscriberContext } from '../support/streams.js';
-import { refusal } from './errors.js';
 import type { HostedServer, HubLists, Named } from './hosted-server.js';
 import type { KeptClient } from './kept-client.js';
 import { LookUp } from './look-up.js';
@@ -124,10 +123,10 @@ export class Router {
     const about = { context, server: tool.server, request: { method: CALL_TOOL.name, params } };
     return runHandler((signal) => approve(call, { signal, ...about })).pipe(
       catchError((cause: unknown) => {
-        throw refusal(`The call of ${tool.name} was not approved: ${messageOf(cause)}`, cause);
+        throw configError(`The call of ${tool.name} was not approved: ${messageOf(cause)}`, cause);
       }),
       map((verdict) => {
-        if (verdict !== true) throw refusal(`The call of ${tool.name} was not approved.`);
+        if (verdict !== true) throw configError(`The call of ${tool.name} was not approved.`);
         return tool;
       }),
     );
@@ -150,5 +149,5 @@ function unlessStopped<T>(server: HostedServer, wait$: Observable<T>): Observabl
 }
 
 function unknown(kind: Named, name: string): McpError {
-  return refusal(`The hub has no ${kind.slice(0, -1)} "${excerpt(name, 80)}": it is unknown, gone or excluded.`);
+  return configError(`The hub has no ${kind.slice(0, -1)} "${excerpt(name, 80)}": it is unknown, gone or excluded.`);
 }

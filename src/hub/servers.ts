@@ -1,5 +1,6 @@
 import { defer, distinctUntilChanged, EMPTY, map, merge, mergeMap, Subject, switchMap, type Observable } from 'rxjs';
 import type { McpAsyncClient } from '../client/async-client.js';
+import { configError } from '../protocol/errors.js';
 import type { CloseOptions } from '../session/options.js';
 import { Calls } from '../session/request/calls.js';
 import { AsyncContext } from '../support/async-context.js';
@@ -11,7 +12,7 @@ import { prefixOf, serverPrefix } from '../support/tool-names.js';
 import { checkConfig, checkEntry } from './check-config.js';
 import { copier, hasSameItems } from './copies.js';
 import { define } from './definition.js';
-import { closedHub, refusal } from './errors.js';
+import { closedHub } from './errors.js';
 import { HostedServer } from './hosted-server.js';
 import { Pins } from './pins.js';
 import type { FromServer, HubConfig, HubOptions, HubServer, HubStatus } from './types.js';
@@ -51,7 +52,7 @@ export class Servers {
   get(name: string): HostedServer {
     this.assertOpen();
     const server = this.find(name);
-    if (!server) throw refusal(`The hub has no server "${excerpt(String(name), 80)}".`);
+    if (!server) throw configError(`The hub has no server "${excerpt(String(name), 80)}".`);
     return server;
   }
 
@@ -79,8 +80,9 @@ export class Servers {
 
   add(name: string, entry: HubServer): void {
     this.assertOpen();
-    if (typeof name !== 'string') throw refusal('The name of a server must be a string.');
-    if (this.find(name)) throw refusal(`The hub has a server "${name}" already. Remove it first, or use applyConfig.`);
+    if (typeof name !== 'string') throw configError('The name of a server must be a string.');
+    if (this.find(name))
+      throw configError(`The hub has a server "${name}" already. Remove it first, or use applyConfig.`);
     checkEntry(name, entry);
     this.batch(() => this.put(name, entry, []));
   }
@@ -98,7 +100,7 @@ export class Servers {
 
   setDisabled(name: string, disabled: boolean): void {
     const server = this.get(name);
-    if (!disabled && !server.isSelected()) throw refusal(`The hub's options exclude the server "${name}".`);
+    if (!disabled && !server.isSelected()) throw configError(`The hub's options exclude the server "${name}".`);
     if (server.definition) server.apply({ ...server.definition, disabled });
   }
 
@@ -170,7 +172,7 @@ export class Servers {
     const prefix = prefixOf(serverPrefix(name));
     const rival = this.byPrefix.get(prefix);
     if (rival)
-      throw refusal(`The names of the servers "${name}" and "${rival.name}" have the same digest. Rename one.`);
+      throw configError(`The names of the servers "${name}" and "${rival.name}" have the same digest. Rename one.`);
     const server = new HostedServer(
       name,
       this.options,

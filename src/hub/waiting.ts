@@ -1,5 +1,6 @@
 import { Observable, Subscription } from 'rxjs';
 import type { Rules } from '../protocol/check-options.js';
+import { unsent } from '../protocol/errors.js';
 import { sendable } from '../protocol/sendable.js';
 import type { RequestOptions } from '../session/options.js';
 import { ownOptions } from '../session/settings.js';
@@ -7,7 +8,7 @@ import { onAbort } from '../support/abort.js';
 import { attending } from '../support/invocations.js';
 import { inSubscriberContext } from '../support/streams.js';
 import { LONGEST_DELAY } from '../support/timers.js';
-import { closedHub, unsent } from './errors.js';
+import { closedHub } from './errors.js';
 import type { Servers } from './servers.js';
 
 /** The edge between a caller and the hub. Each subscription works on copies, and emits in its own async context. */

@@ -11,17 +11,7 @@ export interface Diagnostic {
    * - `auth`: a step or oddity of authorization
    * - `withheld`: a hub holds back a tool that fits no pin
    */
-  kind:
-    | 'malformed'
-    | 'stray'
-    | 'schema'
-    | 'negotiation'
-    | 'retry'
-    | 'background'
-    | 'handler'
-    | 'auth'
-    | 'config'
-    | 'withheld';
+  kind: 'malformed' | 'stray' | 'schema' | 'negotiation' | 'retry' | 'background' | 'handler' | 'auth' | 'withheld';
   message: string;
 }
 

@@ -21,7 +21,7 @@ export function itemsOf(value: unknown): unknown[] {
   return Array.isArray(value) ? value : [];
 }
 
-export function mapValues(object: JsonObject, change: (value: unknown, key: string) => unknown): JsonObject {
+export function mapValues<Value>(object: JsonObject, change: (value: unknown, key: string) => Value) {
   return Object.fromEntries(Object.entries(object).map(([key, value]) => [key, change(value, key)]));
 }
 

@@ -1,5 +1,5 @@
 import { checkValue, OBJECT } from '../protocol/check-options.js';
-import { McpError } from '../protocol/errors.js';
+import { configError, McpError, unsent } from '../protocol/errors.js';
 import { messageOf } from '../support/objects.js';
 import { Callbacks } from './callbacks.js';
 import { Crossing } from './crossing.js';
@@ -80,7 +80,7 @@ export class Bridge {
       const outcome = this.awaitReply(id, deadline);
       if (!outcome.error) return outcome;
       const error = unpackError(outcome.error);
-      throw error instanceof McpError ? error : new McpError('config', error.message, { cause: error });
+      throw error instanceof McpError ? error : configError(error.message, error);
     } finally {
       this.replies.delete(id);
       // What came after the reply has left the port, so no event would bring it.
@@ -171,6 +171,6 @@ export class Bridge {
   private cannotStart(reason: string): McpError {
     const advice = 'It needs worker threads and its file sync-worker.js, so a bundler must leave rx-mcp external';
     const message = `the worker thread of ${this.kind.className} could not start (${reason}). ${advice}`;
-    return new McpError('unsupported', message, { delivery: 'not-sent' });
+    return unsent('unsupported', message);
   }
 }

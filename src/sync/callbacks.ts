@@ -1,4 +1,4 @@
-import { McpError } from '../protocol/errors.js';
+import { configError } from '../protocol/errors.js';
 import { AsyncContext } from '../support/async-context.js';
 import { HandlerQueue, MOST_NESTED } from './handler-queue.js';
 import type { HandlerInvocation, Invocation, LookedUp, Lookup, OnBehalf, Outcome, Role } from './messages.js';
@@ -83,7 +83,7 @@ export class Callbacks {
   assertNoLookup(): void {
     if (this.lookingUp === undefined) return;
     const message = `the ${this.lookingUp} function cannot use the client or hub that is waiting for it. Use another one`;
-    throw new McpError('config', message, { delivery: 'not-sent' });
+    throw configError(message);
   }
 
   /** Runs the consumer or handler whose turn it is, if any came before the invocation `before`. */

@@ -1,6 +1,6 @@
 import { secretsOfResults } from '../client/result-secrets.js';
 import { McpError } from '../protocol/errors.js';
-import { isObject, messageOf } from '../support/objects.js';
+import { attempt, isObject, messageOf } from '../support/objects.js';
 import { Secrets } from '../support/secrets.js';
 import { snapshot } from '../support/snapshot.js';
 import type { Outcome, Packed, PackedError } from './messages.js';
@@ -66,9 +66,5 @@ export function thrownFrom(entry: (...args: never[]) => unknown, error: unknown)
 }
 
 function packLeniently(value: unknown): Packed {
-  try {
-    return JSON.stringify(value);
-  } catch {
-    return undefined;
-  }
+  return attempt(() => JSON.stringify(value));
 }

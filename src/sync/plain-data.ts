@@ -1,5 +1,5 @@
 import { badOption } from '../protocol/check-options.js';
-import { McpError } from '../protocol/errors.js';
+import { configError, type McpError } from '../protocol/errors.js';
 import { sendable } from '../protocol/sendable.js';
 import { isTransport } from '../transport/server.js';
 import { tagOf, USE_ASYNC } from './synchronous.js';
@@ -36,5 +36,5 @@ export function refuseTransport(value: unknown, path: string): void {
 
 function cannotCross(subject: string, advice: string): McpError {
   const message = `${subject} cannot cross to the worker thread. ${advice}, ${USE_ASYNC}`;
-  return new McpError('config', message, { delivery: 'not-sent' });
+  return configError(message);
 }

@@ -2,7 +2,7 @@ import type { WatchOptions } from '../client/options.js';
 import type { Untyped } from '../client/tools/typed.js';
 import type { McpHub } from '../hub/hub.js';
 import { HUB_METHODS, type HubTwins } from '../hub/twins.js';
-import { McpError } from '../protocol/errors.js';
+import { configError } from '../protocol/errors.js';
 import type * as T from '../protocol/types/index.js';
 import { isObject } from '../support/objects.js';
 import type { BlockingIterator } from './blocking-iterator.js';
@@ -78,5 +78,5 @@ export class McpSyncHub<in out Tools = Untyped> extends BlockingTwin<Tools> {
 
 function loaded(config: unknown): unknown {
   if (!isObject(config) || typeof config.then !== 'function') return config;
-  throw new McpError('config', 'The config is a Promise. Use loadConfigSync in place of loadConfig.');
+  throw configError('The config is a Promise. Use loadConfigSync in place of loadConfig.');
 }

@@ -1,6 +1,6 @@
 // The application's functions run while their thread is blocked, so they have to return their answer.
 import { badOption } from '../protocol/check-options.js';
-import { McpError } from '../protocol/errors.js';
+import { configError, type McpError } from '../protocol/errors.js';
 import type { JsonObject } from '../support/objects.js';
 
 export type Callback = (...args: unknown[]) => unknown;
@@ -31,5 +31,5 @@ export function tagOf(value: object): string | undefined {
 
 function notSynchronous(fault: string): McpError {
   const message = `${fault}, which cannot finish while the thread is blocked. Make it synchronous, ${USE_ASYNC}`;
-  return new McpError('config', message, { delivery: 'not-sent' });
+  return configError(message);
 }

@@ -1,4 +1,4 @@
-import { McpError } from '../../protocol/errors.js';
+import { configError, McpError } from '../../protocol/errors.js';
 import { noop } from '../../support/objects.js';
 import { isLoopback } from '../../transport/http/address.js';
 import { limitsUrls } from '../../transport/policy.js';
@@ -128,7 +128,7 @@ export class CodeFlow implements InteractiveFlow {
   /** `finishLogin` may run where there is no client, and so none of its policy. */
   private checkedForApplication(redirectUri: string, { hasPolicy }: LoginRequest): string {
     if (!hasPolicy || limitsUrls(this.options.policy)) return redirectUri;
-    throw new McpError('config', "The client's policy would not cover finishLogin(). Give oauth() the same policy.");
+    throw configError("The client's policy would not cover finishLogin(). Give oauth() the same policy.");
   }
 
   private listensAt(url: URL): boolean {

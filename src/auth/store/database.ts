@@ -1,4 +1,4 @@
-import { McpError } from '../../protocol/errors.js';
+import { configError, McpError } from '../../protocol/errors.js';
 import { excerpt } from '../../support/objects.js';
 
 /** How long a database has to answer, in ms. Clients queue commands while they are offline, with no end. */
@@ -44,7 +44,7 @@ export async function answerOf<T>(database: Database, operation: Promise<T>, lim
     if (error instanceof McpError) throw error;
     const { reason, isMistake } = database.diagnose(error);
     if (!isMistake) throw unavailable(database, reason);
-    throw new McpError('config', `The auth store in ${database.name} is not set up right: ${excerpt(reason)}.`);
+    throw configError(`The auth store in ${database.name} is not set up right: ${excerpt(reason)}.`);
   } finally {
     clearTimeout(timer);
   }

@@ -1,5 +1,5 @@
 import type * as z from 'zod/mini';
-import { McpError } from '../../protocol/errors.js';
+import { configError, McpError } from '../../protocol/errors.js';
 import { finallyOrCutOff } from '../../support/invocations.js';
 import { excerpt, messageOf, noop } from '../../support/objects.js';
 import { abandoned, unlessAborted } from '../waiting.js';
@@ -22,7 +22,7 @@ export class Entry<T extends object> {
     const { data } = this.schema.safeParse(value);
     if (data) return data;
     const name = this.key.replace(/\?.*/s, '');
-    throw new McpError('config', `The entry "${name}" of the auth store is damaged. Repair or remove it.`);
+    throw configError(`The entry "${name}" of the auth store is damaged. Repair or remove it.`);
   }
 
   async write(value: T): Promise<void> {
@@ -55,6 +55,6 @@ async function explained<R>(operation: () => R, signal?: AbortSignal): Promise<A
   } catch (cause) {
     if (cause instanceof McpError) throw cause;
     if (signal?.aborted) throw abandoned();
-    throw new McpError('config', `The auth store failed: ${excerpt(messageOf(cause))}`, { cause });
+    throw configError(`The auth store failed: ${excerpt(messageOf(cause))}`, cause);
   }
 }

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { mkdir, readFile, realpath } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, resolve } from 'node:path';
-import { McpError } from '../../protocol/errors.js';
+import { configError } from '../../protocol/errors.js';
 import { unlessMissing, withFileLock } from '../../support/file-lock.js';
 import { isObject, parseObject } from '../../support/objects.js';
 import { replaceFile } from '../../support/replace-file.js';
@@ -11,13 +11,12 @@ import { withRecipe } from '../portable.js';
 import type { AuthStore } from './store.js';
 
 const VERSION = 1;
-const giveUp = (message: string) => new McpError('config', message);
 
 /** Keeps credentials in a file that only its owner can read. Processes may share it. A leading `~/` is the home folder. */
 export function fileStore(path: string): AuthStore;
 export function fileStore(path: string, options?: unknown): AuthStore {
   refuseOptions('fileStore()', options);
-  if (typeof path !== 'string' || path === '') throw new McpError('config', 'fileStore() needs the path of a file.');
+  if (typeof path !== 'string' || path === '') throw configError('fileStore() needs the path of a file.');
   const given = resolve(path.replace(/^~(?=[/\\])/, () => homedir()));
 
   /** Follows links, so that a link is not replaced and all names of the file share its locks. */
@@ -32,7 +31,7 @@ export function fileStore(path: string, options?: unknown): AuthStore {
       edit(entries);
       await write(file, entries);
     };
-    await withFileLock(`${file}.lock`, rewrite, { giveUp });
+    await withFileLock(`${file}.lock`, rewrite, { giveUp: configError });
   };
 
   const store: AuthStore = {
@@ -42,7 +41,7 @@ export function fileStore(path: string, options?: unknown): AuthStore {
     // A lock for each key, so that one slow authorization server does not hold up the others.
     async lock(key, work, signal) {
       const name = createHash('sha256').update(key).digest('hex').slice(0, 16);
-      return withFileLock(`${await locate()}.${name}.lock`, work, { signal, giveUp });
+      return withFileLock(`${await locate()}.${name}.lock`, work, { signal, giveUp: configError });
     },
   };
   return withRecipe(store, { factory: 'fileStore', value: given });
@@ -52,7 +51,7 @@ async function read(file: string): Promise<Map<string, unknown>> {
   const text = await unlessMissing(readFile(file, 'utf8'));
   if (!text) return new Map();
   const refuse = (fault: string, advice: string) =>
-    new McpError('config', `The credentials file ${file} ${fault}, and was left as it is. ${advice}.`);
+    configError(`The credentials file ${file} ${fault}, and was left as it is. ${advice}.`);
   const content = parseObject(text);
   if (typeof content?.version === 'number' && content.version > VERSION) {
     throw refuse(`has format version ${content.version}`, `This rx-mcp reads version ${VERSION}: upgrade it`);

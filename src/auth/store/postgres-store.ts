@@ -1,5 +1,5 @@
 import { TEXT } from '../../protocol/check-options.js';
-import { McpError } from '../../protocol/errors.js';
+import { configError, type McpError } from '../../protocol/errors.js';
 import { messageOf } from '../../support/objects.js';
 import { sha256 } from '../encoding.js';
 import { checkStoreOptions, databaseStore } from './database-store.js';
@@ -46,7 +46,7 @@ const statementsFor = (table: string) => ({
  */
 export function postgresStore(pool: PostgresPool, options: { prefix: string; table?: string }): AuthStore {
   if (typeof pool?.query !== 'function') {
-    throw new McpError('config', 'postgresStore() takes a pool of the package "pg".');
+    throw configError('postgresStore() takes a pool of the package "pg".');
   }
   checkStoreOptions(options, { table: TEXT });
   const { prefix, table: name = 'rx_mcp_auth' } = options;
@@ -78,7 +78,7 @@ export function postgresStore(pool: PostgresPool, options: { prefix: string; tab
 
 function tooNew(table: string, version: number): McpError {
   const fault = `An entry in the PostgreSQL table ${table} has format version ${version}, and was left as it is`;
-  return new McpError('config', `${fault}. This rx-mcp reads version ${VERSION}: upgrade it.`);
+  return configError(`${fault}. This rx-mcp reads version ${VERSION}: upgrade it.`);
 }
 
 /** By SQLSTATE: the login, the database, the schema, and rights or columns. */

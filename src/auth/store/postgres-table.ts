@@ -1,4 +1,4 @@
-import { McpError } from '../../protocol/errors.js';
+import { configError } from '../../protocol/errors.js';
 import { isObject } from '../../support/objects.js';
 import { ANSWER_TIME } from './database.js';
 
@@ -45,7 +45,7 @@ export class PostgresTable {
     const parts = name.split('.');
     if (parts.length > 2 || !parts.every(isName)) {
       const expected = `"name" or "schema.name", each of 1 to ${LONGEST_NAME} bytes`;
-      throw new McpError('config', `postgresStore(): "table" must be ${expected}.`);
+      throw configError(`postgresStore(): "table" must be ${expected}.`);
     }
     this.name = parts.map((part) => `"${part.replaceAll('"', '""')}"`).join('.');
   }

@@ -1,4 +1,4 @@
-import { McpError } from '../../protocol/errors.js';
+import { configError } from '../../protocol/errors.js';
 import { isObject, messageOf } from '../../support/objects.js';
 import { checkStoreOptions, databaseStore } from './database-store.js';
 import { escaped, type Fault } from './database.js';
@@ -39,7 +39,7 @@ return redis.call('DEL', KEYS[1])`;
  */
 export function redisStore(client: NodeRedisClient | IoRedisClient, options: { prefix: string }): AuthStore {
   if (typeof client?.eval !== 'function') {
-    throw new McpError('config', 'redisStore() takes a client of the package "redis" or "ioredis".');
+    throw configError('redisStore() takes a client of the package "redis" or "ioredis".');
   }
   checkStoreOptions(options);
   const prefix = escaped(options.prefix);

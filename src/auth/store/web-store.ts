@@ -1,4 +1,4 @@
-import { McpError } from '../../protocol/errors.js';
+import { configError } from '../../protocol/errors.js';
 import { parseObject } from '../../support/objects.js';
 import { refuseOptions } from '../no-options.js';
 import type { AuthStore } from './store.js';
@@ -16,7 +16,7 @@ export function webStore(storage: WebStorage): AuthStore;
 export function webStore(storage: WebStorage, options?: unknown): AuthStore {
   refuseOptions('webStore()', options);
   if (typeof storage?.getItem !== 'function') {
-    throw new McpError('config', 'webStore() takes localStorage, sessionStorage or an object like them.');
+    throw configError('webStore() takes localStorage, sessionStorage or an object like them.');
   }
   const locks = (globalThis.navigator as Navigator | undefined)?.locks;
   return {

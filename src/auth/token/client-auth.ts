@@ -1,5 +1,5 @@
 import type { JWK } from 'jose';
-import { McpError } from '../../protocol/errors.js';
+import { configError } from '../../protocol/errors.js';
 import { encodeForm, randomToken } from '../encoding.js';
 import { exchange, type Answer } from '../exchange.js';
 import type { ClientIdentity } from '../options.js';
@@ -96,8 +96,7 @@ async function signAssertion(client: Client, privateKey: string | JWK, audience:
       continue;
     }
   }
-  throw new McpError(
-    'config',
+  throw configError(
     `"privateKey" cannot sign with ${named ?? ALGORITHMS.join(', ')}. It must be a private JWK, or a PEM text of ` +
       'type PRIVATE KEY (PKCS #8), which `openssl pkcs8 -topk8 -nocrypt` makes from other types.',
   );

@@ -1,5 +1,5 @@
 import type { ContentBlock } from '../../index.js';
-import { asText } from '../../support/objects.js';
+import { asText, mapValues } from '../../support/objects.js';
 import { Status } from '../failure.js';
 import { argumentsFor } from '../input/arguments.js';
 import { parseOperands } from '../input/operands.js';
@@ -15,7 +15,7 @@ export async function prompt(run: Run): Promise<number> {
   const given = parseOperands(operands);
   const { connection, item } = await lookUp(run, await run.target(), 'prompt', name);
   const values = await argumentsFor(schemaOfPrompt(item), given);
-  const texts = Object.fromEntries(Object.entries(values).map(([key, value]) => [key, asText(value)]));
+  const texts = mapValues(values, asText);
   prepareFolder(options.save);
 
   const request = { name: item.name, arguments: texts };

@@ -1,5 +1,6 @@
 // A text stays text where the schema admits it. Else it is read as JSON, and refused unless the schema admits that.
 import type { JsonSchema } from '../../index.js';
+import { itemSchema } from '../../protocol/subschemas.js';
 import { admits, either, SchemaForms, type Form } from '../../providers/schema-forms.js';
 import { propertiesOf, requiredOf } from '../../providers/schema-parts.js';
 import { parseWithBigInts } from '../../support/json.js';
@@ -72,9 +73,4 @@ function propertySchema(parent: JsonSchema, key: string): unknown {
   if (Object.hasOwn(propertiesOf(parent), key)) return propertiesOf(parent)[key];
   // A server's pattern is never run, as it could take any time.
   return isObject(patterns) ? { anyOf: [...Object.values(patterns), others ?? false] } : others;
-}
-
-function itemSchema({ prefixItems, items }: JsonSchema, at: number): unknown {
-  const leading = prefixItems ?? items;
-  return (Array.isArray(leading) ? leading[at] : undefined) ?? items;
 }

@@ -1,7 +1,7 @@
 import { realpathSync, statSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { loadConfig, type ServerEntry } from '../../hub/index.js';
-import { messageOf } from '../../support/objects.js';
+import { attempt, messageOf } from '../../support/objects.js';
 import { Failure } from '../failure.js';
 import { say } from '../terminal/stderr.js';
 import { placesOf, type HostFile } from './hosts.js';
@@ -46,11 +46,7 @@ function hostFiles(trustsProject: boolean): (HostFile & { isTrusted: boolean })[
 }
 
 function isFile(path: string): boolean {
-  try {
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
+  return attempt(() => statSync(path).isFile()) ?? false;
 }
 
 function add(servers: Map<string, Server>, server: Server): void {

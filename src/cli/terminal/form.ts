@@ -2,7 +2,7 @@ import type { ElicitFormRequest, ElicitResult, JsonSchema } from '../../index.js
 import { validateJson } from '../../protocol/json-schema/index.js';
 import { requiredOf, schemasIn } from '../../providers/schema-parts.js';
 import { isLongInteger } from '../../support/json.js';
-import { isObject, asText } from '../../support/objects.js';
+import { asText, isObject, itemsOf } from '../../support/objects.js';
 import { ask } from './keyboard.js';
 import { say } from './stderr.js';
 
@@ -51,7 +51,7 @@ function labelOf(name: string, field: JsonSchema, isNeeded: boolean): string {
 
 function choicesOf(field: JsonSchema): Choice[] {
   const source = isObject(field.items) ? field.items : field;
-  const titles = Array.isArray(source.enumNames) ? source.enumNames : [];
+  const titles = itemsOf(source.enumNames);
   if (Array.isArray(source.enum)) return source.enum.map((value, at) => ({ value: asText(value), title: titles[at] }));
   return schemasIn(source.oneOf ?? source.anyOf).flatMap(({ const: value, title }) =>
     typeof value === 'string' ? [{ value, title }] : [],

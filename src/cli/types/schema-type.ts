@@ -1,6 +1,6 @@
 import type { JsonSchema } from '../../index.js';
 import { propertiesOf, requiredOf, resolverFor, typesOf } from '../../providers/schema-parts.js';
-import { isObject } from '../../support/objects.js';
+import { isObject, itemsOf } from '../../support/objects.js';
 import type { Aliases } from './aliases.js';
 import { breadthsIn } from './breadth.js';
 import { comment, literal, propertyName } from './source-text.js';
@@ -20,7 +20,7 @@ export function schemaType(root: JsonSchema, owner: string, aliases: Aliases): s
     if (schema === false) return plain('never');
     if (!isObject(schema) || depth > LIMITS.depth || budget-- <= 0) return UNKNOWN;
     if (breadthOf(schema) > LIMITS.unionMembers) return UNKNOWN;
-    const each = (list: unknown) => (Array.isArray(list) ? list.map((part) => typeOf(part, depth + 1)) : []);
+    const each = (list: unknown) => itemsOf(list).map((part) => typeOf(part, depth + 1));
     const anyOf = (list: unknown) => (Array.isArray(list) && list.length > 0 ? union(each(list)) : UNKNOWN);
     const parts = [ownType(schema, depth), aliasFor(schema.$ref), anyOf(schema.anyOf), anyOf(schema.oneOf)];
     const type = intersection([...parts, ...each(schema.allOf)]);

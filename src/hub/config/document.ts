@@ -1,11 +1,11 @@
-import { McpError } from '../../protocol/errors.js';
-import { noop, type JsonObject } from '../../support/objects.js';
+import { configError } from '../../protocol/errors.js';
+import { attempt, noop, type JsonObject } from '../../support/objects.js';
 import { SyntaxFault, type Format, type Part } from './formats/format.js';
 import { json } from './formats/json.js';
 import { toml } from './formats/toml.js';
 import { yaml } from './formats/yaml.js';
 import { unwrap, withPlainSpaces } from './tidy.js';
-import { isTable, same, valueOf } from './tree.js';
+import { isTable, same, tableOf, valueOf } from './tree.js';
 import type { ConfigFormat } from './types.js';
 
 const FORMATS: Record<ConfigFormat, Format> = { json, yaml, toml };
@@ -37,7 +37,7 @@ export function readDocument(
   warn: (message: string) => void = noop,
 ): ConfigDocument {
   if (!wanted && /\.properties$/i.test(label)) {
-    throw new McpError('config', `${label} is in the format of Java properties, which is not read.`);
+    throw configError(`${label} is in the format of Java properties, which is not read.`);
   }
   const body = unwrap(source);
   const format = wanted ?? formatOfText(body);
@@ -47,15 +47,15 @@ export function readDocument(
   } catch (error) {
     const reason = error instanceof SyntaxFault ? error.message : 'it is nested too deeply';
 
-    throw new McpError('config', `${label} is not valid ${format.toUpperCase()}: ${reason}.`);
+    throw configError(`${label} is not valid ${format.toUpperCase()}: ${reason}.`);
   }
   if (!parts.some(({ tree }) => isTable(valueOf(tree) ?? {}))) {
-    throw new McpError('config', `${label} must hold an object with a key such as "mcpServers".`);
+    throw configError(`${label} must hold an object with a key such as "mcpServers".`);
   }
   return {
     format,
     eol: /\r\n?|\n/.exec(source)?.[0] ?? '\n',
-    parts: parts.map(({ text, tree }) => ({ text, tree: isTable(tree) ? tree : {} })),
+    parts: parts.map(({ text, tree }) => ({ text, tree: tableOf(tree) })),
   };
 }
 
@@ -64,16 +64,14 @@ export function writeDocument({ format, eol, parts }: ConfigDocument, trees: Jso
   const texts = parts.map(({ text, tree }, index) => rewrite(FORMATS[format], text, tree, trees[index] ?? tree));
   if (!texts.includes(undefined)) return texts.join('').replaceAll('\n', eol);
   const reason = `the change cannot be made in this ${format.toUpperCase()} with the rest of it left as it is`;
-  throw new McpError('config', `${label} was not saved: ${reason}.`);
+  throw configError(`${label} was not saved: ${reason}.`);
 }
 
 /** Undefined where the text would not read back right. */
 function rewrite(format: Format, text: string, before: JsonObject, after: JsonObject): string | undefined {
   if (same(before, after)) return text;
-  try {
+  return attempt(() => {
     const written = format.edit(text, before, after);
     return same(format.parse(written, noop)[0]?.tree, after) ? written : undefined;
-  } catch {
-    return undefined;
-  }
+  });
 }

@@ -1,7 +1,7 @@
 import { mkdir, readFile, readlink, realpath, stat } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { McpError } from '../../protocol/errors.js';
+import { configError, McpError } from '../../protocol/errors.js';
 import { unlessMissing, withFileLock } from '../../support/file-lock.js';
 import { messageOf, noop } from '../../support/objects.js';
 import { replaceFile } from '../../support/replace-file.js';
@@ -66,22 +66,19 @@ async function saveInTurn(file: string, config: SavableConfig): Promise<void> {
   await mkdir(dirname(target), { recursive: true });
   // Not `FILE.lock`, which a host may use in a way of its own.
   await withFileLock(join(dirname(target), `.${basename(target)}.rx-mcp-lock`), rewrite, {
-    giveUp: (message) => new McpError('config', `${file} was not saved. ${message}`),
+    giveUp: (message) => configError(`${file} was not saved. ${message}`),
   });
 }
 
 function fileOf(path: string | URL): string {
   if (typeof path === 'string' && path !== '') return withHome(path);
   if (typeof path === 'object' && path?.protocol === 'file:') return fileURLToPath(path.href);
-  throw new McpError('config', 'The path of a config file must be a string or a file: URL.');
+  throw configError('The path of a config file must be a string or a file: URL.');
 }
 
 function explained(cause: unknown, what: string): McpError {
   if (cause instanceof McpError) return cause;
   const { code } = cause as { code?: string };
-  return new McpError(
-    'config',
-    `${what}: ${code ? (REASONS[code] ?? code) : `${cause instanceof NotUnicode ? 'it ' : ''}${messageOf(cause)}`}.`,
-    { cause },
-  );
+  const reason = code ? (REASONS[code] ?? code) : `${cause instanceof NotUnicode ? 'it ' : ''}${messageOf(cause)}`;
+  return configError(`${what}: ${reason}.`, cause);
 }

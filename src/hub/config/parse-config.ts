@@ -1,5 +1,5 @@
 import { checkOptions, FLAG, OBJECT, oneOf, TEXT, type Rules } from '../../protocol/check-options.js';
-import { McpError } from '../../protocol/errors.js';
+import { configError } from '../../protocol/errors.js';
 import type { JsonObject } from '../../support/objects.js';
 import { formatOfFile, readDocument } from './document.js';
 import { EntryFields, type Surroundings } from './entry-fields.js';
@@ -17,7 +17,7 @@ import { readDisabled, readEntry } from './read-entry.js';
 import { remarkOn, remarkOnFile } from './remarks.js';
 import { restrictionAround, restrictionIn } from './restrictions.js';
 import { entriesOf, type Section } from './sections.js';
-import { isTable, mapLeaves, valueAt } from './tree.js';
+import { isTable, mapLeaves, tableOf, valueAt } from './tree.js';
 import type { ConfigOptions, ConfigProblem, McpConfig, ServerEntry } from './types.js';
 import type { Scope } from './unexpanded.js';
 import { ValueReader } from './value-reader.js';
@@ -42,7 +42,7 @@ export function parseConfig(text: string, options: ConfigOptions = {}): McpConfi
 }
 
 export function readSource(text: string, options: ConfigOptions): { config: McpConfig; source: Source } {
-  if (typeof text !== 'string') throw new McpError('config', 'parseConfig takes the text of a config, as a string.');
+  if (typeof text !== 'string') throw configError('parseConfig takes the text of a config, as a string.');
   checkOptions(options, CONFIG_RULES);
   const label = options.file ?? 'The config';
   const problems: ConfigProblem[] = [];
@@ -129,7 +129,7 @@ export function readOrFail(
 /** An entry that is switched off stays so, whatever else is wrong with it. */
 function failed(error: string, raw: unknown, values: ValueReader, around: Surroundings): ServerEntry {
   try {
-    return mapLeaves({ error, disabled: readDisabled(new EntryFields(isTable(raw) ? raw : {}, values, around)) });
+    return mapLeaves({ error, disabled: readDisabled(new EntryFields(tableOf(raw), values, around)) });
   } catch {
     return { error };
   }
@@ -140,7 +140,7 @@ function explainingFaults<T>(label: string, work: () => T): T {
     return work();
   } catch (fault) {
     if (!(fault instanceof FieldFault)) throw fault;
-    throw new McpError('config', `${label}: "${fault.field}" ${fault.message}.`);
+    throw configError(`${label}: "${fault.field}" ${fault.message}.`);
   }
 }
 

@@ -1,3 +1,4 @@
+import { attempt } from '../../support/objects.js';
 import { merged, type EntryFields } from './entry-fields.js';
 import { nestedHeaders } from './entry-keys.js';
 import { FieldFault, foldKey, type Field } from './fields.js';
@@ -63,10 +64,6 @@ function join(base: string, path: string): string {
 }
 
 function isHttpUrl(url: string): boolean {
-  try {
-    // A page may name a server relative to itself.
-    return /^https?:$/.test(new URL(url, globalThis.location?.href).protocol);
-  } catch {
-    return false;
-  }
+  // A page may name a server relative to itself.
+  return /^https?:/.test(attempt(() => new URL(url, globalThis.location?.href).href) ?? '');
 }

@@ -6,7 +6,7 @@ import type { Host } from './hosts/host.js';
 import { HOSTS, SPRING } from './hosts/table.js';
 import type { Layout } from './layout.js';
 import { lookUp, looksLikeServer } from './sections.js';
-import { isSet, isTable, valueAt, valueOf } from './tree.js';
+import { isSet, tableOf, valueAt, valueOf } from './tree.js';
 import type { ServerEntry } from './types.js';
 
 type Warn = (field: string, message: string) => void;
@@ -25,7 +25,7 @@ export function remarkOnFile(layout: Layout, warn: (message: string) => void): v
     .filter(({ table, key }) => isSet(table[key]));
   for (const { key } of imports)
     warn(`"${key}" may bring in servers from other files, which were not read; load those too.`);
-  const projects = Object.values(isTable(tree.projects) ? tree.projects : {});
+  const projects = Object.values(tableOf(tree.projects));
   if (layout.scopes(tree).length === 1 && projects.some((project) => isSet(valueAt(project, ['mcpServers'])))) {
     warn('"projects" has servers for single folders, which were not read; the option workspaceFolder chooses one.');
   }

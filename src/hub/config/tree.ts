@@ -24,6 +24,11 @@ export function isTable(value: unknown): value is JsonObject {
   return isObject(value) && !(value instanceof Literal);
 }
 
+/** Anything else counts as an empty table. */
+export function tableOf(value: unknown): JsonObject {
+  return isTable(value) ? value : {};
+}
+
 /** An object of no class, from any realm. */
 export function isPlain(value: unknown): value is JsonObject {
   return isObject(value) && Object.getPrototypeOf(Object.getPrototypeOf(value) ?? Object.prototype) === null;

@@ -1,5 +1,6 @@
 import type { Portable } from '../../auth/portable.js';
 import type { HandlerContext } from '../../session/options.js';
+import { remembered } from '../../support/objects.js';
 import type { AuthProvider } from '../../transport/http/auth-provider.js';
 import type { Part, Role } from '../messages.js';
 import type { Invoker } from './invoker.js';
@@ -21,9 +22,9 @@ export class Assembler {
     if ('data' in part) return part.data;
     if ('items' in part) return part.items.map((item) => this.valueOf(item));
     if ('fields' in part) return Object.fromEntries(part.fields.map(([name, field]) => [name, this.valueOf(field)]));
-    if ('role' in part) return once(this.standIns, part.callback, () => this.standIn(part.role, part.callback));
+    if ('role' in part) return remembered(this.standIns, part.callback, () => this.standIn(part.role, part.callback));
     const { provider, recipe, token } = part;
-    return once(this.providers, provider, () =>
+    return remembered(this.providers, provider, () =>
       this.makeProvider(token ? { factory: 'bearer', value: this.valueOf(token) } : recipe),
     );
   }
@@ -46,9 +47,4 @@ export class Assembler {
         return ({ context, ...request }: { context?: unknown }) => invoker.lookUp(callback, request, context);
     }
   }
-}
-
-function once<Value>(made: Map<number, Value>, id: number, make: () => Value): Value {
-  if (!made.has(id)) made.set(id, make());
-  return made.get(id) as Value;
 }

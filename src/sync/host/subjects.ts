@@ -1,7 +1,7 @@
 // What a worker runs: one client, or one hub. What only some need loads on demand.
 import { firstValueFrom } from 'rxjs';
 import { McpAsyncClient } from '../../client/async-client.js';
-import { McpError } from '../../protocol/errors.js';
+import { unsent } from '../../protocol/errors.js';
 import type { CloseOptions } from '../../session/options.js';
 import { CLIENT_FACTS, HUB_FACTS, type Setup } from '../messages.js';
 import type { Assembler } from './assembler.js';
@@ -38,7 +38,7 @@ async function startHub({ servers, options }: Setup, assembler: Assembler): Prom
     target(server) {
       const target = server === undefined ? hub : hub.getClient(server);
       if (target) return target;
-      throw new McpError('closed', `The server "${server}" is not running in the hub.`, { delivery: 'not-sent' });
+      throw unsent('closed', `The server "${server}" is not running in the hub.`);
     },
     hasClient: (server) => hub.getClient(server) !== undefined,
     async close(closing, server) {

@@ -1,4 +1,5 @@
 import { parse, TomlError } from 'smol-toml';
+import { attempt } from '../../../support/objects.js';
 import { Literal, mapLeaves, MARK } from '../tree.js';
 import { SyntaxFault, type Format } from './format.js';
 import { editToml, TOKEN } from './toml-edit.js';
@@ -38,10 +39,8 @@ function marked(text: string): string {
 function literalOf(text: string): Literal | undefined {
   // TOML forbids a leading zero, but what was meant is plain.
   if (/^\d+$/.test(text)) return new Literal(text, Number(text));
-  try {
+  return attempt(() => {
     const { value } = parse(`value = ${text}`, { integersAsBigInt: 'asNeeded' });
     return new Literal(text, typeof value === 'object' ? text : value);
-  } catch {
-    return undefined;
-  }
+  });
 }

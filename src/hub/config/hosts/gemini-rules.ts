@@ -1,4 +1,4 @@
-import { isTable, textsAt } from '../tree.js';
+import { tableOf, textsAt } from '../tree.js';
 import type { Rules } from './host.js';
 import { indexed, patternsAfter, startsOf } from './patterns.js';
 
@@ -10,7 +10,7 @@ export const geminiRules: Rules = {
 
   read(tree) {
     const barred = [...(textsAt(tree, 'tools.exclude') ?? []), ...(textsAt(tree, 'excludeTools') ?? [])];
-    const listed = new Set(Object.keys(isTable(tree.mcpServers) ? tree.mcpServers : {}).flatMap(prefixesOf));
+    const listed = new Set(Object.keys(tableOf(tree.mcpServers)).flatMap(prefixesOf));
     const everywhere = barred.filter(
       (name) => !name.includes('*') && !startsOf(name).some((start) => listed.has(start)),
     );

@@ -1,6 +1,6 @@
 import type { JsonObject } from '../../../support/objects.js';
 import { matches } from '../../selection.js';
-import { isTable, put, valueAt, valueOf } from '../tree.js';
+import { isTable, put, tableOf, valueAt, valueOf } from '../tree.js';
 import type { Limits, Rules } from './host.js';
 import { indexed, patternsAfter, startsOf } from './patterns.js';
 
@@ -33,9 +33,9 @@ export const opencodeRules: Rules = {
   },
 
   write(tree, servers) {
-    const tools = isTable(tree.tools) ? tree.tools : {};
+    const tools = tableOf(tree.tools);
     const prefixes = new Set([...servers.keys()].map(prefixOf));
-    const others = new Set(Object.keys(isTable(tree.mcp) ? tree.mcp : {}).map(prefixOf));
+    const others = new Set(Object.keys(tableOf(tree.mcp)).map(prefixOf));
     for (const pattern of Object.keys(tools)) {
       // `git_hub_push` is for the server git_hub if there is one, and not for git.
       const owner = startsOf(pattern).findLast((start) => prefixes.has(start) || others.has(start));
@@ -56,11 +56,11 @@ export function defaultAgentOf(tree: JsonObject): string {
 
 function rulesOf({ tools, permission }: JsonObject): Rule[] {
   const rules = new Map<string, Rule>();
-  for (const [pattern, isOn] of Object.entries(isTable(tools) ? tools : {})) {
+  for (const [pattern, isOn] of Object.entries(tableOf(tools))) {
     rules.set(pattern, { key: `tools.${pattern}`, pattern, allows: valueOf(isOn) !== false });
   }
   const permissions = typeof permission === 'string' ? { '*': permission } : permission;
-  for (const [pattern, action] of Object.entries(isTable(permissions) ? permissions : {})) {
+  for (const [pattern, action] of Object.entries(tableOf(permissions))) {
     rules.set(pattern, {
       key: `permission.${pattern}`,
       pattern,

@@ -1,4 +1,4 @@
-import { isTable, valueAt, valueOf } from '../tree.js';
+import { tableOf, valueAt, valueOf } from '../tree.js';
 import type { Rules } from './host.js';
 
 /** Zed offers the tools that the agent's default profile allows. */
@@ -14,7 +14,7 @@ export const zedRules: Rules = {
     return (server) => {
       const tools = valueAt(profile, ['context_servers', server, 'tools']);
       const named = (isOn: boolean) =>
-        Object.entries(isTable(tools) ? tools : {}).flatMap(([tool, value]) => (valueOf(value) === isOn ? tool : []));
+        Object.entries(tableOf(tools)).flatMap(([tool, value]) => (valueOf(value) === isOn ? tool : []));
       return allowsAll ? { disabled, excludeTools: named(false) } : { disabled, includeTools: named(true) };
     };
   },

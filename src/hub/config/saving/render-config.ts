@@ -1,4 +1,4 @@
-import { McpError } from '../../../protocol/errors.js';
+import { configError } from '../../../protocol/errors.js';
 import { isObject } from '../../../support/objects.js';
 import { formatOfFile, writeDocument } from '../document.js';
 import { Concealer } from '../expanded-values.js';
@@ -22,12 +22,12 @@ interface Rendered {
 
 /** The new text of `file`, which now holds `present`. */
 export function renderConfig(config: SavableConfig, file: string, present: string): Rendered {
-  if (!isObject(config?.mcpServers)) throw new McpError('config', 'A config to save needs an "mcpServers" object.');
+  if (!isObject(config?.mcpServers)) throw configError('A config to save needs an "mcpServers" object.');
   try {
     return render(config, file, present);
   } catch (fault) {
     if (!(fault instanceof ServerFault)) throw fault;
-    throw new McpError('config', `${file} was not saved: ${describeFault(fault.server, fault.field, fault.message)}`);
+    throw configError(`${file} was not saved: ${describeFault(fault.server, fault.field, fault.message)}`);
   }
 }
 
@@ -43,7 +43,7 @@ function render(config: SavableConfig, file: string, present: string): Rendered 
   const { layout } = target;
   if (layout.unreadKind || (!ofThisFile && isDoubtful(layout))) {
     const what = layout.unreadKind ?? 'a file of other settings, with no key such as "mcpServers"';
-    throw new McpError('config', `${file} was not saved: it is ${what}.`);
+    throw configError(`${file} was not saved: it is ${what}.`);
   }
 
   // A file that is gone has no changes of others to keep.

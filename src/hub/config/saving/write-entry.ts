@@ -9,7 +9,7 @@ import type { Template } from '../origin.js';
 import { hasPlaceholder, PLACEHOLDER, readPlaceholder } from '../placeholders.js';
 import { restrictionIn } from '../restrictions.js';
 import { unitOf } from '../times.js';
-import { isTable, mapLeaves, own, put, putAt, same, valueAt } from '../tree.js';
+import { isTable, mapLeaves, own, put, putAt, same, tableOf, valueAt } from '../tree.js';
 import type { ServerEntry } from '../types.js';
 import type { Scope } from '../unexpanded.js';
 import { withReferences } from './write-references.js';
@@ -154,7 +154,7 @@ export class EntryWriter {
   ): void {
     const path = this.keyFor(field).split('.');
     const present = this.valueOf(field) ?? valueAt(this.raw, path);
-    const table = isTable(present) ? present : {};
+    const table = tableOf(present);
     this.assertHostHas(field, Object.values(after)[0]);
     for (const name of new Set([...Object.keys(before), ...Object.keys(after)])) {
       const value = own(after, name);
