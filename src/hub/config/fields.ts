@@ -37,14 +37,10 @@ export function foldKey(key: string): string {
 
 /** The keys of `table` that are one of `spellings`, best first. */
 export function keysIn(table: JsonObject, spellings: readonly string[]): string[] {
-  const keys = Object.keys(table);
-  const folded = keys.map(foldKey);
-  const found = spellings.flatMap((spelling) => {
-    const wanted = foldKey(spelling);
-    const matches = keys.filter((_, index) => folded[index] === wanted);
-    return matches.sort((one, other) => Number(other === spelling) - Number(one === spelling));
-  });
-  return [...new Set(found)];
+  const wanted = spellings.map(foldKey);
+  const rank = (key: string) => 2 * wanted.indexOf(foldKey(key)) - Number(spellings.includes(key));
+  const found = Object.keys(table).filter((key) => wanted.includes(foldKey(key)));
+  return found.sort((one, other) => rank(one) - rank(other));
 }
 
 export interface Field {

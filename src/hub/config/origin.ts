@@ -32,8 +32,9 @@ export interface EntryOrigin extends Pick<Source, 'path'> {
   /** One that is not followed, and so fails it. */
   restriction?: FieldFault;
   variables: Variables;
-  /** After a save: the template of `entry`, and that of the file as far as the holder has seen it. */
+  /** That of `entry`, once a save has needed it. */
   template?: Template;
+  /** After a save: that of the file, as far as the holder has seen it. */
   read?: Template;
 }
 

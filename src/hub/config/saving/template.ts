@@ -27,8 +27,9 @@ export function ownTemplateOf({ raw, around, variables }: EntryOrigin): Template
   const open: JsonObject = {};
   function settled(table: JsonObject): JsonObject {
     const rest = { ...table };
+    const spellings = spellingsFor(table, around.host);
     for (const field of NOT_TEXTS) {
-      for (const key of keysIn(table, spellingsFor(table, around.host)[field])) {
+      for (const key of keysIn(table, spellings[field])) {
         const text = typeof table[key] === 'string' && references.expand(table[key], key);
         if (hasPlaceholder(text)) [open[field], rest[key]] = [text, undefined];
       }
@@ -44,9 +45,11 @@ export function ownTemplateOf({ raw, around, variables }: EntryOrigin): Template
 
 /** With the switches and tool lists that stand outside the entry. */
 export function templateOf(origin: EntryOrigin): Template {
-  if (origin.template) return origin.template;
-  const template = ownTemplateOf(origin);
-  return mapLeaves({ ...template, ...bothOf(template, origin.outside) });
+  if (!origin.template) {
+    const template = ownTemplateOf(origin);
+    origin.template = mapLeaves({ ...template, ...bothOf(template, origin.outside) });
+  }
+  return origin.template;
 }
 
 export interface Destination {
