@@ -3,6 +3,7 @@ import ts from 'typescript';
 
 export const pages = [
   'README.md',
+  'CHANGELOG.md',
   ...readdirSync('docs')
     .filter((name) => name.endsWith('.md'))
     .map((name) => `docs/${name}`),

@@ -12,7 +12,7 @@ import {
   type Rules,
 } from '../protocol/check-options.js';
 import { configError } from '../protocol/errors.js';
-import { isObject, type JsonObject } from '../support/objects.js';
+import { fieldsOf, isObject, type JsonObject } from '../support/objects.js';
 import { LONGEST_DELAY } from '../support/timers.js';
 import { POLICY_RULE } from '../transport/policy.js';
 import type { ClientIdentity, FlowOptions } from './options.js';
@@ -31,7 +31,7 @@ const IDENTITY: Rules = {
   clientId: TEXT,
   clientSecret: TEXT,
   clientAuthMethod: oneOf('client_secret_basic', 'client_secret_post'),
-  privateKey: rule('a PEM text or a JWK', (value) => isText(value) || (isObject(value) && isText(value.kty))),
+  privateKey: rule('a PEM text or a JWK', (value) => isText(value) || isText(fieldsOf(value).kty)),
   algorithm: TEXT,
   keyId: TEXT,
 };

@@ -1,6 +1,6 @@
 import { McpError } from '../protocol/errors.js';
 import { onAbort } from '../support/abort.js';
-import { excerpt, isObject, messageOf, parseObject, type JsonObject } from '../support/objects.js';
+import { excerpt, fieldsOf, messageOf, parseObject, type JsonObject } from '../support/objects.js';
 import { readText } from '../transport/http/body.js';
 import type { FetchInit, FetchResponse } from '../transport/http/fetch.js';
 import type { Renewal } from './renewal.js';
@@ -50,7 +50,7 @@ export async function exchange(
 }
 
 function reasonOf(thrown: unknown, url: string): string {
-  return messageOf((isObject(thrown) && thrown.cause) || thrown).replaceAll(url, label(url));
+  return messageOf(fieldsOf(thrown).cause || thrown).replaceAll(url, label(url));
 }
 
 /** Goes by the text, since the content type is often wrong. */
@@ -91,7 +91,7 @@ export function refusal(renewal: Renewal, what: string, answer: Partial<Answer> 
 }
 
 function detailsOf(error: unknown): JsonObject {
-  return error instanceof McpError && !error.transient && isObject(error.data) ? error.data : {};
+  return error instanceof McpError && !error.transient ? fieldsOf(error.data) : {};
 }
 
 /** Whether an error from `refusal` is the authorization server's own no, and not an outage or a proxy's page. */

@@ -1,8 +1,8 @@
 import { configError } from '../protocol/errors.js';
-import { isObject } from '../support/objects.js';
+import { fieldsOf } from '../support/objects.js';
 
 /** For a factory that takes none. Ignoring a `prefix`, as the database stores take it, would mix users' logins. */
 export function refuseOptions(subject: string, options: unknown): void {
-  const [name] = isObject(options) ? Object.keys(options) : [];
+  const [name] = Object.keys(fieldsOf(options));
   if (name) throw configError(`"${name}" is not an option here. ${subject} takes none.`);
 }

@@ -1,5 +1,5 @@
 import { configError, type McpError } from '../protocol/errors.js';
-import { isObject, type JsonObject } from '../support/objects.js';
+import { isContainer, type JsonObject } from '../support/objects.js';
 import type { AuthProvider } from '../transport/http/auth-provider.js';
 
 /** The call that made a provider or a store, from which a worker thread can make its own. */
@@ -35,7 +35,7 @@ function recipeOf(made: unknown, fault: string): Portable {
 
 function refuseFunctions(value: unknown, path: string): void {
   if (typeof value === 'function') throw cannotCross(`The auth option "${path}" is a function`);
-  if (!isObject(value) && !Array.isArray(value)) return;
+  if (!isContainer(value)) return;
   for (const [key, item] of Object.entries(value)) refuseFunctions(item, path ? `${path}.${key}` : key);
 }
 

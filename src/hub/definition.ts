@@ -1,6 +1,6 @@
 import type { McpClientOptions } from '../client/options.js';
 import { CLIENT_RULES } from '../client/rules.js';
-import { isObject, mapValues, type JsonObject } from '../support/objects.js';
+import { fieldsOf, isObject, mapValues, type JsonObject } from '../support/objects.js';
 import { isTransport, type McpServer } from '../transport/server.js';
 import { EntryFields } from './config/entry-fields.js';
 import { FieldFault } from './config/fields.js';
@@ -27,12 +27,12 @@ export function define(name: string, given: HubServer): Definition {
   const values = new ValueReader((field, message) => warnings.push(describeFault(name, field, message)));
   const entry = read(raw, values, (fault) => describeFault(name, fault.field, fault.message));
 
-  const written = isObject(raw) ? raw : {};
+  const written = fieldsOf(raw);
   const { disabled, includeTools, excludeTools, maxConcurrency, error, ...rest } = { ...written, ...entry };
   const { command, args, env, cwd, url, type, headers, transport, allowedOrigins, ...options } = rest as JsonObject;
   for (const key of ['requestTimeout', 'initializationTimeout']) if (options[key] === 0) options[key] = Infinity;
   // Only code can take a variable out, with undefined.
-  const unset = Object.entries(isObject(written.env) ? written.env : {}).filter(([, value]) => value === undefined);
+  const unset = Object.entries(fieldsOf(written.env)).filter(([, value]) => value === undefined);
   const server = isTransport(transport)
     ? transport
     : entry.command

@@ -3,9 +3,9 @@ import { sha256 } from '@noble/hashes/sha2.js';
 import { bytesToHex } from '@noble/hashes/utils.js';
 import { badOption, checkValue, rule } from '../protocol/check-options.js';
 import type { Tool } from '../protocol/types/index.js';
-import { isObject } from '../support/objects.js';
+import { fieldsOf, isObject } from '../support/objects.js';
 
-const TOOL = rule('a tool, as listTools gives it', (value) => isObject(value) && typeof value.name === 'string');
+const TOOL = rule('a tool, as listTools gives it', (value) => typeof fieldsOf(value).name === 'string');
 
 /** Stands for what a model reads of a tool, and whether it may. The name is left out, since a hub changes it. */
 export function fingerprint(tool: Tool): string {

@@ -14,7 +14,7 @@ const PLACES = Object.entries({
   "beside the server's url": /^(headers|allowedOrigins)$/,
   "beside the server's command": /^(args|env|inheritEnv|cwd)$/,
   'in the options of a client or hub':
-    /^(policy|requestTimeout|retry|reconnect|roots|sampling|elicitation|interceptors)$/,
+    /^(policy|(request|initialization)Timeout|protocolVersion|retry|reconnect|roots|sampling|elicitation|interceptors)$/,
   "in a client's options, or in a hub's entry": /^auth$/,
   'in the options of a hub':
     /^(approve|pinnedTools|lazy|idleTimeout|maxConcurrency|\w+Filter|(in|ex)clude(Tools|Servers))$/,
@@ -23,8 +23,7 @@ const PLACES = Object.entries({
 
 /** `known` has the names that this place takes, and `path` leads to it. */
 export function unknownOption(name: string, known: string[], path = ''): McpError {
-  const message = `"${path}${name}" is not an option here. ${adviceOn(name, known, path)}`.trim();
-  return configError(message);
+  return configError(`"${path}${name}" is not an option here. ${adviceOn(name, known, path)}`.trim());
 }
 
 function adviceOn(name: string, known: string[], path: string): string {

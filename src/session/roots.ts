@@ -1,5 +1,5 @@
 import { badOption } from '../protocol/check-options.js';
-import { McpError } from '../protocol/errors.js';
+import { configError } from '../protocol/errors.js';
 import { sendable } from '../protocol/sendable.js';
 import type { Root } from '../protocol/types/index.js';
 import { snapshot } from '../support/snapshot.js';
@@ -20,19 +20,19 @@ export class Roots {
   }
 
   require(): void {
-    if (!this.areOffered) throw new McpError('config', 'this client offers no roots. Create it with roots: []');
+    if (!this.areOffered) throw configError('this client offers no roots. Create it with roots: []');
   }
 
   add(root: Root): void {
     this.require();
     const { uri } = checked(root);
-    if (this.#byUri.has(uri)) throw new McpError('config', `there is a root ${uri} already`);
+    if (this.#byUri.has(uri)) throw configError(`there is a root ${uri} already`);
     this.#byUri.set(uri, sendable(root, 'root'));
   }
 
   remove(uri: string): void {
     this.require();
-    if (!this.#byUri.delete(uri)) throw new McpError('config', `there is no root ${uri}`);
+    if (!this.#byUri.delete(uri)) throw configError(`there is no root ${uri}`);
   }
 }
 

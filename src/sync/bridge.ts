@@ -1,5 +1,5 @@
 import { checkValue, OBJECT } from '../protocol/check-options.js';
-import { configError, McpError, unsent } from '../protocol/errors.js';
+import { McpError, unsent } from '../protocol/errors.js';
 import { messageOf } from '../support/objects.js';
 import { Callbacks } from './callbacks.js';
 import { Crossing } from './crossing.js';
@@ -80,7 +80,7 @@ export class Bridge {
       const outcome = this.awaitReply(id, deadline);
       if (!outcome.error) return outcome;
       const error = unpackError(outcome.error);
-      throw error instanceof McpError ? error : configError(error.message, error);
+      throw error instanceof McpError ? error : new McpError('config', error.message, { cause: error });
     } finally {
       this.replies.delete(id);
       // What came after the reply has left the port, so no event would bring it.

@@ -1,3 +1,4 @@
+import { decode } from '../protocol/decode.js';
 import { noop } from '../support/objects.js';
 import { Secrets } from '../support/secrets.js';
 import type { TransportContext } from './transport.js';
@@ -16,4 +17,9 @@ export function standaloneContext(): TransportContext {
     redact: (text) => secrets.redact(text),
     awaitLogin: (login) => login,
   };
+}
+
+/** The messages in a text, for a transport of the application's. What cannot be read is reported and skipped. */
+export function decodeMessages(text: string, context = standaloneContext()) {
+  return decode(text, context);
 }

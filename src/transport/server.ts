@@ -1,6 +1,6 @@
 import { defer, isObservable, tap, type Observable } from 'rxjs';
 import { badOption, checkValue, rule } from '../protocol/check-options.js';
-import { McpError } from '../protocol/errors.js';
+import { configError } from '../protocol/errors.js';
 import { fieldsOf, isObject, noop } from '../support/objects.js';
 import { SseClientTransport, type SseTransportOptions } from './http/sse-transport.js';
 import { StreamableHttpClientTransport } from './http/streamable-transport.js';
@@ -21,11 +21,10 @@ const CONNECTION = rule('an object with incoming$, send and close', (value) => i
 
 /** The transports that may reach `server`, the likeliest first. */
 export function transportsFor(server: McpServer): [McpTransport, ...McpTransport[]] {
-  if (!isObject(server)) throw new McpError('config', 'the server must be { command }, { url } or a transport');
+  if (!isObject(server)) throw configError('the server must be { command }, { url } or a transport');
   if (isTransport(server)) return [server];
   const { command, url, type } = server as { command?: unknown; url?: unknown; type?: unknown };
-  if ((command === undefined) === (url === undefined))
-    throw new McpError('config', 'the server needs either a command or a url');
+  if ((command === undefined) === (url === undefined)) throw configError('the server needs either a command or a url');
   if (command !== undefined) return [new StdioClientTransport(server as unknown as StdioServer)];
 
   const http = new StreamableHttpClientTransport(server as unknown as HttpServer);
@@ -33,7 +32,7 @@ export function transportsFor(server: McpServer): [McpTransport, ...McpTransport
   const sse = new SseClientTransport(server as unknown as HttpServer);
   if (type === 'sse') return [sse, http];
   if (type === undefined) return [http, sse];
-  throw new McpError('config', `type must be 'http' or 'sse', or be left out; it is ${JSON.stringify(type)}`);
+  throw configError(`type must be 'http' or 'sse', or be left out; it is ${JSON.stringify(type)}`);
 }
 
 /** Throws for the official SDK's objects: its servers and clients have an async `connect`, and its transports `start`. */

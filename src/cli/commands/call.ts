@@ -2,7 +2,7 @@ import { filter, firstValueFrom, tap } from 'rxjs';
 import type { HubTool } from '../../hub/index.js';
 import { McpError, type CallToolResult, type ContentBlock, type ElicitUrlRequest } from '../../index.js';
 import { requiredOf } from '../../providers/schema-parts.js';
-import { isObject, type JsonObject } from '../../support/objects.js';
+import { fieldsOf, isObject, type JsonObject } from '../../support/objects.js';
 import { redactData } from '../../support/secrets.js';
 import { Status } from '../failure.js';
 import { argumentsFor } from '../input/arguments.js';
@@ -58,8 +58,7 @@ async function send(connection: Connection, tool: HubTool, args: JsonObject): Pr
 
 /** Whether the error asks for visits, and the user has made them all. */
 async function visitsPagesOf(error: unknown, asker: { server: string; signal: AbortSignal }): Promise<boolean> {
-  const pages =
-    error instanceof McpError && error.code === VISIT_REQUIRED && isObject(error.data) && error.data.elicitations;
+  const pages = error instanceof McpError && error.code === VISIT_REQUIRED && fieldsOf(error.data).elicitations;
   if (!Array.isArray(pages) || pages.length === 0 || !pages.every(isPage)) return false;
   for (const page of pages) if ((await askToVisit(page, asker)).action !== 'accept') return false;
   return ask('Press Enter when you are done there.', asker.signal).then(

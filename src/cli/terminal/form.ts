@@ -2,7 +2,7 @@ import type { ElicitFormRequest, ElicitResult, JsonSchema } from '../../index.js
 import { validateJson } from '../../protocol/json-schema/index.js';
 import { requiredOf, schemasIn } from '../../providers/schema-parts.js';
 import { isLongInteger } from '../../support/json.js';
-import { asText, isObject, itemsOf } from '../../support/objects.js';
+import { asText, fieldsOf, isObject, itemsOf } from '../../support/objects.js';
 import { ask } from './keyboard.js';
 import { say } from './stderr.js';
 
@@ -19,7 +19,7 @@ const FLAGS = new Map(Object.entries({ y: true, yes: true, true: true, n: false,
 export async function fillIn(form: ElicitFormRequest['requestedSchema'], signal: AbortSignal): Promise<Content> {
   const answers: [string, Answer][] = [];
   for (const [name, given] of Object.entries(form.properties)) {
-    const field = isObject(given) ? given : {};
+    const field = fieldsOf(given);
     const isNeeded = requiredOf(form).includes(name) && field.default === undefined;
     for (;;) {
       const text = await ask(labelOf(name, field, isNeeded), signal);

@@ -70,7 +70,7 @@ export function readSource(text: string, options: ConfigOptions): { config: McpC
       const variables = new Variables(scope, warnOf);
       const values = new ValueReader(warnOf, options.expand === false ? undefined : variables, true);
       const fail = (fault: FieldFault) => report('error', fault.field, fault.message);
-      const restriction = (isTable(raw) ? restrictionIn(raw, around.host) : undefined) ?? restrictionOfAll;
+      const restriction = restrictionIn(tableOf(raw), around.host) ?? restrictionOfAll;
       const own = restriction ? failed(fail(restriction), raw, values, around) : readOrFail(raw, values, around, fail);
       const outside = limitsOf(server, warnOf);
       const { disabled, ...lists } = bothOf(own, outside);
@@ -152,7 +152,7 @@ export function scopeOf(layout: Layout, host: Host | undefined, options: ConfigO
   const defaults = declared.filter(
     (input): input is JsonObject => isTable(input) && typeof input.id === 'string' && typeof input.default === 'string',
   );
-  const isGeminis = ([, raw]: [string, unknown]) => isTable(raw) && hostOfEntry(raw) === HOSTS.gemini;
+  const isGeminis = ([, raw]: [string, unknown]) => hostOfEntry(tableOf(raw)) === HOSTS.gemini;
   return {
     ...foldersOf(options, named),
     env: options.env ?? NO_VARIABLES,

@@ -2,7 +2,7 @@ import type { JsonObject } from '../../support/objects.js';
 import { fieldIn, FieldFault, foldKey, KEYS, mistyped, typedText } from './fields.js';
 import type { Host, Transport } from './hosts/host.js';
 import { HOSTS, SPRING } from './hosts/table.js';
-import { isTable, valueAt, valueOf } from './tree.js';
+import { isTable, tableOf, valueAt, valueOf } from './tree.js';
 import type { ConfigFormat } from './types.js';
 
 /** A place in a file where servers are listed. */
@@ -71,7 +71,7 @@ export function sectionsOf(tree: JsonObject, format: ConfigFormat, isApplication
   // Other programs use these two keys for other things, so beside a surer key they must look the part.
   for (const path of ['servers', 'mcp']) {
     const values = lookUp(tree, path).map(({ table, key }) => table[key]);
-    const isFit = values.some((value) => isTable(value) && Object.values(value).some(looksLikeServer));
+    const isFit = values.some((value) => Object.values(tableOf(value)).some(looksLikeServer));
     const isOnly = sections.length === 0 && (path === 'servers' || values.every(holdsOnlyTables));
     if (isFit || isOnly) take(path, path === 'mcp' ? ofOpencode : () => (tree.inputs ? { host: HOSTS.vscode } : {}));
   }
@@ -89,7 +89,7 @@ function holdsOnlyTables(value: unknown): boolean {
 }
 
 export function looksLikeServer(value: unknown): boolean {
-  return isTable(value) && fieldIn(value, [...KEYS.command, ...KEYS.url, ...KEYS.endpoint]) !== undefined;
+  return fieldIn(tableOf(value), [...KEYS.command, ...KEYS.url, ...KEYS.endpoint]) !== undefined;
 }
 
 export function entriesOf({ servers, place }: Section): [name: string, raw: unknown][] {
@@ -103,7 +103,7 @@ export function entriesOf({ servers, place }: Section): [name: string, raw: unkn
 }
 
 export function nameOf(raw: unknown): string | undefined {
-  const field = isTable(raw) ? fieldIn(raw, ['name', 'id']) : undefined;
+  const field = fieldIn(tableOf(raw), ['name', 'id']);
   try {
     return field && typedText(field);
   } catch (error) {

@@ -94,7 +94,7 @@ export function same(one: unknown, other: unknown): boolean {
 }
 
 export function valueAt(tree: unknown, path: string[]): unknown {
-  return path.reduce((node, key) => (isTable(node) ? own(node, key) : undefined), tree);
+  return path.reduce((node, key) => own(tableOf(node), key), tree);
 }
 
 /** The texts of the list at a dotted path, if a list is there. */

@@ -1,4 +1,4 @@
-import { McpError } from '../../protocol/errors.js';
+import { configError } from '../../protocol/errors.js';
 import { attempt } from '../../support/objects.js';
 
 /** A server's URL, with what is secret in it set apart. */
@@ -22,7 +22,7 @@ export function parseAddress(given: string | URL): Address {
     const shown = String(given)
       .replace(/[?#].*/s, '')
       .replace(/[^/]*@/, '');
-    throw new McpError('config', `"${shown}" is not a URL that starts with http:// or https://`);
+    throw configError(`"${shown}" is not a URL that starts with http:// or https://`);
   }
   const encoded = url.search.split('&').map((pair) => pair.slice(pair.indexOf('=') + 1));
   const secrets = [...url.searchParams.values(), ...encoded, ...(url.pathname.match(KEY_IN_PATH) ?? [])];

@@ -1,3 +1,4 @@
+import { remembered } from '../../../support/objects.js';
 import { textsAt } from '../tree.js';
 import type { Rules } from './host.js';
 
@@ -11,7 +12,7 @@ export const agentRules: Rules = {
     const tools = new Map<string, Set<string>>();
     for (const item of listed) {
       const [server, tool] = partsOf(item);
-      if (server) tools.set(server, (tools.get(server) ?? new Set<string>()).add(tool || '*'));
+      if (server) remembered(tools, server, () => new Set()).add(tool || '*');
     }
     return (server) => {
       const includeTools = [...(tools.get(server) ?? [])];

@@ -1,6 +1,6 @@
 import type { JsonObject } from '../../../support/objects.js';
 import { fieldIn } from '../fields.js';
-import { isTable, textsAt } from '../tree.js';
+import { isTable, tableOf, textsAt } from '../tree.js';
 import type { Host } from './host.js';
 import { HOSTS } from './table.js';
 
@@ -36,21 +36,16 @@ export function hostOfEntry(raw: JsonObject): Host | undefined {
 const UNREAD: [name: string, isIt: (tree: JsonObject) => unknown][] = [
   [
     'a config of Goose',
-    (tree) =>
-      isTable(tree.extensions) &&
-      Object.values(tree.extensions).some((it) => isTable(it) && (it.cmd ?? it.uri ?? it.type)),
+    (tree) => Object.values(tableOf(tree.extensions)).some((it) => isTable(it) && (it.cmd ?? it.uri ?? it.type)),
   ],
   ['a config of Amp', (tree) => tree['amp.mcpServers']],
-  [
-    'an older config of Continue',
-    (tree) => isTable(tree.experimental) && tree.experimental.modelContextProtocolServers,
-  ],
+  ['an older config of Continue', (tree) => tableOf(tree.experimental).modelContextProtocolServers],
   ["a catalog of Docker's", (tree) => isTable(tree.registry)],
   [
     "a server's entry for the MCP registry",
     (tree) => tree.name && (Array.isArray(tree.packages) || Array.isArray(tree.remotes)),
   ],
-  ['the manifest of an MCP bundle', (tree) => isTable(tree.server) && tree.server.mcp_config],
+  ['the manifest of an MCP bundle', (tree) => tableOf(tree.server).mcp_config],
   ["a server's description for Smithery", (tree) => tree.startCommand],
   ['an OpenAPI description', (tree) => tree.openapi],
 ];

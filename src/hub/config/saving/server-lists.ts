@@ -1,4 +1,4 @@
-import { isObject, type JsonObject } from '../../../support/objects.js';
+import { isContainer, remembered, type JsonObject } from '../../../support/objects.js';
 import type { Transport } from '../hosts/host.js';
 import { HOSTS, SPRING } from '../hosts/table.js';
 import type { Layout } from '../layout.js';
@@ -32,7 +32,7 @@ export class ServerLists {
   }
 
   set(section: Section, name: string, raw: unknown): void {
-    this.pending.set(section, (this.pending.get(section) ?? new Map<string, unknown>()).set(name, raw));
+    remembered(this.pending, section, () => new Map()).set(name, raw);
   }
 
   remove(name: string): void {
@@ -80,8 +80,7 @@ function createPath(tree: JsonObject, path: string): Place {
     table: dot < 0 ? tree : tableAt(createPath(tree, path.slice(0, dot))),
     key: path.slice(dot + 1),
   };
-  const present = valueOf(place.table[place.key]);
-  if (!isObject(present) && !Array.isArray(present)) place.table[place.key] = {};
+  if (!isContainer(valueOf(place.table[place.key]))) place.table[place.key] = {};
   return place;
 }
 

@@ -9,7 +9,7 @@ import { type EntryOrigin, programOf, type Source, type Template } from '../orig
 import { looksLikeCredential } from '../remarks.js';
 import { PREAPPROVES } from '../restrictions.js';
 import type { Section } from '../sections.js';
-import { isTable, Literal, mapLeaves, same } from '../tree.js';
+import { isTable, Literal, mapLeaves, same, tableOf } from '../tree.js';
 import type { ConfigFormat } from '../types.js';
 import type { Scope } from '../unexpanded.js';
 import type { Change, Changes } from './changes.js';
@@ -93,7 +93,7 @@ function draftOf(base: EntryOrigin | undefined, template: Template, around: Surr
 }
 
 function unreadOf({ raw, around }: EntryOrigin): JsonObject {
-  const fields = isTable(raw) ? unreadKeys(raw, around.host) : [];
+  const fields = unreadKeys(tableOf(raw), around.host);
   return mapLeaves(Object.fromEntries(fields.map(({ key, value }) => [key, value])));
 }
 
