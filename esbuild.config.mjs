@@ -176,7 +176,7 @@ await build({
   entryPoints,
   external: dependencies,
   plugins: [twins((file) => (SAME_ON_WORKERD.includes(file) ? [] : ['workerd', 'browser']))],
-  inject: ['src/support/workerd/globals.ts'],
+  inject: ['src/platform/workerd/globals.ts'],
   outdir: 'dist/workerd',
 });
 buildTypes();

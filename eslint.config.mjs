@@ -3,24 +3,25 @@ import globals from 'globals';
 import ts from 'typescript-eslint';
 import noImportCycle from './.ci/no-import-cycle.mjs';
 
-const BELOW_CLIENT = ['support', 'protocol', 'transport', 'session'];
+const BELOW_CLIENT = ['support', 'platform', 'protocol', 'transport', 'session'];
 const CORE = [...BELOW_CLIENT, 'client'];
 
 /** What each folder of src may import. Imports point down only; `index.js` is the public API. */
 const LAYERS = {
   ...Object.fromEntries(CORE.map((layer, height) => [layer, CORE.slice(0, height)])),
-  auth: ['support', 'protocol', 'transport'],
-  providers: ['support', 'protocol'],
+  auth: ['support', 'platform', 'protocol', 'transport'],
+  providers: ['support', 'platform', 'protocol'],
   otel: CORE,
   testing: CORE,
-  hub: CORE,
-  sync: [...CORE, 'auth', 'hub'],
+  config: CORE,
+  hub: [...CORE, 'config'],
+  sync: [...CORE, 'auth', 'config', 'hub'],
   builder: [...CORE, 'sync'],
   frameworks: [...CORE, 'hub', 'providers'],
   search: [...CORE, 'hub', 'providers', 'frameworks'],
   skills: [...BELOW_CLIENT, 'index.js'],
   events: [...BELOW_CLIENT, 'index.js'],
-  cli: ['support', 'protocol', 'providers', 'auth', 'hub', 'index.js'],
+  cli: ['support', 'platform', 'protocol', 'providers', 'auth', 'config', 'hub', 'index.js'],
 };
 
 /** Each folder of src/session may import only those before it. */

@@ -25,7 +25,7 @@ export type {
 export type { ClientPromises } from './client/twins.js';
 export type { ToolName, ToolRequest, ToolResult } from './client/tools/typed.js';
 export type { Diagnostic } from './protocol/diagnostic.js';
-export type { Delivery, McpErrorKind } from './protocol/errors.js';
+export type { Delivery, McpErrorKind, McpErrorReason } from './protocol/errors.js';
 export type { JsonRpcMessage } from './protocol/json-rpc.js';
 export type * from './protocol/types/index.js';
 export type { ProtocolVersion } from './protocol/versions.js';

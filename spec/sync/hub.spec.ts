@@ -2,7 +2,7 @@ import { pathToFileURL } from 'node:url';
 import { inspect } from 'node:util';
 import { Subscription } from 'rxjs';
 import * as z from 'zod';
-import { SAMPLES, env, sample, useFolder } from '../hub/config/folder.js';
+import { SAMPLES, env, sample, useFolder } from '../config/folder.js';
 import { beBusy, built, fixture, isRunning, thrownBy } from './support.js';
 
 const { McpError, McpSyncClient, StdioClientTransport } = built();
@@ -248,7 +248,7 @@ it.each([
 
 it('a browser is told to use the async hub, and parseConfig', async () => {
   const browser = await import('../../src/sync/sync-hub.browser.js');
-  const files = await import('../../src/hub/config/files.browser.js');
+  const files = await import('../../src/config/files.browser.js');
   expect(() => new browser.McpSyncHub()).toThrow(/McpSyncHub needs Node. Use McpHub/);
   expect(() => files.loadConfigSync('mcp.json')).toThrow(/loadConfigSync needs files.*parseConfig/);
 });

@@ -1,10 +1,9 @@
+import { finallyOrCutOff } from '../platform/invocations.js';
 import { configError } from '../protocol/errors.js';
 import type { Awaitable } from '../support/awaitable.js';
-import { finallyOrCutOff } from '../support/invocations.js';
 import { noop } from '../support/objects.js';
 import { Recent } from '../support/recent.js';
 import type { AuthContext, AuthProvider } from '../transport/http/auth-provider.js';
-
 import { challengeOf } from '../transport/http/challenge.js';
 import type { FetchLike, FetchResponse } from '../transport/http/fetch.js';
 import { parseChallenge } from './challenge.js';

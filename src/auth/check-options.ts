@@ -1,3 +1,4 @@
+import { LONGEST_DELAY } from '../platform/timers.js';
 import {
   checkOptions,
   checkValue,
@@ -13,7 +14,6 @@ import {
 } from '../protocol/check-options.js';
 import { configError } from '../protocol/errors.js';
 import { fieldsOf, isObject, type JsonObject } from '../support/objects.js';
-import { LONGEST_DELAY } from '../support/timers.js';
 import { POLICY_RULE } from '../transport/policy.js';
 import type { ClientIdentity, FlowOptions } from './options.js';
 import { isSecure, label, parseUrl } from './urls.js';

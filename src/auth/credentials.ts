@@ -1,5 +1,5 @@
+import { finallyOrCutOff } from '../platform/invocations.js';
 import { configError, McpError, shows, withSigns } from '../protocol/errors.js';
-import { finallyOrCutOff } from '../support/invocations.js';
 import { excerpt, messageOf } from '../support/objects.js';
 import type { AuthContext, LateChallenge } from '../transport/http/auth-provider.js';
 import type { FetchLike } from '../transport/http/fetch.js';

@@ -1,8 +1,8 @@
 import { concatMap, defer, of, retry, Subject, Subscription, type Observable } from 'rxjs';
-import { backoffDelay } from '../support/backoff.js';
-import { finallyOrCutOff } from '../support/invocations.js';
+import { backoffDelay } from '../platform/backoff.js';
+import { finallyOrCutOff } from '../platform/invocations.js';
+import { after } from '../platform/timers.js';
 import { IGNORE } from '../support/objects.js';
-import { after } from '../support/timers.js';
 import type { Entry } from './store/entry.js';
 import type { Tokens } from './store/records.js';
 import { unlessAborted } from './waiting.js';

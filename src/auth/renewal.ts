@@ -1,7 +1,7 @@
+import type { Timer } from '../platform/timers.js';
 import { onAbort } from '../support/abort.js';
 import { noop } from '../support/objects.js';
 import { Secrets } from '../support/secrets.js';
-import type { Timer } from '../support/timers.js';
 import type { AuthContext } from '../transport/http/auth-provider.js';
 import { openDefaultFetch } from '../transport/http/default-fetch.js';
 import type { FetchLike } from '../transport/http/fetch.js';

@@ -1,8 +1,10 @@
-import { defer, distinctUntilChanged, firstValueFrom, map, merge, take, type Observable } from 'rxjs';
-import { checkValue } from '../protocol/check-options.js';
-import type { Diagnostic } from '../protocol/diagnostic.js';
 import * as methods from '../protocol/methods.js';
 import type * as T from '../protocol/types/index.js';
+import type * as O from './options.js';
+import { defer, distinctUntilChanged, firstValueFrom, map, merge, take, type Observable } from 'rxjs';
+import { forEachSubscriber, subscribedIn } from '../platform/streams.js';
+import { checkValue } from '../protocol/check-options.js';
+import type { Diagnostic } from '../protocol/diagnostic.js';
 import type { ListKind } from '../session/dialects/dialect.js';
 import type { CloseOptions, RequestOptions } from '../session/options.js';
 import type { ClientState } from '../session/saved-state.js';
@@ -10,14 +12,11 @@ import { McpClientSession } from '../session/session.js';
 import type { McpStatus, Traffic } from '../session/status.js';
 import { canonicalJson, remembered } from '../support/objects.js';
 import { snapshot } from '../support/snapshot.js';
-import { forEachSubscriber, subscribedIn } from '../support/streams.js';
 import type { McpServer } from '../transport/server.js';
 import { attachConsumers, type Lists } from './consumers.js';
 import { setLogLevel } from './log-level.js';
-import type * as O from './options.js';
 import { listOptions, type ListArguments } from './pages.js';
 import { ping } from './ping.js';
-import { CLIENT_METHODS, promisesOf, type ClientPromises } from './twins.js';
 import { requestEvents } from './request-events.js';
 import { Requester } from './requester.js';
 import { Resources } from './resources.js';
@@ -27,6 +26,7 @@ import { liveList, logs, notificationsOf, progress, sharedIfAlike, toolChanges }
 import { ToolCatalog } from './tools/catalog.js';
 import { ToolCaller } from './tools/tool-caller.js';
 import type { ToolName, ToolRequest, ToolResult, Untyped, WithOutputSchema } from './tools/typed.js';
+import { CLIENT_METHODS, promisesOf, type ClientPromises } from './twins.js';
 
 /**
  * A client of one MCP server. Its request methods return cold Observables that emit once and complete:

@@ -1,10 +1,10 @@
-import { catchError, concatMap, EMPTY, filter, map, tap, type Observable } from 'rxjs';
-import { READ_RESOURCE } from '../protocol/methods.js';
 import type * as T from '../protocol/types/index.js';
+import { catchError, concatMap, EMPTY, filter, map, tap, type Observable } from 'rxjs';
+import { inSubscriberContext, subscribedIn } from '../platform/streams.js';
+import { READ_RESOURCE } from '../protocol/methods.js';
 import { fromAwaitable } from '../support/awaitable.js';
 import { messageOf } from '../support/objects.js';
 import { snapshot } from '../support/snapshot.js';
-import { inSubscriberContext, subscribedIn } from '../support/streams.js';
 import type { Consumer, ConsumerOptions } from './options.js';
 import type { Requester } from './requester.js';
 import { liveList, logs, notificationsOf, progress } from './streams.js';

@@ -1,15 +1,15 @@
 import { defer, mergeMap, Observable, ReplaySubject, take, takeUntil, tap, throwIfEmpty } from 'rxjs';
+import { AsyncContext } from '../platform/async-context.js';
+import { inSubscriberContext } from '../platform/streams.js';
 import { ANY_OTHER } from '../protocol/check-options.js';
 import { McpError } from '../protocol/errors.js';
 import { sendable } from '../protocol/sendable.js';
 import { handlersIn } from '../session/handlers.js';
 import { describeRequest } from '../session/reporter.js';
-import { type Call } from '../session/request/for-caller.js';
+import type { Call } from '../session/request/for-caller.js';
 import type { McpClientSession } from '../session/session.js';
 import { LIST_RULES, ownOptions } from '../session/settings.js';
-import { AsyncContext } from '../support/async-context.js';
 import { fromAwaitable } from '../support/awaitable.js';
-import { inSubscriberContext } from '../support/streams.js';
 import type { Interceptor, McpRequest } from './options.js';
 import { TOOL_RULES } from './rules.js';
 

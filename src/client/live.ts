@@ -11,12 +11,12 @@ import {
   takeUntil,
   tap,
 } from 'rxjs';
+import { retryWithBackoff } from '../platform/backoff.js';
 import { isQuickFault, timeoutError, type McpError } from '../protocol/errors.js';
 import type { McpNotification } from '../protocol/types/index.js';
 import { Deadline } from '../session/clock.js';
 import type { Topic } from '../session/dialects/dialect.js';
 import type { McpClientSession } from '../session/session.js';
-import { retryWithBackoff } from '../support/backoff.js';
 import { raise } from '../support/objects.js';
 import { refetch } from './refetch.js';
 

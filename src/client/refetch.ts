@@ -1,7 +1,20 @@
-import { BehaviorSubject, concatMap, defer, distinctUntilChanged, EMPTY, first, ignoreElements, merge, of } from 'rxjs';
-import { repeat, switchMap, tap, type Observable } from 'rxjs';
-import { backoffDelay } from '../support/backoff.js';
-import { after } from '../support/timers.js';
+import {
+  BehaviorSubject,
+  concatMap,
+  defer,
+  distinctUntilChanged,
+  EMPTY,
+  first,
+  ignoreElements,
+  merge,
+  of,
+  repeat,
+  switchMap,
+  tap,
+  type Observable,
+} from 'rxjs';
+import { backoffDelay } from '../platform/backoff.js';
+import { after } from '../platform/timers.js';
 
 /** A burst of changes within this time costs one fetch. It grows while fetches bring nothing new. */
 const COALESCE = { initialDelay: 20, maxDelay: 1000 };

@@ -1,4 +1,6 @@
 import { defer, filter, finalize, map, of, Subscription, tap, type Observable } from 'rxjs';
+import type { AsyncContext } from '../platform/async-context.js';
+import { subscribedIn } from '../platform/streams.js';
 import { badOption, checkOptions, checkValue, TEXT } from '../protocol/check-options.js';
 import { ErrorCode, type McpError } from '../protocol/errors.js';
 import { READ_RESOURCE } from '../protocol/methods.js';
@@ -7,8 +9,6 @@ import type { ResourceTopic } from '../session/dialects/dialect.js';
 import type { RequestOptions } from '../session/options.js';
 import type { Call } from '../session/request/for-caller.js';
 import { READ_RULES } from '../session/settings.js';
-import type { AsyncContext } from '../support/async-context.js';
-import { subscribedIn } from '../support/streams.js';
 import { live } from './live.js';
 import type { ReadOptions, WatchOptions } from './options.js';
 import type { Requester } from './requester.js';

@@ -1,10 +1,10 @@
-import { catchError, defer, EMPTY, filter, finalize, ignoreElements, map, merge, type Observable } from 'rxjs';
 import type * as T from '../protocol/types/index.js';
+import { catchError, defer, EMPTY, filter, finalize, ignoreElements, map, merge, type Observable } from 'rxjs';
+import { AsyncContext, HAS_ASYNC_CONTEXT } from '../platform/async-context.js';
+import { forEachSubscriber, shareLatest, subscribedIn } from '../platform/streams.js';
 import type { ListKind, Topic } from '../session/dialects/dialect.js';
 import type { McpClientSession } from '../session/session.js';
-import { AsyncContext, HAS_ASYNC_CONTEXT } from '../support/async-context.js';
 import type { JsonObject } from '../support/objects.js';
-import { forEachSubscriber, shareLatest, subscribedIn } from '../support/streams.js';
 import { live } from './live.js';
 
 export function liveList<Item>(

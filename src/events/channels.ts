@@ -2,7 +2,7 @@
 import { defer, filter, repeat, tap, type Observable } from 'rxjs';
 import type { McpAsyncClient, RequestOptions } from '../index.js';
 import { passingFault } from '../protocol/errors.js';
-import { LONGEST_DELAY, timer } from '../support/timers.js';
+import { LONGEST_DELAY, timer } from '../platform/timers.js';
 import { remoteError } from './faults.js';
 import type { Frame, Position } from './position.js';
 

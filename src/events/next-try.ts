@@ -1,7 +1,7 @@
 import type { Observable } from 'rxjs';
 import type { McpAsyncClient, McpError } from '../index.js';
+import { backoffDelay } from '../platform/backoff.js';
 import { afterOutage } from '../session/status.js';
-import { backoffDelay } from '../support/backoff.js';
 
 const BACKOFF = { initialDelay: 100, maxDelay: 10_000 };
 /** Failures that a subscription gets before it has ever been accepted. */

@@ -1,6 +1,6 @@
 import type { Observable, Subscriber } from 'rxjs';
 import type { McpAsyncClient, McpError } from '../index.js';
-import { LONGEST_DELAY, timer } from '../support/timers.js';
+import { LONGEST_DELAY, timer } from '../platform/timers.js';
 
 /** Runs `work$` for as long as `subscriber` stays. Its failure is the subscriber's, and a closing client completes it. */
 export function runUntilClosed<Value>(

@@ -1,12 +1,11 @@
-import { catchError, concatMap, defer, map, of, Subject, tap } from 'rxjs';
-import type { Observable, Subscription } from 'rxjs';
+import { catchError, concatMap, defer, map, of, Subject, tap, type Observable, type Subscription } from 'rxjs';
 import { refetch } from '../client/refetch.js';
 import { LIST_BACKOFF } from '../hub/follow-again.js';
+import { AsyncContext } from '../platform/async-context.js';
+import { retryWithBackoff } from '../platform/backoff.js';
+import { subscribedIn } from '../platform/streams.js';
 import type { McpError } from '../protocol/errors.js';
 import type { Tool } from '../protocol/types/index.js';
-import { AsyncContext } from '../support/async-context.js';
-import { retryWithBackoff } from '../support/backoff.js';
-import { subscribedIn } from '../support/streams.js';
 import { CommonTools } from './common-tools.js';
 import type { AdapterOptions } from './options.js';
 import { ownTools, type Servers } from './tool-source.js';

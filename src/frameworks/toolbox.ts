@@ -1,9 +1,8 @@
-import { catchError, concatMap, defer, firstValueFrom, lastValueFrom, map, tap } from 'rxjs';
-import type { Observable } from 'rxjs';
+import { catchError, concatMap, defer, firstValueFrom, lastValueFrom, map, tap, type Observable } from 'rxjs';
 import type { CallToolOptions, ToolEvent } from '../client/options.js';
+import { inSubscriberContext } from '../platform/streams.js';
 import { checkOptions, checkValue, type Rules } from '../protocol/check-options.js';
 import type { CallToolResult, Tool } from '../protocol/types/index.js';
-import { inSubscriberContext } from '../support/streams.js';
 import { unlessAborted } from './aborting.js';
 import { afterNewList } from './after-new-list.js';
 import { Menu } from './menu.js';
@@ -11,7 +10,7 @@ import { ModelOutput } from './model-output.js';
 import { ADAPTER_RULES, ownAdapterOptions, TOOL_SOURCE, type AdapterOptions, type ToolSource } from './options.js';
 import type { StandIn, ToolCall } from './stand-in.js';
 import { ToolList } from './tool-list.js';
-import { type Servers } from './tool-source.js';
+import type { Servers } from './tool-source.js';
 
 /** A call's progress, or the status of the task that it has become. */
 export type ToolProgress = Exclude<ToolEvent, { type: 'result' }>;

@@ -19,9 +19,9 @@ import {
 } from 'rxjs';
 import type { McpAsyncClient } from '../client/async-client.js';
 import type { ReadOptions } from '../client/options.js';
-import { AsyncContext } from '../support/async-context.js';
-import { inSubscriberContext } from '../support/streams.js';
-import { LONGEST_DELAY, timer } from '../support/timers.js';
+import { AsyncContext } from '../platform/async-context.js';
+import { inSubscriberContext } from '../platform/streams.js';
+import { LONGEST_DELAY, timer } from '../platform/timers.js';
 import { copier, hasEqualItems, hasSameItems } from './copies.js';
 import type { HubLists } from './hosted-server.js';
 import type { KeptClient } from './kept-client.js';

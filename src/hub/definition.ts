@@ -1,14 +1,14 @@
 import type { McpClientOptions } from '../client/options.js';
 import { CLIENT_RULES } from '../client/rules.js';
+import { EntryFields } from '../config/entry-fields.js';
+import { FieldFault } from '../config/fields.js';
+import { describeFault, readOrFail } from '../config/parse-config.js';
+import { readSettings } from '../config/read-entry.js';
+import { isPlain } from '../config/tree.js';
+import type { ServerEntry } from '../config/types.js';
+import { ValueReader } from '../config/value-reader.js';
 import { fieldsOf, isObject, mapValues, type JsonObject } from '../support/objects.js';
 import { isTransport, type McpServer } from '../transport/server.js';
-import { EntryFields } from './config/entry-fields.js';
-import { FieldFault } from './config/fields.js';
-import { describeFault, readOrFail } from './config/parse-config.js';
-import { readSettings } from './config/read-entry.js';
-import { isPlain } from './config/tree.js';
-import type { ServerEntry } from './config/types.js';
-import { ValueReader } from './config/value-reader.js';
 import type { HubServer } from './types.js';
 
 /** What the hub needs to know of a server. It shares no data with the entry, which its owner may change later. */

@@ -1,8 +1,8 @@
 import { concatMap, filter, map, retry, skipWhile, type MonoTypeOperatorFunction } from 'rxjs';
 import type { McpAsyncClient } from '../client/async-client.js';
+import { backoffDelay } from '../platform/backoff.js';
+import { after } from '../platform/timers.js';
 import { isDenied, type McpError } from '../protocol/errors.js';
-import { backoffDelay } from '../support/backoff.js';
-import { after } from '../support/timers.js';
 
 /** The pauses before a list that has failed is asked for again. */
 export const LIST_BACKOFF = { initialDelay: 500, maxDelay: 30_000 };

@@ -1,8 +1,8 @@
 import { BehaviorSubject, Subject } from 'rxjs';
+import type { AsyncContext } from '../platform/async-context.js';
 import { amend, configError, unsent, type McpError } from '../protocol/errors.js';
 import type { CloseOptions } from '../session/options.js';
 import type { ClientState } from '../session/saved-state.js';
-import type { AsyncContext } from '../support/async-context.js';
 import { messageOf, noop } from '../support/objects.js';
 import { snapshot } from '../support/snapshot.js';
 import { serverPrefix, ToolNames } from '../support/tool-names.js';
@@ -148,7 +148,11 @@ export class HostedServer {
     try {
       return !toolFilter || verdictOf(toolFilter(snapshot(tool)));
     } catch (error) {
-      this.lastError = { kind: 'config', message: `toolFilter failed on ${tool.name}: ${messageOf(error)}` };
+      this.lastError = {
+        kind: 'config',
+        reason: 'bad-option',
+        message: `toolFilter failed on ${tool.name}: ${messageOf(error)}`,
+      };
       return false;
     }
   }
@@ -236,7 +240,12 @@ export class HostedServer {
 
   private note(error: McpError | undefined): void {
     if (!error) return;
-    this.lastError = { kind: error.kind, message: error.message };
+    this.lastError = {
+      kind: error.kind,
+      reason: error.reason,
+      message: error.message,
+      ...(error.advice && { advice: error.advice }),
+    };
     this.lastAuthData = error.kind === 'auth' ? error.data : undefined;
   }
 

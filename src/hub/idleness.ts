@@ -1,6 +1,6 @@
 import { combineLatest, distinctUntilChanged, EMPTY, filter, repeat, switchMap, take, type Observable } from 'rxjs';
 import type { McpAsyncClient } from '../client/async-client.js';
-import { after } from '../support/timers.js';
+import { after } from '../platform/timers.js';
 
 /** Emits each time that a connected client has had nothing to do for `timeout` ms, and is not `isNeeded` otherwise. */
 export function idleFor(client: McpAsyncClient, timeout: number, isNeeded: () => boolean): Observable<void> {

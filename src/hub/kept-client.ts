@@ -1,15 +1,15 @@
 import { EMPTY, firstValueFrom, forkJoin, merge, skipWhile, Subscription, switchMap, tap, type Observable } from 'rxjs';
 import { McpAsyncClient } from '../client/async-client.js';
 import type { McpClientOptions } from '../client/options.js';
+import type { AsyncContext } from '../platform/async-context.js';
+import { backoffDelay } from '../platform/backoff.js';
+import { after, KeepAlive } from '../platform/timers.js';
 import { isDenied, shows, type McpError } from '../protocol/errors.js';
 import { lacks } from '../session/dialects/dialect.js';
 import type { CloseOptions, ReconnectPolicy } from '../session/options.js';
 import type { ClientState } from '../session/saved-state.js';
 import type { McpStatus } from '../session/status.js';
-import type { AsyncContext } from '../support/async-context.js';
-import { backoffDelay } from '../support/backoff.js';
 import { IGNORE } from '../support/objects.js';
-import { after, KeepAlive } from '../support/timers.js';
 import { transportsFor, type McpServer } from '../transport/server.js';
 import { idleFor } from './idleness.js';
 import { LoginWatch } from './login-watch.js';

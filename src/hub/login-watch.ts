@@ -1,8 +1,20 @@
-import { catchError, concatMap, defer, exhaustMap, expand, map, merge, of, share, Subscription, tap } from 'rxjs';
-import type { Observable } from 'rxjs';
+import {
+  catchError,
+  concatMap,
+  defer,
+  exhaustMap,
+  expand,
+  map,
+  merge,
+  of,
+  share,
+  Subscription,
+  tap,
+  type Observable,
+} from 'rxjs';
+import { backoffDelay } from '../platform/backoff.js';
+import { after } from '../platform/timers.js';
 import { shows, type McpError } from '../protocol/errors.js';
-import { backoffDelay } from '../support/backoff.js';
-import { after } from '../support/timers.js';
 import type { LoginNews } from '../transport/http/auth-provider.js';
 
 /** How often the store is looked at, for a login that another process has finished. */

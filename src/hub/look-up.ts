@@ -12,7 +12,7 @@ import {
   tap,
   type Observable,
 } from 'rxjs';
-import { inSubscriberContext, subscribedIn } from '../support/streams.js';
+import { inSubscriberContext, subscribedIn } from '../platform/streams.js';
 import { ConcurrencyLimit } from './concurrency-limit.js';
 import type { HostedServer, HubLists, Named } from './hosted-server.js';
 import type { KeptClient } from './kept-client.js';

@@ -1,12 +1,23 @@
 import type { McpClientOptions } from '../client/options.js';
 import { CLIENT_RULES } from '../client/rules.js';
-import { atLeast, checkOptions, checkValue, FLAG, FUNCTION, LIMIT, listOf, only } from '../protocol/check-options.js';
-import { rule, TEXT, type Rules } from '../protocol/check-options.js';
+import { isPlain } from '../config/tree.js';
+import {
+  atLeast,
+  checkOptions,
+  checkValue,
+  FLAG,
+  FUNCTION,
+  LIMIT,
+  listOf,
+  only,
+  rule,
+  TEXT,
+  type Rules,
+} from '../protocol/check-options.js';
 import { READ_RULES } from '../session/settings.js';
 import { filterFields, isObject } from '../support/objects.js';
 import { snapshot } from '../support/snapshot.js';
 import { bothPolicies, ownPolicy, POLICY_RULE, type Policy } from '../transport/policy.js';
-import { isPlain } from './config/tree.js';
 import { copyOf } from './definition.js';
 import { partOf } from './saved-state.js';
 import type { HubOptions } from './types.js';

@@ -1,4 +1,4 @@
-import { backoffDelay } from '../support/backoff.js';
+import { backoffDelay } from '../platform/backoff.js';
 import { Recent } from '../support/recent.js';
 
 const PAUSE = { initialDelay: 250, maxDelay: 5000 };

@@ -5,7 +5,7 @@ import type { ResourceTemplate } from '../protocol/types/index.js';
 import { excerpt } from '../support/objects.js';
 import type { Catalogue } from './catalogue.js';
 import type { HostedServer } from './hosted-server.js';
-import { matches } from './selection.js';
+import { matches } from '../support/wildcard.js';
 import type { Servers } from './servers.js';
 import type { FromServer } from './types.js';
 

@@ -1,6 +1,7 @@
 import { catchError, concatMap, defer, EMPTY, map, merge, Observable, of } from 'rxjs';
 import type { McpAsyncClient } from '../client/async-client.js';
 import { NAMED_REQUEST } from '../client/rules.js';
+import { inSubscriberContext } from '../platform/streams.js';
 import { checkValue } from '../protocol/check-options.js';
 import { amend, configError, McpError } from '../protocol/errors.js';
 import { CALL_TOOL } from '../protocol/methods.js';
@@ -9,7 +10,6 @@ import type { RequestOptions } from '../session/options.js';
 import { runHandler } from '../support/awaitable.js';
 import { excerpt, messageOf } from '../support/objects.js';
 import { snapshot } from '../support/snapshot.js';
-import { inSubscriberContext } from '../support/streams.js';
 import type { HostedServer, HubLists, Named } from './hosted-server.js';
 import type { KeptClient } from './kept-client.js';
 import { LookUp } from './look-up.js';

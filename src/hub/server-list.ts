@@ -1,3 +1,4 @@
+import type * as T from '../protocol/types/index.js';
 import {
   asapScheduler,
   catchError,
@@ -17,14 +18,13 @@ import {
   type Subscription,
 } from 'rxjs';
 import type { McpAsyncClient } from '../client/async-client.js';
+import type { AsyncContext } from '../platform/async-context.js';
+import { retryWithBackoff } from '../platform/backoff.js';
+import { subscribedIn } from '../platform/streams.js';
+import { after } from '../platform/timers.js';
 import { ErrorCode, isDenied, type McpError } from '../protocol/errors.js';
-import type * as T from '../protocol/types/index.js';
 import { FIRST_CALL_FIRST } from '../session/dialects/dialect.js';
 import type { McpStatus } from '../session/status.js';
-import type { AsyncContext } from '../support/async-context.js';
-import { retryWithBackoff } from '../support/backoff.js';
-import { subscribedIn } from '../support/streams.js';
-import { after } from '../support/timers.js';
 import { followAgain, LIST_BACKOFF } from './follow-again.js';
 
 export interface Lists {

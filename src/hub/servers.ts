@@ -1,13 +1,13 @@
 import { defer, distinctUntilChanged, EMPTY, map, merge, mergeMap, Subject, switchMap, type Observable } from 'rxjs';
 import type { McpAsyncClient } from '../client/async-client.js';
+import { AsyncContext } from '../platform/async-context.js';
+import { attending, ownerContext } from '../platform/invocations.js';
+import { inSubscriberContext, subscribedIn } from '../platform/streams.js';
 import { configError } from '../protocol/errors.js';
 import type { CloseOptions } from '../session/options.js';
 import { Calls } from '../session/request/calls.js';
-import { AsyncContext } from '../support/async-context.js';
 import { Broadcast } from '../support/broadcast.js';
-import { attending, ownerContext } from '../support/invocations.js';
 import { excerpt } from '../support/objects.js';
-import { inSubscriberContext, subscribedIn } from '../support/streams.js';
 import { prefixOf, serverPrefix } from '../support/tool-names.js';
 import { checkConfig, checkEntry } from './check-config.js';
 import { copier, hasSameItems } from './copies.js';

@@ -1,6 +1,7 @@
-import type { McpClientOptions } from '../client/options.js';
-import type { McpErrorKind } from '../protocol/errors.js';
 import type * as T from '../protocol/types/index.js';
+import type { McpClientOptions } from '../client/options.js';
+import type { ConfigProblem, ServerEntry } from '../config/types.js';
+import type { McpError } from '../protocol/errors.js';
 import type { HandlerContext } from '../session/options.js';
 import type { ClientState } from '../session/saved-state.js';
 import type { McpStatus } from '../session/status.js';
@@ -8,7 +9,6 @@ import type { Awaitable } from '../support/awaitable.js';
 import type { HttpServer } from '../transport/server.js';
 import type { StdioServer } from '../transport/stdio/parameters.js';
 import type { McpTransport } from '../transport/transport.js';
-import type { ConfigProblem, ServerEntry } from './config/types.js';
 
 type Settings = Pick<ServerEntry, 'disabled' | 'includeTools' | 'excludeTools' | 'maxConcurrency'> & McpClientOptions;
 
@@ -84,7 +84,7 @@ export interface ServerStatus {
   /** Left out while there are none. They are not in `toolCount`. */
   withheldTools?: WithheldTool[];
   /** The latest fault. It stays after the server has recovered. */
-  lastError?: { kind: McpErrorKind; message: string };
+  lastError?: Pick<McpError, 'kind' | 'reason' | 'message' | 'advice'>;
   awaitingLogin?: boolean;
   /** What was assumed when its entry was read. */
   warnings?: string[];

@@ -1,13 +1,13 @@
 import { Observable, Subscription } from 'rxjs';
+import { attending } from '../platform/invocations.js';
+import { inSubscriberContext } from '../platform/streams.js';
+import { LONGEST_DELAY } from '../platform/timers.js';
 import type { Rules } from '../protocol/check-options.js';
 import { unsent } from '../protocol/errors.js';
 import { sendable } from '../protocol/sendable.js';
 import type { RequestOptions } from '../session/options.js';
 import { ownOptions } from '../session/settings.js';
 import { onAbort } from '../support/abort.js';
-import { attending } from '../support/invocations.js';
-import { inSubscriberContext } from '../support/streams.js';
-import { LONGEST_DELAY } from '../support/timers.js';
 import { closedHub } from './errors.js';
 import type { Servers } from './servers.js';
 

@@ -14,11 +14,63 @@ import type { Sign } from './signs.js';
 export type McpErrorKind =
   'remote' | 'transport' | 'timeout' | 'closed' | 'protocol' | 'auth' | 'unsupported' | 'config';
 
+/**
+ * Why it failed, for a program to switch on. Each kind has one reason for all that has no better one, named last.
+ *
+ * - `denied`: a hub's `approve`, a filter, a pin or the `policy` did not allow it
+ * - `unknown-tool`, `unknown-prompt`, `unknown-resource`, `unknown-server`: a hub has none of that name
+ * - `ambiguous-resource`: several of a hub's servers offer the URI
+ * - `aborted`: the caller's signal aborted it
+ * - `login-required`: a person has to log in
+ * - `tool-error`: a result that had to be a success has `isError`
+ * - `bad-output`: a tool's result does not fit its output schema
+ * - `missing-variable`, `missing-input`: a config entry refers to one that is not set
+ * - `command-not-found`, `command-not-executable`, `process-exited`: of a local server
+ * - `unreachable`: nothing answers at the server's address
+ * - `wrong-endpoint`: what answers at the URL does not speak MCP there
+ * - `not-ready`: the server did not finish connecting in time
+ * - `server-error`, `connection-failed`, `timeout`, `closed`, `bad-reply`, `bad-credentials`, `unsupported`, `bad-option`
+ */
+export type McpErrorReason =
+  | (typeof USUAL_REASONS)[McpErrorKind]
+  | 'denied'
+  | 'unknown-tool'
+  | 'unknown-prompt'
+  | 'unknown-resource'
+  | 'unknown-server'
+  | 'ambiguous-resource'
+  | 'aborted'
+  | 'login-required'
+  | 'tool-error'
+  | 'bad-output'
+  | 'missing-variable'
+  | 'missing-input'
+  | 'command-not-found'
+  | 'command-not-executable'
+  | 'process-exited'
+  | 'unreachable'
+  | 'wrong-endpoint'
+  | 'not-ready';
+
+const USUAL_REASONS = {
+  remote: 'server-error',
+  transport: 'connection-failed',
+  timeout: 'timeout',
+  closed: 'closed',
+  protocol: 'bad-reply',
+  auth: 'bad-credentials',
+  unsupported: 'unsupported',
+  config: 'bad-option',
+} as const;
+
 /** What became of a failed request: it never left, the server refused it without running it, or it may have run. */
 export type Delivery = 'not-sent' | 'rejected' | 'unknown';
 
 export interface McpErrorDetails {
   cause?: unknown;
+  reason?: McpErrorReason;
+  /** What a programmer can do about it. The message has it too, so an interface for other people can cut it out. */
+  advice?: string;
   /** The JSON-RPC error code. */
   code?: number;
   data?: unknown;
@@ -38,7 +90,9 @@ const SIGNS = Symbol.for('rx-mcp.signs');
 
 export class McpError extends Error {
   readonly kind: McpErrorKind;
+  readonly reason: McpErrorReason;
   readonly transient: boolean;
+  declare readonly advice?: string;
   declare readonly code?: number;
   declare readonly data?: unknown;
   declare readonly status?: number;
@@ -47,10 +101,12 @@ export class McpError extends Error {
   declare readonly server?: string;
 
   constructor(kind: McpErrorKind, message: string, details: McpErrorDetails = {}) {
-    super(message, details.cause === undefined ? undefined : { cause: details.cause });
+    const { advice = '', cause } = details;
+    super(message.includes(advice) ? message : `${message}. ${advice}`, cause === undefined ? undefined : { cause });
     this.kind = kind;
+    this.reason = details.reason ?? USUAL_REASONS[kind];
     this.transient = details.transient ?? false;
-    for (const field of ['code', 'data', 'status', 'delivery', 'retryAfter', 'server'] as const) {
+    for (const field of ['advice', 'code', 'data', 'status', 'delivery', 'retryAfter', 'server'] as const) {
       if (details[field] !== undefined) Object.assign(this, { [field]: details[field] });
     }
   }
@@ -72,7 +128,8 @@ Object.defineProperties(McpError.prototype, {
 /** A copy of `error` with some fields changed. One fault can end many requests, and each has its own outcome. */
 export function amend(error: McpError, changes: McpErrorDetails & { kind?: McpErrorKind; message?: string }): McpError {
   const { kind = error.kind, message = error.message } = changes;
-  return withSigns(new McpError(kind, message, { ...error, cause: error.cause, ...changes }), signsOf(error));
+  const reason = kind === error.kind ? error.reason : undefined;
+  return withSigns(new McpError(kind, message, { ...error, reason, cause: error.cause, ...changes }), signsOf(error));
 }
 
 /** Marks a new error with what it suggests. Users do not see the marks. */
@@ -120,6 +177,11 @@ export function configError(message: string, cause?: unknown): McpError {
   return unsent('config', message, cause);
 }
 
+/** The client will not send what was asked for. */
+export function refusal(reason: McpErrorReason, message: string, advice?: string): McpError {
+  return new McpError('config', message, { reason, advice, delivery: 'not-sent' });
+}
+
 /** The server's answer is unusable. It did answer, so the request may have run. */
 export function protocolError(message: string, data?: unknown): McpError {
   return new McpError('protocol', message, { data, delivery: 'unknown' });
@@ -138,8 +200,8 @@ export function timeoutError(duration: number, delivery: Delivery = 'unknown', c
   const what = cause
     ? `the server was not back within ${duration} ms (${cause.message})`
     : `no answer within ${duration} ms`;
-  const message = `${what}. To wait longer, raise the client's requestTimeout, or pass { timeout } with the request`;
-  return new McpError('timeout', message, { cause, delivery, transient: true });
+  const advice = "To wait longer, raise the client's requestTimeout, or pass { timeout } with the request";
+  return new McpError('timeout', what, { advice, cause, delivery, transient: true });
 }
 
 export const ErrorCode = {

@@ -1,7 +1,8 @@
 import type { SourceTool } from '../frameworks/options.js';
 import type { Route, StandIn, Stock } from '../frameworks/stand-in.js';
 import type { Servers } from '../frameworks/tool-source.js';
-import { matches, toolPasses } from '../hub/selection.js';
+import { toolPasses } from '../hub/selection.js';
+import { matches } from '../support/wildcard.js';
 import type { CallToolRequest, CallToolResult, Tool } from '../protocol/types/index.js';
 import { argumentsFor, definitionOf, noSuchTool } from '../providers/definition.js';
 import { excerpt, messageOf, type JsonObject } from '../support/objects.js';

@@ -1,8 +1,8 @@
 import { concatMap, defer, filter, firstValueFrom, map, NEVER, of, take, takeUntil, type Observable } from 'rxjs';
 import type { McpAsyncClient } from '../client/async-client.js';
 import type { CallToolOptions, ToolEvent } from '../client/options.js';
-import { promisesOf } from '../client/twins.js';
 import { NAMED_REQUEST, TOOL_RULES } from '../client/rules.js';
+import { promisesOf } from '../client/twins.js';
 import { unlessAborted } from '../frameworks/aborting.js';
 import { afterNewList } from '../frameworks/after-new-list.js';
 import { CommonTools } from '../frameworks/common-tools.js';
@@ -12,6 +12,8 @@ import { ownTools, type Servers } from '../frameworks/tool-source.js';
 import type { McpHub } from '../hub/hub.js';
 import { HUB_LIST_RULES } from '../hub/options.js';
 import type { ListOptions } from '../hub/twins.js';
+import { inSubscriberContext } from '../platform/streams.js';
+import { LONGEST_DELAY, timer } from '../platform/timers.js';
 import { checkOptions, checkValue, hasMethods } from '../protocol/check-options.js';
 import { unsent } from '../protocol/errors.js';
 import { sendable } from '../protocol/sendable.js';
@@ -20,8 +22,6 @@ import { toolsForModel } from '../providers/definition.js';
 import type { CloseOptions } from '../session/options.js';
 import { ownOptions } from '../session/settings.js';
 import { snapshot } from '../support/snapshot.js';
-import { inSubscriberContext } from '../support/streams.js';
-import { LONGEST_DELAY, timer } from '../support/timers.js';
 import { SEARCHABLE_RULES, type SearchableOptions } from './options.js';
 import { SearchStandIn } from './search-stand-in.js';
 

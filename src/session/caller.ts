@@ -1,4 +1,4 @@
-import { HAS_ASYNC_CONTEXT, type AsyncContext } from '../support/async-context.js';
+import { HAS_ASYNC_CONTEXT, type AsyncContext } from '../platform/async-context.js';
 import type { Clock } from './clock.js';
 import type { HandlerContext, QuestionHandlers } from './options.js';
 

@@ -1,5 +1,5 @@
-import { runningTime } from '../support/running-time.js';
-import { setBackgroundTimeout, type Timer } from '../support/timers.js';
+import { runningTime } from '../platform/running-time.js';
+import { setBackgroundTimeout, type Timer } from '../platform/timers.js';
 
 /** A caller's time. It stands still while the caller waits for a person: to answer a question, or to log in. */
 export class Clock {

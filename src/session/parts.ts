@@ -1,4 +1,4 @@
-import type { AsyncContext } from '../support/async-context.js';
+import type { AsyncContext } from '../platform/async-context.js';
 import type { Clock } from './clock.js';
 import type { Handlers } from './handlers.js';
 import type { Reporter } from './reporter.js';

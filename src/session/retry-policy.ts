@@ -1,5 +1,5 @@
+import { backoffDelay } from '../platform/backoff.js';
 import { didNotRun, type McpError } from '../protocol/errors.js';
-import { backoffDelay } from '../support/backoff.js';
 
 export interface RetryPolicy {
   /** Tries in all, the first included. Default 4. */

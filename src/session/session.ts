@@ -1,16 +1,16 @@
 import { defer, EMPTY, endWith, filter, merge, Observable, of, takeUntil } from 'rxjs';
+import { AsyncContext } from '../platform/async-context.js';
+import { attending, carriedOn, inInvocationOf, outlasting, ownerContext } from '../platform/invocations.js';
+import { forEachSubscriber } from '../platform/streams.js';
+import { KeepAlive } from '../platform/timers.js';
 import { checkOptions, type Rules } from '../protocol/check-options.js';
 import type { Diagnostic } from '../protocol/diagnostic.js';
 import { closedError, type McpError } from '../protocol/errors.js';
 import { isRepeatable } from '../protocol/methods.js';
 import type { InitializeResult, McpNotification, Result, Tool } from '../protocol/types/index.js';
-import { AsyncContext } from '../support/async-context.js';
 import { Broadcast } from '../support/broadcast.js';
 import { IdTable } from '../support/id-table.js';
-import { attending, carriedOn, inInvocationOf, outlasting, ownerContext } from '../support/invocations.js';
 import { snapshot } from '../support/snapshot.js';
-import { forEachSubscriber } from '../support/streams.js';
-import { KeepAlive } from '../support/timers.js';
 import { enforceablePolicy } from '../transport/policy.js';
 import { transportsFor, type McpServer } from '../transport/server.js';
 import type { CredentialSource, TransportContext } from '../transport/transport.js';
@@ -22,7 +22,6 @@ import { Logins } from './connection/logins.js';
 import { watch } from './connection/watch.js';
 import { isResourceTopic, type Dialect, type Topic } from './dialects/dialect.js';
 import { Handlers } from './handlers.js';
-import { StateSaver } from './state-saver.js';
 import { Negotiator } from './negotiation/negotiate.js';
 import { Recollection } from './negotiation/recollection.js';
 import type { CloseOptions, RequestOptions, SessionOptions } from './options.js';
@@ -35,6 +34,7 @@ import { runOnConnection, runRequest, type RequestParts } from './request/run-re
 import { CUT_OFF$ } from './rpc/cut-off.js';
 import type { ClientState, Findings } from './saved-state.js';
 import { CLOSE_RULES, REQUEST_RULES, SESSION_RULES, settingsFrom, type Settings } from './settings.js';
+import { StateSaver } from './state-saver.js';
 import { SessionState } from './state.js';
 import type { McpStatus, Traffic } from './status.js';
 

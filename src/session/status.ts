@@ -1,7 +1,7 @@
 import { concatMap, first, tap, type Observable } from 'rxjs';
+import { after } from '../platform/timers.js';
 import type { McpError } from '../protocol/errors.js';
 import type { JsonRpcMessage } from '../protocol/json-rpc.js';
-import { after } from '../support/timers.js';
 
 export interface McpStatus {
   /** `error` means that the client has given up. The next request tries again, and so may a stream that is subscribed to. */

@@ -1,12 +1,12 @@
 import { concatMap, defer, map, type Observable } from 'rxjs';
 import { McpError, type ListOptions, type McpAsyncClient, type RequestOptions } from '../index.js';
+import { AsyncContext } from '../platform/async-context.js';
+import { inSubscriberContext, subscribedIn } from '../platform/streams.js';
 import { configError } from '../protocol/errors.js';
 import { onceOffered } from '../session/extension.js';
 import { ownOptions, REQUEST_RULES } from '../session/settings.js';
-import { AsyncContext } from '../support/async-context.js';
 import { isObject } from '../support/objects.js';
 import { snapshot } from '../support/snapshot.js';
-import { inSubscriberContext, subscribedIn } from '../support/streams.js';
 import { faultOf } from './entry.js';
 import { folderOf, MANIFEST, pathsMeantBy, pathWithin, uriOf } from './paths.js';
 import type { ListSkillsResult, LoadedSkill, Skill, SkillFile, SkillResource } from './types.js';

@@ -1,5 +1,5 @@
+import { AsyncContext } from '../platform/async-context.js';
 import { configError } from '../protocol/errors.js';
-import { AsyncContext } from '../support/async-context.js';
 import { HandlerQueue, MOST_NESTED } from './handler-queue.js';
 import type { HandlerInvocation, Invocation, LookedUp, Lookup, OnBehalf, Outcome, Role } from './messages.js';
 import { outcomeOf, packError, unpack } from './packing.js';

@@ -1,4 +1,4 @@
-import type { ServerEntry } from '../hub/config/types.js';
+import type { ServerEntry } from '../config/types.js';
 import type { HubConfig, HubOptions } from '../hub/types.js';
 import type { McpSyncClientOptions, McpSyncServer, Replaced } from './options.js';
 

@@ -1,6 +1,6 @@
 import type * as z from 'zod/mini';
+import { finallyOrCutOff } from '../../platform/invocations.js';
 import { configError, McpError } from '../../protocol/errors.js';
-import { finallyOrCutOff } from '../../support/invocations.js';
 import { excerpt, messageOf, noop } from '../../support/objects.js';
 import { abandoned, unlessAborted } from '../waiting.js';
 import type { AuthStore } from './store.js';

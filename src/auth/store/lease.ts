@@ -1,7 +1,7 @@
+import { backoffDelay } from '../../platform/backoff.js';
+import { setBackgroundTimeout, type Timer } from '../../platform/timers.js';
 import { McpError } from '../../protocol/errors.js';
-import { backoffDelay } from '../../support/backoff.js';
 import { noop } from '../../support/objects.js';
-import { setBackgroundTimeout, type Timer } from '../../support/timers.js';
 import { randomToken } from '../encoding.js';
 import { abandoned, unlessAborted } from '../waiting.js';
 import { answerOf, unavailable, type Database, type Reading } from './database.js';

@@ -1,8 +1,8 @@
 import { filter, Subscription } from 'rxjs';
 import { McpHub, type HubOptions } from '../../hub/index.js';
 import type { McpAsyncClient, McpClientOptions } from '../../index.js';
+import { after } from '../../platform/timers.js';
 import { asText } from '../../support/objects.js';
-import { after } from '../../support/timers.js';
 import { describeFault } from '../advice.js';
 import { Failure, Status } from '../failure.js';
 import type { Options } from '../invocation.js';

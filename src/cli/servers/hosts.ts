@@ -1,7 +1,7 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import type { Host } from '../../hub/config/hosts/host.js';
-import { HOSTS } from '../../hub/config/hosts/table.js';
+import type { Host } from '../../config/hosts/host.js';
+import { HOSTS } from '../../config/hosts/table.js';
 import type { ConfigOptions } from '../../hub/index.js';
 
 const { env, platform } = process;

@@ -12,6 +12,7 @@ import {
   tap,
   type Observable,
 } from 'rxjs';
+import { after } from '../../platform/timers.js';
 import type { McpError } from '../../protocol/errors.js';
 import { LIST_TOOLS } from '../../protocol/methods.js';
 import { mirroringOf } from '../../protocol/mirrored-headers.js';
@@ -22,7 +23,6 @@ import { LIST_RULES } from '../../session/settings.js';
 import type { Memory } from '../../session/state.js';
 import { messageOf } from '../../support/objects.js';
 import { Recent } from '../../support/recent.js';
-import { after } from '../../support/timers.js';
 import type { ListOptions } from '../options.js';
 import type { Requester, Step } from '../requester.js';
 import { Listing } from './listing.js';

@@ -6,7 +6,7 @@ import { remoteError } from '../../protocol/json-rpc.js';
 import { customMethod } from '../../protocol/methods.js';
 import type { Task } from '../../protocol/types/index.js';
 import { afterOutage } from '../../session/status.js';
-import { backoffDelay } from '../../support/backoff.js';
+import { backoffDelay } from '../../platform/backoff.js';
 import { filterFields, isObject, raise, type JsonObject } from '../../support/objects.js';
 import { snapshot } from '../../support/snapshot.js';
 import type { TaskOptions } from '../options.js';

@@ -1,6 +1,6 @@
 import { takeUntil, type Subscription } from 'rxjs';
+import { after } from '../../platform/timers.js';
 import type { McpClientSession } from '../../session/session.js';
-import { after } from '../../support/timers.js';
 
 /** For a task that the server keeps without a limit. */
 const LONGEST = 24 * 3600 * 1000;

@@ -1,5 +1,5 @@
+import { backoffDelay } from '../../platform/backoff.js';
 import type { Tool } from '../../protocol/types/index.js';
-import { backoffDelay } from '../../support/backoff.js';
 
 /** Most servers hint that a list is stale at once, and a list before each call would double the requests. */
 const SHORTEST_LIFE = 60_000;

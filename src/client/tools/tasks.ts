@@ -6,10 +6,10 @@ import type { Report } from '../../protocol/diagnostic.js';
 import { ErrorCode, McpError } from '../../protocol/errors.js';
 import { task as taskSchema } from '../../protocol/schemas.js';
 import type { McpNotification, Task } from '../../protocol/types/index.js';
-import { backoffDelay } from '../../support/backoff.js';
+import { backoffDelay } from '../../platform/backoff.js';
 import { fieldsOf, filterFields, isObject, itemsOf, type JsonObject } from '../../support/objects.js';
 import { snapshot } from '../../support/snapshot.js';
-import { after } from '../../support/timers.js';
+import { after } from '../../platform/timers.js';
 
 const DEFAULT_POLL = 1000;
 const SHORTEST_POLL = 10;

@@ -1,6 +1,6 @@
 import { defer, Observable, repeat, retry, tap } from 'rxjs';
 import type { McpAsyncClient, McpError } from '../../index.js';
-import { after } from '../../support/timers.js';
+import { after } from '../../platform/timers.js';
 import { failedToReachWebhook, faultOf } from '../faults.js';
 import { FIRST_TRIES, nextTry } from '../next-try.js';
 import { runUntilClosed } from '../until-closed.js';

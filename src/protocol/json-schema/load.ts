@@ -1,3 +1,3 @@
-import { lazily } from '../../support/load-module.js';
+import { lazily } from '../../platform/load-module.js';
 
 export const loadValidator = lazily(() => import('./index.js'));

@@ -1,10 +1,10 @@
 import { catchError, concatMap, defer, map, Subscription, type Observable } from 'rxjs';
+import type { AsyncContext } from '../../platform/async-context.js';
+import { carriedOn, inInvocationOf } from '../../platform/invocations.js';
+import { after } from '../../platform/timers.js';
 import { amend, closedError, passingFault, shows, type McpError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
-import type { AsyncContext } from '../../support/async-context.js';
 import { Broadcast } from '../../support/broadcast.js';
-import { carriedOn, inInvocationOf } from '../../support/invocations.js';
-import { after } from '../../support/timers.js';
 import { namesCaller } from '../caller.js';
 import type { Negotiator } from '../negotiation/negotiate.js';
 import type { Opening } from '../negotiation/opening.js';

@@ -1,6 +1,6 @@
 import { concatMap, defer, delayWhen, EMPTY, filter, map, merge, of, repeat, take, type Observable } from 'rxjs';
+import { after } from '../../platform/timers.js';
 import { McpError } from '../../protocol/errors.js';
-import { after } from '../../support/timers.js';
 import { SECOND_LOOK } from '../clock.js';
 
 export interface Pulse {

@@ -10,12 +10,12 @@ import {
   race,
   repeat,
   switchMap,
+  type Observable,
 } from 'rxjs';
-import type { Observable } from 'rxjs';
+import { backoffDelay } from '../../platform/backoff.js';
+import { after } from '../../platform/timers.js';
 import { isDenied, isQuickFault, shows, type McpError } from '../../protocol/errors.js';
-import { backoffDelay } from '../../support/backoff.js';
 import { raise } from '../../support/objects.js';
-import { after } from '../../support/timers.js';
 import type { Settings } from '../settings.js';
 
 /** A connection that lasted this long clears the count of attempts; a flapping one does not. */

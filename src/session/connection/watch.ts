@@ -1,7 +1,7 @@
 import { catchError, distinctUntilChanged, EMPTY, map, merge, of, switchMap, type Observable } from 'rxjs';
+import type { KeepAlive } from '../../platform/timers.js';
 import { unsent, type McpError } from '../../protocol/errors.js';
 import type { Capability } from '../../protocol/methods.js';
-import type { KeepAlive } from '../../support/timers.js';
 import { isResourceTopic, lacks, type Topic } from '../dialects/dialect.js';
 import type { Connection } from './connection.js';
 import type { Connections } from './connections.js';

@@ -1,8 +1,8 @@
 import type { Observable } from 'rxjs';
+import type { AsyncContext } from '../../platform/async-context.js';
 import type { McpError } from '../../protocol/errors.js';
 import type { Capability } from '../../protocol/methods.js';
 import type { InitializeResult, JsonSchema, LoggingLevel } from '../../protocol/types/index.js';
-import type { AsyncContext } from '../../support/async-context.js';
 import type { JsonObject } from '../../support/objects.js';
 import type { Caller } from '../caller.js';
 import type { Frame } from '../rpc/pending-request.js';

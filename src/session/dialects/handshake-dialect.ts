@@ -1,11 +1,25 @@
-import { catchError, concatMap, defer, finalize, ignoreElements, merge, NEVER, of, share, startWith } from 'rxjs';
-import { take, takeUntil, tap, type Observable } from 'rxjs';
+import {
+  catchError,
+  concatMap,
+  defer,
+  finalize,
+  ignoreElements,
+  merge,
+  NEVER,
+  of,
+  share,
+  startWith,
+  take,
+  takeUntil,
+  tap,
+  type Observable,
+} from 'rxjs';
+import { retryWithBackoff } from '../../platform/backoff.js';
+import { shareLatest } from '../../platform/streams.js';
+import { after } from '../../platform/timers.js';
 import type { McpError } from '../../protocol/errors.js';
 import type { InitializeResult, LoggingLevel } from '../../protocol/types/index.js';
-import { retryWithBackoff } from '../../support/backoff.js';
 import { IGNORE, remembered } from '../../support/objects.js';
-import { shareLatest } from '../../support/streams.js';
-import { after } from '../../support/timers.js';
 import type { SendOptions } from '../../transport/transport.js';
 import type { Caller } from '../caller.js';
 import { withHandlers } from '../handlers.js';
@@ -13,8 +27,16 @@ import type { SessionParts } from '../parts.js';
 import { ask } from '../rpc/ask.js';
 import type { Channel } from '../rpc/channel.js';
 import type { Frame } from '../rpc/pending-request.js';
-import { CANCELLED, FIRST_CALL_FIRST, isResourceTopic, lacks } from './dialect.js';
-import type { Dialect, Intent, ResourceTopic, Topic } from './dialect.js';
+import {
+  CANCELLED,
+  FIRST_CALL_FIRST,
+  isResourceTopic,
+  lacks,
+  type Dialect,
+  type Intent,
+  type ResourceTopic,
+  type Topic,
+} from './dialect.js';
 import { keepOpenOn, STREAM_PATIENCE } from './keep-open.js';
 
 /** How long the start waits for a step whose failure it can live with. */

@@ -1,7 +1,7 @@
 import { asyncScheduler, defer, map, raceWith, repeat, retry, tap, type Observable } from 'rxjs';
+import { backoffDelay } from '../../platform/backoff.js';
+import { after } from '../../platform/timers.js';
 import { asMcpError, McpError } from '../../protocol/errors.js';
-import { backoffDelay } from '../../support/backoff.js';
-import { after } from '../../support/timers.js';
 import type { SessionParts } from '../parts.js';
 import type { Channel } from '../rpc/channel.js';
 import type { Settings } from '../settings.js';

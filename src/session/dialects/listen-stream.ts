@@ -1,6 +1,6 @@
 import { finalize, Observable, Subject, takeUntil } from 'rxjs';
+import type { AsyncContext } from '../../platform/async-context.js';
 import type { McpError } from '../../protocol/errors.js';
-import type { AsyncContext } from '../../support/async-context.js';
 import { asText, isObject, itemsOf, type JsonObject } from '../../support/objects.js';
 import type { SessionParts } from '../parts.js';
 import type { Channel } from '../rpc/channel.js';

@@ -1,7 +1,7 @@
 import { filter, merge, Observable, of, Subject, take, type Subscriber } from 'rxjs';
+import { after } from '../../platform/timers.js';
 import { McpError } from '../../protocol/errors.js';
 import { remembered } from '../../support/objects.js';
-import { after } from '../../support/timers.js';
 import { STREAM_PATIENCE } from './keep-open.js';
 import { nameIn, type ListenStream } from './listen-stream.js';
 

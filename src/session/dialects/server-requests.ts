@@ -1,4 +1,5 @@
 import { defer, Subscription } from 'rxjs';
+import { after } from '../../platform/timers.js';
 import { ErrorCode, type McpError } from '../../protocol/errors.js';
 import type { JsonRpcRequest, JsonRpcResponse } from '../../protocol/json-rpc.js';
 import { LIMITS } from '../../protocol/limits.js';
@@ -6,7 +7,6 @@ import { mayAskForInput } from '../../protocol/methods.js';
 import type { Extensible } from '../../protocol/types/common.js';
 import { isLongInteger, writeJson } from '../../support/json.js';
 import { fieldsOf, isObject } from '../../support/objects.js';
-import { after } from '../../support/timers.js';
 import type { SessionParts } from '../parts.js';
 import type { Channel } from '../rpc/channel.js';
 import type { PendingRequest } from '../rpc/pending-request.js';

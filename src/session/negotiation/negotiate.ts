@@ -1,7 +1,7 @@
 import { Observable, Subscription } from 'rxjs';
+import type { AsyncContext } from '../../platform/async-context.js';
 import { amend, asMcpError, McpError, shows } from '../../protocol/errors.js';
 import { STATELESS_VERSION } from '../../protocol/versions.js';
-import type { AsyncContext } from '../../support/async-context.js';
 import { Broadcast } from '../../support/broadcast.js';
 import { connectionsOf } from '../../transport/server.js';
 import type { McpTransport, TransportContext } from '../../transport/transport.js';

@@ -1,9 +1,9 @@
 import { firstValueFrom, merge, type Observable } from 'rxjs';
+import { LONGEST_DELAY, timer } from '../../platform/timers.js';
 import { unsent, type McpError } from '../../protocol/errors.js';
 import { Broadcast } from '../../support/broadcast.js';
 import { IdTable } from '../../support/id-table.js';
 import { Tally } from '../../support/tally.js';
-import { LONGEST_DELAY, timer } from '../../support/timers.js';
 
 /** The calls of a client or a hub that are under way, from subscription to settlement. */
 export class Calls {

@@ -1,9 +1,9 @@
 import { firstValueFrom, merge } from 'rxjs';
+import { timer } from '../../platform/timers.js';
 import { McpError, unsent } from '../../protocol/errors.js';
 import type { Broadcast } from '../../support/broadcast.js';
 import type { IdTable } from '../../support/id-table.js';
 import type { Tally } from '../../support/tally.js';
-import { timer } from '../../support/timers.js';
 import type { Calls } from './calls.js';
 import type { OpenRequest } from './open-request.js';
 

@@ -1,12 +1,12 @@
 import { Observable } from 'rxjs';
+import { AsyncContext } from '../../platform/async-context.js';
+import { attending, inOwnInvocation } from '../../platform/invocations.js';
+import { observerIn } from '../../platform/streams.js';
 import type { Rules } from '../../protocol/check-options.js';
 import { McpError, type Delivery } from '../../protocol/errors.js';
 import { sendable } from '../../protocol/sendable.js';
 import { onAbort } from '../../support/abort.js';
-import { AsyncContext } from '../../support/async-context.js';
-import { attending, inOwnInvocation } from '../../support/invocations.js';
-import { type JsonObject } from '../../support/objects.js';
-import { observerIn } from '../../support/streams.js';
+import type { JsonObject } from '../../support/objects.js';
 import type { Caller } from '../caller.js';
 import { Clock, Deadline } from '../clock.js';
 import { handlersIn } from '../handlers.js';

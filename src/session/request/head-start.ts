@@ -1,10 +1,9 @@
-import type { Subscription } from 'rxjs';
-import { filter, map, merge, ReplaySubject, type Observable } from 'rxjs';
+import { filter, map, merge, ReplaySubject, type Observable, type Subscription } from 'rxjs';
+import { inInvocationOf } from '../../platform/invocations.js';
+import { after } from '../../platform/timers.js';
 import { timeoutError, type McpError } from '../../protocol/errors.js';
 import { STATELESS_VERSION } from '../../protocol/versions.js';
-import { inInvocationOf } from '../../support/invocations.js';
 import { raise } from '../../support/objects.js';
-import { after } from '../../support/timers.js';
 import type { Connection } from '../connection/connection.js';
 import type { Intent } from '../dialects/dialect.js';
 import type { Opening } from '../negotiation/opening.js';

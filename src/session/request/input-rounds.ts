@@ -1,9 +1,9 @@
 import { concatMap, defer, finalize, map, of, tap, type Observable } from 'rxjs';
+import { backoffDelay } from '../../platform/backoff.js';
+import { after } from '../../platform/timers.js';
 import { McpError, protocolError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
-import { backoffDelay } from '../../support/backoff.js';
 import { isObject, mapValues, type JsonObject } from '../../support/objects.js';
-import { after } from '../../support/timers.js';
 import type { Questions } from '../dialects/dialect.js';
 import { questionIn, type Handlers } from '../handlers.js';
 import type { OpenRequest } from './open-request.js';

@@ -1,9 +1,9 @@
 import { of } from 'rxjs';
+import { after } from '../../platform/timers.js';
 import { amend, configError, didNotRun, ErrorCode, McpError } from '../../protocol/errors.js';
 import { isRepeatable } from '../../protocol/methods.js';
 import { elicitationsIn } from '../../protocol/redact-error.js';
 import { messageOf } from '../../support/objects.js';
-import { after } from '../../support/timers.js';
 import type { Connection } from '../connection/connection.js';
 import { missing } from '../connection/watch.js';
 import type { SessionParts } from '../parts.js';

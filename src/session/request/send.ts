@@ -1,6 +1,6 @@
 import { defer, take, type Observable } from 'rxjs';
+import { after } from '../../platform/timers.js';
 import { amend, timeoutError } from '../../protocol/errors.js';
-import { after } from '../../support/timers.js';
 import { Deadline } from '../clock.js';
 import type { Connection } from '../connection/connection.js';
 import type { Channel } from '../rpc/channel.js';

@@ -1,4 +1,8 @@
 import { defer, EMPTY, Observable, ReplaySubject, Subject, type Subscription } from 'rxjs';
+import type { AsyncContext } from '../../platform/async-context.js';
+import { retryWithBackoff } from '../../platform/backoff.js';
+import { carriedOn } from '../../platform/invocations.js';
+import { after } from '../../platform/timers.js';
 import {
   amend,
   asMcpError,
@@ -8,14 +12,17 @@ import {
   withSigns,
   type McpError,
 } from '../../protocol/errors.js';
-import { isRequest, isResponse, remoteError } from '../../protocol/json-rpc.js';
-import type { JsonRpcMessage, JsonRpcNotification, JsonRpcRequest, JsonRpcResponse } from '../../protocol/json-rpc.js';
-import type { AsyncContext } from '../../support/async-context.js';
-import { retryWithBackoff } from '../../support/backoff.js';
+import {
+  isRequest,
+  isResponse,
+  remoteError,
+  type JsonRpcMessage,
+  type JsonRpcNotification,
+  type JsonRpcRequest,
+  type JsonRpcResponse,
+} from '../../protocol/json-rpc.js';
 import { IdTable } from '../../support/id-table.js';
-import { carriedOn } from '../../support/invocations.js';
 import { IGNORE } from '../../support/objects.js';
-import { after } from '../../support/timers.js';
 import type { McpConnection, SendOptions } from '../../transport/transport.js';
 import type { Caller } from '../caller.js';
 import { Clock, Deadline } from '../clock.js';

@@ -1,8 +1,8 @@
 import { firstValueFrom, Observable, type Subscriber } from 'rxjs';
 import type { StandardSchema } from '../../client/tools/standard-schema.js';
+import { standingStill } from '../../platform/running-time.js';
 import { closedError } from '../../protocol/errors.js';
-import { standingStill } from '../../support/running-time.js';
-import type { Packed, LookedUp, Outcome, ToCaller } from '../messages.js';
+import type { LookedUp, Outcome, Packed, ToCaller } from '../messages.js';
 import { pack, unpack, unpackError } from '../packing.js';
 import type { Callers } from './callers.js';
 

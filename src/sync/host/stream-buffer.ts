@@ -1,6 +1,6 @@
 import type { Observer } from 'rxjs';
 import { fellBehind, type BufferOptions } from '../../client/to-async-iterable.js';
-import { setBackgroundTimeout, type Timer } from '../../support/timers.js';
+import { setBackgroundTimeout, type Timer } from '../../platform/timers.js';
 import type { Outcome } from '../messages.js';
 import { outcomeOf, packError } from '../packing.js';
 

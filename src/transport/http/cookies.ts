@@ -1,5 +1,5 @@
 import type { CookieJar } from 'tough-cookie';
-import { lazily } from '../../support/load-module.js';
+import { lazily } from '../../platform/load-module.js';
 import { Recent } from '../../support/recent.js';
 import type { FetchInit, FetchLike, FetchResponse } from './fetch.js';
 import { credentialsIn, SESSION_HEADER } from './headers.js';

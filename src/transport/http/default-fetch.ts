@@ -1,5 +1,5 @@
+import { lazily } from '../../platform/load-module.js';
 import { passingFault } from '../../protocol/errors.js';
-import { lazily } from '../../support/load-module.js';
 import { messageOf } from '../../support/objects.js';
 import type { HeldFetch } from './fetch.js';
 

@@ -1,4 +1,4 @@
-import { NOBODY } from '../../support/async-context.workerd.js';
+import { NOBODY } from '../../platform/async-context.workerd.js';
 import { noop } from '../../support/objects.js';
 import type { HeldFetch } from './fetch.js';
 

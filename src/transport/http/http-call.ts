@@ -1,4 +1,4 @@
-import { setBackgroundTimeout, type Timer } from '../../support/timers.js';
+import { setBackgroundTimeout, type Timer } from '../../platform/timers.js';
 
 /** How long a request that nobody waits for any more may take to end by itself, which saves its connection. */
 const LINGER = 1000;

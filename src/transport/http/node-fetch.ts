@@ -1,9 +1,9 @@
+import crossFetch from 'cross-fetch';
 import { Agent as HttpAgent, type ClientRequest, type IncomingMessage, type RequestOptions } from 'node:http';
 import { Agent as HttpsAgent } from 'node:https';
 import type { LookupFunction } from 'node:net';
 import { setImmediate } from 'node:timers';
-import crossFetch from 'cross-fetch';
-import { lazily } from '../../support/load-module.js';
+import { lazily } from '../../platform/load-module.js';
 import { unenforceable } from '../policy.js';
 import { codeBeforeConnecting } from './failures.js';
 import type { FetchInit, FetchLike, FetchResponse, HeldFetch } from './fetch.js';

@@ -1,6 +1,6 @@
 import type { Agent, AgentOptions } from 'node:http';
+import { lazily } from '../../platform/load-module.js';
 import { McpError } from '../../protocol/errors.js';
-import { lazily } from '../../support/load-module.js';
 import { isLoopback } from './address.js';
 import { isBusy } from './failures.js';
 

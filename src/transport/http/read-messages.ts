@@ -1,8 +1,8 @@
+import { StallWatch } from '../../platform/stall.js';
 import { decode, tooLarge } from '../../protocol/decode.js';
 import { McpError, passingFault } from '../../protocol/errors.js';
 import { isResponse, sameId, type JsonRpcMessage, type RequestId } from '../../protocol/json-rpc.js';
 import { excerpt } from '../../support/objects.js';
-import { StallWatch } from '../../support/stall.js';
 import type { TransportContext } from '../transport.js';
 import { bodyChunks, bytePile, takeText } from './body.js';
 import { EventStreamReader, type ServerEvent, type StreamCursor } from './event-stream.js';

@@ -1,7 +1,7 @@
+import { backoffDelay } from '../../platform/backoff.js';
+import { pause, setBackgroundTimeout } from '../../platform/timers.js';
 import { amend, type McpError } from '../../protocol/errors.js';
 import { onAbort } from '../../support/abort.js';
-import { backoffDelay } from '../../support/backoff.js';
-import { pause, setBackgroundTimeout } from '../../support/timers.js';
 import type { StreamCursor } from './event-stream.js';
 import type { HttpCall } from './http-call.js';
 

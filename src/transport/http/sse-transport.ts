@@ -1,6 +1,6 @@
 import type { Subscriber } from 'rxjs';
+import { setBackgroundTimeout } from '../../platform/timers.js';
 import { McpError } from '../../protocol/errors.js';
-import { setBackgroundTimeout } from '../../support/timers.js';
 import type { McpConnection } from '../transport.js';
 import { parseAddress } from './address.js';
 import { discardBody } from './body.js';

@@ -1,9 +1,15 @@
 import { defer, firstValueFrom, ignoreElements, Observable, race, type Subscriber } from 'rxjs';
+import { after, pause, timer } from '../../platform/timers.js';
 import { amend, McpError } from '../../protocol/errors.js';
-import { encode, isRequest, isResponse, sameId } from '../../protocol/json-rpc.js';
-import type { JsonRpcMessage, JsonRpcRequest } from '../../protocol/json-rpc.js';
+import {
+  encode,
+  isRequest,
+  isResponse,
+  sameId,
+  type JsonRpcMessage,
+  type JsonRpcRequest,
+} from '../../protocol/json-rpc.js';
 import { noop } from '../../support/objects.js';
-import { after, pause, timer } from '../../support/timers.js';
 import type { LastingSession, McpConnection, SendOptions } from '../transport.js';
 import { discardBody, readText } from './body.js';
 import type { StreamCursor } from './event-stream.js';

@@ -1,7 +1,7 @@
 import { spawn, type ChildProcessWithoutNullStreams } from 'node:child_process';
 import { statSync } from 'node:fs';
+import { lazily } from '../../platform/load-module.js';
 import { configError, passingFault, type McpError } from '../../protocol/errors.js';
-import { lazily } from '../../support/load-module.js';
 import { attempt } from '../../support/objects.js';
 import { childEnvironment } from './environment.js';
 import type { StdioServer } from './parameters.js';

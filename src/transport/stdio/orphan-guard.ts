@@ -1,6 +1,6 @@
 import { spawn, type ChildProcess } from 'node:child_process';
+import { unref } from '../../platform/timers.js';
 import { noop } from '../../support/objects.js';
-import { unref } from '../../support/timers.js';
 import { killTree } from './process-tree.js';
 
 /**

@@ -1,6 +1,6 @@
 import { spawnSync, type ChildProcess } from 'node:child_process';
 import { join } from 'node:path';
-import { backoffDelay } from '../../support/backoff.js';
+import { backoffDelay } from '../../platform/backoff.js';
 import { attempt } from '../../support/objects.js';
 import { processTable } from './process-table.js';
 

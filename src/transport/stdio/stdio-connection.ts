@@ -1,9 +1,9 @@
 import type { ChildProcessWithoutNullStreams } from 'node:child_process';
 import { defer, ignoreElements, Observable, ReplaySubject } from 'rxjs';
+import { unref, type Timer } from '../../platform/timers.js';
 import { amend, McpError, withSigns } from '../../protocol/errors.js';
 import { encode, isRequest, type JsonRpcMessage } from '../../protocol/json-rpc.js';
 import { Inlet } from '../../support/inlet.js';
-import { unref, type Timer } from '../../support/timers.js';
 import type { McpConnection, SendOptions, TransportContext } from '../transport.js';
 import { secretsOf } from './environment.js';
 import { launchFailure } from './launch.js';

@@ -1,8 +1,8 @@
+import { StallWatch } from '../../platform/stall.js';
 import { decode, standInFor, tooLarge } from '../../protocol/decode.js';
 import type { McpError } from '../../protocol/errors.js';
 import type { JsonRpcMessage } from '../../protocol/json-rpc.js';
 import { parseObject } from '../../support/objects.js';
-import { StallWatch } from '../../support/stall.js';
 import type { TransportContext } from '../transport.js';
 import { IndentedMessage } from './indented-message.js';
 import { LineSplitter, type LineHandler } from './line-splitter.js';
