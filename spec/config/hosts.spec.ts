@@ -261,9 +261,7 @@ describe('variables', () => {
     'a ${{ MY_TOKEN }}',
     '${localEnv:NO}',
   ])('never passes %s on as text', (K) => {
-    expect(one('any.json', { command: 'a', env: { K } }).mcpServers.a).toEqual({
-      error: expect.stringContaining('"env.K"'),
-    });
+    expect(one('any.json', { command: 'a', env: { K } }).mcpServers.a.error).toContain('"env.K"');
   });
 
   it('takes a template for a secret only by its name', () => {

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import fc from 'fast-check';
-import { loadConfig, parseConfig } from 'rx-mcp/hub';
+import { loadConfig, McpHub, parseConfig } from 'rx-mcp/hub';
 import { env, sample, SAMPLES, SERVERS, useFolder } from './folder.js';
 
 const folder = useFolder();
@@ -261,6 +261,22 @@ describe('faults', () => {
     const error = await loadConfig(folder.write(name, text)).catch((thrown) => thrown);
     expect(error).toMatchObject({ kind: 'config', message: expect.stringMatching(message) });
     expect(`${error.message} ${error.cause}`).not.toContain('hunter2');
+  });
+
+  it.each([
+    [{ command: 'a', args: ['${NO}'] }, { reason: 'missing-variable' }],
+    [{ url: 'https://a.example', bearer_token_env_var: 'NO' }, { reason: 'missing-variable' }],
+    [
+      { command: 'a', args: ['${input:pat}'] },
+      { reason: 'missing-input', advice: expect.stringContaining('inputs') },
+    ],
+    [{ command: 'a', args: 'b' }, { reason: 'bad-option' }],
+  ])('tells a hub why %j failed, also through a copy', async (entry, why) => {
+    const hub = new McpHub(structuredClone(one(entry)));
+    await expect(hub.promises.callTool({ name: 'a__tool' })).rejects.toMatchObject(why);
+    const { lastError } = hub.snapshot().a;
+    hub.close();
+    expect(lastError).toMatchObject({ kind: 'config', ...why });
   });
 
   it('names a file that is missing', async () => {

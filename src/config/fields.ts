@@ -1,5 +1,6 @@
 import type { JsonObject } from '../support/objects.js';
 import { isTable, Literal, valueOf } from './tree.js';
+import type { ServerEntry } from './types.js';
 
 /** The spellings of each field that mean the same in any file, in order of precedence. A host's row may add its own. */
 export const KEYS = {
@@ -59,8 +60,9 @@ export class FieldFault extends Error {
   constructor(
     readonly field: string,
     message: string,
+    readonly details: Pick<ServerEntry, 'reason' | 'advice'> = {},
   ) {
-    super(message);
+    super(details.advice ? `${message}. ${details.advice}` : message);
   }
 }
 

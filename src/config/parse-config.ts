@@ -122,7 +122,7 @@ export function readOrFail(
     return readEntry(raw, values, around);
   } catch (fault) {
     if (!(fault instanceof FieldFault)) throw fault;
-    return failed(explain(fault), raw, values, around);
+    return mapLeaves({ ...failed(explain(fault), raw, values, around), ...fault.details });
   }
 }
 

@@ -41,7 +41,7 @@ function readHeaders(fields: EntryFields): Record<string, string> | undefined {
     fields.read('bearerVariable', (field) => {
       const name = values.text(field);
       const value = variables?.optional(name);
-      if (!value) throw new FieldFault(field.key, lacking(name));
+      if (!value) throw new FieldFault(field.key, lacking(name), { reason: 'missing-variable' });
       return value;
     }) ?? fields.read('bearer', (field) => values.text(field));
   const written = [around.defaults ?? {}, fields.raw].map((table) => nestedHeaders(table, around.host));

@@ -21,6 +21,10 @@ export interface ServerEntry {
   maxConcurrency?: number;
   /** Why the entry could not be read. A hub shows such a server as failed, and saving leaves it as it was written. */
   error?: string;
+  /** Beside `error`, where the entry lacks only a value. */
+  reason?: 'missing-variable' | 'missing-input';
+  /** The end of `error`, where that tells a programmer which option to set. */
+  advice?: string;
 }
 
 export interface ConfigProblem {

@@ -86,8 +86,8 @@ export class Variables extends Unexpanded {
   private required(name: string, field: string): string {
     const value = this.optional(name);
     if (value !== undefined) return value;
-    const hint = this.scope.env === NO_VARIABLES ? ': parseConfig reads only those of its option env' : '';
-    throw new FieldFault(field, `needs the variable ${name}, which is not set${hint}`);
+    const advice = this.scope.env === NO_VARIABLES ? 'Give parseConfig the option env' : undefined;
+    throw new FieldFault(field, `needs the variable ${name}, which is not set`, { reason: 'missing-variable', advice });
   }
 
   private readFile<T>(read: (path: string) => T, path: string, field: string): T {
@@ -143,8 +143,11 @@ export class Variables extends Unexpanded {
     if (source === 'elsewhere') throw new FieldFault(field, `needs ${text}, which only the editor or host can supply`);
     if (source === 'input') {
       const input = own(this.scope.inputs, name);
-      if (input === undefined) throw new FieldFault(field, `needs the input "${name}": pass it in the inputs option`);
-      return input;
+      if (input !== undefined) return input;
+      throw new FieldFault(field, `needs the input "${name}"`, {
+        reason: 'missing-input',
+        advice: 'Pass it in the option inputs',
+      });
     }
     const value = this.variable(name) ?? this.property(name, field);
     if (fallback === undefined) return value;

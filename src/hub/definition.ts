@@ -7,17 +7,17 @@ import { readSettings } from '../config/read-entry.js';
 import { isPlain } from '../config/tree.js';
 import type { ServerEntry } from '../config/types.js';
 import { ValueReader } from '../config/value-reader.js';
+import { refusal, type McpError } from '../protocol/errors.js';
 import { fieldsOf, isObject, mapValues, type JsonObject } from '../support/objects.js';
 import { isTransport, type McpServer } from '../transport/server.js';
 import type { HubServer } from './types.js';
 
 /** What the hub needs to know of a server. It shares no data with the entry, which its owner may change later. */
-export interface Definition extends Pick<
-  ServerEntry,
-  'disabled' | 'includeTools' | 'excludeTools' | 'maxConcurrency' | 'error'
-> {
+export interface Definition extends Pick<ServerEntry, 'disabled' | 'includeTools' | 'excludeTools' | 'maxConcurrency'> {
   /** A change here takes a new client; a change elsewhere does not. */
   client: { server: McpServer; options: McpClientOptions };
+  /** Why it cannot be started. */
+  error?: McpError;
   warnings: string[];
 }
 
@@ -50,14 +50,17 @@ export function define(name: string, given: HubServer): Definition {
     includeTools: entry.includeTools,
     excludeTools: entry.excludeTools,
     maxConcurrency: entry.maxConcurrency,
-    error: entry.error,
+    error: entry.error ? refusal(entry.reason ?? 'bad-option', entry.error, entry.advice) : undefined,
     warnings,
   };
 }
 
 function read(raw: unknown, values: ValueReader, explain: (fault: FieldFault) => string): ServerEntry {
   if (!isObject(raw)) return readOrFail(raw, values, {}, explain);
-  if (typeof raw.error === 'string') return { error: raw.error, disabled: raw.disabled === true };
+  if (typeof raw.error === 'string') {
+    const { error, reason, advice } = raw as ServerEntry;
+    return { error, reason, advice, disabled: raw.disabled === true };
+  }
   if (!isTransport(raw.transport)) {
     // Headers that are computed for each request are the client's to check.
     const isComputed = typeof raw.headers === 'function' || (isObject(raw.headers) && !isPlain(raw.headers));

@@ -92,7 +92,7 @@ export class HostedServer {
     if (!isSameClient(filters(before), filters(definition))) this.views.tools = new WeakMap();
     try {
       if (definition.disabled || !this.isSelected()) this.rest('disabled');
-      else if (definition.error) this.rest('error', configError(definition.error));
+      else if (definition.error) this.rest('error', definition.error);
       else if (!this.kept || !isSameClient(before?.client, definition.client))
         this.hubContext.run(() => this.start(definition));
     } catch (error) {
@@ -163,7 +163,7 @@ export class HostedServer {
     const hasFailed = this.kept !== undefined || (state === 'error' && !this.definition?.disabled);
     if (!hasFailed || !lastError) return unsent('closed', `The server "${this.name}" is disabled or was removed.`);
     const message = `The server "${this.name}" is not available. ${lastError.message}`;
-    return amend(unsent(lastError.kind, message), { data: this.lastAuthData });
+    return amend(unsent(lastError.kind, message), { ...lastError, message, data: this.lastAuthData });
   }
 
   private view<K extends Kind>(kind: K, source: Lists[K][]): View<HubLists[K]> {

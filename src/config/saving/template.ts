@@ -91,7 +91,12 @@ export function templateFor(
     return references.expand(text, field);
   }
 
-  const [now, was] = [entry, base?.entry].map((each) => ({ ...each, error: undefined }));
+  const [now, was] = [entry, base?.entry].map((each) => ({
+    ...each,
+    error: undefined,
+    reason: undefined,
+    advice: undefined,
+  }));
   const removed = Object.keys(base?.variables.fileEnv ?? {}).find(
     (name) => own(was?.env, name) && !own(entry.env, name),
   );
