@@ -5,7 +5,7 @@ import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { firstValueFrom } from 'rxjs';
 import { loadConfig } from 'rx-mcp/hub';
-import { useFolder } from './config/folder.js';
+import { useFolder } from '../config/folder.js';
 import { call, hubOf, namesOf, until } from './fake-server.js';
 
 const folder = useFolder();
