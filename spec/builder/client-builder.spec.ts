@@ -1,5 +1,5 @@
 import { McpAsyncClient, McpClient } from 'rx-mcp';
-import { clientBuilder } from '../../src/builder/client-builder.js';
+import { clientBuilder } from '../../src/builder/mcp-client.js';
 
 const optionsOf = (configure) => configure(clientBuilder((options) => options)).build();
 const SERVER = { command: 'never-started' };

@@ -6,10 +6,10 @@ import type { EventType, ListEventTypesResult } from './types.js';
 
 /** The kinds of event that the server offers, from every page. */
 export function listEventTypes(client: McpAsyncClient, options: ListOptions = {}): Observable<ListEventTypesResult> {
-  type Page = { events: (EventType | null)[]; nextCursor?: string };
+  type Page = { events: EventType[]; nextCursor?: string };
   return onceOffered(client, 'events', options, (own) => client.requestList<Page>('events/list', 'events', own)).pipe(
     map(({ events, nextCursor }) => ({
-      events: events.filter(isUsable),
+      events: events.filter((type) => typeof type?.name === 'string' && Array.isArray(type.delivery)),
       ...(nextCursor !== undefined && { nextCursor }),
     })),
   );
@@ -29,8 +29,4 @@ export function findEventType(client: McpAsyncClient, name: string, options: Lis
 
 export function notDeliveredBy(wanted: string, { name, delivery }: EventType): McpError {
   return unsent('unsupported', `"${name}" is not delivered by ${wanted}, but by: ${delivery.join(', ')}`);
-}
-
-function isUsable(type: EventType | null): type is EventType {
-  return typeof type?.name === 'string' && Array.isArray(type.delivery);
 }

@@ -7,7 +7,7 @@ import type { EventUpdate } from './types.js';
 const REMEMBERED_IDS = 10_000;
 
 /** The params of an events notification, a poll's result, or one event in it. */
-export type Frame = JsonObject;
+type Frame = JsonObject;
 
 /** Where a subscription stands, whichever way its events come: the cursor, what was seen, and what may be missed. */
 export class Position {

@@ -1,2 +1,2 @@
-export { getSkill, listSkills, loadSkill } from './skills.js';
-export type { ListSkillsResult, LoadedSkill, Skill, SkillFile, SkillFrontmatter, SkillResource } from './types.js';
+export { getSkill, listSkills, loadSkill, type ListSkillsResult, type LoadedSkill } from './skills.js';
+export type { Skill, SkillFile, SkillFrontmatter, SkillResource } from './verify.js';

@@ -7,10 +7,40 @@ import { onceOffered } from '../session/extension.js';
 import { ownOptions, REQUEST_RULES } from '../session/settings.js';
 import { isObject } from '../support/objects.js';
 import { snapshot } from '../support/snapshot.js';
-import { faultOf } from './entry.js';
-import { folderOf, MANIFEST, pathsMeantBy, pathWithin, uriOf } from './paths.js';
-import type { ListSkillsResult, LoadedSkill, Skill, SkillFile, SkillResource } from './types.js';
-import { verifiedBody, verifiedFile } from './verify.js';
+import {
+  faultOf,
+  folderOf,
+  MANIFEST,
+  pathsMeantBy,
+  pathWithin,
+  uriOf,
+  verifiedBody,
+  verifiedFile,
+  type Skill,
+  type SkillFile,
+  type SkillFrontmatter,
+} from './verify.js';
+
+export interface ListSkillsResult {
+  skills: Skill[];
+  /** The entries that were left out, because they could never be verified. */
+  invalid: { uri?: string; reason: string }[];
+  /** Only when one page was asked for. */
+  nextCursor?: string;
+}
+
+export interface LoadedSkill {
+  uri: string;
+  frontmatter: SkillFrontmatter;
+  /** The Markdown after the frontmatter. */
+  body: string;
+  /** The paths of the supporting files. None has been fetched. */
+  files: string[];
+  /** False for a dynamic skill, of which only the frontmatter can be checked. */
+  verified: boolean;
+  /** Fetches and verifies a file, given by its path in the skill's folder or by its URI, as the caller who loaded the skill. */
+  readFile(path: string, options?: RequestOptions): Observable<SkillFile>;
+}
 
 /** The server's skills, from every page. No file is fetched. */
 export function listSkills(client: McpAsyncClient, options: ListOptions = {}): Observable<ListSkillsResult> {
@@ -55,12 +85,22 @@ export function loadSkill(
 
 function load(client: McpAsyncClient, skill: Skill, loadOptions: RequestOptions): Observable<LoadedSkill> {
   const { uri, frontmatter, resources } = skill;
-  const readAsLoader = readerFor(client, loadOptions);
+  const { headers, meta, context } = loadOptions;
+  const loader = new AsyncContext();
   const folder = folderOf(uri);
   const verified = resources !== 'dynamic';
-  const listed = new Map<string, SkillResource>(
+  const listed = new Map(
     verified ? resources.map((file) => [pathWithin(folder, file.uri) as string, { ...file }]) : [],
   );
+
+  /** Reads in the name of the caller who loaded the skill, unless the read has the `context` of another. */
+  function read(uri: string, options: RequestOptions) {
+    // A cached copy may be older than the entry.
+    const own = { ...options, fresh: true };
+    if ((own.context ?? context) !== context) return client.readResource({ uri }, own);
+    const inherited = { meta, ...own, context, headers: { ...headers, ...own.headers } };
+    return inSubscriberContext(subscribedIn(loader, client.readResource({ uri }, inherited)));
+  }
 
   const readFile = (reference: string, options: RequestOptions = {}): Observable<SkillFile> =>
     defer(() => {
@@ -69,7 +109,7 @@ function load(client: McpAsyncClient, skill: Skill, loadOptions: RequestOptions)
       if (path === undefined) throw configError(`${String(reference)} is no file of the skill ${uri}`);
       const expected = listed.get(path);
       const fileUri = expected?.uri ?? uriOf(folder, path);
-      return readAsLoader(fileUri, ownOptions(options, REQUEST_RULES)).pipe(
+      return read(fileUri, ownOptions(options, REQUEST_RULES)).pipe(
         concatMap(({ contents }) => verifiedFile(fileUri, contents, expected)),
       );
     });
@@ -79,18 +119,6 @@ function load(client: McpAsyncClient, skill: Skill, loadOptions: RequestOptions)
     concatMap(({ text }) => verifiedBody(skill, text)),
     map((body) => ({ uri, frontmatter, body, files, verified, readFile })),
   );
-}
-
-/** Reads in the name of the caller who is loading a skill now, unless a read has the `context` of another. */
-function readerFor(client: McpAsyncClient, { headers, meta, context }: RequestOptions) {
-  const loader = new AsyncContext();
-  return (uri: string, options: RequestOptions) => {
-    // A cached copy may be older than the entry.
-    const read = (own: RequestOptions) => client.readResource({ uri }, { ...own, fresh: true });
-    if ((options.context ?? context) !== context) return read(options);
-    const inherited = { meta, ...options, context, headers: { ...headers, ...options.headers } };
-    return inSubscriberContext(subscribedIn(loader, read(inherited)));
-  };
 }
 
 function sortOut(entries: unknown[]): ListSkillsResult {
