@@ -500,3 +500,19 @@ test("a machine's saved state is not another's", async () => {
   await call(second);
   expect(report).toHaveBeenCalledWith(expect.stringContaining('saved with other credentials'));
 });
+
+test("one user's login does not stop the clock of a request that the server has", async () => {
+  const { url, server } = await world();
+  const consent = gate();
+  const providers = { ann: login({ openUrl: (page) => consent.then(() => visit(page)) }), ben: login() };
+  const client = connect(
+    url,
+    perUser(({ context }) => providers[context as string]),
+  );
+  await call(client, 'echo', { context: 'ben' });
+  server.on('/mcp', ({ params }) => (params.params?.name === 'hang' ? gate() : undefined));
+  const loggingIn = call(client, 'echo', { context: 'ann', timeout: 1500 });
+  expect(await failure(call(client, 'hang', { context: 'ben', timeout: 1600 }))).toMatchObject({ kind: 'timeout' });
+  consent.open();
+  expect(await loggingIn).toBe('echo');
+});

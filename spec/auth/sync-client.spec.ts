@@ -1,7 +1,7 @@
 import { chmodSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { McpSyncClient } from 'rx-mcp';
-import { bearer, fileStore, oauth } from 'rx-mcp/auth';
+import { bearer, fileStore, oauth, perUser } from 'rx-mcp/auth';
 import { createConsumer } from '../support/consumer.js';
 import { call, connect, gate, login, tempFile, tokenOf, world } from './world.js';
 
@@ -79,7 +79,7 @@ test.each([
   [bearer(async () => 'x'), 'bearer function of auth is an async function'],
   [oauth({ openUrl() {} }), '"openUrl" is a function'],
   [oauth({ store: new Map() }), '"store"'],
-  [{ wrapFetch: (next) => next }, 'custom provider'],
+  [perUser(() => undefined), 'perUser()'],
 ])('what cannot cross is named (%#)', (auth, name) => {
   expect(() => new McpSyncClient({ url: 'http://127.0.0.1/' }, { auth })).toThrow(
     expect.objectContaining({ kind: 'config', message: expect.stringContaining(name) }),

@@ -15,7 +15,7 @@ import {
   textOf,
   until,
 } from '../support/harness.js';
-import { as, form, headers, service } from './service.js';
+import { form, service } from './service.js';
 
 const pass = (ms) => jest.advanceTimersByTimeAsync(ms);
 const never = () => new Promise(() => {});
@@ -50,27 +50,6 @@ test.each(ERAS)("in %s, an open question stops its own call's clock and no other
   expect(await failure(call(client, 'hang', {}, { timeout: 1600 }))).toMatchObject({ kind: 'timeout' });
   answer.open({ action: 'accept' });
   expect(textOf(await asking)).toBe('accept');
-});
-
-test("one user's login does not stop the clock of a request that the server has", async () => {
-  const login = gate();
-  const auth = {
-    wrapFetch:
-      (fetch, { awaitLogin }) =>
-      async (url, init) => {
-        if (init.headers.authorization?.endsWith('ann')) await awaitLogin(login);
-        return fetch(url, init);
-      },
-  };
-  const server = await service(HANDSHAKE, {
-    'tools/call': (_params, { user }) => (user === 'ann' ? said('in') : never()),
-  });
-  const client = connect({ url: server.url, headers }, { auth });
-  await get(client.listTools());
-  const loggingIn = as('ann', () => call(client, 't', {}, { timeout: 1500 }));
-  expect(await as('ben', () => failure(call(client, 't', {}, { timeout: 1600 })))).toMatchObject({ kind: 'timeout' });
-  login.open();
-  expect(textOf(await loggingIn)).toBe('in');
 });
 
 describe('in virtual time', () => {

@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { firstValueFrom } from 'rxjs';
+import { bearer } from 'rx-mcp/auth';
 import { loadConfig } from 'rx-mcp/hub';
 import { useFolder } from '../config/folder.js';
 import { call, hubOf, namesOf, until } from './fake-server.js';
@@ -73,9 +74,7 @@ it('sends each remote server its own credentials, and keeps them out of the stat
   }).listen(0, '127.0.0.1');
   await once(http, 'listening');
   const base = `http://127.0.0.1:${http.address().port}`;
-  const auth = {
-    wrapFetch: (next) => (url, init) => next(url, { ...init, headers: { ...init.headers, authorization: 'c' } }),
-  };
+  const auth = bearer('secret-c');
   try {
     const hub = hubOf({
       a: { serverUrl: `${base}/a`, type: 'streamable-http', headers: { Authorization: 'Bearer secret-a' } },
@@ -83,7 +82,7 @@ it('sends each remote server its own credentials, and keeps them out of the stat
       c: { url: `${base}/c`, auth },
     });
     await namesOf(hub);
-    expect([...seen].sort()).toEqual(['/a Bearer secret-a', '/b Bearer secret-b', '/c c']);
+    expect([...seen].sort()).toEqual(['/a Bearer secret-a', '/b Bearer secret-b', '/c Bearer secret-c']);
     expect(JSON.stringify(hub.snapshot())).toMatch(/403/);
     expect(JSON.stringify(hub.snapshot())).not.toMatch(/secret-/);
   } finally {

@@ -345,7 +345,6 @@ it.each([
   [/sampling is an async function/, fixture(), { sampling: async () => ANSWER }],
   [/loggingConsumer is an async function/, fixture(), { loggingConsumer: [async () => {}] }],
   [/elicitation must be a function/, fixture(), { elicitation: true }],
-  [/custom provider/, fixture(), { auth: { wrapFetch() {} } }],
   [/auth must be made by/, fixture(), { auth: 'token' }],
   [/the options must be an object/, fixture(), 5000],
   [/requestTimeout must be/, fixture(), { requestTimeout: -1 }],

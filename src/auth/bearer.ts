@@ -1,17 +1,13 @@
 import { finallyOrCutOff } from '../platform/invocations.js';
-import { configError } from '../protocol/errors.js';
+import { configError, refusal } from '../protocol/errors.js';
 import type { Awaitable } from '../support/awaitable.js';
 import { noop } from '../support/objects.js';
 import { Recent } from '../support/recent.js';
-import type { AuthContext, AuthProvider } from '../transport/http/auth-provider.js';
-import { challengeOf } from '../transport/http/challenge.js';
-import type { FetchLike, FetchResponse } from '../transport/http/fetch.js';
+import type { AuthProvider, Authorization, Authorizer } from '../transport/http/auth-provider.js';
 import { parseChallenge } from './challenge.js';
 import { fitsHeader } from './encoding.js';
 import { refuseOptions } from './no-options.js';
 import { withRecipe } from './portable.js';
-import { readRefusal } from './read-refusal.js';
-import { guardOrigin } from './same-origin.js';
 import { label, requireSecure } from './urls.js';
 import { callOption, unlessAborted } from './waiting.js';
 
@@ -41,38 +37,44 @@ type TokenSource = (request: BearerRequest) => Awaitable<string | undefined>;
 export function bearer(token: string | TokenSource): AuthProvider;
 export function bearer(token: string | TokenSource, options?: unknown): AuthProvider {
   refuseOptions('bearer()', options);
-  const tokenFor = typeof token === 'function' ? askFunction(token) : forOneOrigin(checkToken(token));
-  const wrapFetch = (next: FetchLike, context: AuthContext) =>
-    guardOrigin(next, context, async (url, init) => {
-      const request = { serverUrl: context.serverUrl, context: context.contextOf?.(init) };
-      const ask = (rejected?: string) => unlessAborted(tokenFor({ ...request, rejected }), init.signal);
-      const send = (value: string | undefined) => {
-        if (value === undefined) return next(url, init);
-        requireSecure(new URL(url));
-        context.conceal(value);
-        return next(url, { ...init, headers: { ...init.headers, authorization: `Bearer ${value}` } });
-      };
-      const first = await ask();
-      const sent = await send(first);
-      if (first === undefined || !mayBeForToken(sent)) return sent;
-      const { response, hasResult } = await readRefusal(sent);
-      if (hasResult)
-        return ask(first).then(
-          () => response,
-          () => response,
-        );
-      const second = await ask(first);
-      return second === undefined || second === first ? response : send(second);
-    });
-  const fixed = typeof token === 'function' ? undefined : checkToken(token);
-  const provider = { wrapFetch, isForOneUser: fixed !== undefined, identity: () => fixed };
-  return withRecipe(provider, { factory: 'bearer', value: token });
+  const recipe = { factory: 'bearer', value: token } as const;
+  return withRecipe(typeof token === 'function' ? fromFunction(token) : forOneOrigin(checkToken(token)), recipe);
 }
 
-/** Another token from the same source would have the same scopes. */
-function mayBeForToken(response: FetchResponse): boolean {
-  const header = challengeOf(response);
-  return header !== undefined && (response.status === 401 || parseChallenge(header).error !== 'insufficient_scope');
+function fromFunction(source: TokenSource): AuthProvider {
+  const tokenFor = askFunction(source);
+  return {
+    madeBy: 'bearer',
+    followsCaller: true,
+    async authorizerFor(asker) {
+      const token = await tokenFor({ ...asker, rejected: undefined });
+      return token === undefined ? undefined : sending(token, asker, (rejected) => tokenFor({ ...asker, rejected }));
+    },
+  };
+}
+
+/** `replace` is asked once for a request whose token is refused. */
+function sending(
+  first: string,
+  { serverUrl }: BearerRequest,
+  replace?: (rejected: string) => Promise<string | undefined>,
+): Authorizer {
+  requireSecure(new URL(serverUrl));
+  const authorize: Authorizer['authorize'] = ({ client, signal }): Authorization => {
+    let token = first;
+    return {
+      headersFor: () => ({ authorization: `Bearer ${token}` }),
+      async renew(challenge, { status }) {
+        // Another token from the same source would have the same scopes.
+        const lacksScope = status !== 401 && parseChallenge(challenge).error === 'insufficient_scope';
+        if (!replace || lacksScope || token !== first) return false;
+        token = (await unlessAborted(replace(first), signal)) ?? first;
+        client.conceal(token);
+        return token !== first;
+      },
+    };
+  };
+  return { secrets: [first], key: () => `Bearer ${first}`, authorize };
 }
 
 function checkToken(value: unknown): string {
@@ -83,15 +85,19 @@ function checkToken(value: unknown): string {
   throw configError(`bearer(): the token ${fault}.`);
 }
 
-function forOneOrigin(token: string) {
+function forOneOrigin(token: string): AuthProvider {
   let owner: string | undefined;
-  return async ({ serverUrl }: BearerRequest) => {
-    const { origin } = new URL(serverUrl);
-    owner ??= origin;
-    if (owner === origin) return token;
-    const advice = 'Give each server its own provider, or give bearer() a function that picks the token by serverUrl.';
-    const message = `This bearer token is in use for ${owner}, so it is not sent to ${label(serverUrl)}. ${advice}`;
-    throw configError(message);
+  return {
+    madeBy: 'bearer',
+    identity: () => token,
+    authorizerFor(asker) {
+      const { origin } = new URL(asker.serverUrl);
+      owner ??= origin;
+      if (owner === origin) return sending(token, asker);
+      const advice = 'Give each server its own provider, or give bearer() a function that picks the token by serverUrl';
+      const message = `This bearer token is in use for ${owner}, so it is not sent to ${label(asker.serverUrl)}`;
+      throw refusal('bad-option', message, advice);
+    },
   };
 }
 

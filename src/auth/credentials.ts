@@ -1,7 +1,7 @@
 import { finallyOrCutOff } from '../platform/invocations.js';
 import { configError, McpError, shows, withSigns } from '../protocol/errors.js';
 import { excerpt, messageOf } from '../support/objects.js';
-import type { AuthContext, LateChallenge } from '../transport/http/auth-provider.js';
+import type { AuthClient, LateChallenge } from '../transport/http/auth-provider.js';
 import type { FetchLike } from '../transport/http/fetch.js';
 import { covers, unite, type Challenge } from './challenge.js';
 import { discover, type Target } from './discovery/target.js';
@@ -103,7 +103,7 @@ export class Credentials {
   }
 
   /** Returns `need.held` where nothing better can be had. `signal` ends this caller's wait, not the renewal. */
-  async renew(need: Need, context: AuthContext, signal: AbortSignal | undefined): Promise<Held> {
+  async renew(need: Need, context: AuthClient, signal: AbortSignal | undefined): Promise<Held> {
     for (let led = false; this.tokens.held === need.held && !led;) {
       led = !this.running || this.running.renewal.signal.aborted;
       const { renewal, done } = led ? this.start(need, context) : this.running!;
@@ -116,7 +116,7 @@ export class Credentials {
     return this.tokens.held!;
   }
 
-  async renewForTool(challenge: Challenge, late: LateChallenge, context: AuthContext): Promise<void> {
+  async renewForTool(challenge: Challenge, late: LateChallenge, context: AuthClient): Promise<void> {
     const { calledAt, isRepeated, signal } = late;
     const held = await this.tokens.current(signal);
     // Another call may have met the same challenge meanwhile.
@@ -179,7 +179,7 @@ export class Credentials {
     return this.tokens.exclusively(() => this.saveGrant(tokens));
   }
 
-  private start(need: Need, context: AuthContext) {
+  private start(need: Need, context: AuthClient) {
     const renewal = this.createRenewal(context.fetch);
     const done = finallyOrCutOff(this.obtain(need, renewal, context), () => {
       renewal.end();
@@ -191,7 +191,7 @@ export class Credentials {
     return this.running;
   }
 
-  private async obtain(need: Need, renewal: Renewal, { hasPolicy }: AuthContext): Promise<void> {
+  private async obtain(need: Need, renewal: Renewal, { hasPolicy }: AuthClient): Promise<void> {
     const { tokens } = this;
     const { server, flow } = this.setup;
     requireSecure(server);

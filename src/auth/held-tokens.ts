@@ -3,6 +3,7 @@ import { backoffDelay } from '../platform/backoff.js';
 import { finallyOrCutOff } from '../platform/invocations.js';
 import { after } from '../platform/timers.js';
 import { IGNORE } from '../support/objects.js';
+import { randomToken } from './encoding.js';
 import type { Entry } from './store/entry.js';
 import type { Tokens } from './store/records.js';
 import { unlessAborted } from './waiting.js';
@@ -31,6 +32,7 @@ export const hasPassed = (time: number | undefined) => time !== undefined && tim
 export class HeldTokens {
   /** Unset until the store has been read. */
   held: Held | undefined;
+  private readonly nextLogin = randomToken();
   private readonly changed$ = new Subject<Held>();
   private loading: Promise<unknown> | undefined;
   /** The tokens last seen in the store. It lags behind `held` after a failed write. */
@@ -49,6 +51,12 @@ export class HeldTokens {
       await unlessAborted(this.loading, signal);
     }
     return this.held;
+  }
+
+  /** Names the login, whichever token it has by now. */
+  async loginId(): Promise<string> {
+    const { tokens } = await this.current(undefined);
+    return tokens ? (tokens.login ?? tokens.accessToken) : this.nextLogin;
   }
 
   /** Emits once someone else has brought about other tokens. */

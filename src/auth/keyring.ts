@@ -1,11 +1,11 @@
 import type { AuthProvider } from '../transport/http/auth-provider.js';
-import { AuthorizedFetch } from './authorized-fetch.js';
+import { failingAs } from '../transport/http/http-client.js';
+import { authorize } from './authorize.js';
 import type { FlowName } from './check-options.js';
 import { Credentials } from './credentials.js';
 import type { Flow } from './flow.js';
 import { meetChallenge } from './late-challenge.js';
 import type { FlowOptions } from './options.js';
-import { guardOrigin } from './same-origin.js';
 import { Entry } from './store/entry.js';
 import { holderOf, Tokens } from './store/records.js';
 import type { AuthStore } from './store/store.js';
@@ -26,13 +26,16 @@ export class Keyring {
   asProvider(): AuthProvider {
     const { clientId, account } = this.options;
     return {
-      isForOneUser: true,
+      madeBy: this.name,
       identity: () => `${this.name} ${clientId}${account ? ` ${account}` : ''}`,
-      wrapFetch: (next, context) => {
-        const authorized = new AuthorizedFetch(next, context, this.of(context.serverUrl));
-        return guardOrigin(next, context, (url, init) => authorized.fetch(url, init));
+      authorizerFor: ({ serverUrl }) => {
+        const credentials = this.of(serverUrl);
+        return {
+          key: () => failingAs('not-sent', () => credentials.tokens.loginId()),
+          authorize: (request) => authorize(credentials, request),
+          meetChallenge: (challenge, client) => meetChallenge(credentials, challenge, client),
+        };
       },
-      meetChallenge: (challenge, context) => meetChallenge(this.of(context.serverUrl), challenge, context),
     };
   }
 

@@ -1,8 +1,7 @@
 import { configError } from '../protocol/errors.js';
 import type { Awaitable } from '../support/awaitable.js';
-import type { AuthProvider } from '../transport/http/auth-provider.js';
-import type { FetchLike } from '../transport/http/fetch.js';
-import { callOption, unlessAborted } from './waiting.js';
+import { isAuthProvider, type AuthProvider } from '../transport/http/auth-provider.js';
+import { callOption } from './waiting.js';
 
 type Choose = (request: { context?: unknown; serverUrl: string }) => Awaitable<AuthProvider | undefined>;
 
@@ -12,30 +11,13 @@ type Choose = (request: { context?: unknown; serverUrl: string }) => Awaitable<A
  */
 export function perUser(choose: Choose): AuthProvider {
   if (typeof choose !== 'function') throw configError('perUser() takes a function that gives a provider.');
-
-  async function providerFor(request: Parameters<Choose>[0]): Promise<AuthProvider | undefined> {
-    const provider = await callOption('perUser', () => choose(request));
-    if (provider === undefined || typeof provider?.wrapFetch === 'function') return provider;
-    const message = 'The perUser function must return a provider, such as oauth() makes, or undefined.';
-    throw configError(message);
-  }
-
   return {
-    wrapFetch(next, connection) {
-      const { serverUrl } = connection;
-      const wrapped = new WeakMap<AuthProvider, FetchLike>();
-      return async (url, init) => {
-        const choosing = providerFor({ serverUrl, context: connection.contextOf?.(init) });
-        const provider = await unlessAborted(choosing, init.signal);
-        if (!provider) return next(url, init);
-        const fetch = wrapped.get(provider) ?? provider.wrapFetch(next, connection);
-        wrapped.set(provider, fetch);
-        return fetch(url, init);
-      };
-    },
-    async meetChallenge(challenge, connection) {
-      const provider = await providerFor({ serverUrl: connection.serverUrl, context: challenge.context });
-      await provider?.meetChallenge?.(challenge, connection);
+    madeBy: 'perUser',
+    followsCaller: true,
+    async authorizerFor(asker) {
+      const provider = await callOption('perUser', () => choose({ ...asker }));
+      if (provider === undefined || isAuthProvider(provider)) return provider?.authorizerFor(asker);
+      throw configError('The perUser function must return a provider, such as oauth() makes, or undefined.');
     },
   };
 }

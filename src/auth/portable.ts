@@ -18,7 +18,7 @@ export function withRecipe<T extends object>(made: T, recipe: Portable): T {
 
 /** Data for `fromPortable`. Throws where the provider depends on code of the application, other than a bearer function. */
 export function toPortable(provider: AuthProvider): Portable {
-  const recipe = recipeOf(provider, 'The auth option is a custom provider');
+  const recipe = recipeOf(provider, `The auth option is made by ${provider.madeBy}()`);
   if (!('options' in recipe)) return recipe;
   const options = { ...recipe.options };
   for (const name of STORE_OPTIONS.filter((each) => options[each]))

@@ -2,7 +2,7 @@ import type { Timer } from '../platform/timers.js';
 import { onAbort } from '../support/abort.js';
 import { noop } from '../support/objects.js';
 import { Secrets } from '../support/secrets.js';
-import type { AuthContext } from '../transport/http/auth-provider.js';
+import type { AuthClient } from '../transport/http/auth-provider.js';
 import { openDefaultFetch } from '../transport/http/default-fetch.js';
 import type { FetchLike } from '../transport/http/fetch.js';
 
@@ -14,7 +14,7 @@ const GRACE = 10_000;
  * It is aborted only when the last of them has closed.
  */
 export class Renewal {
-  private readonly members = new Map<AuthContext, () => void>();
+  private readonly members = new Map<AuthClient, () => void>();
   private readonly controller = new AbortController();
   private readonly secrets = new Secrets();
   private login: Promise<unknown> | undefined;
@@ -30,7 +30,7 @@ export class Renewal {
     readonly trusted: string[],
   ) {}
 
-  join(context: AuthContext): void {
+  join(context: AuthClient): void {
     if (this.members.has(context)) return;
     const leave = () => {
       this.members.get(context)?.();

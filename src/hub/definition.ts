@@ -10,6 +10,7 @@ import { ValueReader } from '../config/value-reader.js';
 import { refusal, type McpError } from '../protocol/errors.js';
 import { fieldsOf, isObject, mapValues, type JsonObject } from '../support/objects.js';
 import { isTransport, type McpServer } from '../transport/server.js';
+import { isAuthProvider } from '../transport/http/auth-provider.js';
 import type { HubServer } from './types.js';
 
 /** What the hub needs to know of a server. It shares no data with the entry, which its owner may change later. */
@@ -87,7 +88,7 @@ export function copyOf(value: unknown): unknown {
 }
 
 function isData(value: unknown): value is JsonObject {
-  return isPlain(value) && typeof value.connect !== 'function' && typeof value.wrapFetch !== 'function';
+  return isPlain(value) && typeof value.connect !== 'function' && !isAuthProvider(value);
 }
 
 export function isSameClient(one: unknown, other: unknown): boolean {

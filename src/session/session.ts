@@ -13,7 +13,7 @@ import { IdTable } from '../support/id-table.js';
 import { snapshot } from '../support/snapshot.js';
 import { enforceablePolicy } from '../transport/policy.js';
 import { transportsFor, type McpServer } from '../transport/server.js';
-import type { CredentialSource, TransportContext } from '../transport/transport.js';
+import type { TransportContext } from '../transport/transport.js';
 import { namesCaller, type Caller } from './caller.js';
 import { Clock } from './clock.js';
 import type { Connection } from './connection/connection.js';
@@ -60,7 +60,7 @@ export class McpClientSession {
   readonly #context = ownerContext();
   readonly #logins = new Logins(() => this.#connections.show());
   readonly #requests = new IdTable<OpenRequest<never>>();
-  readonly #credentialSource: CredentialSource | undefined;
+  readonly #credentialSource: 'fixed' | 'per-caller' | 'unseen' | undefined;
   readonly #calls = new Calls('the client');
   readonly #saver: StateSaver;
   readonly #connections: Connections;
@@ -77,7 +77,8 @@ export class McpClientSession {
     this.settings = settingsFrom(options);
     this.reporter = new Reporter(transports[0].label ?? 'the server');
     this.handlers = new Handlers(options, this.reporter);
-    this.#credentialSource = transports[0].credentialSource?.(options);
+    const source = transports[0].credentialSource?.(options);
+    this.#credentialSource = source && (source.mayHide ? 'unseen' : source.followsCaller ? 'per-caller' : 'fixed');
     this.#saver = new StateSaver(transports[0], options, this.handlers, this.reporter);
 
     const { settings, reporter, handlers, state } = this;
@@ -232,7 +233,7 @@ export class McpClientSession {
   }
 
   /** @internal */
-  get credentialSource(): CredentialSource {
+  get credentialSource(): 'fixed' | 'per-caller' | 'unseen' {
     return this.#credentialSource ?? (this.credentialsVary ? 'unseen' : 'fixed');
   }
 

@@ -7,7 +7,6 @@ import {
   either,
   FLAG,
   FUNCTION,
-  hasMethods,
   LIMIT,
   OBJECT,
   objectWith,
@@ -24,6 +23,7 @@ import { PROTOCOL_VERSIONS } from '../protocol/versions.js';
 import { DEFAULT_MAX_MESSAGE_BYTES } from '../transport/context.js';
 import { copyHeaders, HEADERS } from '../transport/http/headers.js';
 import { POLICY_RULE } from '../transport/policy.js';
+import { isAuthProvider } from '../transport/http/auth-provider.js';
 import type { RequestOptions, SessionOptions } from './options.js';
 
 const CLIENT_INFO = { name: 'rx-mcp', version: '0.1.0' };
@@ -52,7 +52,7 @@ export const SESSION_RULES: Rules = {
   roots: rule('an array', Array.isArray),
   ...HANDLERS,
   applyElicitationDefaults: FLAG,
-  auth: hasMethods('made by a function of rx-mcp/auth', 'wrapFetch'),
+  auth: rule('made by a function of rx-mcp/auth', isAuthProvider),
   fetch: FUNCTION,
   mayKnockAgain: FUNCTION,
   serverName: TEXT,

@@ -5,6 +5,7 @@ import { sendable } from '../protocol/sendable.js';
 import { isObject, type JsonObject } from '../support/objects.js';
 import type { AuthProvider } from '../transport/http/auth-provider.js';
 import { copyHeaders, HEADERS, type HeaderValues } from '../transport/http/headers.js';
+import { isAuthProvider } from '../transport/http/auth-provider.js';
 import type { Part, Role } from './messages.js';
 import { pathTo, plainData, refuseTransport } from './plain-data.js';
 import { CLIENT_OPTIONS, type Shape } from './shapes.js';
@@ -28,7 +29,7 @@ export class Crossing {
     if (typeof shape === 'object') {
       if (isObject(value)) return this.objectPart(value, shape, path);
     } else if (shape === 'auth') {
-      if (isObject(value) && typeof value.wrapFetch === 'function') return this.providerPart(value, path);
+      if (isAuthProvider(value)) return this.providerPart(value, path);
     } else if (shape === 'consumer' && Array.isArray(value)) {
       return { items: value.map((item) => this.part(item, shape, path)) };
     } else if (shape !== 'data' && typeof value === 'function') {

@@ -38,7 +38,7 @@ export function bothPolicies(one: Policy, other: Policy): Policy {
 
 interface Judged {
   kind?: string;
-  credentialSource?(client: { fetch?: FetchLike }): string;
+  credentialSource?(client: { fetch?: FetchLike }): { mayHide: boolean };
 }
 
 /** The client's policy, if it has one. Throws for a rule that it would only seem to keep. */
@@ -51,7 +51,7 @@ export function enforceablePolicy(
   const guardsAddresses = policy.privateAddresses === false;
   if (!transport.credentialSource && (limitsUrls(policy) || policy.stdio === false))
     throw unenforceable('policy', 'on a custom transport, since the client cannot see what that starts or reaches');
-  if (guardsAddresses && transport.credentialSource?.({ fetch: client.fetch }) === 'unseen')
+  if (guardsAddresses && transport.credentialSource?.({ fetch: client.fetch }).mayHide)
     throw unenforceable('policy.privateAddresses', 'with a custom fetch, which makes its own connections');
   if (guardsAddresses && !SEES_ADDRESSES)
     throw unenforceable('policy.privateAddresses', 'on this platform, which hides the address that it connects to');

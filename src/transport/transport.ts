@@ -1,7 +1,7 @@
 import type { Observable } from 'rxjs';
 import type { JsonRpcMessage } from '../protocol/json-rpc.js';
 import type { ClientServices } from './client-services.js';
-import type { AuthProvider, LateChallenge } from './http/auth-provider.js';
+import type { AuthProvider, Authorizer, LateChallenge } from './http/auth-provider.js';
 import type { FetchLike } from './http/fetch.js';
 import type { Policy } from './policy.js';
 
@@ -10,8 +10,8 @@ export interface McpTransport {
   readonly label?: string;
   /** @internal That of the connections that it is meant to give. Only the built-in transports have one. */
   readonly kind?: string;
-  /** @internal */
-  credentialSource?(client: Pick<TransportContext, 'auth' | 'fetch'>): CredentialSource;
+  /** @internal Only the HTTP transports have one. It is called once for a client. */
+  credentialSource?(client: Pick<TransportContext, 'auth' | 'fetch' | 'policy'>): CredentialSource;
   /** @internal What tells this server from any other, and its fixed credentials from any others. Both may be secret. */
   identity?(): { address: unknown; credentials?: string };
   /** Cold: subscribing opens a connection and emits it, unsubscribing releases it, subscribing again reconnects. */
@@ -71,28 +71,44 @@ export interface SendOptions {
   sender?: Sender;
 }
 
-/** Whoever sends a message, and wants to know how far it has got. */
+/** @internal Whoever sends a message, and wants to know how far it has got. */
 export interface Sender {
   /** The `context` of the call that the message belongs to. */
   readonly context: unknown;
+  /**
+   * If given, the first HTTP request of this message uses them and does not ask the functions again. Otherwise the
+   * transport resolves them itself, from `context` and the options' `headers`.
+   */
+  readonly credentials?: Credentials;
   /** `held`: it has not left. `authorizing`: the auth provider has it. `sent`: the server may have it. */
-  reached(stage: 'held' | 'authorizing' | 'sent', credentials?: Credentials): void;
+  reached(stage: 'held' | 'authorizing' | 'sent', credentials?: Pick<Credentials, 'secrets'>): void;
 }
 
-/** What a request goes out with. */
+/** @internal What a request goes out with. */
 export interface Credentials {
-  secrets: string[];
-  /** The same for all requests of one user. */
-  identity: string;
+  /**
+   * Names the authorization context, and may be secret. It is `''` where the caller adds nothing to the client's fixed
+   * credentials. Trace ids and the like are left out, and a login keeps its key when its token is refreshed.
+   */
+  readonly key: string;
+  readonly secrets: readonly string[];
+  /** This and the next are the transport's own business. */
+  readonly headers: Record<string, string>;
+  readonly authorizer?: Authorizer;
 }
 
-/**
- * Where the credentials of a request come from.
- * - `fixed`: the same for every caller, apart from a request's own `headers`
- * - `per-caller`: a function gives them, which may go by the call's `context` or its async context
- * - `unseen`: a custom `fetch` or transport may add some that the client never sees
- */
-export type CredentialSource = 'fixed' | 'per-caller' | 'unseen';
+/** @internal Where the credentials of a client's requests come from. */
+export interface CredentialSource {
+  /** A function gives them, which may go by the call's `context` or its async context. */
+  readonly followsCaller: boolean;
+  /** A custom `fetch` may add some that the client never sees. */
+  readonly mayHide: boolean;
+  /**
+   * For the caller's async context, before the send. It asks the application's functions once, and never opens a login
+   * or talks to the MCP server. It answers at once where it can, and throws or rejects with a `not-sent` error.
+   */
+  resolve(asker: { context: unknown; headers?: Record<string, string> }): Credentials | Promise<Credentials>;
+}
 
 /** What a client lends to its transport. */
 export interface TransportContext extends ClientServices {

@@ -2,7 +2,7 @@
 import { amend, McpError } from '../../protocol/errors.js';
 
 import { noop } from '../../support/objects.js';
-import type { AuthContext } from '../../transport/http/auth-provider.js';
+import type { AuthClient } from '../../transport/http/auth-provider.js';
 import { challengeOf } from '../../transport/http/challenge.js';
 import { DEFAULT_HEADERS, openDefaultFetch } from '../../transport/http/default-fetch.js';
 import type { FetchLike } from '../../transport/http/fetch.js';
@@ -33,7 +33,7 @@ export async function withFetch<Result>(
   given: { fetch?: FetchLike; policy?: Policy },
   work: (fetch: FetchLike) => Promise<Result>,
 ): Promise<Result> {
-  const policy = enforceablePolicy({ credentialSource: ({ fetch }) => (fetch ? 'unseen' : 'fixed') }, given);
+  const policy = enforceablePolicy({ credentialSource: ({ fetch }) => ({ mayHide: Boolean(fetch) }) }, given);
   const { fetch, release } = given.fetch
     ? { fetch: given.fetch, release: noop }
     : await openDefaultFetch(false, policy?.privateAddresses === false);
@@ -44,7 +44,7 @@ export async function withFetch<Result>(
 export async function logInNow(credentials: Credentials, fetch: FetchLike, options: LoginOptions): Promise<void> {
   const { signal = new AbortController().signal, scopes: moreScopes = [] } = options;
   const challenge = await withRenewal(credentials, fetch, signal, (renewal) => challengeFor(credentials, renewal));
-  const context = contextFor(credentials.server, fetch, signal);
+  const context = contextFor(fetch, signal);
   const need = { challenge, moreScopes, mayRefresh: false, mayLogIn: true, isDemanded: true };
   for (let held = await credentials.tokens.current(signal); ;) {
     const before = held;
@@ -110,11 +110,11 @@ async function withRenewal<Result>(
   work: (renewal: Renewal) => Promise<Result>,
 ): Promise<Result> {
   const renewal = credentials.createRenewal(fetch);
-  if (signal) renewal.join(contextFor(renewal.server, fetch, signal));
+  if (signal) renewal.join(contextFor(fetch, signal));
   return work(renewal).finally(() => renewal.end());
 }
 
-function contextFor(server: URL, fetch: FetchLike, signal: AbortSignal): AuthContext {
+function contextFor(fetch: FetchLike, signal: AbortSignal): AuthClient {
   const services = { report: noop, conceal: noop, redact: String, awaitLogin: <T>(login: Promise<T>) => login };
-  return { ...services, serverUrl: server.href, fetch, signal };
+  return { ...services, fetch, signal };
 }

@@ -3,7 +3,7 @@ import { amend, type Delivery, type McpError } from '../../protocol/errors.js';
 import type { Capability } from '../../protocol/methods.js';
 import type { McpNotification } from '../../protocol/types/index.js';
 import { noop, type JsonObject } from '../../support/objects.js';
-import type { Credentials } from '../../transport/transport.js';
+import type { HeaderCredentials as Credentials } from '../../transport/http/headers.js';
 import type { Caller } from '../caller.js';
 import type { Deadline } from '../clock.js';
 import type { RequestOptions } from '../options.js';

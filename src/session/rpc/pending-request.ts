@@ -2,7 +2,8 @@ import type { Subscription } from 'rxjs';
 import type { McpError } from '../../protocol/errors.js';
 import type { McpNotification } from '../../protocol/types/index.js';
 import type { JsonObject } from '../../support/objects.js';
-import type { Credentials, SendOptions } from '../../transport/transport.js';
+import type { HeaderCredentials as Credentials } from '../../transport/http/headers.js';
+import type { SendOptions } from '../../transport/transport.js';
 import type { Caller } from '../caller.js';
 import type { Transit } from './transit.js';
 

@@ -1,6 +1,7 @@
 import type { Delivery } from '../../protocol/errors.js';
 import type { Secrets } from '../../support/secrets.js';
-import type { Credentials, Sender } from '../../transport/transport.js';
+import type { HeaderCredentials as Credentials } from '../../transport/http/headers.js';
+import type { Sender } from '../../transport/transport.js';
 import type { Caller } from '../caller.js';
 
 type Stage = Parameters<Sender['reached']>[0];

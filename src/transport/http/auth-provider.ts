@@ -1,28 +1,73 @@
+// What the HTTP transports ask of `rx-mcp/auth`. They send, and it says with which token and whether to send again.
 import type { Observable } from 'rxjs';
 import type { CallToolResult } from '../../protocol/types/index.js';
+import { fieldsOf } from '../../support/objects.js';
 import type { ClientServices } from '../client-services.js';
-import type { FetchInit, FetchLike } from './fetch.js';
+import type { FetchLike, FetchResponse } from './fetch.js';
 
-/** The value of the `auth` option. `rx-mcp/auth` makes these. */
+/** The value of the `auth` option. Only `rx-mcp/auth` makes these. */
 export interface AuthProvider {
-  /**
-   * Called for each connection, so state that outlives a reconnect belongs to the provider. `next` reaches the MCP
-   * server. An `McpError` that the returned function throws reaches the caller as it is.
-   */
-  wrapFetch(next: FetchLike, context: AuthContext): FetchLike;
-  /** @internal Whoever calls, it sends the same user's tokens. */
-  readonly isForOneUser?: boolean;
+  /** The function that made it. */
+  readonly madeBy: string;
+  /** @internal Asks the application's function, if there is one. `undefined` sends no token. */
+  authorizerFor(asker: Asker): Authorizer | undefined | Promise<Authorizer | undefined>;
+  /** @internal It may give each caller another user's tokens. */
+  readonly followsCaller?: boolean;
   /** @internal What tells its credentials from others', as far as that is known beforehand. It may be secret. */
   identity?(): string | undefined;
   /** @internal The extension of the protocol that a client with this provider declares. */
   readonly extension?: string;
-  /** @internal Gets the tokens that a tool has asked for in its result, for the calls to come. */
-  meetChallenge?(challenge: LateChallenge, context: AuthContext): Promise<void>;
   /** @internal For after an error with the sign `needs-login`. */
   loginsOf?(serverUrl: string): LoginNews;
 }
 
-/** A challenge that came in an answer, so its request is not sent again. */
+/** @internal */
+export function isAuthProvider(value: unknown): value is AuthProvider {
+  return typeof fieldsOf(value).authorizerFor === 'function';
+}
+
+/** @internal */
+export interface Asker {
+  serverUrl: string;
+  /** The `context` of the call, if the request belongs to one. */
+  context?: unknown;
+}
+
+/** @internal One user's tokens for one server. */
+export interface Authorizer {
+  readonly secrets?: string[];
+  /** Names the user. It is never empty, and may be secret. */
+  key(): string | Promise<string>;
+  authorize(request: AuthRequest): Authorization | Promise<Authorization>;
+  /** Gets the tokens that a tool has asked for in its result, for the calls to come. */
+  meetChallenge?(challenge: LateChallenge, client: AuthClient): Promise<void>;
+}
+
+/** @internal */
+export interface AuthRequest {
+  client: AuthClient;
+  /** That of HTTP. */
+  method: string;
+  /** `upkeep` is a heartbeat, a cancellation or the rest of a response: no reason to show anyone a login page. */
+  purpose: 'opening' | 'call' | 'upkeep' | 'stream' | 'closing';
+  /** The client has another way to ask, should this request be refused. */
+  isTentative?: boolean;
+  signal: AbortSignal;
+}
+
+/** @internal The token of one HTTP request, over all the times that it is sent. */
+export interface Authorization {
+  /** Stands for the token, and stays the same when that is refreshed. */
+  readonly login?: string;
+  /** Asked for each URL that a redirect leads to, since a DPoP proof holds for one. */
+  headersFor(url: string): Record<string, string> | Promise<Record<string, string>>;
+  /** Hears of a response without a challenge. */
+  accepted?(response: FetchResponse): void;
+  /** Deals with a challenge, and says whether another try is worth it. */
+  renew(challenge: string, response: FetchResponse): Promise<boolean>;
+}
+
+/** @internal A challenge that came in an answer, so its request is not sent again. */
 export interface LateChallenge {
   result: CallToolResult;
   /** The `context` of the call. */
@@ -34,6 +79,7 @@ export interface LateChallenge {
   signal: AbortSignal;
 }
 
+/** @internal */
 export interface LoginNews {
   /** Emits when this process gets other tokens. */
   changes$: Observable<unknown>;
@@ -41,19 +87,14 @@ export interface LoginNews {
   hasNewLogin(): Promise<boolean>;
 }
 
-export interface AuthContext extends ClientServices {
-  /** The URL that the client was given. */
-  serverUrl: string;
+/** @internal What a connection lends to a renewal. */
+export interface AuthClient extends ClientServices {
   /** For requests to other parties. It adds no headers and has no redirect rules of its own. */
   fetch: FetchLike;
   /** Aborts when the connection is closed. */
   signal: AbortSignal;
-  /** @internal The `context` of the call that a request belongs to. */
-  contextOf?(init: FetchInit): unknown;
-  /** @internal Whether the client has another way to ask, should this request be refused. */
-  isTentative?(init: FetchInit): boolean;
-  /** @internal Whether a request is waiting for the connection: now, then after each change. */
+  /** Whether a request is waiting for the connection: now, then after each change. */
   isAwaited$?: Observable<boolean>;
-  /** @internal Whether a policy limits where `fetch` may go. */
+  /** Whether a policy limits where `fetch` may go. */
   hasPolicy?: boolean;
 }

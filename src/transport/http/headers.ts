@@ -3,7 +3,6 @@ import { configError } from '../../protocol/errors.js';
 import { HEADER_NAME } from '../../protocol/mirrored-headers.js';
 import { isObject } from '../../support/objects.js';
 import { withAndWithoutScheme } from '../../support/secrets.js';
-import type { Credentials } from '../transport.js';
 
 export type HeaderValues = Record<string, string | undefined>;
 /** It is asked before every HTTP request. `context` is that of the call, if the request belongs to one. */
@@ -24,11 +23,8 @@ export const HEADERS = rule(
     isObject(value) && typeof value.then !== 'function' && entriesOf(value).every(([, each]) => WORD.holds(each)),
 );
 
-/** Checks a user's headers, puts their names in lower case, and registers their values as secrets. */
-export function prepareHeaders(
-  given: HeaderValues | undefined,
-  conceal: (secret: string) => void,
-): Record<string, string> {
+/** Checks a user's headers, and puts their names in lower case. */
+export function prepareHeaders(given: HeaderValues | undefined): Record<string, string> {
   if (given != null && !HEADERS.holds(given)) throw badOption('headers', HEADERS.expected);
   const headers: Record<string, string> = {};
   for (const [rawName, rawValue] of entriesOf(given)) {
@@ -39,7 +35,6 @@ export function prepareHeaders(
     if (!HEADER_NAME.test(name)) throw configError('a header name holds a character that HTTP does not allow');
     if (/[^\t\x20-\x7e\x80-\xff]/.test(value))
       throw configError(`the header "${rawName}" holds a line break or another character that HTTP does not allow`);
-    if (!NO_SECRET.test(name)) withAndWithoutScheme(value).forEach(conceal);
     headers[name] = value;
   }
   return headers;
@@ -50,7 +45,13 @@ export function copyHeaders<Given extends HeaderValues | undefined>(given: Given
   return given && (Object.fromEntries(entriesOf(given)) as Given);
 }
 
-export function credentialsIn(headers: HeaderValues | undefined): Credentials {
+export interface HeaderCredentials {
+  secrets: string[];
+  /** The same for all requests of one user. */
+  identity: string;
+}
+
+export function credentialsIn(headers: HeaderValues | undefined): HeaderCredentials {
   const secrets: string[] = [];
   const identifying: string[] = [];
   for (const [givenName, value] of entriesOf(headers)) {

@@ -1,28 +1,29 @@
 import { ANYTHING, FUNCTION, listOf, rule, WORD, type Rules } from '../../protocol/check-options.js';
-import { configError, McpError, unsent, withSigns } from '../../protocol/errors.js';
-import { messageOf, noop } from '../../support/objects.js';
+import { amend, McpError, unsent, type Delivery } from '../../protocol/errors.js';
+import { excerpt, messageOf, noop, parseObject } from '../../support/objects.js';
 import { limitsUrls, onlyAllowedUrls } from '../policy.js';
-import type { CredentialSource, Sender, SendOptions, TransportContext } from '../transport.js';
+import type { Credentials, Sender, SendOptions, TransportContext } from '../transport.js';
 import type { Address } from './address.js';
-import type { AuthContext, LateChallenge } from './auth-provider.js';
+import type { AuthClient, Authorizer, AuthRequest, LateChallenge } from './auth-provider.js';
+import { readErrorBody } from './body.js';
+import { challengeOf } from './challenge.js';
 import { keepingCookies } from './cookies.js';
-import { DEFAULT_HEADERS, openDefaultFetch } from './default-fetch.js';
+import { HttpCredentials, type HttpTransportOptions } from './credentials.js';
+import { openDefaultFetch } from './default-fetch.js';
 import { networkFailure } from './failures.js';
 import type { FetchInit, FetchLike, FetchResponse, HeldFetch } from './fetch.js';
-import { credentialsIn, HEADERS, prepareHeaders, type HeaderFunction, type HeaderSource } from './headers.js';
+import { credentialsIn, HEADERS, SESSION_HEADER } from './headers.js';
 import { HttpCall } from './http-call.js';
 import { followingRedirects } from './redirects.js';
 
-export interface HttpTransportOptions {
-  headers?: HeaderSource;
-  /** Replaces cross-fetch, and the client's `fetch` option. */
-  fetch?: FetchLike;
-}
+export type { HttpTransportOptions };
 
 export interface HttpRequest {
   method: 'GET' | 'POST' | 'DELETE';
   url?: string;
   body?: string;
+  /** The JSON-RPC method in the body. */
+  rpcMethod?: string;
   options?: SendOptions;
   /** The transport's own headers. */
   fixedHeaders: Record<string, string>;
@@ -35,84 +36,44 @@ export const HTTP_SERVER_RULES: Rules = {
   allowedOrigins: listOf('an array of URLs', WORD),
 };
 
-export function credentialSourceOf(
-  { headers, fetch }: HttpTransportOptions,
-  client: Pick<TransportContext, 'auth' | 'fetch'>,
-): CredentialSource {
-  if (fetch ?? client.fetch) return 'unseen';
-  return typeof headers === 'function' || (client.auth && !client.auth.isForOneUser) ? 'per-caller' : 'fixed';
-}
+const MOST_SENDS = 10;
+const UPKEEP = ['ping', 'server/discover', 'notifications/cancelled'];
 
-/** The HTTP side of one connection: headers, authorization, redirects, and the requests under way. */
+/** The HTTP side of one connection: credentials, challenges, redirects, and the requests under way. */
 export class HttpClient {
   readonly credentialsVary: boolean;
   readonly #address: Address;
   readonly #context: TransportContext;
-  readonly #computeHeaders: HeaderFunction | undefined;
-  readonly #staticHeaders: Record<string, string>;
-  readonly #calls = new Set<HttpCall>();
+  readonly #source: HttpCredentials;
+  readonly #base: HeldFetch;
   readonly #network: FetchLike;
-  readonly #authorized: FetchLike | undefined;
-  /** An auth provider passes on no more than the arguments of `fetch`, so its requests are known by their signal. */
-  readonly #authorizing = new WeakMap<AbortSignal, { call: HttpCall; options: SendOptions }>();
-  readonly #authContext: AuthContext | undefined;
-  readonly #lifetime: AbortController | undefined;
-  #released = false;
+  readonly #calls = new Set<HttpCall>();
+  #lent: { client: AuthClient; lifetime: AbortController } | undefined;
+  /** Until a POST has succeeded, the connection is being opened. */
+  #isEstablished = false;
+  #isReleased = false;
 
   static async open(address: Address, options: HttpTransportOptions, context: TransportContext): Promise<HttpClient> {
+    const source = new HttpCredentials(address, options, context);
+    source.fixed().secrets.forEach(context.conceal);
     const custom = options.fetch ?? context.fetch;
     const { background, policy } = context;
     const isPublicOnly = policy?.privateAddresses === false;
     const base = custom ? { fetch: custom, release: noop } : await openDefaultFetch(background, isPublicOnly);
-    try {
-      return new HttpClient(address, options, { ...base, fetch: onlyAllowedUrls(base.fetch, policy) }, context);
-    } catch (error) {
-      base.release();
-      throw error;
-    }
+    return new HttpClient(address, source, { ...base, fetch: onlyAllowedUrls(base.fetch, policy) }, context);
   }
 
-  private constructor(
-    address: Address,
-    options: HttpTransportOptions,
-    private readonly base: HeldFetch,
-    context: TransportContext,
-  ) {
-    const { auth, conceal, report, redact, awaitLogin } = context;
-    const source = credentialSourceOf(options, context);
-    const { headers } = options;
-    address.secrets.forEach(conceal);
+  private constructor(address: Address, source: HttpCredentials, base: HeldFetch, context: TransportContext) {
     this.#address = address;
+    this.#source = source;
+    this.#base = base;
     this.#context = context;
-    this.#computeHeaders = typeof headers === 'function' ? headers : undefined;
-    this.#staticHeaders = {
-      ...DEFAULT_HEADERS,
-      ...prepareHeaders({ authorization: address.authorization }, conceal),
-      ...prepareHeaders(typeof headers === 'function' ? {} : headers, conceal),
-    };
-    this.credentialsVary = auth !== undefined || source !== 'fixed';
+    this.credentialsVary = context.auth !== undefined || source.followsCaller || source.mayHide;
     // What a custom `fetch` adds cannot be seen, so its callers could not be kept apart.
-    const keepsCookies = source !== 'unseen';
-    this.#network = followingRedirects(keepsCookies ? keepingCookies(base.fetch, conceal) : base.fetch);
-    if (!auth) return;
-    this.#lifetime = new AbortController();
-    this.#authContext = {
-      serverUrl: address.url,
-      fetch: base.fetch,
-      signal: this.#lifetime.signal,
-      contextOf: (init) => this.#beforeAuth(init)?.options.sender?.context,
-      isTentative: (init) => this.#beforeAuth(init)?.options.tentative === true,
-      isAwaited$: context.isAwaited$,
-      hasPolicy: limitsUrls(context.policy),
-      conceal,
-      report,
-      redact,
-      awaitLogin,
-    };
-    this.#authorized = auth.wrapFetch((url, init) => this.#sendAuthorized(url, init), this.#authContext);
+    this.#network = followingRedirects(source.mayHide ? base.fetch : keepingCookies(base.fetch, context.conceal));
   }
 
-  /** A method, as are the next, so that inspecting a connection shows no secret. */
+  /** A method, as is the next, so that inspecting a connection shows no secret. */
   url(): string {
     return this.#address.url;
   }
@@ -122,79 +83,127 @@ export class HttpClient {
   }
 
   startCall(): HttpCall {
-    const Controller = (!this.#authorized && this.base.AbortController) || AbortController;
-    return new HttpCall(this.#calls, new Controller());
+    return new HttpCall(this.#calls, new (this.#base.AbortController ?? AbortController)());
   }
 
   /** Rejects with an `McpError` unless there is an HTTP answer. */
   async request(request: HttpRequest, call: HttpCall): Promise<FetchResponse> {
-    const { method, url = this.#address.url, body, options = {} } = request;
+    const { method, url = this.url(), body, options = {} } = request;
     const { sender } = options;
     sender?.reached('held');
-    const computed = this.#computeHeaders && (await this.#askForHeaders(this.#computeHeaders, sender?.context));
-    const given = this.#givenHeaders(computed, options.headers);
-    const headers = Object.assign(given, options.protocolHeaders, request.fixedHeaders);
+    const given = body === undefined ? undefined : sender?.credentials;
+    const resolved = given ?? this.#source.resolve({ context: sender?.context, headers: options.headers });
+    const credentials = resolved instanceof Promise ? await resolved : resolved;
+    credentials.secrets.forEach(this.#context.conceal);
+    const headers = { ...credentials.headers, ...options.protocolHeaders, ...request.fixedHeaders };
     const init: FetchInit = { method, headers, body, signal: call.signal, redirect: 'manual' };
-    if (this.#released) throw unsent('closed', 'the connection is closed');
+    const { authorizer } = credentials;
     try {
-      if (!this.#authorized) return await this.#send(url, init, call, sender);
-      this.#authorizing.set(call.signal, { call, options });
-      sender?.reached('authorizing');
-      const response = await this.#authorized(url, init);
-      sender?.reached('sent');
+      const response = await (authorizer && this.#isOwnOrigin(url)
+        ? this.#sendAuthorized(url, init, call, request, authorizer)
+        : this.#send(url, init, call, sender));
+      this.#isEstablished ||= method === 'POST' && response.status < 300;
       return response;
     } catch (error) {
       throw networkFailure(error);
     }
   }
 
-  /** Credentials that came from `headers` are not the provider's to renew. */
-  async meetChallenge(challenge: LateChallenge, ownHeaders?: Record<string, string>): Promise<void> {
-    if (!this.#authContext) return;
-    const computed = this.#computeHeaders && (await this.#askForHeaders(this.#computeHeaders, challenge.context));
-    const { authorization } = this.#givenHeaders(computed, ownHeaders);
-    if (authorization === undefined) await this.#context.auth?.meetChallenge?.(challenge, this.#authContext);
+  async meetChallenge(challenge: LateChallenge, headers?: Record<string, string>): Promise<void> {
+    if (!this.#context.auth) return;
+    const { authorizer }: Credentials = await this.#source.resolve({ context: challenge.context, headers });
+    await authorizer?.meetChallenge?.(challenge, this.#authClient());
   }
 
   /** Gives up all that is under way, for good. */
   unsubscribe(): void {
-    if (this.#released) return;
-    this.#released = true;
+    if (this.#isReleased) return;
+    this.#isReleased = true;
     for (const call of this.#calls) call.abort();
-    this.#lifetime?.abort();
-    this.base.release();
+    this.#lent?.lifetime.abort();
+    this.#base.release();
   }
 
-  #send(url: string, init: FetchInit, call?: HttpCall, sender?: Sender): Promise<FetchResponse> {
+  #send(url: string, init: FetchInit, call: HttpCall, sender?: Sender): Promise<FetchResponse> {
     // Not every `fetch` looks at its signal before it sends.
-    if (call?.signal.aborted) throw unsent('closed', 'the request was given up');
-    if (call) call.hasLeft = true;
+    if (this.#isReleased || call.signal.aborted) throw unsent('closed', 'the request was given up');
+    call.hasLeft = true;
     sender?.reached('sent', credentialsIn(init.headers));
     return this.#network(url, init);
   }
 
-  async #sendAuthorized(url: string, init: FetchInit): Promise<FetchResponse> {
-    const { call, options } = this.#beforeAuth(init) ?? {};
-    const response = await this.#send(url, init, call, options?.sender);
-    options?.sender?.reached('authorizing');
-    return response;
-  }
+  /** Sends with a token, and again for as long as the provider can meet the challenge. */
+  async #sendAuthorized(url: string, init: FetchInit, call: HttpCall, request: HttpRequest, authorizer: Authorizer) {
+    const { sender, tentative: isTentative } = request.options ?? {};
+    const client = this.#authClient();
+    const purpose = purposeOf(request, this.#isEstablished);
+    sender?.reached('authorizing');
+    const authorization = await failingAs('not-sent', () =>
+      authorizer.authorize({ client, method: init.method, purpose, isTentative, signal: call.signal }),
+    );
+    const headersFor = (target: string) =>
+      failingAs('not-sent', async () => ({ ...init.headers, ...(await authorization.headersFor(target)) }));
 
-  #beforeAuth({ signal }: FetchInit) {
-    return signal && this.#authorizing.get(signal);
-  }
+    for (let sends = 1; ; sends++) {
+      const headers = await headersFor(url);
+      const sent = await this.#send(url, { ...init, headers, headersFor, login: authorization.login }, call, sender);
+      const challenge = challengeOf(sent);
+      if (challenge === undefined) authorization.accepted?.(sent);
+      if (challenge === undefined || sends === MOST_SENDS) return sent;
 
-  #givenHeaders(computed?: Record<string, string>, ofRequest?: Record<string, string>): Record<string, string> {
-    return { ...this.#staticHeaders, ...computed, ...(ofRequest && prepareHeaders(ofRequest, this.#context.conceal)) };
-  }
-
-  async #askForHeaders(compute: HeaderFunction, context: unknown): Promise<Record<string, string>> {
-    try {
-      return prepareHeaders(await compute({ context }), this.#context.conceal);
-    } catch (cause) {
-      if (cause instanceof McpError) throw cause;
-      const message = `the headers function threw: ${messageOf(cause)}`;
-      throw withSigns(configError(message, cause), ['wrong-credentials']);
+      sender?.reached('authorizing');
+      const { response, hasResult } = await readRefusal(sent);
+      const renewing = failingAs('rejected', () => authorization.renew(challenge, response));
+      // With a result, the server has run the request whatever the status says. The new token is for the next one.
+      if (hasResult) await renewing.catch((error: McpError) => client.report('auth', error.message));
+      if (hasResult || !(await renewing)) {
+        sender?.reached('sent');
+        return response;
+      }
     }
+  }
+
+  /** A token goes to no other, though an endpoint of HTTP+SSE may be there. */
+  #isOwnOrigin(url: string): boolean {
+    return url === this.url() || new URL(url).origin === new URL(this.url()).origin;
+  }
+
+  #authClient(): AuthClient {
+    if (!this.#lent) {
+      const { conceal, report, redact, awaitLogin, isAwaited$, policy } = this.#context;
+      const lifetime = new AbortController();
+      if (this.#isReleased) lifetime.abort();
+      const own = { fetch: this.#base.fetch, signal: lifetime.signal, hasPolicy: limitsUrls(policy) };
+      this.#lent = { lifetime, client: { conceal, report, redact, awaitLogin, isAwaited$, ...own } };
+    }
+    return this.#lent.client;
+  }
+}
+
+function purposeOf({ method, rpcMethod, fixedHeaders }: HttpRequest, isEstablished: boolean): AuthRequest['purpose'] {
+  if (method === 'DELETE') return 'closing';
+  if (fixedHeaders['last-event-id']) return 'upkeep';
+  // A first GET without a session opens HTTP+SSE.
+  if (method === 'GET') return isEstablished || fixedHeaders[SESSION_HEADER] ? 'stream' : 'opening';
+  if (rpcMethod === 'subscriptions/listen') return 'stream';
+  if (!isEstablished) return 'opening';
+  return UPKEEP.includes(rpcMethod ?? '') ? 'upkeep' : 'call';
+}
+
+/** Reads the body of a response with a challenge, which frees its socket, and gives a response that can be read again. */
+async function readRefusal(sent: FetchResponse): Promise<{ response: FetchResponse; hasResult: boolean }> {
+  const text = await readErrorBody(sent);
+  const response = { status: sent.status, url: sent.url, headers: sent.headers, text: async () => text };
+  const reply = parseObject(text);
+  return { response, hasResult: reply?.id != null && reply.result != null };
+}
+
+/** One failed renewal ends many requests, and each has its own delivery. */
+export async function failingAs<T>(delivery: Delivery, step: () => T | Promise<T>): Promise<T> {
+  try {
+    return await step();
+  } catch (cause) {
+    if (cause instanceof McpError) throw amend(cause, { delivery });
+    throw new McpError('auth', `Authorization failed: ${excerpt(messageOf(cause))}`, { cause, delivery });
   }
 }

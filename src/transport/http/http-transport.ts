@@ -4,7 +4,8 @@ import { standaloneContext } from '../context.js';
 import type { CredentialSource, McpConnection, McpTransport, TransportContext } from '../transport.js';
 import { parseAddress, type Address } from './address.js';
 import { copyHeaders, credentialsIn } from './headers.js';
-import { credentialSourceOf, HTTP_SERVER_RULES, HttpClient, type HttpTransportOptions } from './http-client.js';
+import { HttpCredentials, type HttpTransportOptions } from './credentials.js';
+import { HTTP_SERVER_RULES, HttpClient } from './http-client.js';
 
 /** What the two HTTP transports share: the address, the options, and an `HttpClient` for each connection. */
 export abstract class HttpTransport implements McpTransport {
@@ -23,7 +24,7 @@ export abstract class HttpTransport implements McpTransport {
 
   /** @internal */
   credentialSource(client: Pick<TransportContext, 'auth' | 'fetch'>): CredentialSource {
-    return credentialSourceOf(this.#options, client);
+    return new HttpCredentials(this.#address, this.#options, client);
   }
 
   /** @internal */

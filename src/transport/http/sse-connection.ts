@@ -50,6 +50,7 @@ export class SseConnection extends HttpConnection implements McpConnection {
         method: 'POST',
         url: this.#endpoint,
         body: encode(message),
+        rpcMethod: 'method' in message ? message.method : undefined,
         fixedHeaders: POST_HEADERS,
       } as const;
       const call = this.http.startCall();

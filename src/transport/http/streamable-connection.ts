@@ -36,6 +36,7 @@ const WARY_POST_HEADERS = { ...POST_HEADERS, 'content-type': 'application/JSON' 
 /** One POST and its answer. */
 interface Posting {
   body: string;
+  rpcMethod: string | undefined;
   request: JsonRpcRequest | undefined;
   options: SendOptions;
   call: HttpCall;
@@ -150,15 +151,24 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
         if (!this.#everAnswered) subscriber.add(after(AFTER_ENDPOINT).subscribe(() => subscriber.error(speaksSse())));
       },
     };
-    const posting = { body: encode(message), request, options, call: this.http.startCall(), sink, answered: !request };
+    const rpcMethod = 'method' in message ? message.method : undefined;
+    const posting = {
+      body: encode(message),
+      rpcMethod,
+      request,
+      options,
+      call: this.http.startCall(),
+      sink,
+      answered: !request,
+    };
     return posting;
   }
 
   /** Resolves to true if the server accepted a request and will reply on the listening stream. */
   async #exchange(posting: Posting): Promise<boolean> {
-    const { body, request, options, call, sink } = posting;
+    const { body, rpcMethod, request, options, call, sink } = posting;
     const fixedHeaders = this.#withSession(options.wary ? WARY_POST_HEADERS : POST_HEADERS);
-    const posted = this.post({ options, method: 'POST', body, fixedHeaders }, call, request?.id);
+    const posted = this.post({ options, method: 'POST', body, rpcMethod, fixedHeaders }, call, request?.id);
     if (options.isOpening) this.#strays.mayComeWith(posted);
     const response = await posted;
     if ('jsonrpc' in response) {
