@@ -14,7 +14,7 @@ const entryPoints = Object.values(manifest.exports)
     in: types.replace(/^.*types\/(.*)\.d\.ts$/, 'src/$1.ts'),
     out: file.replace(/^.*\/(.*)\.js$/, '$1'),
   }));
-const worker = { in: 'src/sync/worker.ts', out: 'sync-worker' };
+const worker = { in: 'src/sync/worker/main.ts', out: 'sync-worker' };
 const dependencies = Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies });
 const common = { bundle: true, splitting: true, format: 'esm', target: 'es2022', logLevel: 'warning' };
 

@@ -33,8 +33,13 @@ export type { CloseOptions, HandlerContext, ReconnectPolicy, RequestOptions } fr
 export type { RetryPolicy } from './session/retry-policy.js';
 export type { ClientState } from './session/saved-state.js';
 export type { McpStatus, Traffic } from './session/status.js';
-export type { BlockingIterator } from './sync/blocking-iterator.js';
-export type { IteratorOptions, McpSyncClientOptions, McpSyncServer, SyncCallToolOptions } from './sync/options.js';
+export type {
+  BlockingIterator,
+  IteratorOptions,
+  McpSyncClientOptions,
+  McpSyncServer,
+  SyncCallToolOptions,
+} from './sync/options.js';
 export type { FetchLike } from './transport/http/fetch.js';
 export type { Policy } from './transport/policy.js';
 export type { HttpServer, McpServer } from './transport/server.js';

@@ -76,7 +76,7 @@ test('close() waits until a refresh that has been sent is stored', async () => {
 });
 
 test.each([
-  [bearer(async () => 'x'), 'bearer function of auth is an async function'],
+  [bearer(async () => 'x'), 'auth.bearer is an async function'],
   [oauth({ openUrl() {} }), '"openUrl" is a function'],
   [oauth({ store: new Map() }), '"store"'],
   [perUser(() => undefined), 'perUser()'],

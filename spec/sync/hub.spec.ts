@@ -86,7 +86,7 @@ it('ends its servers on closing, and keeps a state from which a lazy hub lists',
   const [listed, pids] = [names(), [textOf('a__pid'), textOf('b__pid')]];
   hub[Symbol.dispose]();
   expect(pids.map(isRunning)).toEqual([false, false]);
-  expect(thrownBy(names)).toMatchObject({ kind: 'closed', message: 'The hub is closed.' });
+  expect(thrownBy(names)).toMatchObject({ kind: 'closed', delivery: 'not-sent' });
   expect([hub.snapshot().a.state, hub.getClient('a')]).toEqual(['disconnected', undefined]);
   open({ a: fixture(), b: fixture() }, { lazy: true, state: hub.saveState() });
   expect([names(), hub.snapshot().a.state]).toEqual([listed, 'disconnected']);

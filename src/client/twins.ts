@@ -1,5 +1,5 @@
 // The methods with one result have twins: in `promises`, and on the blocking client and hub.
-import { firstValueFrom, type Observable } from 'rxjs';
+import type { Observable } from 'rxjs';
 import type * as T from '../protocol/types/index.js';
 import type { CloseOptions, RequestOptions } from '../session/options.js';
 import { mapValues } from '../support/objects.js';
@@ -16,8 +16,8 @@ export function promisesOf<Promises>(
 ): Promises {
   const promised =
     (name: keyof Promises) =>
-    async (...args: never[]) =>
-      firstValueFrom(source[name](...args));
+    (...args: never[]) =>
+      new Promise((next, error) => source[name](...args).subscribe({ next, error, complete: next as () => void }));
   return mapValues(table, (_arguments, name) => promised(name as keyof Promises)) as Promises;
 }
 

@@ -1,4 +1,4 @@
-export type { McpSyncHubOptions, SyncHubConfig, SyncHubServer } from '../sync/hub-options.js';
+export type { McpSyncHubOptions, SyncHubConfig, SyncHubServer } from '../sync/options.js';
 export { McpSyncHub } from '../sync/sync-hub.js';
 export { loadConfig, loadConfigSync, saveConfig } from '../config/files.js';
 export { parseConfig } from '../config/parse-config.js';

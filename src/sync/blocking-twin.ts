@@ -1,17 +1,38 @@
 import type { Observable } from 'rxjs';
 import type * as O from '../client/options.js';
-import { listOptions, type ListArguments } from '../client/pages.js';
+import { TOOL_RULES } from '../client/rules.js';
 import type { ToolName, ToolRequest, ToolResult, WithOutputSchema } from '../client/tools/typed.js';
 import type { MethodTable } from '../client/twins.js';
+import { ANYTHING, checkOptions } from '../protocol/check-options.js';
+import { closedError, type McpError } from '../protocol/errors.js';
 import type { CloseOptions } from '../session/options.js';
-import type { BlockingIterator } from './blocking-iterator.js';
-import type { IteratorOptions, SyncCallToolOptions } from './options.js';
-import type { Remote } from './remote.js';
+import { isObject, type JsonObject } from '../support/objects.js';
+import { synchronous } from './crossing.js';
+import { pack, unpack } from './messages.js';
+import type { BlockingIterator, IteratorOptions, SyncCallToolOptions } from './options.js';
+import { ITERATOR_RULES, RemoteCall, RemoteStream, type Remote } from './remote.js';
+
+const CALL_RULES = { ...TOOL_RULES, onProgress: ANYTHING };
 
 /** Not a field, which would lead whoever inspects a client inside. */
 const remotes = new WeakMap<object, Remote>();
 
+/** @internal */
 export const remoteOf = (twin: object) => remotes.get(twin) as Remote;
+
+/** @internal Prepares a call of the method of this name, on the async counterpart of `twin`. */
+export const callOn = (twin: object, method: string, args: unknown[], options?: object) =>
+  new RemoteCall(remoteOf(twin), method, args, options);
+
+/** @internal */
+export function watchOn<Value>(
+  twin: object,
+  args: unknown[],
+  options: IteratorOptions & O.WatchOptions = {},
+): BlockingIterator<Value> {
+  checkOptions(options, { ...ITERATOR_RULES, context: ANYTHING });
+  return new RemoteStream(callOn(twin, 'watchResource', args, { context: options.context }), options);
+}
 
 /** Each stream `x$` as an iterator `x()`, which has the values from when it is made. */
 export type Iterators<Async, Name extends string> = {
@@ -36,8 +57,18 @@ export class BlockingTwin<in out Tools> {
     request: ToolRequest<Tools, Name>,
     options?: SyncCallToolOptions,
   ): ToolResult<Tools, Name>;
-  callTool(request: unknown, options: SyncCallToolOptions = {}): unknown {
-    return remoteOf(this).callTool(request, options);
+  callTool(request: unknown, given?: SyncCallToolOptions): unknown {
+    if (given === undefined) return callOn(this, 'callTool', [request]).result();
+    checkOptions(given, CALL_RULES);
+    const { onProgress, ...options } = given;
+    if (!onProgress) return callOn(this, 'callTool', [request], options).result();
+    const report = synchronous('onProgress', onProgress);
+    for (const event of new RemoteStream<O.ToolEvent>(callOn(this, 'callToolStream', [request], options))) {
+      if (event.type === 'result') return event.result;
+      const { type, ...progress } = event;
+      if (type === 'progress' && !options.signal?.aborted) report(progress);
+    }
+    throw closedError('unknown');
   }
 
   /** Like `callTool`, with progress and task status before the result. Leaving the loop cancels the call. */
@@ -49,18 +80,25 @@ export class BlockingTwin<in out Tools> {
     request: ToolRequest<Tools, Name>,
     options?: O.CallToolOptions,
   ): BlockingIterator<O.ToolEvent<ToolResult<Tools, Name>>>;
-  callToolStream(request: unknown, options: O.CallToolOptions = {}): BlockingIterator<unknown> {
-    return remoteOf(this).follow('callToolStream', [request], options);
+  callToolStream(request: unknown, options?: object): BlockingIterator<unknown> {
+    return new RemoteStream(callOn(this, 'callToolStream', [request], options));
   }
 
   /** Returns once each server's process has ended or its HTTP session is deleted. */
   close(): void {
-    remoteOf(this).close();
+    this.closeGracefully();
   }
 
   /** `close()`, with options. */
   closeGracefully(options?: CloseOptions): void {
-    remoteOf(this).close(options);
+    const remote = remoteOf(this);
+    try {
+      remote.facts = pack(callOn(this, 'closeGracefully', [], options).result());
+    } catch (error) {
+      // A worker that is gone, or a server that its hub has stopped, has nothing left to close.
+      if ((error as McpError).kind !== 'closed') throw error;
+    }
+    if (remote.server === undefined) remote.bridge.release();
   }
 
   /** The same as `close()`, so that this can be added to a `Subscription`. */
@@ -80,23 +118,26 @@ export function addTwins(
   streams: readonly string[],
   facts: readonly string[],
 ): void {
-  function add(name: string, use: (remote: Remote, args: unknown[]) => unknown): void {
-    function value(this: object, ...args: unknown[]) {
-      return use(remoteOf(this), args);
-    }
+  function add(name: string, value: (this: object, ...args: never[]) => unknown): void {
     if (!(name in prototype)) Object.defineProperty(prototype, name, { value, writable: true, configurable: true });
   }
-  for (const [name, length] of Object.entries(methods)) {
-    add(name, (remote, args) => {
-      if (length === 'list') return remote.call(name, [], listOptions(args as ListArguments));
-      const { [length]: options = {} } = args;
-      return remote.call(
-        name,
-        Array.from({ length }, (_, index) => args[index]),
-        options as object,
-      );
+  for (const [name, count] of Object.entries(methods)) {
+    add(name, function (...args) {
+      const length = count === 'list' ? Number(!isObject(args[0])) : count;
+      const data = Array.from({ length }, (_, index) => args[index]);
+      return callOn(this, name, data, args[length]).result();
     });
   }
-  for (const name of streams) add(name, (remote, [options]) => remote.listen(`${name}$`, options as IteratorOptions));
-  for (const name of facts) add(name, (remote) => remote.fact(name));
+  for (const name of streams) {
+    add(name, function (options: IteratorOptions = {}) {
+      checkOptions(options, ITERATOR_RULES);
+      return new RemoteStream(callOn(this, `${name}$`, []), options);
+    });
+  }
+  for (const name of facts) {
+    add(name, function () {
+      const known = remoteOf(this).facts;
+      return known ? unpack<JsonObject>(known)[name] : callOn(this, name, []).result();
+    });
+  }
 }

@@ -1,11 +1,8 @@
-import { checkValue, OBJECT } from '../protocol/check-options.js';
-import { McpError, unsent } from '../protocol/errors.js';
+import { McpError, unsent, type Delivery } from '../protocol/errors.js';
 import { messageOf } from '../support/objects.js';
 import { Callbacks } from './callbacks.js';
 import { Crossing } from './crossing.js';
-import type { Kind } from './kinds.js';
-import type { Outcome, Question, Setup, ToCaller, ToWorker } from './messages.js';
-import { unpackError } from './packing.js';
+import { nextId, valueOf, type Outcome, type Question, type ToCaller, type ToWorker } from './messages.js';
 import { Thread } from './thread.js';
 
 /** Only a thread that never gets to run takes this long: any other failure is announced at once. */
@@ -15,144 +12,122 @@ const HOLD_PATIENCE = 1000;
 
 interface Reply {
   outcome: Outcome;
-  /** The invocations with a lower id came first, and run before the call returns. */
-  before: number;
+  /** The invocations up to this id came first, and run before the call returns. */
+  after: number;
 }
 
 /** Puts questions to the worker, and runs the application's callbacks while it waits for the replies. */
 export class Bridge {
   readonly callbacks = new Callbacks((id, outcome) => this.tell({ type: 'answer', id, outcome }));
-  readonly crossing = new Crossing((callback, about) => this.callbacks.register(callback, about));
+  readonly crossing = new Crossing(this.callbacks);
+  /** False for a worker that died. */
+  isClosed = false;
   /** Several questions are open at once when a callback calls the client. */
   private readonly replies = new Map<number, Reply | undefined>();
   private readonly thread: Thread;
-  private lastId = 0;
-  private lastInvocation = 0;
-  private started = false;
+  private hasStarted = false;
   /** Once the worker is gone: makes the error for a question that was or was not put to it. */
-  private failure: ((delivery: 'not-sent' | 'unknown') => McpError) | undefined;
+  private failure?: (delivery: Delivery) => McpError;
 
+  /** `args` are those of the constructor of the async client or hub. */
   constructor(
-    readonly kind: Kind,
-    servers: unknown,
-    options: unknown,
+    private readonly noun: 'client' | 'hub',
+    args: unknown[],
   ) {
-    checkValue('the options', options, OBJECT);
-    const setup: Setup = {
-      kind: kind.noun,
-      servers: this.crossing.part(servers, kind.shapes.servers),
-      options: this.crossing.part(options, kind.shapes.options),
-    };
-    this.thread = this.startThread();
+    const call = { method: noun, parcel: this.crossing.parcel(args) };
     try {
-      this.ask({ type: 'start', setup }, this.nextId(), performance.now() + START_PATIENCE);
-    } catch (error) {
-      this.thread.kill();
-      throw error;
-    }
-    this.started = true;
-  }
-
-  get isOpen(): boolean {
-    return !this.failure;
-  }
-
-  /** False for a worker that died. */
-  get isClosed(): boolean {
-    return this.failure === this.kind.closed;
-  }
-
-  nextId(): number {
-    return ++this.lastId;
-  }
-
-  tell(message: ToWorker): void {
-    if (!this.failure) this.thread.post(message);
-  }
-
-  /** Blocks until the reply is in, and throws it if it is an error. */
-  ask(question: Question, id = this.nextId(), deadline = Infinity): Outcome {
-    if (this.failure) throw this.failure('not-sent');
-    this.callbacks.assertNoLookup();
-    this.thread.post({ ...question, id });
-    this.replies.set(id, undefined);
-    try {
-      const outcome = this.awaitReply(id, deadline);
-      if (!outcome.error) return outcome;
-      const error = unpackError(outcome.error);
-      throw error instanceof McpError ? error : new McpError('config', error.message, { cause: error });
-    } finally {
-      this.replies.delete(id);
-      // What came after the reply has left the port, so no event would bring it.
-      if (this.replies.size === 0 && this.callbacks.hasWaiting) queueMicrotask(() => this.catchUp());
-    }
-  }
-
-  /** For after the worker has closed its client or hub. */
-  release(): void {
-    this.failure ??= this.kind.closed;
-    this.thread.release();
-  }
-
-  private startThread(): Thread {
-    try {
-      return new Thread((message) => {
+      this.thread = new Thread((message) => {
         this.acceptBurst(message);
         this.catchUp();
       });
     } catch (error) {
       throw this.cannotStart(messageOf(error));
     }
+    try {
+      valueOf(this.ask({ type: 'call', id: nextId(), call }, performance.now() + START_PATIENCE));
+    } catch (error) {
+      this.thread.kill();
+      throw error;
+    }
+    this.hasStarted = true;
+  }
+
+  /** Calls a method whose arguments describe servers, and may hold functions. */
+  configure(method: string, args: unknown[], path?: string): void {
+    valueOf(this.ask({ type: 'call', id: nextId(), call: { method, parcel: this.crossing.parcel(args, path) } }));
+  }
+
+  tell(message: ToWorker): void {
+    if (!this.failure) this.thread.post(message);
+  }
+
+  /** Blocks until the reply is in. */
+  ask(question: Question, deadline = Infinity): Outcome {
+    if (this.failure) throw this.failure('not-sent');
+    this.callbacks.assertNoLookup();
+    const { id } = question;
+    const { handler, consumer } = this.callbacks.waiting;
+    this.thread.post(question);
+    this.replies.set(id, undefined);
+    try {
+      return this.awaitReply(id, deadline);
+    } finally {
+      this.replies.delete(id);
+      // What came after the reply has left the port, so no event would bring it.
+      if (this.replies.size === 0 && handler.length + consumer.length > 0) queueMicrotask(() => this.catchUp());
+    }
+  }
+
+  /** For after the worker has closed its client or hub. */
+  release(): void {
+    if (this.failure) return;
+    this.isClosed = true;
+    this.failure = (delivery) => new McpError('closed', `the ${this.noun} is closed`, { delivery });
+    this.thread.release();
   }
 
   private awaitReply(id: number, deadline: number): Outcome {
-    const { handlers } = this.callbacks;
+    const { callbacks } = this;
     let heldUntil: number | undefined;
     for (;;) {
       const reply = this.replies.get(id);
-      if (this.callbacks.runNext(reply?.before)) continue;
+      if (callbacks.runNext(reply?.after)) continue;
       if (reply) return reply.outcome;
       if (this.failure) throw this.failure('unknown');
-      heldUntil = handlers.isEmpty ? undefined : (heldUntil ?? performance.now() + HOLD_PATIENCE);
+      heldUntil = callbacks.waiting.handler.length > 0 ? (heldUntil ?? performance.now() + HOLD_PATIENCE) : undefined;
       const message = this.thread.receive(heldUntil ?? deadline);
-      switch (message.type) {
-        case 'interrupted':
-          this.tell({ type: 'leave', id });
-          throw new McpError('closed', 'the call was interrupted by SIGINT', { delivery: 'unknown' });
-        case 'ended':
-          this.mourn(message.reason);
-          break;
-        case 'silent':
-          if (heldUntil) handlers.unblock();
-          else this.mourn('it did not answer in time');
-          break;
-        default:
-          this.acceptBurst(message);
+      if (message === 'interrupted') {
+        this.tell({ type: 'leave', id });
+        throw new McpError('closed', 'the call was interrupted by SIGINT', { delivery: 'unknown' });
       }
+      if (message === 'silent' && heldUntil) callbacks.unblock();
+      else if (message === 'silent') this.mourn('it did not answer in time');
+      else if (message.type === 'died') this.mourn(message.reason);
+      else this.acceptBurst(message);
     }
   }
 
   /** Before a handler runs, takes in all that has come, which can then be told from what its own calls cause. */
-  private acceptBurst(first: ToCaller): void {
-    this.accept(first);
-    if (this.callbacks.handlers.isEmpty) return;
-    for (let message = this.thread.poll(); message; message = this.thread.poll()) this.accept(message);
+  private acceptBurst(message: ToCaller | undefined): void {
+    while (message) {
+      this.accept(message);
+      message = this.callbacks.waiting.handler.length > 0 ? this.thread.poll() : undefined;
+    }
   }
 
   private accept(message: ToCaller): void {
+    const { callbacks, replies } = this;
+    const { id } = message;
     switch (message.type) {
-      case 'lookup':
-        return this.thread.answerLookup(this.callbacks.lookUp(message));
-      case 'forget':
-        return this.callbacks.forgetCaller(message.caller);
-      case 'withdraw':
-        return this.callbacks.withdraw(message.id);
-      case 'invoke':
-        this.lastInvocation = message.id;
-        return this.callbacks.accept(message);
       case 'reply':
-        if (this.replies.has(message.id))
-          this.replies.set(message.id, { outcome: message.outcome, before: this.lastInvocation + 1 });
+        if (replies.has(id)) replies.set(id, { outcome: message.outcome, after: callbacks.latest });
+        return;
+      case 'forget':
+        return void callbacks.callers.delete(id);
+      case 'withdraw':
+        return callbacks.controllers.get(id)?.abort();
+      default:
+        callbacks.accept(message);
     }
   }
 
@@ -161,16 +136,17 @@ export class Bridge {
   }
 
   private mourn(reason: string): void {
-    const { className, noun } = this.kind;
-    const message = `the worker thread of ${className} died (${reason}). Create a new ${noun} to go on`;
+    const message = `the worker thread died (${reason}). Create a new ${this.noun} to go on`;
     this.failure = (delivery) =>
-      this.started ? new McpError('closed', message, { delivery }) : this.cannotStart(reason);
+      this.hasStarted ? new McpError('closed', message, { delivery }) : this.cannotStart(reason);
     this.thread.kill();
   }
 
   private cannotStart(reason: string): McpError {
     const advice = 'It needs worker threads and its file sync-worker.js, so a bundler must leave rx-mcp external';
-    const message = `the worker thread of ${this.kind.className} could not start (${reason}). ${advice}`;
-    return unsent('unsupported', message);
+    return unsent(
+      'unsupported',
+      `the worker thread of the blocking ${this.noun} could not start (${reason}). ${advice}`,
+    );
   }
 }

@@ -1,144 +1,136 @@
 import { AsyncContext } from '../platform/async-context.js';
 import { configError } from '../protocol/errors.js';
-import { HandlerQueue, MOST_NESTED } from './handler-queue.js';
-import type { HandlerInvocation, Invocation, LookedUp, Lookup, OnBehalf, Outcome, Role } from './messages.js';
-import { outcomeOf, packError, unpack } from './packing.js';
-import type { Callback } from './synchronous.js';
+import { failureOf, nextId, unpack, type Caller, type Invocation, type Outcome } from './messages.js';
 
-/** These may look in an `AsyncLocalStorage` for whose request they serve. */
-const SERVE_A_CALLER: readonly Role[] = ['headers', 'token', 'allowUrl', 'approve'];
+/** Far below what overflows the stack, which leaves room for the application's own frames. */
+const MOST_NESTED = 200;
 
-interface Registered {
-  callback: Callback;
-  name: string;
-  role: Role;
+export interface Needs {
+  /** Its last argument has the call's `context`. */
+  getsContext?: boolean;
+  /** It may look in an `AsyncLocalStorage` for whose request it serves. */
+  followsCaller?: boolean;
 }
 
-/** The application's functions, which run on the calling thread when the worker asks. */
+interface Registered extends Needs {
+  name: string;
+  run(args: unknown[]): Outcome;
+}
+
+/**
+ * The application's functions, which run on the calling thread when the worker asks. This decides whose turn it is.
+ *
+ * A handler that calls the client blocks, and others can then only run inside it. So that a burst does not pile up on
+ * the stack, what had come before a handler began waits until it has returned. Consumers do not nest at all: one that
+ * calls the client would otherwise see later values first.
+ */
 export class Callbacks {
-  readonly handlers = new HandlerQueue(
-    (invocation) => this.handle(invocation),
-    ({ id }) =>
-      this.answer(id, { error: packError(new Error(`${MOST_NESTED} handlers already wait inside each other`)) }),
-  );
-  private readonly registered = new Map<number, Registered>();
-  private readonly callers = new Map<number, AsyncContext>();
+  readonly registered = new Map<number, Registered>();
+  /** Kept until nothing in the worker refers to them: a cancellation or a subscription may outlive its call. */
+  readonly callers = new Map<number | undefined, AsyncContext>();
+  /** Of the handlers that are running. */
+  readonly controllers = new Map<number, AbortController>();
+  readonly waiting = { handler: [] as Invocation[], consumer: [] as Invocation[] };
+  /** The id of the last invocation that has come. */
+  latest = 0;
+  /** For each running handler, innermost last: what `latest` was when it began. */
+  private readonly begunAfter: number[] = [];
   /** Where the client or hub was made. */
   private readonly owner = new AsyncContext();
-  private readonly running = new Map<number, AbortController>();
-  private readonly notices: Invocation[] = [];
-  private lastId = 0;
-  private consuming = false;
-  private followsCallers = false;
-  /** The function that the worker is standing still for. */
-  private lookingUp: string | undefined;
+  private followsCallers?: boolean;
+  private isConsuming = false;
+  private lookup?: Invocation;
 
   constructor(private readonly answer: (id: number, outcome: Outcome) => void) {}
 
-  get hasWaiting(): boolean {
-    return this.notices.length > 0 || !this.handlers.isEmpty;
+  register(id: number, callback: Registered): void {
+    this.followsCallers ||= callback.followsCaller;
+    this.registered.set(id, callback);
   }
 
-  register(callback: Callback, { name, role }: Omit<Registered, 'callback'>): number {
-    this.followsCallers ||= SERVE_A_CALLER.includes(role);
-    this.registered.set(++this.lastId, { callback, name, role });
-    return this.lastId;
-  }
-
-  /** Keeps a call's `context` and the present async context, if a function may need them, until the worker is done with them. */
-  keepCaller(context: unknown): number | undefined {
+  /** Keeps a call's `context` and the present async context, if a function may need them. */
+  keepCaller(context: unknown): Caller | undefined {
     if (context === undefined && !this.followsCallers) return undefined;
-    this.callers.set(++this.lastId, new AsyncContext(context));
-    return this.lastId;
-  }
-
-  forgetCaller(id: number): void {
-    this.callers.delete(id);
-  }
-
-  forget(id: number): void {
-    this.registered.delete(id);
+    const id = nextId();
+    this.callers.set(id, new AsyncContext(context));
+    return { id };
   }
 
   accept(invocation: Invocation): void {
-    const { withdrawn } = invocation;
-    if (withdrawn) this.handlers.add({ ...invocation, withdrawn });
-    else this.notices.push(invocation);
-  }
-
-  lookUp(lookup: Lookup): LookedUp {
-    const { callback, name, role } = this.registered.get(lookup.callback) as Registered;
-    this.lookingUp = name;
-    try {
-      const argument = argumentFor(role, unpack(lookup.value), this.contextFor(lookup));
-      return { answer: this.runFor(lookup, () => callback(argument)) };
-    } catch (error) {
-      return { error: packError(error) };
-    } finally {
-      this.lookingUp = undefined;
-    }
+    this.latest = invocation.id;
+    if (invocation.type !== 'lookup') return void this.waiting[invocation.type].push(invocation);
+    this.lookup = invocation;
+    this.owner.run(() => this.run(invocation));
+    this.lookup = undefined;
   }
 
   /** The worker could not reply, since it waits for the function that is asking. */
   assertNoLookup(): void {
-    if (this.lookingUp === undefined) return;
-    const message = `the ${this.lookingUp} function cannot use the client or hub that is waiting for it. Use another one`;
-    throw configError(message);
+    if (!this.lookup) return;
+    const name = this.registered.get(this.lookup.callback)?.name;
+    throw configError(`the ${name} function cannot use the client or hub that is waiting for it. Use another one`);
   }
 
-  /** Runs the consumer or handler whose turn it is, if any came before the invocation `before`. */
-  runNext(before?: number): boolean {
-    const handler = this.handlers.due(before);
-    if (this.consumeOne(handler?.id ?? before)) return true;
-    if (handler) this.handlers.run(handler);
-    return handler !== undefined;
-  }
-
-  withdraw(id: number): void {
-    this.running.get(id)?.abort();
-  }
-
-  /**
-   * Runs the oldest notice, if it came before the invocation `before`. Consumers do not nest: one that calls the client
-   * would otherwise see later notices first, and a burst of them would overflow the stack.
-   */
-  private consumeOne(before = Infinity): boolean {
-    const [notice] = this.notices;
-    if (this.consuming || !notice || notice.id >= before) return false;
-    this.notices.shift();
-    this.consuming = true;
-    const outcome = outcomeOf(() => void this.registered.get(notice.callback)?.callback(unpack(notice.value)));
-    this.consuming = false;
-    this.answer(notice.id, outcome);
+  /** Runs the consumer or handler whose turn it is, if any. Once the blocked call has its reply, only those `upTo` it. */
+  runNext(upTo = Infinity): boolean {
+    const handler = this.dueHandler(upTo);
+    const [notice] = this.waiting.consumer;
+    if (notice && !this.isConsuming && notice.id <= (handler?.id ?? upTo)) {
+      this.waiting.consumer.shift();
+      this.isConsuming = true;
+      this.run(notice);
+      this.isConsuming = false;
+    } else if (handler) this.handle(handler);
+    else return false;
     return true;
   }
 
-  private handle(invocation: HandlerInvocation): void {
-    const { id, callback, value, withdrawn, about } = invocation;
-    const isWithdrawn = () => Atomics.load(withdrawn, 0) === 1;
+  /** For when a handler's call gets no reply: the server may be waiting for an answer that is held back here. */
+  unblock(): void {
+    const oldest = this.waiting.handler.slice(0, 1);
+    const recent = this.begunAfter.length < MOST_NESTED ? [] : this.sinceInnermostBegan();
+    for (const invocation of recent.length > 0 ? recent : oldest) this.handle(invocation);
+  }
+
+  private dueHandler(upTo: number): Invocation | undefined {
+    const depth = this.begunAfter.length;
+    if (depth === 0) return this.waiting.handler.find(({ id }) => id <= upTo);
+    return upTo === Infinity && depth < MOST_NESTED ? this.sinceInnermostBegan()[0] : undefined;
+  }
+
+  private sinceInnermostBegan(): Invocation[] {
+    return this.waiting.handler.filter(({ id }) => id > (this.begunAfter.at(-1) ?? 0));
+  }
+
+  private handle(invocation: Invocation): void {
+    const { id, withdrawn } = invocation;
+    const { handler: waiting } = this.waiting;
+    waiting.splice(waiting.indexOf(invocation), 1);
+    if (this.begunAfter.length === MOST_NESTED)
+      return this.answer(id, failureOf(`${MOST_NESTED} handlers already wait inside each other`));
+    const isWithdrawn = () => Atomics.load(withdrawn as Int32Array, 0) === 1;
     if (isWithdrawn()) return;
     const controller = new AbortController();
     // No event reaches a handler that is busy, but it can look.
     const signal = Object.defineProperty(controller.signal, 'aborted', { get: isWithdrawn });
-    this.running.set(id, controller);
-    const second = about && { ...unpack<object>(about), signal, context: this.contextFor(invocation) };
-    const run = () => this.registered.get(callback)?.callback(unpack(value), second);
-    const outcome = outcomeOf(() => (invocation.caller === undefined ? run() : this.runFor(invocation, run)));
-    this.running.delete(id);
-    this.answer(id, outcome);
+    this.controllers.set(id, controller);
+    this.begunAfter.push(this.latest);
+    this.run(invocation, { signal });
+    this.begunAfter.pop();
+    this.controllers.delete(id);
   }
 
-  private contextFor({ contextOf }: OnBehalf): unknown {
-    return contextOf === undefined ? undefined : this.callers.get(contextOf)?.given;
+  /** `more` goes beside the `context`. This never throws. */
+  private run({ id, callback, args: packed, caller }: Invocation, more?: object): void {
+    try {
+      // A call's own functions are gone once it has ended, and so is the need for their answers.
+      const { run, getsContext } = this.registered.get(callback) as Registered;
+      const args = unpack<{ context?: Caller }[]>(packed);
+      const last = args[args.length - 1] ?? {};
+      if (getsContext) Object.assign(last, more, { context: this.callers.get(last.context?.id)?.given });
+      this.answer(id, this.callers.get(caller?.id)?.run(() => run(args)) ?? run(args));
+    } catch (error) {
+      this.answer(id, failureOf(error));
+    }
   }
-
-  private runFor({ caller }: OnBehalf, work: () => unknown): unknown {
-    return ((caller !== undefined && this.callers.get(caller)) || this.owner).run(work);
-  }
-}
-
-/** What the async client would have passed, from what is left of it as JSON. */
-function argumentFor(role: Role, value: unknown, context: unknown): unknown {
-  if (role === 'allowUrl') return new URL(value as string);
-  return role === 'headers' || role === 'token' ? { ...(value as object), context } : value;
 }

@@ -1,108 +1,175 @@
+// Takes options apart into data for the worker and functions that stay here, and refuses what is neither.
 import { toPortable } from '../auth/portable.js';
+import { CLIENT_RULES } from '../client/rules.js';
 import { badOption } from '../protocol/check-options.js';
-import { amend, McpError } from '../protocol/errors.js';
+import { amend, asMcpError, configError } from '../protocol/errors.js';
 import { sendable } from '../protocol/sendable.js';
-import { isObject, type JsonObject } from '../support/objects.js';
-import type { AuthProvider } from '../transport/http/auth-provider.js';
-import { copyHeaders, HEADERS, type HeaderValues } from '../transport/http/headers.js';
-import { isAuthProvider } from '../transport/http/auth-provider.js';
-import type { Part, Role } from './messages.js';
-import { pathTo, plainData, refuseTransport } from './plain-data.js';
-import { CLIENT_OPTIONS, type Shape } from './shapes.js';
-import { settled, synchronous, type Callback } from './synchronous.js';
+import { fieldsOf, isContainer, noop, remembered, type JsonObject } from '../support/objects.js';
+import { isAuthProvider, type AuthProvider } from '../transport/http/auth-provider.js';
+import { isTransport } from '../transport/server.js';
+import type { Callbacks, Needs } from './callbacks.js';
+import { nextId, outcomeOf, type Parcel, type Slot, type Way } from './messages.js';
 
-type Register = (callback: Callback, about: { name: string; role: Role }) => number;
+type Callback = (...args: unknown[]) => unknown;
 
-/**
- * Takes options apart into data for the worker and functions that stay here, and refuses what is neither.
- * A function or provider keeps its number, since a hub tells by identity whether a server has changed.
- */
+/** What one of the application's functions is for. */
+interface Role extends Needs {
+  way: Way;
+  /** Makes its arguments what the async client would pass, from what JSON has left of them. */
+  revive?(args: unknown[]): unknown[];
+  /** Gives what it has returned a form that means the same once it has crossed. */
+  answer?(returned: unknown): unknown;
+}
+
+const isTrue = (returned: unknown) => returned === true;
+
+const HANDLER: Role = { way: 'handler', getsContext: true, answer: (result) => sendable(result, 'result') };
+const CREDENTIALS: Role = { way: 'lookup', getsContext: true, followsCaller: true };
+const FILTER: Role = { way: 'lookup', answer: Boolean };
+
+/** By the name of the option. A function of any other name is a consumer or a plain lookup, and the worker judges its place. */
+const ROLES: Record<string, Role | undefined> = {
+  sampling: HANDLER,
+  elicitation: HANDLER,
+  urlElicitation: HANDLER,
+  approve: { ...HANDLER, followsCaller: true, answer: isTrue },
+  headers: CREDENTIALS,
+  bearer: CREDENTIALS,
+  user: CREDENTIALS,
+  allowUrl: { way: 'lookup', followsCaller: true, revive: ([url]) => [new URL(String(url))], answer: isTrue },
+  serverFilter: FILTER,
+  toolFilter: FILTER,
+  clientOptions: { way: 'lookup' },
+};
+
+/** These functions take or give more than data. */
+const CANNOT_CROSS = ['fetch', 'interceptors', 'jsonSchemaValidator', 'shouldRetry', 'onProgress'];
+
+/** These are read even where a class provides them, so that no guard is lost on the way. */
+const INHERITED = [
+  ...Object.keys({ ...CLIENT_RULES, ...ROLES }),
+  ...CANNOT_CROSS,
+  'stdio',
+  'privateAddresses',
+  'mcpServers',
+  'problems',
+];
+
+const USE_ASYNC = 'or use McpAsyncClient or McpHub';
+
+/** Within one of these a function or provider keeps its id, since a hub tells by identity whether a server has changed. */
 export class Crossing {
-  private readonly functions = new WeakMap<object, Partial<Record<string, Part>>>();
-  private readonly providers = new WeakMap<object, Part>();
-  private lastProvider = 0;
+  private readonly ids = new WeakMap<object, Map<string, number>>();
 
-  constructor(private readonly register: Register) {}
+  constructor(private readonly callbacks: Callbacks) {}
 
-  /** A value of the wrong type crosses as data, for the worker to judge. */
-  part(value: unknown, shape: Shape, path = '', holder?: object): Part {
-    if (typeof shape === 'object') {
-      if (isObject(value)) return this.objectPart(value, shape, path);
-    } else if (shape === 'auth') {
-      if (isAuthProvider(value)) return this.providerPart(value, path);
-    } else if (shape === 'consumer' && Array.isArray(value)) {
-      return { items: value.map((item) => this.part(item, shape, path)) };
-    } else if (shape !== 'data' && typeof value === 'function') {
-      return this.functionPart(synchronous(path, value), shape, path, holder);
+  /** A value of the wrong type crosses too, for the worker to judge. */
+  parcel(values: unknown[], path = ''): Parcel {
+    const slots: Slot[] = [];
+    return { values: this.copy(values, path, slots, []) as unknown[], slots };
+  }
+
+  /** Unlike JSON, the copy keeps `Infinity` and `undefined`, which mean something in options. */
+  private copy(source: object, path: string, slots: Slot[], parents: object[]): object {
+    if (parents.includes(source)) throw badOption(path, 'free of circular references');
+    if (isTransport(source)) {
+      const advice =
+        "Describe the server as { command: 'node', args: ['server.js'] } or { url: 'https://example.com' }";
+      throw cannotCross(`a transport instance${path && ` ("${path}")`}`, advice);
     }
-    return { data: plainData(value, path) };
+    const holder = shallowCopy(source as JsonObject);
+    for (const [key, value] of Object.entries(holder)) {
+      const at = Array.isArray(source) ? path : `${path && `${path}.`}${key}`;
+      if (typeof value === 'function') slots.push(this.functionSlot(holder, key, at, source));
+      else if (!isContainer(value)) continue;
+      else if (key === 'auth' && isAuthProvider(value)) slots.push(...this.providerSlots(holder, key, at));
+      // A URL becomes its text here.
+      else if (at === 'meta' || (at && 'toJSON' in value)) holder[key] = sendable(value, at);
+      else holder[key] = this.copy(value, at, slots, [...parents, source]);
+    }
+    return holder;
   }
 
-  private objectPart(given: JsonObject, shape: Extract<Shape, object>, path: string): Part {
-    refuseTransport(given, path);
-    // A function in a place that takes none crosses too, for the worker to say what is wrong with it.
-    const [known, other] = 'each' in shape ? [{}, shape.each] : [shape.fields, 'handler' as const];
-    const shapes = new Map<string, Shape>(Object.keys(given).map((name) => [name, other]));
-    for (const [name, each] of Object.entries(known)) if (given[name] !== undefined) shapes.set(name, each);
-    return {
-      fields: Array.from(shapes, ([name, each]) => [name, this.part(given[name], each, pathTo(path, name), given)]),
-    };
-  }
-
-  private providerPart(provider: object, path: string): Part {
-    const known = this.providers.get(provider);
-    if (known) return known;
-    const recipe = portableAt(path, provider as AuthProvider);
-    const source = recipe.factory === 'bearer' && typeof recipe.value === 'function' ? recipe.value : undefined;
-    const token = source && this.part(source, 'token', `the bearer function of ${path}`);
-    const part = { provider: ++this.lastProvider, recipe: token ? { factory: 'bearer' as const } : recipe, token };
-    this.providers.set(provider, part);
-    return part;
-  }
-
-  private functionPart(given: Callback, role: Role, path: string, holder: object | undefined): Part {
-    const name = role === 'token' ? 'bearer' : (path.split('.').at(-1) as string);
+  private functionSlot(holder: JsonObject, key: string, path: string, owner: object): Slot {
+    const name = path.slice(path.lastIndexOf('.') + 1);
+    if (CANNOT_CROSS.includes(name)) throw cannotCross(`the option "${path}" holds a function, which`, 'Leave it out');
+    const given = synchronous(path, holder[key]);
+    holder[key] = undefined;
+    const role = ROLES[name] ?? { way: name.endsWith('Consumer') ? 'consumer' : 'lookup' };
+    const { way, revive = (args) => args, answer = (returned) => returned } = role;
     // The instances of a class share its methods, and may each answer differently.
-    const identity = holder && !Object.hasOwn(holder, name) ? holder : given;
-    const parts = this.functions.get(identity) ?? {};
-    this.functions.set(identity, parts);
-    const callback: Callback = (...args) => this.answerOf(role, name, given.apply(holder, args));
-    parts[name] ??= { role, callback: this.register(callback, { name, role }) };
-    return parts[name];
+    const id = this.idOf(Object.hasOwn(owner, key) ? given : owner, name);
+    const run = (args: unknown[]) => {
+      const returned = given.apply(owner, revive(args));
+      if (way === 'consumer') return {};
+      const value = answer(settled(name, returned));
+      return way === 'lookup' ? { parcel: this.parcel([value], `${name}()`) } : outcomeOf(value);
+    };
+    this.callbacks.register(id, { ...role, name, run });
+    return { holder, key, id, way };
   }
 
-  /** What a function has returned, in a form that means the same once it has crossed. */
-  private answerOf(role: Role, name: string, returned: unknown): unknown {
-    if (role === 'consumer') return undefined;
-    const answer = settled(role === 'handler' ? 'it' : name, returned);
-    switch (role) {
-      case 'handler':
-        return sendable(answer, 'result');
-      case 'approve':
-      case 'allowUrl':
-        return answer === true;
-      case 'filter':
-        return Boolean(answer);
-      case 'token':
-        return answer === undefined || typeof answer === 'string' ? answer : Boolean(answer);
-      case 'headers':
-        return headerTexts(answer);
-      case 'clientOptions':
-        return this.part(answer, CLIENT_OPTIONS, 'clientOptions()');
-    }
+  /** A provider crosses as its recipe. That holds no function, but for the one that gives a bearer token. */
+  private providerSlots(holder: JsonObject, key: string, path: string): Slot[] {
+    const provider = holder[key] as AuthProvider;
+    const original = recipeAt(path, provider);
+    const recipe: JsonObject = { ...original };
+    holder[key] = recipe;
+    const slot: Slot = { holder, key, id: this.idOf(provider, key), way: 'provider' };
+    return typeof recipe.value === 'function'
+      ? [this.functionSlot(recipe, 'value', `${path}.bearer`, original), slot]
+      : [slot];
+  }
+
+  private idOf(identity: object, name: string): number {
+    const ids = remembered(this.ids, identity, () => new Map());
+    return remembered(ids, name, nextId);
   }
 }
 
-function portableAt(path: string, provider: AuthProvider) {
+function shallowCopy(source: JsonObject): JsonObject {
+  if (Array.isArray(source)) return [...source] as never;
+  if (['Headers', 'Map'].includes(tagOf(source))) return Object.fromEntries(source as never);
+  const copy = { ...source };
+  for (const name of INHERITED) if (name in source) copy[name] = source[name];
+  return copy;
+}
+
+function recipeAt(path: string, provider: AuthProvider) {
   try {
     return toPortable(provider);
-  } catch (error) {
-    throw error instanceof McpError && path !== 'auth' ? amend(error, { message: `${path}: ${error.message}` }) : error;
+  } catch (thrown) {
+    const error = asMcpError(thrown);
+    throw path === 'auth' ? error : amend(error, { message: `${path}: ${error.message}` });
   }
 }
 
-function headerTexts(given: unknown): HeaderValues {
-  if (given != null && !HEADERS.holds(given)) throw badOption('headers', HEADERS.expected);
-  const entries = Object.entries(copyHeaders(given as HeaderValues | undefined) ?? {});
-  return Object.fromEntries(entries.filter(([, value]) => value != null).map(([name, value]) => [name, String(value)]));
+/** Checks that `given` is a function that can finish while its thread is blocked. */
+export function synchronous(name: string, given: unknown): Callback {
+  if (typeof given !== 'function') throw badOption(name, 'a function');
+  if (tagOf(given).startsWith('Async')) throw notSynchronous(`${name} is an async function`);
+  return given as Callback;
+}
+
+/** Checks that a function has returned its answer, and no promise of one. */
+export function settled<Value>(name: string, returned: Value | PromiseLike<Value>): Value {
+  const { then, subscribe } = fieldsOf(returned);
+  if (typeof subscribe === 'function') throw notSynchronous(`${name} returned an Observable`);
+  if (typeof then !== 'function') return returned as Value;
+  // Nobody else will see it fail, and that would end the process.
+  then.call(returned, undefined, noop);
+  throw notSynchronous(`${name} returned a Promise`);
+}
+
+/** Unlike `instanceof`, this holds across realms. */
+function tagOf(value: object): string {
+  return Reflect.get(value, Symbol.toStringTag) ?? '';
+}
+
+function notSynchronous(fault: string) {
+  return configError(`${fault}, which cannot finish while the thread is blocked. Make it synchronous, ${USE_ASYNC}`);
+}
+
+function cannotCross(subject: string, advice: string) {
+  return configError(`${subject} cannot cross to the worker thread. ${advice}, ${USE_ASYNC}`);
 }

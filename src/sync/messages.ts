@@ -1,19 +1,43 @@
-import type { Portable } from '../auth/portable.js';
+// What the calling thread and the worker say to each other, and how values and errors travel between them.
+import { secretsOfResults } from '../client/result-secrets.js';
 import type { BufferOptions } from '../client/to-async-iterable.js';
-import type { McpErrorKind } from '../protocol/errors.js';
-
-// What the calling thread and the worker say to each other.
+import { McpError, type McpErrorKind } from '../protocol/errors.js';
+import { attempt, fieldsOf, isObject, messageOf, type JsonObject } from '../support/objects.js';
+import { Secrets } from '../support/secrets.js';
+import { snapshot } from '../support/snapshot.js';
 
 /** Values cross as JSON, so that they are made anew in the reader's realm, which under jest is not the port's. */
 export type Packed = string | undefined | [withBigInts: unknown];
 
+/** A structured clone would lose an error's class and fields. */
 export interface PackedError {
-  name: string;
   message: string;
   /** Only an `McpError` has one. */
   kind?: McpErrorKind;
   fields: Packed;
-  cause?: PackedError | { value: Packed };
+  cause?: PackedError;
+}
+
+/**
+ * How the worker calls a function that stays on the calling thread.
+ * - `handler`: one request waits for its answer, and may withdraw the question
+ * - `consumer`: nothing waits for it
+ * - `lookup`: the whole worker waits for it, so there is one at a time, and it goes before all others
+ */
+export type Way = 'handler' | 'consumer' | 'lookup';
+
+/** A place in a parcel where the worker puts a stand-in for a function, or an auth provider in place of its recipe. */
+export interface Slot {
+  holder: JsonObject;
+  key: string;
+  id: number;
+  way: Way | 'provider';
+}
+
+/** Options on their way to the worker. A port keeps the identity of objects, so each `holder` is a part of `values`. */
+export interface Parcel {
+  values: unknown[];
+  slots: Slot[];
 }
 
 export interface Outcome {
@@ -21,113 +45,60 @@ export interface Outcome {
   error?: PackedError;
   /** The client's secrets that a result holds. */
   secrets?: string[];
-  /** For a read of a stream that brought no value: why not. */
-  gap?: 'timeout' | 'end';
-  /** For a read of a stream: how many values it has dropped so far. */
+  /** The answer of a lookup. */
+  parcel?: Parcel;
+  /** For a read of a stream: that it has ended, and how many values it has dropped so far. */
+  isEnd?: boolean;
   dropped?: number;
 }
 
-/** What one of the application's functions is for, which decides how it is called. */
-export type Role = 'handler' | 'approve' | 'consumer' | 'headers' | 'token' | 'allowUrl' | 'filter' | 'clientOptions';
-
-/** An option on its way to the worker. A function stays on the calling thread, and is invoked by its number. */
-export type Part =
-  | { data: unknown }
-  | { items: Part[] }
-  | { fields: [name: string, Part][] }
-  | { role: Role; callback: number }
-  | { provider: number; recipe: Portable; token?: Part };
-
-export interface Setup {
-  kind: 'client' | 'hub';
-  /** A client's server, or a hub's config. */
-  servers: Part;
-  options: Part;
+/** Stands for a call's `context` and async context, which stay on the calling thread. */
+export interface Caller {
+  id: number;
 }
 
-/** A use of a member of the async client or hub. */
+/** A use of a member of the async client or hub. The methods `client` and `hub` make it. */
 export interface Call {
   /** For a member of the client that a hub has for this server. */
   server?: string;
   method: string;
-  args: Packed[];
-  /** The last argument, for a method that takes servers. */
-  part?: Part;
-  /** The last argument, for a method that takes options. */
-  options?: Part;
+  args?: Packed[];
+  /** The arguments that follow `args`. */
+  parcel?: Parcel;
   signal?: 'live' | 'aborted';
-  /** The callback that stands for `outputSchema`. */
-  validator?: number;
-  /** The number under which the calling thread keeps the call's async context and its `context`. */
-  caller?: number;
-  hasContext?: boolean;
+  caller?: Caller;
+  /** For a stream, whose values wait in the worker until they are read. */
+  buffering?: Required<BufferOptions>;
 }
 
 /** Each of these gets one reply. */
 export type Question =
-  | { type: 'start'; setup: Setup }
-  | { type: 'call'; call: Call }
-  | { type: 'open'; call: Call; buffering: Required<BufferOptions> }
-  | { type: 'read'; stream: number; timeout: number }
-  | { type: 'find'; server: string }
-  | { type: 'close'; options?: object; server?: string };
+  { type: 'call'; id: number; call: Call } | { type: 'read'; id: number; stream: number; timeout: number };
 
 export type ToWorker =
-  | (Question & { id: number })
+  | Question
   /** `abort` fails a call or stream as its signal would; `leave` unsubscribes from it. */
   | { type: 'abort' | 'leave'; id: number }
-  | { type: 'answer'; id: number; outcome: Outcome };
+  | { type: 'answer'; id: number; outcome: Outcome }
+  /** The worker would hear that its port is closed only once the calling thread is not blocked. */
+  | { type: 'exit' };
 
-/** The last word to the worker. It would hear that its port is closed only once the calling thread is not blocked. */
-export const EXIT = 'exit';
-
-/** Whose work a function is called for. Both are a `caller` of some call. */
-export interface OnBehalf {
-  /** It runs in this one's async context. */
-  caller?: number;
-  /** It is given this one's `context`. */
-  contextOf?: number;
-}
-
-export interface Invocation extends OnBehalf {
-  type: 'invoke';
+export interface Invocation {
+  type: Way;
   id: number;
   callback: number;
-  value: Packed;
-  /** For a handler: shared memory that turns 1 when the answer is no longer wanted. A consumer has none. */
+  args: Packed;
+  /** Whose work it is. */
+  caller?: Caller;
+  /** For a handler: shared memory that turns 1 when the answer is no longer wanted. */
   withdrawn?: Int32Array;
-  /** For a handler: its second argument, without `signal` and `context`. */
-  about?: Packed;
 }
-
-export type HandlerInvocation = Invocation & { withdrawn: Int32Array };
-
-/** An invocation for whose answer the whole worker waits. So there is one at a time, and it goes before all others. */
-export interface Lookup extends OnBehalf {
-  type: 'lookup';
-  callback: number;
-  value: Packed;
-}
-
-export type LookedUp = { answer: unknown } | { error: PackedError };
 
 export type ToCaller =
   | { type: 'reply'; id: number; outcome: Outcome }
   | Invocation
-  | Lookup
-  | { type: 'withdraw'; id: number }
-  | { type: 'forget'; caller: number };
-
-// The places in the shared memory.
-/** A count that goes up with each message to the caller. */
-export const BELL = 0;
-/** Whether the worker is gone. */
-export const ENDED = 1;
-/** Holds a `LookupState`. */
-export const LOOKUP = 2;
-
-/** `abandoned` is for good: the calling thread has let the worker go. */
-export const LookupState = { pending: 0, answered: 1, abandoned: 2 } as const;
+  /** `withdraw` names an invocation, and `forget` a caller. */
+  | { type: 'withdraw' | 'forget'; id: number };
 
 /** The methods that tell what a client knows already. They still answer once it is closed. */
 export const CLIENT_FACTS = [
@@ -143,3 +114,67 @@ export const CLIENT_FACTS = [
 ] as const;
 
 export const HUB_FACTS = ['snapshot', 'saveState'] as const;
+
+// A blocked thread hears no event. So each has a bell: a count in shared memory, which goes up with each message to it.
+export const CALLER_BELL = 0;
+export const WORKER_BELL = 1;
+
+export function ring(bells: Int32Array, bell: number): void {
+  Atomics.add(bells, bell, 1);
+  Atomics.notify(bells, bell);
+}
+
+let lastId = 0;
+
+/** One count numbers all that a thread names. */
+export const nextId = () => ++lastId;
+
+/** JSON cannot tell a bigint from a number, so a value that has one is left to the port to clone. */
+export function pack(value: unknown): Packed {
+  try {
+    return JSON.stringify(value);
+  } catch {
+    return [value];
+  }
+}
+
+export function unpack<Value>(packed: Packed): Value {
+  return typeof packed === 'string' ? JSON.parse(packed) : snapshot(packed?.[0] as Value);
+}
+
+export function outcomeOf(value: unknown): Outcome {
+  const packed = pack(value);
+  return { value: packed, secrets: secretsOfResults.get(resultIn(value))?.foundIn(String(packed)) };
+}
+
+/** Returns the value, or throws the error. */
+export function valueOf<Value>({ value: packed, error, secrets }: Outcome): Value {
+  if (error) throw unpackError(error);
+  const value = unpack<Value>(packed);
+  if (secrets?.length) secretsOfResults.set(resultIn(value), new Secrets(secrets));
+  return value;
+}
+
+/** A stream has its result in an event. */
+export function resultIn(value: unknown): object {
+  return (isObject(value) && value.type === 'result' ? value.result : value) as object;
+}
+
+export function failureOf(thrown: unknown): Outcome {
+  return { error: packError(thrown) };
+}
+
+function packError(thrown: unknown, causesLeft = 8): PackedError {
+  const { name, cause, ...fields } = fieldsOf(thrown);
+  return {
+    message: messageOf(thrown),
+    kind: thrown instanceof McpError ? thrown.kind : undefined,
+    fields: attempt(() => JSON.stringify({ name, ...fields })),
+    cause: cause && causesLeft > 0 ? packError(cause, causesLeft - 1) : undefined,
+  };
+}
+
+function unpackError({ message, kind, fields, cause }: PackedError): Error {
+  const details = { ...unpack<object>(fields), ...(cause && { cause: unpackError(cause) }) };
+  return kind ? new McpError(kind, message, details) : Object.assign(new Error(message), details);
+}

@@ -1,113 +1,166 @@
-import type { CallToolOptions, ToolEvent, WatchOptions } from '../client/options.js';
+import type { CallToolOptions } from '../client/options.js';
 import { TOOL_RULES } from '../client/rules.js';
-import { ANYTHING, checkOptions } from '../protocol/check-options.js';
-import type { CallToolResult } from '../protocol/types/index.js';
-import type { CloseOptions } from '../session/options.js';
-import { CLOSE_RULES } from '../session/settings.js';
-import type { BlockingIterator } from './blocking-iterator.js';
-import { Bridge } from './bridge.js';
-import type { Kind } from './kinds.js';
-import type { Packed } from './messages.js';
-import type { IteratorOptions, SyncCallToolOptions } from './options.js';
-import { thrownFrom, unpack, valueOf } from './packing.js';
-import { plainData } from './plain-data.js';
-import { RemoteCall, type Use } from './remote-call.js';
-import { checkIteratorOptions, RemoteStream } from './remote-stream.js';
-import type { Shape } from './shapes.js';
-import { synchronous } from './synchronous.js';
+import { BUFFER_RULES, bufferingOf } from '../client/to-async-iterable.js';
+import type { StandardSchema } from '../client/tools/standard-schema.js';
+import { atLeast, checkOptions, checkValue, OBJECT, type Rules } from '../protocol/check-options.js';
+import { amend, configError, McpError } from '../protocol/errors.js';
+import { sendable } from '../protocol/sendable.js';
+import { onAbort } from '../support/abort.js';
+import { messageOf } from '../support/objects.js';
+import type { Bridge } from './bridge.js';
+import { Crossing, settled } from './crossing.js';
+import { nextId, pack, resultIn, valueOf, type Call, type Packed, type Question } from './messages.js';
+import type { BlockingIterator, IteratorOptions } from './options.js';
 
-const CALL_RULES = { ...TOOL_RULES, onProgress: ANYTHING };
+export const ITERATOR_RULES: Rules = { timeout: atLeast(0), ...BUFFER_RULES };
 
-/** The ways to use a member of the async client or hub in the worker. */
-export class Remote {
-  private lastFacts: Packed;
+/** The async client or hub in the worker. With `server`, that server's client in the hub. */
+export interface Remote {
+  readonly bridge: Bridge;
+  readonly server?: string;
+  /** What it knew when it was closed. */
+  facts?: Packed;
+}
 
-  /** With `server`, it stands for that server's client in the worker's hub. */
-  private constructor(
-    private readonly bridge: Bridge,
-    private readonly server?: string,
-  ) {}
+/** One call in the worker, with the parts of its options that have to stay on this thread. */
+export class RemoteCall {
+  readonly id = nextId();
+  readonly bridge: Bridge;
+  private readonly call: Call;
+  private readonly context: unknown;
+  private readonly signal?: AbortSignal;
+  private readonly stopListening?: () => void;
+  /** What `outputSchema` made of the result. That may be a Date or any instance, so it never leaves this thread. */
+  private parsed?: { structuredContent: unknown };
 
-  static start(kind: Kind, servers: unknown, options: unknown): Remote {
-    return new Remote(new Bridge(kind, servers, options));
+  /** `args` are data for the server, and `options` follow them. */
+  constructor({ bridge, server }: Remote, method: string, args: unknown[], options?: CallToolOptions) {
+    const call: Call = { server, method, args: args.map((each) => pack(sendable(each, 'params'))) };
+    this.bridge = bridge;
+    this.call = call;
+    if (options === undefined) return;
+    checkValue('the options', options, OBJECT);
+    const { signal, outputSchema, context, ...rest } = options;
+    // The worker checks the rest.
+    checkOptions({ signal, outputSchema }, TOOL_RULES);
+    const validator = outputSchema && {
+      outputSchema: { '~standard': { validate: (value: unknown) => this.validate(outputSchema, value) } },
+    };
+    call.parcel = new Crossing(bridge.callbacks).parcel([{ ...rest, ...validator }]);
+    this.context = context;
+    if (!signal) return;
+    this.signal = signal;
+    call.signal = signal.aborted ? 'aborted' : 'live';
+    this.stopListening = onAbort(signal, () => bridge.tell({ type: 'abort', id: this.id }));
   }
 
-  clientOf(server: string): Remote | undefined {
-    const isRunning = !this.bridge.isClosed && unpack(this.bridge.ask({ type: 'find', server: String(server) }).value);
-    return isRunning ? new Remote(this.bridge, String(server)) : undefined;
-  }
-
-  call<Result>(method: string, args: unknown[], options?: CallToolOptions): Result {
-    return this.request(this.call, { method, args, options });
-  }
-
-  /** A call whose last argument describes servers, and may hold functions. */
-  configure(method: string, args: unknown[], last: { value: unknown; shape: Shape; path?: string }): void {
-    this.request(this.configure, { method, args, part: this.bridge.crossing.part(last.value, last.shape, last.path) });
-  }
-
-  callTool(request: unknown, given: SyncCallToolOptions): CallToolResult {
-    checkOptions(given, CALL_RULES);
-    const { onProgress, ...options } = given;
-    if (!onProgress) return this.request(this.callTool, { method: 'callTool', args: [request], options });
-    const report = synchronous('onProgress', onProgress);
-    for (const event of this.stream<ToolEvent>({ method: 'callToolStream', args: [request], options })) {
-      if (event.type === 'result') return event.result;
-      const { type, ...progress } = event;
-      if (type === 'progress' && !options.signal?.aborted) report(progress);
-    }
-    throw this.bridge.kind.closed('unknown');
-  }
-
-  /** A request that has events before its result. */
-  follow<Event>(method: string, args: unknown[], options: CallToolOptions): BlockingIterator<Event> {
-    return this.stream({ method, args, options });
-  }
-
-  /** A stream with no end of its own. */
-  listen<Value>(member: string, options: IteratorOptions = {}): BlockingIterator<Value> {
-    return this.stream({ method: member, args: [] }, checkIteratorOptions(options));
-  }
-
-  watch<Value>(args: unknown[], options: IteratorOptions & WatchOptions = {}): BlockingIterator<Value> {
-    const { context, ...listening } = options;
-    return this.stream({ method: 'watchResource', args, options: { context } }, checkIteratorOptions(listening));
-  }
-
-  /** What is known without asking a server, and stays known after closing. */
-  fact<Value>(name: string): Value {
-    return this.lastFacts ? (unpack<Record<string, unknown>>(this.lastFacts)[name] as Value) : this.call(name, []);
-  }
-
-  close(options: CloseOptions = {}): void {
-    checkOptions(options, CLOSE_RULES);
-    const { bridge } = this;
-    bridge.callbacks.assertNoLookup();
-    const question = { type: 'close', options: plainData(options) as CloseOptions, server: this.server } as const;
+  /** Makes the call, and blocks until it has ended. */
+  result<Result>(): Result {
     try {
-      this.lastFacts = bridge.ask(question).value ?? this.lastFacts;
-    } catch (error) {
-      // A worker that is gone has nothing left to close.
-      if (bridge.isOpen) throw error;
+      return this.start().value as Result;
     } finally {
-      if (this.server === undefined) bridge.release();
+      this.dispose();
     }
   }
 
-  /** An error's stack begins where `entry` was called. */
-  private request<Result>(entry: (...args: never[]) => unknown, use: Use): Result {
-    let remote: RemoteCall | undefined;
+  /** With `buffering` it returns at once, and the values wait to be read. */
+  start(buffering?: Call['buffering']) {
+    const { id, call, context } = this;
+    call.buffering = buffering;
+    call.caller = this.bridge.callbacks.keepCaller(context);
+    if (context !== undefined) (call.parcel?.values[0] as CallToolOptions).context = call.caller;
+    return this.ask({ type: 'call', id, call });
+  }
+
+  ask(question: Question) {
     try {
-      remote = new RemoteCall(this.bridge, use, this.server);
-      return remote.withParsed(valueOf(remote.ask({ type: 'call', call: remote.call }, remote.id)));
-    } catch (error) {
-      throw thrownFrom(entry, error);
-    } finally {
-      remote?.dispose();
+      const outcome = this.bridge.ask(question);
+      const value = valueOf(outcome);
+      if (this.parsed && isResult(value)) Object.assign(resultIn(value), this.parsed);
+      return { ...outcome, value };
+    } catch (thrown) {
+      let error = thrown instanceof McpError ? thrown : configError(messageOf(thrown), thrown);
+      if (this.signal?.aborted && error.kind === 'closed') error = amend(error, { cause: this.signal.reason });
+      // The frames below would crowd out the application's own.
+      Error.captureStackTrace(error, this.ask);
+      throw error;
     }
   }
 
-  private stream<Value>(use: Use, listening?: Required<IteratorOptions>): BlockingIterator<Value> {
-    return new RemoteStream(this.bridge, new RemoteCall(this.bridge, use, this.server), listening);
+  dispose(): void {
+    this.stopListening?.();
+    for (const { id } of this.call.parcel?.slots ?? []) this.bridge.callbacks.registered.delete(id);
+  }
+
+  private validate(schema: StandardSchema, value: unknown): object {
+    const checked = settled('outputSchema', schema['~standard'].validate(value));
+    if (!checked.issues) {
+      this.parsed = { structuredContent: checked.value };
+      return {};
+    }
+    const keyOf = (step: PropertyKey | { key: PropertyKey }) => String(typeof step === 'object' ? step.key : step);
+    return { issues: Array.from(checked.issues, ({ message, path }) => ({ message, path: path?.map(keyOf) })) };
+  }
+}
+
+/** Progress may still wait to be read when the result has been parsed. */
+const isResult = (value: unknown) => value && 'content' in resultIn(value);
+
+export class RemoteStream<Value> implements BlockingIterator<Value> {
+  dropped = 0;
+  readonly #call: RemoteCall;
+  readonly #listening?: IteratorOptions;
+  #isClosed = false;
+
+  /** `listening` is given for a stream that awaits no result. Otherwise unread progress must not cost a call its result. */
+  constructor(call: RemoteCall, listening?: IteratorOptions) {
+    this.#call = call;
+    this.#listening = listening;
+    this.#closingOnError(() => call.start(bufferingOf(listening ?? { bufferSize: Infinity })));
+  }
+
+  next(): IteratorResult<Value, undefined> {
+    const value = this.poll(this.#listening?.timeout ?? Infinity);
+    return value === undefined ? this.return() : { done: false, value };
+  }
+
+  poll(timeout = 0): Value | undefined {
+    checkOptions({ timeout }, ITERATOR_RULES);
+    const call = this.#call;
+    // Closing the client completes a stream that only listens, and fails one that awaits a result.
+    if (this.#isClosed || (call.bridge.isClosed && this.#listening)) return undefined;
+    const read = this.#closingOnError(() => call.ask({ type: 'read', id: nextId(), stream: call.id, timeout }));
+    this.dropped = read.dropped ?? this.dropped;
+    if (read.isEnd) this.close();
+    return read.value as Value | undefined;
+  }
+
+  return(): IteratorResult<Value, undefined> {
+    this.close();
+    return { done: true, value: undefined };
+  }
+
+  close(): void {
+    if (this.#isClosed) return;
+    this.#isClosed = true;
+    this.#call.dispose();
+    this.#call.bridge.tell({ type: 'leave', id: this.#call.id });
+  }
+
+  [Symbol.iterator](): this {
+    return this;
+  }
+
+  [Symbol.dispose](): void {
+    this.close();
+  }
+
+  #closingOnError<Result>(work: () => Result): Result {
+    try {
+      return work();
+    } catch (error) {
+      this.close();
+      throw error;
+    }
   }
 }

@@ -2,16 +2,14 @@ import type { McpAsyncClient } from '../client/async-client.js';
 import type * as O from '../client/options.js';
 import type { Untyped } from '../client/tools/typed.js';
 import { CLIENT_METHODS, type ClientTwins } from '../client/twins.js';
-import { badOption } from '../protocol/check-options.js';
 import type * as T from '../protocol/types/index.js';
 import type { RequestOptions } from '../session/options.js';
-import { isObject } from '../support/objects.js';
-import type { BlockingIterator } from './blocking-iterator.js';
-import { addTwins, BlockingTwin, type Iterators, remoteOf } from './blocking-twin.js';
-import { CLIENT } from './kinds.js';
+import { fieldsOf } from '../support/objects.js';
+import { addTwins, BlockingTwin, callOn, watchOn, type Iterators } from './blocking-twin.js';
+import { Bridge } from './bridge.js';
 import { CLIENT_FACTS } from './messages.js';
-import type { IteratorOptions, McpSyncClientOptions, McpSyncServer } from './options.js';
-import { Remote } from './remote.js';
+import type { BlockingIterator, IteratorOptions, McpSyncClientOptions, McpSyncServer } from './options.js';
+import { RemoteStream, type Remote } from './remote.js';
 
 /** The first two connect, and throw if the client gives up on the server. */
 const STREAMS = ['notifications', 'logs', 'diagnostics', 'stderr'] as const;
@@ -38,26 +36,26 @@ export class McpSyncClient<in out Tools = Untyped> extends BlockingTwin<Tools> {
   /** @internal A client that a blocking hub has. */
   constructor(remote: Remote);
   constructor(server: McpSyncServer | Remote, options?: McpSyncClientOptions) {
-    if (!isObject(server)) throw badOption('the server', '{ command } or { url }');
-    super(server instanceof Remote ? server : Remote.start(CLIENT, server, options ?? {}));
+    const isRemote = fieldsOf(server).bridge instanceof Bridge;
+    super(isRemote ? (server as Remote) : { bridge: new Bridge('client', [server, options]) });
   }
 
   /** Follows a task that was started earlier. Leaving the loop leaves it running. */
-  watchTask(taskId: string, options: O.TaskOptions = {}): BlockingIterator<O.ToolEvent> {
-    return remoteOf(this).follow('watchTask', [taskId], options);
+  watchTask(taskId: string, options?: O.TaskOptions): BlockingIterator<O.ToolEvent> {
+    return new RemoteStream(callOn(this, 'watchTask', [taskId], options));
   }
 
   /** The resource now, on each update, and after each reconnect. */
   watchResource(uri: string, options?: IteratorOptions & O.WatchOptions): BlockingIterator<T.ReadResourceResult> {
-    return remoteOf(this).watch([uri], options);
+    return watchOn(this, [uri], options);
   }
 
   /** Like `request`, with the request's own notifications before the result. */
   requestStream<Result = T.Result>(
     method: string,
     params?: object,
-    options: RequestOptions = {},
+    options?: RequestOptions,
   ): BlockingIterator<O.RequestEvent<Result>> {
-    return remoteOf(this).follow('requestStream', [method, params], options);
+    return new RemoteStream(callOn(this, 'requestStream', [method, params], options));
   }
 }

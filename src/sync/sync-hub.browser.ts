@@ -1,4 +1,4 @@
-import type { McpSyncHubOptions, SyncHubConfig } from './hub-options.js';
+import type { McpSyncHubOptions, SyncHubConfig } from './options.js';
 import { cannotBlock } from './sync-client.browser.js';
 
 export class McpSyncHub {

@@ -4,15 +4,11 @@ import type { McpHub } from '../hub/hub.js';
 import { HUB_METHODS, type HubTwins } from '../hub/twins.js';
 import { configError } from '../protocol/errors.js';
 import type * as T from '../protocol/types/index.js';
-import { isObject } from '../support/objects.js';
-import type { BlockingIterator } from './blocking-iterator.js';
-import { addTwins, BlockingTwin, type Iterators, remoteOf } from './blocking-twin.js';
-import type { McpSyncHubOptions, SyncHubConfig, SyncHubServer } from './hub-options.js';
-import { HUB } from './kinds.js';
+import { fieldsOf } from '../support/objects.js';
+import { addTwins, BlockingTwin, callOn, remoteOf, watchOn, type Iterators } from './blocking-twin.js';
+import { Bridge } from './bridge.js';
 import { HUB_FACTS } from './messages.js';
-import type { IteratorOptions } from './options.js';
-import { Remote } from './remote.js';
-import { HUB_CONFIG, HUB_SERVER } from './shapes.js';
+import type { BlockingIterator, IteratorOptions, McpSyncHubOptions, SyncHubConfig, SyncHubServer } from './options.js';
 import { McpSyncClient } from './sync-client.js';
 
 const STREAMS = [
@@ -48,7 +44,7 @@ export class McpSyncHub<in out Tools = Untyped> extends BlockingTwin<Tools> {
 
   /** Starts the worker, which connects to the servers in the background. */
   constructor(config: SyncHubConfig = { mcpServers: {} }, options: McpSyncHubOptions = {}) {
-    super(Remote.start(HUB, loaded(config), options));
+    super({ bridge: new Bridge('hub', [loaded(config), options]) });
   }
 
   /** The resource now, on each update, and after each reconnect. It ends when its server is removed. */
@@ -57,26 +53,27 @@ export class McpSyncHub<in out Tools = Untyped> extends BlockingTwin<Tools> {
     server?: string,
     options?: IteratorOptions & WatchOptions,
   ): BlockingIterator<T.ReadResourceResult> {
-    return remoteOf(this).watch([uri, server], options);
+    return watchOn(this, [uri, server], options);
   }
 
   /** A client of an enabled server, on the hub's connection. What is asked of it passes no filter, approval or limit. */
   getClient(server: string): McpSyncClient | undefined {
-    const remote = remoteOf(this).clientOf(server);
-    return remote && new McpSyncClient(remote);
+    const { bridge } = remoteOf(this);
+    const isRunning = !bridge.isClosed && callOn(this, 'getClient', [server]).result();
+    return isRunning ? new McpSyncClient({ bridge, server }) : undefined;
   }
 
   /** Makes the hub's servers those of `config`. A server restarts only if the way to reach it has changed. */
   applyConfig(config: SyncHubConfig): void {
-    remoteOf(this).configure('applyConfig', [], { value: loaded(config), shape: HUB_CONFIG });
+    remoteOf(this).bridge.configure('applyConfig', [loaded(config)]);
   }
 
   addServer(name: string, server: SyncHubServer): void {
-    remoteOf(this).configure('addServer', [name], { value: server, shape: HUB_SERVER, path: String(name) });
+    remoteOf(this).bridge.configure('addServer', [name, server], String(name));
   }
 }
 
 function loaded(config: unknown): unknown {
-  if (!isObject(config) || typeof config.then !== 'function') return config;
+  if (typeof fieldsOf(config).then !== 'function') return config;
   throw configError('The config is a Promise. Use loadConfigSync in place of loadConfig.');
 }

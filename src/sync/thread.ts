@@ -1,50 +1,51 @@
+import type { Script } from 'node:vm';
 import type { MessagePort, Worker } from 'node:worker_threads';
 import { noop } from '../support/objects.js';
-import { waitForChange } from './interruptible-wait.js';
-import { BELL, ENDED, EXIT, LOOKUP, LookupState, type LookedUp, type ToCaller, type ToWorker } from './messages.js';
+import { CALLER_BELL, ring, WORKER_BELL, type ToCaller, type ToWorker } from './messages.js';
 
 /**
  * A blocked thread hears no event, so it would never learn that its worker failed to load or ran out of memory.
  * This small thread starts the worker, and listens in its stead. Being text, it cannot go missing from a bundle.
  */
 const MINDER = `
-const { Worker, SHARE_ENV, workerData: { url, port, lookups, obituaries, shared } } = process.getBuiltinModule('node:worker_threads');
+const { Worker, SHARE_ENV, workerData: { url, port, obituaries, bells } } = process.getBuiltinModule('node:worker_threads');
 function announce(reason) {
-  obituaries.postMessage(reason);
-  Atomics.store(shared, ${ENDED}, 1);
-  Atomics.add(shared, ${BELL}, 1);
-  Atomics.notify(shared, ${BELL});
+  obituaries.postMessage({ type: 'died', reason });
+  Atomics.add(bells, ${CALLER_BELL}, 1);
+  Atomics.notify(bells, ${CALLER_BELL});
 }
 try {
-  new Worker(new URL(url), { workerData: { port, lookups, shared }, transferList: [port, lookups], env: SHARE_ENV, execArgv: [] })
+  new Worker(new URL(url), { workerData: { port, bells }, transferList: [port], env: SHARE_ENV, execArgv: [] })
     .on('error', (error) => announce(String(error?.message ?? error)))
     .on('exit', (code) => announce('it exited with code ' + code));
 } catch (error) {
   announce(error.message);
 }`;
 
+/** Most waits are shorter than this many ms, and are spared the cost of watching for Ctrl-C. */
+const BRIEF = 10;
+
 /** The worker, as the calling thread sees it. It never keeps the process alive. */
 export class Thread {
   // Loaded here, so that importing the package does not pay for it.
   private readonly threads = process.getBuiltinModule('node:worker_threads');
-  private readonly shared = new Int32Array(new SharedArrayBuffer(12));
+  private readonly bells = new Int32Array(new SharedArrayBuffer(8));
   private readonly port: MessagePort;
-  private readonly lookups: MessagePort;
   private readonly obituaries: MessagePort;
   private readonly minder: Worker;
 
   /** `onIdleMessage` gets what arrives while the thread is not blocked. */
   constructor(onIdleMessage: (message: ToCaller) => void) {
     const { MessageChannel, Worker } = this.threads;
-    const [talk, answers, deaths] = [new MessageChannel(), new MessageChannel(), new MessageChannel()];
+    const talk = new MessageChannel();
+    const deaths = new MessageChannel();
     this.port = talk.port1;
-    this.lookups = answers.port1;
     this.obituaries = deaths.port1;
     const url = new URL('./sync-worker.js', import.meta.url).href;
     this.minder = new Worker(MINDER, {
       eval: true,
-      workerData: { url, port: talk.port2, lookups: answers.port2, obituaries: deaths.port2, shared: this.shared },
-      transferList: [talk.port2, answers.port2, deaths.port2],
+      workerData: { url, port: talk.port2, obituaries: deaths.port2, bells: this.bells },
+      transferList: [talk.port2, deaths.port2],
       env: this.threads.SHARE_ENV,
       // Flags such as --input-type and --inspect-brk are meant for the main thread.
       execArgv: [],
@@ -55,50 +56,62 @@ export class Thread {
 
   post(message: ToWorker): void {
     this.port.postMessage(message);
-  }
-
-  /** The worker reads this while it is blocked itself, so it takes a port of its own. */
-  answerLookup(answer: LookedUp): void {
-    this.lookups.postMessage(answer);
-    Atomics.compareExchange(this.shared, LOOKUP, LookupState.pending, LookupState.answered);
-    Atomics.notify(this.shared, LOOKUP);
+    ring(this.bells, WORKER_BELL);
   }
 
   /** A message that has come already, if there is one. */
-  poll(): ToCaller | undefined {
-    return this.threads.receiveMessageOnPort(this.port)?.message as ToCaller | undefined;
+  poll(port = this.port): ToCaller | undefined {
+    return this.threads.receiveMessageOnPort(port)?.message;
   }
 
   /** Blocks until there is a message, or says why there is none. `deadline` is a time of `performance.now()`. */
-  receive(
-    deadline: number,
-  ): ToCaller | { type: 'ended'; reason: string } | { type: 'interrupted' } | { type: 'silent' } {
+  receive(deadline: number): ToCaller | { type: 'died'; reason: string } | 'interrupted' | 'silent' {
     for (;;) {
-      // Read before the port is, so that nothing slips in between.
-      const rung = Atomics.load(this.shared, BELL);
-      const hasEnded = Atomics.load(this.shared, ENDED) === 1;
-      const message = this.poll();
+      // Read before the ports are, so that nothing slips in between.
+      const rung = Atomics.load(this.bells, CALLER_BELL);
+      const message = this.poll() ?? this.poll(this.obituaries);
       if (message) return message;
-      if (hasEnded)
-        return { type: 'ended', reason: String(this.threads.receiveMessageOnPort(this.obituaries)?.message) };
-      const patience = deadline === Infinity ? deadline : deadline - performance.now();
-      if (patience <= 0) return { type: 'silent' };
-      if (waitForChange(this.shared, BELL, rung, patience) === 'interrupted') return { type: 'interrupted' };
+      const wait = (timeout = deadline - performance.now()) => Atomics.wait(this.bells, CALLER_BELL, rung, timeout);
+      if (wait(BRIEF) !== 'timed-out') continue;
+      if (performance.now() >= deadline) return 'silent';
+      if (isInterrupted(wait)) return 'interrupted';
     }
   }
 
   /** Lets the worker end by itself. */
   release(): void {
-    Atomics.store(this.shared, LOOKUP, LookupState.abandoned);
-    Atomics.notify(this.shared, LOOKUP);
-    this.port.postMessage(EXIT);
+    this.post({ type: 'exit' });
     this.port.close();
-    this.lookups.close();
     this.obituaries.close();
   }
 
   kill(): void {
     this.release();
     void this.minder.terminate();
+  }
+}
+
+/** Made once, since a context is costly. */
+let watch: { script: Script; context: { wait?: () => void } } | undefined;
+
+/**
+ * Runs `wait`, and tells whether Ctrl-C broke into it. That ends a blocked process by itself, unless something listens
+ * for SIGINT: Node then leaves the signal to the event loop, which is not running. Only `vm` can break into a wait.
+ */
+function isInterrupted(wait: () => void): boolean {
+  if (process.listenerCount('SIGINT') === 0) {
+    wait();
+    return false;
+  }
+  const vm = process.getBuiltinModule('node:vm');
+  watch ??= { script: new vm.Script('wait()'), context: vm.createContext() };
+  watch.context.wait = wait;
+  try {
+    watch.script.runInContext(watch.context, { breakOnSigint: true });
+    return false;
+  } catch {
+    // The signal was taken from the listeners, so they get it now.
+    process.emit('SIGINT', 'SIGINT');
+    return true;
   }
 }

@@ -1,0 +1,107 @@
+// The entry of the worker thread, built to sync-worker.js. It runs one async client or hub for the calling thread.
+import { concat, filter, firstValueFrom, ignoreElements, map, merge, of, Subscription, type Observable } from 'rxjs';
+import { McpAsyncClient } from '../../client/async-client.js';
+import type { CallToolOptions } from '../../client/options.js';
+import type { McpHub } from '../../hub/hub.js';
+import { unsent } from '../../protocol/errors.js';
+import type { CloseOptions } from '../../session/options.js';
+import { fromAwaitable } from '../../support/awaitable.js';
+import { raise } from '../../support/objects.js';
+import { CLIENT_FACTS, failureOf, HUB_FACTS, outcomeOf, unpack } from '../messages.js';
+import type { Call, Outcome, Parcel, Question } from '../messages.js';
+import { auth, listen, loadAuth, post, runAs, settle, unwrap } from './stand-ins.js';
+import { StreamBuffer } from './stream-buffer.js';
+
+/** A question that has no reply yet, or a stream that is open. */
+class Work extends Subscription {
+  controller?: AbortController;
+  buffer?: StreamBuffer;
+}
+
+const works = new Map<number, Work>();
+let subject: McpAsyncClient | McpHub;
+
+listen((message) => {
+  switch (message.type) {
+    case 'answer':
+      return settle(message.id, message.outcome);
+    case 'abort':
+      return works.get(message.id)?.controller?.abort();
+    case 'leave':
+      return works.get(message.id)?.unsubscribe();
+    case 'read':
+      return reply(message, () => works.get(message.stream)?.buffer?.read(message.timeout) ?? of({ isEnd: true }));
+    case 'call':
+      return runAs(message.call.caller, () => reply(message, (work) => begin(message.call, work)));
+  }
+});
+
+function reply({ id }: Question, produce: (work: Work) => Observable<Outcome>): void {
+  const work = new Work(() => works.delete(id));
+  works.set(id, work);
+  const next = (outcome: Outcome) => {
+    // What has no result may have begun to start a server. A script that ended on the spot would stop the worker after
+    // the process was spawned and before it was guarded, so that reply waits until this turn of the event loop is over.
+    if (outcome.value) post({ type: 'reply', id, outcome });
+    else setImmediate(post, { type: 'reply', id, outcome });
+    if (!work.buffer) works.delete(id);
+  };
+  work.add(produce(work).subscribe({ next, error: (error) => next(failureOf(error)) }));
+}
+
+function begin(call: Call, work: Work): Observable<Outcome> {
+  const values$ = fromAwaitable(() => use(call, work));
+  if (!call.buffering) return values$.pipe(map(outcomeOf));
+  const buffer = new StreamBuffer(call.buffering);
+  work.buffer = buffer;
+  work.add(values$.subscribe(buffer));
+  work.add(() => buffer.complete());
+  return of({});
+}
+
+function use({ server, method, args = [], parcel, signal }: Call, work: Work): unknown {
+  if (!subject) return start(method, parcel as Parcel);
+  const target = server === undefined ? subject : (subject as McpHub).getClient(server);
+  if (!target) throw unsent('closed', `The server "${server}" is not running in the hub.`);
+  const member = Reflect.get(target, method);
+  if (typeof member !== 'function') {
+    // The async client does not connect for these, and a blocked thread could not ask it to.
+    const needsConnection = target instanceof McpAsyncClient && ['notifications$', 'logs$'].includes(method);
+    return needsConnection ? whileConnected(target, member) : member;
+  }
+  // A call's own handlers end with it, so they are not kept with those of the servers.
+  const rest = parcel ? unwrap(parcel, ['addServer', 'applyConfig'].includes(method) ? undefined : new Map()) : [];
+  const options = rest[0] as CallToolOptions & CloseOptions;
+  if (signal) {
+    work.controller = new AbortController();
+    options.signal = work.controller.signal;
+    if (signal === 'aborted') work.controller.abort();
+  }
+  if (method === 'closeGracefully') return close(target, options);
+  const result = member.call(target, ...args.map(unpack), ...rest);
+  return method === 'getClient' ? Boolean(result) : result;
+}
+
+/** What only some need loads on demand. */
+async function start(noun: string, parcel: Parcel): Promise<void> {
+  // A hub's `clientOptions` may come up with a provider at a time when nothing can be awaited.
+  if (noun === 'hub' || parcel.slots.some(({ way }) => way === 'provider')) await loadAuth();
+  const Subject = noun === 'hub' ? (await import('../../hub/hub.js')).McpHub : McpAsyncClient;
+  subject = Reflect.construct(Subject, unwrap(parcel));
+}
+
+/** Resolves to what the target still knows. */
+async function close(target: typeof subject, options?: CloseOptions): Promise<object> {
+  await firstValueFrom(target.closeGracefully(options));
+  await auth?.renewalsEnded();
+  const facts = target instanceof McpAsyncClient ? CLIENT_FACTS : HUB_FACTS;
+  return Object.fromEntries(facts.map((name) => [name, Reflect.get(target, name).call(target)]));
+}
+
+function whileConnected(client: McpAsyncClient, source$: Observable<unknown>): Observable<unknown> {
+  const givenUp$ = client.status$.pipe(
+    filter(({ state }) => state === 'error'),
+    map(({ cause }) => raise(cause)),
+  );
+  return merge(source$, concat(client.initialize(), givenUp$).pipe(ignoreElements()));
+}
