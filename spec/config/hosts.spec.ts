@@ -37,7 +37,7 @@ describe('switches', () => {
   it('says where the host would start a server that is off here', () => {
     const config = one('.mcp.json', { command: 'a', disabled: true });
     expect(config.mcpServers.a.disabled).toBe(true);
-    expect(said(config)).toMatch(/^warning disabled .* Claude Code has no such key/);
+    expect(said(config)).toMatch(/^warning disabled .* no key of Claude Code/);
   });
 });
 
@@ -183,7 +183,7 @@ describe('times', () => {
     ['.mcp.json', { timeout: 60 }, undefined, /below 1000/],
     ['.mcp.json', { timeout: -1 }, undefined, /^warning timeout .* passed over/],
     ['.mcp.json', { request_timeout: 30 }, undefined, /very short/],
-    ['.cursor/mcp.json', { requestTimeout: 500 }, 500, /Cursor has no such key/],
+    ['.cursor/mcp.json', { requestTimeout: 500 }, 500, /^$/],
     ['.gemini/settings.json', { timeout: 60 }, 60, /in milliseconds for Gemini CLI/],
     ['.cursor/mcp.json', { timeout: 1800 }, undefined, /very short/],
     ['.cursor/mcp.json', { timeout: 60 }, 60_000, /assumed to be seconds/],

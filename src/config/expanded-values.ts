@@ -2,7 +2,7 @@ import { Recent } from '../support/recent.js';
 import { FieldFault } from './fields.js';
 import { machine } from './machine.js';
 import { programOf } from './origin.js';
-import { placeholder, type Placeholder } from './placeholders.js';
+import { type Meaning, placeholder } from './references.js';
 import type { ServerEntry } from './types.js';
 import { SECRET, textKey, type Variables } from './variables.js';
 
@@ -15,7 +15,7 @@ const COMMON = /^([a-z\d.-]{0,15}|([a-z]:)?[\\/][\w\\/. -]*)$/i;
 const WORD = /^[a-z]{0,15}$/i;
 
 // A deep copy of an entry has lost its origin, so only what this process has filled in can tell it.
-const values = new Recent<string, Placeholder>(MOST_REMEMBERED);
+const values = new Recent<string, Meaning>(MOST_REMEMBERED);
 /** Whole texts with placeholders, by the program that they were for and their `textKey`. */
 const texts = new Recent<string, string>(MOST_REMEMBERED);
 
@@ -35,18 +35,18 @@ export function remember(entry: ServerEntry, variables: Variables): void {
   }
 }
 
-function isSecret({ source, name }: Placeholder): boolean {
+function isSecret({ source, name }: Meaning): boolean {
   return source === 'input' || source === 'file' || SECRET.test(name);
 }
 
 /** Finds the values of variables in the texts that the caller of one save has written, and puts placeholders there. */
 export class Concealer {
-  private readonly known: [spelling: string, origin: Placeholder][];
+  private readonly known: [spelling: string, origin: Meaning][];
 
   /** `fileText` is what the file holds already, and so need not be kept from it. */
   constructor(private readonly fileText: string) {
     const secrets = Object.entries(machine.env())
-      .map(([name, value = '']): [string, Placeholder] => [value, { source: 'variable', name }])
+      .map(([name, value = '']): [string, Meaning] => [value, { source: 'variable', name }])
       .filter(([value, origin]) => value.trim().length > SHORTEST && isSecret(origin) && !WORD.test(value));
     this.known = withSpellings([...secrets, ...values]);
   }
@@ -60,7 +60,7 @@ export class Concealer {
     const copied = texts.get(programOf(entry) + key) ?? texts.get(key);
     if (copied) return copied;
 
-    const found = new Map<string, string | Placeholder>();
+    const found = new Map<string, string | Meaning>();
     for (const [value, origin] of this.known.filter(([value]) => text.includes(value))) {
       const isCertain = isSecret(origin) ? !WORD.test(value) : value.length >= UNMISTAKABLE;
       if (isCertain) found.set(value, placeholder(origin));
@@ -82,7 +82,7 @@ export class Concealer {
 }
 
 /** A value that went through `URL` or `URLSearchParams` comes back escaped. */
-function withSpellings(known: [string, Placeholder][]): [string, Placeholder][] {
+function withSpellings(known: [string, Meaning][]): [string, Meaning][] {
   const asQuery = (pairs: string | Record<string, string>) => new URLSearchParams(pairs).toString().slice(2);
   return known.flatMap(([value, origin]) => {
     const escaped = asQuery({ v: value });
@@ -92,7 +92,7 @@ function withSpellings(known: [string, Placeholder][]): [string, Placeholder][] 
       escaped.replaceAll('+', '%20'),
       asQuery(`v=${value.replaceAll('&', '%26')}`),
     ]);
-    return [...spellings].map((spelling): [string, Placeholder] => [spelling, origin]);
+    return [...spellings].map((spelling): [string, Meaning] => [spelling, origin]);
   });
 }
 

@@ -1,5 +1,5 @@
-import type { JsonObject } from '../support/objects.js';
-import { isTable, Literal, valueOf } from './tree.js';
+import { type JsonObject, raise } from '../support/objects.js';
+import { lookUp, type Place } from './tree.js';
 import type { ServerEntry } from './types.js';
 
 /** The spellings of each field that mean the same in any file, in order of precedence. A host's row may add its own. */
@@ -29,31 +29,10 @@ export const KEYS = {
 } as const;
 
 export type FieldName = keyof typeof KEYS;
-export type Spellings = Record<FieldName, readonly string[]>;
+export const FIELD_NAMES = Object.keys(KEYS) as FieldName[];
 
-/** Keys match whatever their case, dashes and underscores: `request-timeout` is `requestTimeout`. */
-export function foldKey(key: string): string {
-  return key.toLowerCase().replace(/[-_\s]/g, '');
-}
-
-/** The keys of `table` that are one of `spellings`, best first. */
-export function keysIn(table: JsonObject, spellings: readonly string[]): string[] {
-  const wanted = spellings.map(foldKey);
-  const rank = (key: string) => 2 * wanted.indexOf(foldKey(key)) - Number(spellings.includes(key));
-  const found = Object.keys(table).filter((key) => wanted.includes(foldKey(key)));
-  return found.sort((one, other) => rank(one) - rank(other));
-}
-
-export interface Field {
-  key: string;
-  value: unknown;
-}
-
-/** The first of `spellings` that has a value. */
-export function fieldIn(table: JsonObject, spellings: readonly string[]): Field | undefined {
-  const key = keysIn(table, spellings).find((each) => (valueOf(table[each]) ?? '') !== '');
-  return key === undefined ? undefined : { key, value: table[key] };
-}
+/** A path of Windows in which a backslash began an escape, as in `C:\new`. */
+export const BROKEN_PATH = /^[a-z]:(\\.*)?[\b\t\n\f\r]/i;
 
 /** What is wrong with one field. It never quotes a value, which may be a secret. */
 export class FieldFault extends Error {
@@ -66,24 +45,26 @@ export class FieldFault extends Error {
   }
 }
 
-export function mistyped({ key, value }: Field, wanted: string): FieldFault {
-  const plain = valueOf(value);
-  const found = Array.isArray(plain)
-    ? 'a list'
-    : isTable(plain)
-      ? 'an object'
-      : typeof plain === 'string'
-        ? 'text'
-        : plain === null
-          ? 'null'
-          : `a ${typeof plain}`;
-  return new FieldFault(key, `must be ${wanted}, but is ${found}`);
+export type Warn = (field: string, message: string) => void;
+
+export function describeFault(server: string, field: string, message: string): string {
+  return `server "${server}"${field && `: "${field}"`} ${message}.`;
 }
 
-/** A scalar as it was typed. */
-export function typedText(field: Field): string {
-  const { value } = field;
-  if (value instanceof Literal && value.text !== '') return value.text;
-  if (['string', 'number', 'boolean', 'bigint'].includes(typeof value) || value instanceof URL) return String(value);
-  throw mistyped(field, 'text');
+/** What `work` gives, or else what `recover` makes of its `FieldFault`. */
+export function unlessFault<T>(work: () => T, recover: (fault: FieldFault) => T): T {
+  try {
+    return work();
+  } catch (fault) {
+    return fault instanceof FieldFault ? recover(fault) : raise(fault);
+  }
+}
+
+/** The places of these spellings in a table, best first. */
+export function placesOf(table: JsonObject, spellings: readonly string[]): Place[] {
+  return spellings.flatMap((spelling) => lookUp(table, spelling));
+}
+
+export function hasValue({ value }: { value: unknown }): boolean {
+  return (value ?? '') !== '';
 }

@@ -1,5 +1,5 @@
 import { McpError } from '../protocol/errors.js';
-import type { SavableConfig } from './saving/render-config.js';
+import type { SavableConfig } from './saving/save.js';
 import type { ConfigOptions, McpConfig } from './types.js';
 
 export async function loadConfig(_path: string | URL, _options?: Omit<ConfigOptions, 'file'>): Promise<McpConfig> {

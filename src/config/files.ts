@@ -8,7 +8,7 @@ import { replaceFile } from '../support/replace-file.js';
 import { decodeText, encodeLike, NotUnicode } from '../support/text-file.js';
 import { machine } from './machine.js';
 import { parseConfig } from './parse-config.js';
-import { renderConfig, type SavableConfig } from './saving/render-config.js';
+import { renderConfig, type SavableConfig } from './saving/save.js';
 import type { ConfigOptions, McpConfig } from './types.js';
 import { withHome } from './variables.js';
 

@@ -3,7 +3,7 @@ import { homedir } from 'node:os';
 import { resolve, sep } from 'node:path';
 import { parse } from 'dotenv';
 import { decodeText } from '../support/text-file.js';
-import { unwrap } from './tidy.js';
+import { unwrap } from './formats/document.js';
 
 /** What reading a config needs of the machine. */
 export const machine = {

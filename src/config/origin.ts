@@ -1,30 +1,26 @@
 import { isObject } from '../support/objects.js';
-import type { ConfigDocument } from './document.js';
-import type { Surroundings } from './entry-fields.js';
+import type { Entry } from './entry.js';
 import type { FieldFault } from './fields.js';
-import type { Limits } from './hosts/host.js';
-import type { Layout } from './layout.js';
-import type { ConfigOptions, ServerEntry } from './types.js';
+import type { Limits } from './hosts/rules.js';
+import type { Layout, Scope } from './layout.js';
+import type { Section } from './sections.js';
+import type { ServerEntry, Template } from './types.js';
 import type { Variables } from './variables.js';
 
 /** The text that a config was read from. */
 export interface Source {
-  document: ConfigDocument;
   layout: Layout;
-  options: ConfigOptions;
   /** The real path of the file, if there is one. */
   path?: string;
   /** Each server as the holder of this config had it at the load, or at the last save into the same file. */
   entries: Map<string, EntryOrigin>;
 }
 
-/** An entry with placeholders in place of the values of its references. */
-export type Template = ServerEntry & { envFile?: string[] };
-
 export interface EntryOrigin extends Pick<Source, 'path'> {
   name: string;
-  raw: unknown;
-  around: Surroundings;
+  section: Section;
+  scope: Scope;
+  written: Entry;
   /** A copy of the entry as it was handed out. */
   entry: ServerEntry;
   /** The switches and tool lists that stand outside it. */
@@ -61,11 +57,6 @@ export function originsOf(object: unknown): Origin[] {
   return [object, ...Object.values(object)].flatMap(
     (part) => (part as { [ORIGIN]?(): Origin } | undefined)?.[ORIGIN]?.() ?? [],
   );
-}
-
-/** The load that gave this whole config, or the one that it is a spread copy of. */
-export function sourceOf(config: unknown): Source | undefined {
-  return originsOf(config).find(({ entry }) => !entry)?.source;
 }
 
 /** What tells one server from another: its URL's origin, or its command with the package or script that this runs. */

@@ -1,32 +1,37 @@
-import { isObject, type JsonObject } from '../support/objects.js';
+// What a config holds, in any format: tables, lists and scalars.
+import {
+  fieldsOf,
+  filterFields,
+  isContainer,
+  isObject,
+  type JsonObject,
+  mapValues,
+  remembered,
+  valueAt,
+} from '../support/objects.js';
+import { Recent } from '../support/recent.js';
 
-/** A value that was written without quotes. `1.10` and a 20-digit id do not survive as numbers, so the text is kept. */
-export class Literal {
-  constructor(
-    readonly text: string,
-    readonly value: unknown,
-  ) {}
-
-  /** No serializer writes raw text, so it goes through as a marked string, which `unmark` then strips. */
-  toJSON(): string {
-    return MARK + this.text;
-  }
-}
-
+/**
+ * Starts a string that stands for a value without quotes. `1.10` and a 20-digit id do not survive as numbers, and no
+ * serializer writes raw text, so they are kept as they were typed.
+ */
 export const MARK = 'rx-mcp-literal-7f3c91d2:';
-const MARKED = new RegExp(`"${MARK}([^"]*)"`, 'g');
 
+/** A value without quotes: a number or a boolean where that loses nothing, and else its marked text. */
+export function literalOf(text: string): unknown {
+  if (text === 'true' || text === 'false') return text === 'true';
+  const number = Number(text);
+  return String(number) === text && Math.abs(number) < 2 ** 53 ? number : MARK + text;
+}
+
+/** Takes the quotes and marks off the literals in what a serializer wrote. */
 export function unmark(text: string): string {
-  return text.replace(MARKED, '$1');
+  return text.replace(new RegExp(`"${MARK}([^"]*)"`, 'g'), '$1');
 }
 
-export function isTable(value: unknown): value is JsonObject {
-  return isObject(value) && !(value instanceof Literal);
-}
-
-/** Anything else counts as an empty table. */
-export function tableOf(value: unknown): JsonObject {
-  return isTable(value) ? value : {};
+/** A scalar as it was typed. Anything else has no text. */
+export function textOf(value: unknown): string {
+  return isContainer(value) ? '' : String(value ?? '').replace(MARK, '');
 }
 
 /** An object of no class, from any realm. */
@@ -34,21 +39,17 @@ export function isPlain(value: unknown): value is JsonObject {
   return isObject(value) && Object.getPrototypeOf(Object.getPrototypeOf(value) ?? Object.prototype) === null;
 }
 
-export function valueOf(node: unknown): unknown {
-  return node instanceof Literal ? node.value : node;
-}
-
 /** Neither empty, nor false, nor null. */
 export function isSet(value: unknown): boolean {
-  return isTable(value) || Array.isArray(value) ? Object.keys(value).length > 0 : Boolean(valueOf(value));
+  return isContainer(value) ? Object.keys(value).length > 0 : !/^(false|0|)$/i.test(textOf(value));
 }
 
-/** A deep copy with `change` applied to all that is neither table nor list. */
-export function mapLeaves<T>(tree: T, change: (leaf: unknown) => unknown = (leaf) => leaf): T {
-  if (Array.isArray(tree)) return tree.map((item: unknown) => mapLeaves(item, change)) as T;
-  if (!isTable(tree)) return change(tree) as T;
-  const entries = Object.entries(tree).filter(([, value]) => value !== undefined);
-  return Object.fromEntries(entries.map(([key, value]) => [key, mapLeaves(value, change)])) as T;
+/** A deep copy without undefined fields, and with `change` applied to each scalar. */
+export function mapLeaves<T>(tree: T, change = (leaf: unknown) => leaf): T {
+  if (Array.isArray(tree)) return tree.map((item) => mapLeaves(item, change)) as T;
+  if (!isObject(tree)) return change(tree) as T;
+  const defined = filterFields(tree, (value) => value !== undefined);
+  return mapValues(defined, (value) => mapLeaves(value, change)) as T;
 }
 
 /** Users choose keys, and `__proto__` or `constructor` must be one like any other. */
@@ -56,83 +57,106 @@ export function own<T>(table: Record<string, T> | undefined, key: string): T | u
   return table && Object.hasOwn(table, key) ? table[key] : undefined;
 }
 
+/** Undefined removes the key. */
 export function put(table: JsonObject, key: string, value: unknown): void {
   if (value === undefined) delete table[key];
   else Object.defineProperty(table, key, { value, enumerable: true, writable: true, configurable: true });
 }
 
-export function append<T>(groups: Map<string, T[]>, key: string, item: T): void {
-  const group = groups.get(key);
-  if (group) group.push(item);
-  else groups.set(key, [item]);
-}
-
-export interface Edit {
-  path: string[];
-  /** Undefined removes. */
-  value: unknown;
-}
-
-/** The smallest replacements that turn one tree into another. A list is replaced whole. */
-export function diff(before: unknown, after: unknown, path: Edit['path'] = []): Edit[] {
-  if (isTable(before) && isTable(after)) {
-    const keys = new Set([...Object.keys(after), ...Object.keys(before)]);
-    return [...keys].flatMap((key) => diff(own(before, key), own(after, key), [...path, key]));
-  }
-  return same(before, after) ? [] : [{ path, value: after }];
-}
-
-export function same(one: unknown, other: unknown): boolean {
-  if (isTable(one) && isTable(other)) {
-    return Object.keys({ ...one, ...other }).every((key) => same(own(one, key), own(other, key)));
-  }
-  if (Array.isArray(one) && Array.isArray(other)) {
-    return one.length === other.length && one.every((item, index) => same(item, other[index]));
-  }
-  if (one instanceof Literal && other instanceof Literal) return one.text === other.text;
-  return Object.is(valueOf(one), valueOf(other));
-}
-
-export function valueAt(tree: unknown, path: string[]): unknown {
-  return path.reduce((node, key) => own(tableOf(node), key), tree);
+/** Makes the tables on the way where they are lacking. */
+export function putAt(tree: JsonObject, [key = '', ...rest]: string[], value: unknown): void {
+  if (rest.length === 0) return put(tree, key, value);
+  const inner = fieldsOf(own(tree, key));
+  putAt(inner, rest, value);
+  if (value !== undefined) put(tree, key, inner);
 }
 
 /** The texts of the list at a dotted path, if a list is there. */
 export function textsAt(tree: JsonObject, path: string): string[] | undefined {
   const list = valueAt(tree, path.split('.'));
-  if (!Array.isArray(list)) return undefined;
-  return list.flatMap((item) => (item instanceof Literal ? item.text : typeof item === 'string' ? item : []));
+  return Array.isArray(list) ? list.map(textOf) : undefined;
 }
 
-/** Makes the tables on the way where they are lacking. */
-export function putAt(tree: JsonObject, [key = '', ...rest]: string[], value: unknown): void {
-  if (rest.length === 0) return put(tree, key, value);
-  if (!isTable(own(tree, key))) {
-    if (value === undefined) return;
-    put(tree, key, {});
+const foldedKeys = new Recent<string, string>(1000);
+
+/** Keys match whatever their case, dashes and underscores: `request-timeout` is `requestTimeout`. */
+export function foldKey(key: string): string {
+  return remembered(foldedKeys, key, () => key.toLowerCase().replace(/[-_\s]/g, ''));
+}
+
+export interface Place {
+  table: JsonObject;
+  key: string;
+  value: unknown;
+}
+
+/** What is at a dotted path, whether the file nests its steps or joins them. The very spelling of `path` comes first. */
+export function lookUp(table: JsonObject, path: string): Place[] {
+  const wanted = foldKey(path);
+  const places: Place[] = [];
+  for (const key of Object.keys(table)) {
+    const [step, value] = [foldKey(key), table[key]];
+    if (step === wanted) places[key === path ? 'unshift' : 'push']({ table, key, value });
+    else if (isObject(value) && wanted.startsWith(`${step}.`))
+      places.push(...lookUp(value, wanted.slice(step.length + 1)));
   }
-  putAt(tree[key] as JsonObject, rest, value);
+  return places;
 }
 
-/** By the key of each table that is gone, the new key that the same table has. */
-export function renamedKeys(before: JsonObject, after: JsonObject): Map<string, string> {
-  const onlyIn = (one: JsonObject, other: JsonObject) =>
-    Object.keys(one).filter((key) => isTable(one[key]) && !Object.hasOwn(other, key));
-  const gone = new Map(onlyIn(before, after).map((key) => [JSON.stringify(before[key]), key]));
-  const renamed = new Map<string, string>();
-  for (const key of onlyIn(after, before)) {
-    const former = gone.get(JSON.stringify(after[key]));
-    if (former !== undefined) renamed.set(former, key);
+/** The smallest replacements that turn one tree into another. A list is replaced whole, and undefined removes. */
+export function diff(before: unknown, after: unknown, path: string[] = []): { path: string[]; value: unknown }[] {
+  if (!isObject(before) || !isObject(after)) return same(before, after) ? [] : [{ path, value: after }];
+  return Object.keys({ ...after, ...before }).flatMap((key) => diff(own(before, key), own(after, key), [...path, key]));
+}
+
+export function same(one: unknown, other: unknown): boolean {
+  if (!isAlike(one, other)) return one === other;
+  const table = other as JsonObject;
+  return Object.keys({ ...one, ...table }).every((key) => same(own(one, key), own(table, key)));
+}
+
+/** Whether both are tables, or both are lists. */
+export function isAlike(one: unknown, other: unknown): one is JsonObject {
+  return isContainer(one) && isContainer(other) && Array.isArray(one) === Array.isArray(other);
+}
+
+/** A member of a changed table or list. */
+export interface Move {
+  key: string;
+  /** Its place among the members as they are written, or -1 if it is new. */
+  place: number;
+  was: unknown;
+  /** Undefined if it is removed. */
+  now: unknown;
+}
+
+/**
+ * What becomes of each member of a table or list, and the new ones, in the order in which to write them. `keys` are
+ * those that are written. A table is followed to a new key, and an item by its name or value to a new index.
+ */
+export function movesOf(before: JsonObject, after: JsonObject, keys = Object.keys(before)): Move[] {
+  const isList = Array.isArray(before);
+  function identityOf(key: string, value: unknown, other: JsonObject): string {
+    const mayMove = isList || (isObject(value) && !Object.hasOwn(other, key));
+    return JSON.stringify(mayMove ? [(isList && valueAt(value, ['name'])) || value] : key);
   }
-  return renamed;
-}
+  const written = keys.map((key, place): Move => ({ key, place, was: own(before, key), now: undefined }));
+  const byIdentity = new Map<string, Move[]>();
+  for (const move of written) remembered(byIdentity, identityOf(move.key, move.was, after), () => []).push(move);
 
-/** For each item of `after`, where it stood in `before`: one with the same name, an equal one, or the one it replaces. */
-export function formerPlaces(before: unknown[], after: unknown[]): (number | undefined)[] {
-  const identity = (item: unknown) => JSON.stringify(valueAt(item, ['name']) ?? item);
-  const places = new Map<string, number[]>();
-  for (const [index, item] of [...before.entries()].reverse()) append(places, identity(item), index);
-  const found = after.map((item) => places.get(identity(item))?.pop());
-  const taken = new Set(found);
-  return found.map((place, index) => place ?? (index < before.length && !taken.has(index) ? index : undefined));
+  const found = Object.entries(after).flatMap(([key, now]) => {
+    // A key may be written twice, and then both stay.
+    const formers =
+      byIdentity.get(identityOf(key, now, before))?.splice(0, !isList && key in before ? Infinity : 1) ?? [];
+    if (formers.length === 0) return { key, place: -1, was: own(before, key), now };
+    return formers.map((former) => Object.assign(former, { key, now }));
+  });
+  // A new item takes the place of the one that it replaces.
+  const moves = found.map((move, index) => {
+    const replaced = isList && move.place < 0 && written[index];
+    return replaced && replaced.now === undefined ? Object.assign(replaced, { now: move.now }) : move;
+  });
+  // Of patterns, as in opencode's rules, the last one decides.
+  const isOrdered = isList || Object.keys(after).some((key) => /[*?]/.test(key));
+  return [...new Set(isOrdered ? [...moves, ...written] : [...written, ...moves])];
 }

@@ -27,6 +27,9 @@ export interface ServerEntry {
   advice?: string;
 }
 
+/** An entry as its file says it. For a save, it has placeholders in place of the values of its references. */
+export type Template = ServerEntry & { envFile?: string[] };
+
 export interface ConfigProblem {
   /** An `error` puts one server out of use. A `warning` says what was assumed or passed over. */
   level: 'error' | 'warning';

@@ -4,7 +4,8 @@ import { configError } from '../protocol/errors.js';
 import { unknownOption } from '../protocol/unknown-option.js';
 import { isObject } from '../support/objects.js';
 import { isTransport } from '../transport/server.js';
-import { foldKey, KEYS } from '../config/fields.js';
+import { KEYS } from '../config/fields.js';
+import { foldKey } from '../config/tree.js';
 import { HUB_RULES } from './options.js';
 import type { HubConfig } from './types.js';
 

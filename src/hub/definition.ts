@@ -1,12 +1,10 @@
 import type { McpClientOptions } from '../client/options.js';
 import { CLIENT_RULES } from '../client/rules.js';
-import { EntryFields } from '../config/entry-fields.js';
-import { FieldFault } from '../config/fields.js';
-import { describeFault, readOrFail } from '../config/parse-config.js';
-import { readSettings } from '../config/read-entry.js';
+import { Entry } from '../config/entry.js';
+import { describeFault, type FieldFault, type Warn } from '../config/fields.js';
+import { readEntry, readOrFail, readSettings } from '../config/read-entry.js';
 import { isPlain } from '../config/tree.js';
 import type { ServerEntry } from '../config/types.js';
-import { ValueReader } from '../config/value-reader.js';
 import { refusal, type McpError } from '../protocol/errors.js';
 import { fieldsOf, isObject, mapValues, type JsonObject } from '../support/objects.js';
 import { isTransport, type McpServer } from '../transport/server.js';
@@ -25,8 +23,8 @@ export interface Definition extends Pick<ServerEntry, 'disabled' | 'includeTools
 export function define(name: string, given: HubServer): Definition {
   const raw: unknown = isTransport(given) ? { transport: given } : copyOf(given);
   const warnings: string[] = [];
-  const values = new ValueReader((field, message) => warnings.push(describeFault(name, field, message)));
-  const entry = read(raw, values, (fault) => describeFault(name, fault.field, fault.message));
+  const warn: Warn = (field, message) => warnings.push(describeFault(name, field, message));
+  const entry = read(raw, warn, (fault) => describeFault(name, fault.field, fault.message));
 
   const written = fieldsOf(raw);
   const { disabled, includeTools, excludeTools, maxConcurrency, error, ...rest } = { ...written, ...entry };
@@ -56,23 +54,13 @@ export function define(name: string, given: HubServer): Definition {
   };
 }
 
-function read(raw: unknown, values: ValueReader, explain: (fault: FieldFault) => string): ServerEntry {
-  if (!isObject(raw)) return readOrFail(raw, values, {}, explain);
-  if (typeof raw.error === 'string') {
-    const { error, reason, advice } = raw as ServerEntry;
-    return { error, reason, advice, disabled: raw.disabled === true };
-  }
-  if (!isTransport(raw.transport)) {
-    // Headers that are computed for each request are the client's to check.
-    const isComputed = typeof raw.headers === 'function' || (isObject(raw.headers) && !isPlain(raw.headers));
-    return readOrFail(isComputed ? { ...raw, headers: undefined } : raw, values, {}, explain);
-  }
-  try {
-    return readSettings(new EntryFields(raw, values));
-  } catch (fault) {
-    if (!(fault instanceof FieldFault)) throw fault;
-    return { error: explain(fault) };
-  }
+function read(raw: unknown, warn: Warn, explain: (fault: FieldFault) => string): ServerEntry {
+  const { error, reason, advice, disabled, transport, headers } = fieldsOf(raw);
+  if (typeof error === 'string') return { error, reason, advice, disabled: disabled === true } as ServerEntry;
+  // Headers that are computed for each request are the client's to check.
+  const isComputed = typeof headers === 'function' || (isObject(headers) && !isPlain(headers));
+  const entry = new Entry(isComputed ? { ...fieldsOf(raw), headers: undefined } : raw, { warn });
+  return readOrFail(entry, explain, isTransport(transport) ? readSettings : readEntry);
 }
 
 /** The other keys have been read as a file's, or mean nothing here. */

@@ -1,7 +1,6 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import type { Host } from '../../config/hosts/host.js';
-import { HOSTS } from '../../config/hosts/table.js';
+import { HOSTS, type Host } from '../../config/hosts/table.js';
 import type { ConfigOptions } from '../../hub/index.js';
 
 const { env, platform } = process;
@@ -20,7 +19,7 @@ export function placesOf(scope: 'user' | 'project'): HostFile[] {
   const hosts = Object.entries(HOSTS) as [ConfigOptions['dialect'], Host][];
   if (scope === 'user')
     return hosts.flatMap(([dialect, host]) => host.user.map((place) => ({ dialect, file: pathOf(place, host) })));
-  return [...hosts.flatMap(([, { project }]) => project), 'mcp.json'].map((file) => ({ file }));
+  return [...hosts.flatMap(([, { project = [] }]) => project), 'mcp.json'].map((file) => ({ file }));
 }
 
 function pathOf(place: string, { movedBy }: Host): string {

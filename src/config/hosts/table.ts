@@ -1,9 +1,60 @@
-import type { ConfigDialect } from '../types.js';
-import { agentRules } from './agent-rules.js';
-import { geminiRules } from './gemini-rules.js';
-import type { Host } from './host.js';
-import { defaultAgentOf, opencodeRules } from './opencode-rules.js';
-import { zedRules } from './zed-rules.js';
+import type { JsonObject } from '../../support/objects.js';
+import { type FieldName, hasValue, placesOf } from '../fields.js';
+import type { Expansion } from '../references.js';
+import type { ConfigDialect, ServerEntry } from '../types.js';
+import { agentRules, defaultAgentOf, geminiRules, type HostRules, opencodeRules, zedRules } from './rules.js';
+
+/** How one program reads its config. */
+export interface Host extends Expansion {
+  name: string;
+  /** The paths of its files, with `/` and in lower case. */
+  path: RegExp;
+  /** Where the command looks. `APP` and `CONFIG` are the platform's folders. */
+  user: string[];
+  /** A variable that names another folder for the start of those paths. */
+  movedBy?: [variable: string, start: string];
+  project?: string[];
+  /** Where its servers are, as a dotted path, if not under `mcpServers`. */
+  root?: string;
+  /** Where they go in those of its files that hold other things too. */
+  nestedRoots?: [file: RegExp, root: string][];
+  /** The fields that it has, each under its keys. The first is written. */
+  keys: Partial<Record<FieldName, string[]>>;
+  /** The `type` to write for a transport, where it is not ours. An empty one is left out. */
+  types?: Partial<Record<Transport, string>>;
+  /** Whether a URL needs its transport named. */
+  needsType?: boolean;
+  /** Whether it refuses keys that it does not know, such as this library's own. */
+  isStrict?: boolean;
+  /** What a new entry, and the file, must have. */
+  required?: { local?: JsonObject; entry?: JsonObject; file?: JsonObject };
+  /** A bare `timeout`: ms to its unit, and the least that counts and the most in that unit. */
+  timeout?: { unit: number; least?: number; most?: number };
+  /** Whether a reference that it does not expand stays text here too. */
+  isLiteral?: boolean;
+  /** Whether `~` is the home folder in `args`. */
+  hasHomeInArgs?: boolean;
+  /** Whether `command` is a list that holds the arguments too. */
+  hasCommandList?: boolean;
+  /** Whether it takes a whole command line for `command`. */
+  splitsCommand?: boolean;
+  /** Where a server without `cwd` starts, if not in the folder of the host's process. */
+  startsIn?: 'workspace' | 'workspace or home' | 'folder of the file';
+  /** The dotted path of the list by which a save switches a server off. */
+  offList?: string;
+  /** By the key of an entry, the dotted path of a setting that stands for it in all entries. */
+  defaults?: Record<string, string>;
+  /** What it says of one server outside that server's entry. */
+  rules?: HostRules;
+  /** The dotted paths that bring in servers from other files. */
+  imports?: string[];
+  /** The dotted paths of limits on tools that are not followed here. */
+  unfollowed?(tree: JsonObject): string[];
+  /** Why it would not take this server, if so. */
+  refuses?(entry: ServerEntry, server: string): string | false | undefined;
+}
+
+export type Transport = NonNullable<ServerEntry['type']>;
 
 export const SPRING = 'spring.ai.mcp.client';
 
@@ -22,29 +73,24 @@ export const HOSTS: Record<ConfigDialect, Host> = {
     user: ['~/.claude.json'],
     movedBy: ['CLAUDE_CONFIG_DIR', '~'],
     project: ['.mcp.json'],
-    root: 'mcpServers',
     keys: { ...USUAL, ...TIMEOUT },
     needsType: true,
     timeout: { unit: 1, least: 1000 },
     forms: ['${V}', '${V:-D}', '${CLAUDE_PLUGIN_ROOT}'],
-    switches: { off: ['disabledMcpServers', 'disabledMcpjsonServers'] },
   },
   'claude-desktop': {
     name: 'Claude Desktop',
     path: /\/claude_desktop_config\.json$/,
     user: ['APP/Claude/claude_desktop_config.json'],
-    project: [],
-    root: 'mcpServers',
     keys: USUAL,
-    lacks: ['http', 'sse'],
     forms: [],
+    refuses: ({ url }) => url && 'takes no "url" in this file',
   },
   cursor: {
     name: 'Cursor',
     path: /\/\.cursor\/[^/]+$/,
     user: ['~/.cursor/mcp.json'],
     project: ['.cursor/mcp.json'],
-    root: 'mcpServers',
     keys: { ...USUAL, envFile: ['envFile'] },
     forms: ['${env:V}', ...FOLDERS],
   },
@@ -70,8 +116,6 @@ export const HOSTS: Record<ConfigDialect, Host> = {
     name: 'Windsurf',
     path: /\/(windsurf|\.codeium|devin)\/mcp_config\.json$/,
     user: ['~/.codeium/windsurf/mcp_config.json', '~/.codeium/mcp_config.json'],
-    project: [],
-    root: 'mcpServers',
     keys: { ...USUAL, url: ['serverUrl', 'url'], disabled: ['disabled'], excludeTools: ['disabledTools'] },
     forms: ['${env:V}', '${file:V}'],
   },
@@ -81,7 +125,6 @@ export const HOSTS: Record<ConfigDialect, Host> = {
     user: ['~/.gemini/settings.json'],
     movedBy: ['GEMINI_CLI_HOME', '~'],
     project: ['.gemini/settings.json'],
-    root: 'mcpServers',
     keys: {
       ...WITH_CWD,
       ...TIMEOUT,
@@ -94,11 +137,7 @@ export const HOSTS: Record<ConfigDialect, Host> = {
     timeout: { unit: 1 },
     isStrict: true,
     forms: ['${V}', '${V:-D}', '$V', '${extensionPath}', '${/}'],
-    switches: {
-      off: ['mcp.excluded', 'excludeMCPServers'],
-      only: ['mcp.allowed', 'allowMCPServers'],
-      written: 'mcp.excluded',
-    },
+    offList: 'mcp.excluded',
     rules: geminiRules,
     unfollowed: () => ['tools.core', 'coreTools'],
   },
@@ -122,10 +161,12 @@ export const HOSTS: Record<ConfigDialect, Host> = {
       initializationTimeout: ['startup_timeout_sec', 'startup_timeout_ms'],
     },
     types: { http: '' },
-    lacks: ['sse'],
     forms: [],
     isLiteral: true,
-    refuses: (server) => (/[^\w:@/.-]/.test(server) ? 'takes no such name: use letters, digits, _ and -' : undefined),
+    refuses(entry, server) {
+      if (transportOf(entry) === 'sse') return 'takes no "url" of the type sse';
+      return /[^\w:@/.-]/.test(server) && 'takes no such name: use letters, digits, _ and -';
+    },
   },
   zed: {
     name: 'Zed',
@@ -135,7 +176,8 @@ export const HOSTS: Record<ConfigDialect, Host> = {
     root: 'context_servers',
     keys: { ...USUAL, ...TIMEOUT, disabled: ['enabled'] },
     required: { local: { args: [] } },
-    timeout: { unit: 1000, most: 600, forAll: 'context_server_timeout' },
+    timeout: { unit: 1000, most: 600 },
+    defaults: { timeout: 'context_server_timeout' },
     forms: [],
     startsIn: 'workspace',
     rules: zedRules,
@@ -149,7 +191,8 @@ export const HOSTS: Record<ConfigDialect, Host> = {
     keys: { ...WITH_CWD, ...TIMEOUT, env: ['environment'], disabled: ['enabled', 'disabled'] },
     types: { stdio: 'local', http: 'remote', sse: 'remote' },
     needsType: true,
-    timeout: { unit: 1, forAll: 'experimental.mcp_timeout' },
+    timeout: { unit: 1 },
+    defaults: { timeout: 'experimental.mcp_timeout' },
     forms: ['{env:V}', '{file:V}'],
     hasCommandList: true,
     startsIn: 'workspace',
@@ -163,8 +206,6 @@ export const HOSTS: Record<ConfigDialect, Host> = {
       '~/.cline/data/settings/cline_mcp_settings.json',
       `${IN_EDITOR}/saoudrizwan.claude-dev/settings/cline_mcp_settings.json`,
     ],
-    project: [],
-    root: 'mcpServers',
     keys: { ...WITH_CWD, ...TIMEOUT, disabled: ['disabled'] },
     types: { http: 'streamableHttp' },
     needsType: true,
@@ -176,7 +217,6 @@ export const HOSTS: Record<ConfigDialect, Host> = {
     path: /\/(\.roo\/[^/]+|mcp_settings\.json)$/,
     user: [`${IN_EDITOR}/rooveterinaryinc.roo-cline/settings/mcp_settings.json`],
     project: ['.roo/mcp.json'],
-    root: 'mcpServers',
     keys: { ...WITH_CWD, ...TIMEOUT, disabled: ['disabled'], excludeTools: ['disabledTools'] },
     types: { http: 'streamable-http' },
     needsType: true,
@@ -190,7 +230,6 @@ export const HOSTS: Record<ConfigDialect, Host> = {
     user: ['~/.copilot/mcp-config.json'],
     movedBy: ['COPILOT_HOME', '~/.copilot'],
     project: ['.github/mcp.json'],
-    root: 'mcpServers',
     keys: { ...WITH_CWD, ...TIMEOUT, includeTools: ['tools'], excludeTools: ['excludeTools'] },
     types: { stdio: 'local' },
     needsType: true,
@@ -203,7 +242,6 @@ export const HOSTS: Record<ConfigDialect, Host> = {
     path: /\/\.?amazonq\/((cli-)?agents\/)?[^/]+$/,
     user: ['~/.aws/amazonq/mcp.json'],
     project: ['.amazonq/mcp.json'],
-    root: 'mcpServers',
     keys: { ...USUAL, ...TIMEOUT, disabled: ['disabled'] },
     types: { sse: 'http' },
     needsType: true,
@@ -218,7 +256,6 @@ export const HOSTS: Record<ConfigDialect, Host> = {
     path: /\/\.kiro\/(settings|agents)\/[^/]+$/,
     user: ['~/.kiro/settings/mcp.json'],
     project: ['.kiro/settings/mcp.json'],
-    root: 'mcpServers',
     keys: { ...USUAL, ...TIMEOUT, disabled: ['disabled'], excludeTools: ['disabledTools'] },
     required: { local: { args: [] } },
     timeout: { unit: 1 },
@@ -231,8 +268,6 @@ export const HOSTS: Record<ConfigDialect, Host> = {
     name: 'Continue',
     path: /\/\.continue\/([^/]+\/)?[^/]+\.ya?ml$/,
     user: ['~/.continue/config.yaml'],
-    project: [],
-    root: 'mcpServers',
     keys: {
       ...WITH_CWD,
       headers: ['requestOptions.headers'],
@@ -240,6 +275,7 @@ export const HOSTS: Record<ConfigDialect, Host> = {
       initializationTimeout: ['connectionTimeout'],
     },
     types: { http: 'streamable-http' },
+    defaults: { headers: 'requestOptions.headers' },
     required: { file: { name: 'MCP servers', version: '1.0.0', schema: 'v1', mcpServers: [] } },
     forms: ['${{ secrets.V }}', '${{ inputs.V }}'],
     startsIn: 'workspace',
@@ -249,7 +285,6 @@ export const HOSTS: Record<ConfigDialect, Host> = {
     path: /\/mcporter\.jsonc?$/,
     user: ['CONFIG/mcporter/mcporter.json', '~/.mcporter/mcporter.json'],
     project: ['config/mcporter.json'],
-    root: 'mcpServers',
     keys: {
       ...WITH_CWD,
       command: ['command', 'executable'],
@@ -263,19 +298,31 @@ export const HOSTS: Record<ConfigDialect, Host> = {
     startsIn: 'folder of the file',
     splitsCommand: true,
     imports: ['imports'],
-    refuses: (_, { includeTools, excludeTools }) =>
-      includeTools && excludeTools && 'takes only one of the two tool lists',
+    refuses: ({ includeTools, excludeTools }) => includeTools && excludeTools && 'takes only one of the two tool lists',
   },
   spring: {
     name: 'Spring AI',
     path: /\/(application|bootstrap)(-[^/]+)?\.ya?ml$/,
     user: [],
-    project: [],
     root: SPRING,
     keys: { env: ['env'], url: ['url'] },
+    defaults: { enabled: `${SPRING}.enabled`, 'request-timeout': `${SPRING}.request-timeout` },
     needsType: true,
     forms: ['${V}', '${V:D}', '${user.home}'],
     imports: [`${SPRING}.stdio.servers-configuration`, 'spring.config.import'],
     unfollowed: () => [`${SPRING}.toolcallback.enabled`],
   },
 };
+
+/** For a host that must be told. Servers of the older transport are nearly always at `/sse`. */
+export function transportOf({ command, type, url }: ServerEntry): Transport {
+  return command ? 'stdio' : (type ?? (/\/sse\/?(\?|$)/.test(url ?? '') ? 'sse' : 'http'));
+}
+
+/** The host that an entry's own keys point to. */
+export function hostOfEntry(raw: JsonObject): Host | undefined {
+  const has = (...spellings: string[]) => placesOf(raw, spellings).some(hasValue);
+  if (has('httpUrl', 'trust')) return HOSTS.gemini;
+  if (raw.type === 'streamableHttp' || has('transportType', 'autoApprove', 'alwaysAllow')) return HOSTS.cline;
+  return has('baseUrl', 'blockedTools', 'bearerTokenEnv') ? HOSTS.mcporter : undefined;
+}

@@ -1,9 +1,24 @@
+import {
+  fieldsOf,
+  filterFields,
+  isObject,
+  itemsOf,
+  mapValues,
+  noop,
+  remembered,
+  valueAt,
+} from '../../support/objects.js';
+import { Entry } from '../entry.js';
+import type { Concealer } from '../expanded-values.js';
 import { FieldFault } from '../fields.js';
-import { originsOf, programOf, type EntryOrigin, type Source, type Template } from '../origin.js';
-import { append, diff, mapLeaves, putAt, same, valueAt } from '../tree.js';
-import type { ServerEntry } from '../types.js';
-import { forServer } from './checks.js';
-import { templateFor, templateOf, type Destination } from './template.js';
+import { bothOf } from '../hosts/rules.js';
+import type { Scope } from '../layout.js';
+import { type EntryOrigin, originsOf, programOf, type Source } from '../origin.js';
+import { readOrFail } from '../read-entry.js';
+import { hasPlaceholder } from '../references.js';
+import { diff, mapLeaves, movesOf, own, putAt, same, textOf } from '../tree.js';
+import type { ServerEntry, Template } from '../types.js';
+import { References, withFullPaths } from '../variables.js';
 
 /** One server as it is to be saved. */
 export interface Change {
@@ -11,75 +26,137 @@ export interface Change {
   held: { entry: ServerEntry; template: Template };
   /** The same, laid over what others have saved since. */
   template: Template;
+  /** Whether others have changed it too. */
+  isMerged?: boolean;
   /** The text that it was read from. */
   origin?: EntryOrigin;
 }
 
-/** By server. Undefined removes it. */
-export type Changes = Map<string, Change | undefined>;
+export const CHANGED_BY_BOTH = 'was changed both here and in the file since it was loaded: load it again';
 
-export interface Save extends Destination {
-  target: Source;
-  /** The load that the config comes from. */
-  source?: Source;
-  /** The load of the target's own file that the config, or one of its entries, comes from. */
-  loaded?: Source;
+/** What the holder of a config has changed, in terms of references and not of values. */
+export class Changes {
+  readonly byServer = new Map<string, Change>();
+  private readonly byProgram = new Map<string, EntryOrigin[]>();
+  private readonly scope: Scope;
+
+  /**
+   * `target` is the file as it is now, and `source` the load that the config comes from. `loaded` is the load of that
+   * same file that the config, or one of its entries, comes from.
+   */
+  constructor(
+    private readonly target: Source,
+    private readonly source: Source | undefined,
+    private readonly loaded: Source | undefined,
+    private readonly concealer: Concealer,
+  ) {
+    this.scope = target.layout.scopeOf({ host: target.layout.host });
+    for (const origin of [...(source?.entries.values() ?? []), ...target.entries.values()]) {
+      remembered(this.byProgram, programOf(origin.entry), () => []).push(origin);
+    }
+  }
+
+  /** Throws a `FieldFault`, also where another writer has changed the same. */
+  add(name: string, given: ServerEntry): void {
+    const entry = plain(given);
+    const [seen, namesake, present] = [this.loaded, this.source, this.target].map((each) => each?.entries.get(name));
+    if (same(entry, seen?.entry)) return;
+
+    const marked = originsOf(given).flatMap((each) => each.entry ?? []);
+    const namesakes = [seen, namesake, present].flatMap((each) => each ?? []);
+    const program = programOf(entry);
+    const isCopyOf = ({ entry: { url, args = [], error } }: EntryOrigin) =>
+      !error && url === entry.url && args.every((arg) => entry.args?.includes(arg));
+    // A copy may have lost every mark. A save has brought the origin of a loaded entry up to date in `seen`.
+    const found =
+      marked[0] ??
+      namesakes.find((each) => programOf(each.entry) === program) ??
+      this.byProgram.get(program)?.find(isCopyOf);
+    const latest = found?.variables === seen?.variables ? seen : found;
+    const origin = latest?.entry.error && !entry.error ? undefined : latest;
+    if (!origin && entry.error) throw new FieldFault('', 'could not be read, and this copy does not have its text');
+    if (!origin && !entry.command && !entry.url) throw new FieldFault('', 'has neither "command" nor "url"');
+
+    const template = this.templateFor(entry, origin, [...namesakes, ...marked]);
+    const isMerged = seen && present && isChangedSince(seen, present);
+    const merged = this.loaded ? laidOver(present, seen, template) : template;
+    this.byServer.set(name, { held: { entry, template }, template: merged, isMerged, origin });
+  }
+
+  /** What is as in `origin` is what the file said there. Any part of the rest may have been filled in for one of `related`. */
+  private templateFor(entry: ServerEntry, origin: EntryOrigin | undefined, related: EntryOrigin[]): Template {
+    const { scope, concealer } = this;
+    const expanded = related.concat(origin ?? []).map(({ variables }) => variables);
+    // In code a reference is one for any host, also for a host that has none.
+    const references = new References({ ...scope, isLiteral: false });
+
+    function walk(now: unknown, was: unknown, template: unknown, field: string): unknown {
+      if (same(now, was)) return template;
+      if (Array.isArray(now)) {
+        const moves = movesOf(itemsOf(was) as never, now as never).slice(0, now.length);
+        return moves.map(({ place }, index) =>
+          walk(now[index], itemsOf(was)[place], itemsOf(template)[place], `${field}[${index}]`),
+        );
+      }
+      if (isObject(now)) {
+        return mapValues({ ...fieldsOf(template), ...now }, (_, key) =>
+          walk(own(now, key), valueAt(was, [key]), valueAt(template, [key]), field ? `${field}.${key}` : key),
+        );
+      }
+      if (typeof now !== 'string' || field === 'type') return now;
+      if (hasPlaceholder(now)) throw new FieldFault(field, 'holds a NUL');
+      return references.expand(concealer.conceal(now, field, entry, expanded, textOf(template)), field, now);
+    }
+
+    const [now, was] = [entry, origin?.entry].map((each) => ({
+      ...each,
+      error: undefined,
+      reason: undefined,
+      advice: undefined,
+    }));
+    const removed = Object.keys(origin?.variables.fileEnv ?? {}).find(
+      (name) => own(was?.env, name) && !own(entry.env, name),
+    );
+    if (removed) throw new FieldFault(`env.${removed}`, 'comes from the envFile, so it can be removed only there');
+    // Another workspace or host would take a relative path, or `~`, for another one.
+    const isMoved = origin?.scope.host !== scope.host || origin?.scope.workspace !== scope.workspace;
+    const former = origin && (isMoved ? withFullPaths(templateOf(origin), origin.scope) : templateOf(origin));
+    references.noteServer(walk(entry.env, was?.env, former?.env, 'env'), [entry.command, entry.args].flat());
+
+    const template = walk(now, was, former, '') as Template;
+    // Some hosts refuse a key of the other kind of server.
+    const ofOtherKind = entry.command ? /^headers$/ : entry.url && /^(args|env|envFile|cwd)$/;
+    const isHostsChoice = entry.cwd === scope.start && !former?.cwd;
+    return mapLeaves(
+      filterFields(
+        { ...template },
+        (_, key) => !(ofOtherKind && ofOtherKind.test(key)) && !(isHostsChoice && key === 'cwd'),
+      ),
+    );
+  }
 }
 
-const CHANGED_BY_BOTH = 'was changed both here and in the file since it was loaded: load it again';
-
-/** What the holder of `servers` has changed. Throws a `ServerFault` where another writer has changed the same. */
-export function changesOf(servers: Map<string, ServerEntry>, save: Save): Changes {
-  const { source, loaded, target } = save;
-  const changes: Changes = new Map();
-  const byProgram = new Map<string, EntryOrigin[]>();
-  for (const { entries } of source ? [source, target] : [target]) {
-    for (const origin of entries.values()) append(byProgram, programOf(origin.entry), origin);
-  }
-  for (const [name, given] of servers) {
-    const change = forServer(name, () => changeOf(name, given, save, byProgram));
-    if (change) changes.set(name, change);
-  }
-  // Only the holder of a file's whole config has seen the servers that are missing from it.
-  for (const [name, seen] of source && source === loaded ? source.entries : []) {
-    const present = target.entries.get(name);
-    if (servers.has(name) || !present) continue;
-    forServer(name, () => {
-      if (!same(asRead(seen), templateOf(present))) throw new FieldFault('', CHANGED_BY_BOTH);
-    });
-    changes.set(name, undefined);
-  }
-  return changes;
+/** What the text of an entry says by itself. */
+export function ownTemplateOf({ written, scope }: EntryOrigin): Template {
+  const entry = new Entry(written.written, { scope, warn: noop, references: new References(scope) });
+  return readOrFail(entry, ({ field, message }) => `"${field}" ${message}`);
 }
 
-function changeOf(
-  name: string,
-  given: ServerEntry,
-  save: Save,
-  byProgram: Map<string, EntryOrigin[]>,
-): Change | undefined {
-  const entry = plain(given);
-  const seen = save.loaded?.entries.get(name);
-  const present = save.target.entries.get(name);
-  if (same(entry, seen?.entry)) return undefined;
+/** With the switches and tool lists that stand outside the entry. */
+export function templateOf(origin: EntryOrigin): Template {
+  if (!origin.template) {
+    const template = ownTemplateOf(origin);
+    origin.template = mapLeaves({ ...template, ...bothOf(template, origin.outside) });
+  }
+  return origin.template;
+}
 
-  const marked = originsOf(given).flatMap((each) => each.entry ?? []);
-  const namesakes = [seen, save.source?.entries.get(name), present].flatMap((each) => each ?? []);
-  const program = programOf(entry);
-  const isCopyOf = ({ entry: { url, args = [], error } }: EntryOrigin) =>
-    !error && url === entry.url && args.every((arg) => entry.args?.includes(arg));
-  // A copy may have lost every mark. A save has brought the origin of a loaded entry up to date in `seen`.
-  const found =
-    marked[0] ?? namesakes.find((each) => programOf(each.entry) === program) ?? byProgram.get(program)?.find(isCopyOf);
-  const origin = found?.variables === seen?.variables ? seen : found;
-  const base = origin?.entry.error !== undefined && entry.error === undefined ? undefined : origin;
-  if (!base && entry.error) throw new FieldFault('', 'could not be read, and this copy does not have its text');
-  if (!base && !entry.command && !entry.url) throw new FieldFault('', 'has neither "command" nor "url"');
+export function isChangedSince(seen: EntryOrigin, present: EntryOrigin): boolean {
+  return !same(asRead(seen), templateOf(present));
+}
 
-  const expanded = [...namesakes, ...marked, ...(base ? [base] : [])].map(({ variables }) => variables);
-  const template = templateFor(entry, base, expanded, save);
-  const merged = save.loaded ? laidOver(present, seen, template) : template;
-  return { held: { entry, template }, template: merged, origin: base };
+function asRead(seen: EntryOrigin): Template {
+  return seen.read ?? templateOf(seen);
 }
 
 function laidOver(present: EntryOrigin | undefined, seen: EntryOrigin | undefined, template: Template): Template {
@@ -93,24 +170,6 @@ function laidOver(present: EntryOrigin | undefined, seen: EntryOrigin | undefine
     putAt(merged, ['server', ...path], value);
   }
   return merged.server ?? template;
-}
-
-/** Makes `loaded` the base of the next save. A change of others that the holder has yet to see is no part of it. */
-export function noteSaved(servers: Map<string, ServerEntry>, changes: Changes, save: Save, after: Source): void {
-  const { source, loaded, target } = save;
-  if (!loaded) return;
-  if (source === loaded) for (const name of loaded.entries.keys()) if (!servers.has(name)) loaded.entries.delete(name);
-  for (const [name, change] of changes) {
-    const [seen, present, saved] = [loaded, target, after].map(({ entries }) => entries.get(name));
-    if (!change || !saved) continue;
-    const isMerged = seen && present && !same(asRead(seen), templateOf(present));
-    const read = isMerged ? change.held.template : templateOf(saved);
-    loaded.entries.set(name, { ...saved, variables: (change.origin ?? saved).variables, ...change.held, read });
-  }
-}
-
-function asRead(seen: EntryOrigin): Template {
-  return seen.read ?? templateOf(seen);
 }
 
 /** A copy that is data alone, with text where a file gives text. */

@@ -1,150 +1,115 @@
-import type { JsonObject } from '../../support/objects.js';
-import type { Surroundings } from '../entry-fields.js';
-import { flattened, spellingsFor } from '../entry-keys.js';
-import { FieldFault, fieldIn, foldKey, KEYS, keysIn, type FieldName, type Spellings } from '../fields.js';
-import type { Host, Transport } from '../hosts/host.js';
-import { hostOfEntry } from '../hosts/recognize.js';
-import { HOSTS } from '../hosts/table.js';
-import type { Template } from '../origin.js';
-import { hasPlaceholder, PLACEHOLDER, readPlaceholder } from '../placeholders.js';
-import { restrictionIn } from '../restrictions.js';
-import { unitOf } from '../times.js';
-import { isTable, mapLeaves, own, put, putAt, same, tableOf, valueAt } from '../tree.js';
-import type { ServerEntry } from '../types.js';
-import type { Scope } from '../unexpanded.js';
-import { withReferences } from './write-references.js';
+import { fieldsOf, itemsOf, type JsonObject, noop, raise, valueAt } from '../../support/objects.js';
+import { Entry } from '../entry.js';
+import { FIELD_NAMES, FieldFault, type FieldName, KEYS, placesOf } from '../fields.js';
+import { type Host, HOSTS, transportOf } from '../hosts/table.js';
+import type { Scope } from '../layout.js';
+import { unitOf } from '../read-entry.js';
+import { hasPlaceholder, type Meaning, placeholder, replacePlaceholders, spell } from '../references.js';
+import { restrictionIn, TUNING } from '../restrictions.js';
+import { diff, foldKey, isSet, mapLeaves, put, putAt, same } from '../tree.js';
+import type { ServerEntry, Template } from '../types.js';
 
-const AS_THEY_ARE = ['inheritEnv', 'cwd', 'includeTools', 'excludeTools', 'protocolVersion', 'maxConcurrency'] as const;
-const TIMES = ['requestTimeout', 'initializationTimeout', 'heartbeatInterval'] as const;
-const CONNECTION = ['command', 'args', 'env', 'cwd', 'url', 'type', 'headers'] as const;
-const FIELDS = new Set<string>([...CONNECTION, ...AS_THEY_ARE, ...TIMES, 'envFile', 'disabled', 'error']);
-/** These say how this library talks to a server. A host that passes over them runs the same server and tools. */
-const TUNING: FieldName[] = [...TIMES, 'inheritEnv', 'protocolVersion', 'maxConcurrency'];
-
-/** For a host that must be told. Servers of the older transport are nearly always at `/sse`. */
-export function transportOf({ command, type, url }: ServerEntry): Transport {
-  return command ? 'stdio' : (type ?? (/\/sse\/?(\?|$)/.test(url ?? '') ? 'sse' : 'http'));
-}
+const CONNECTION = /^(command|args|env|cwd|url|type|headers)$/;
+/** These have methods of their own. Any other key is written as it is. */
+const CONVERTED = /^(command|args|env|url|type|headers|error)$/;
 
 /** Writes one entry in its host's words. What is as it was read stays as it was written. Throws a `FieldFault`. */
 export class EntryWriter {
+  private readonly entry: Entry;
   private readonly host: Host | undefined;
-  /** The host that will read the file. Any TOML gets Codex's keys, though it may be for this library alone. */
-  private readonly reader: Host | undefined;
-  private readonly keys: Spellings;
 
   constructor(
     private raw: JsonObject,
-    private readonly around: Surroundings,
     private readonly scope: Scope,
   ) {
-    this.host = around.host;
-    this.reader = around.host?.isLiteral && !scope.isNamed ? undefined : around.host;
-    this.keys = spellingsFor(raw, around.host);
+    this.entry = new Entry(raw, { scope, warn: noop });
+    this.host = scope.host;
   }
 
-  update(before: Template, entry: Template): JsonObject {
-    const changed = (...fields: (keyof Template)[]) => fields.some((field) => !same(before[field], entry[field]));
-    const isNew = !before.command && !before.url && !entry.error;
-    if (changed(...CONNECTION)) this.raw = flattened(this.raw);
-    if (changed('type') || (isNew && changed('command', 'url'))) this.type(entry);
-    if (changed('command', 'args')) this.command(entry, before);
-    if (changed('url', 'type')) this.url(entry, before);
-    if (changed('env')) this.table('env', before.env, entry.env);
-    if (changed('envFile')) this.state('envFile', entry.envFile?.length === 1 ? entry.envFile[0] : entry.envFile);
-    if (changed('headers')) this.table('headers', before.headers, entry.headers);
-    for (const field of AS_THEY_ARE) if (changed(field)) this.state(field, entry[field]);
-    for (const field of TIMES) if (changed(field)) this.time(field, entry[field]);
-    if (changed('disabled')) this.switch(entry.disabled);
-    for (const [key, value] of Object.entries(entry)) if (!FIELDS.has(key)) this.other(key, value);
+  update(before: Template, after: Template): JsonObject {
+    const changed = Object.keys({ ...after, ...before }).filter(
+      (key) => !same(valueAt(before, [key]), valueAt(after, [key])),
+    );
+    const hasChanged = (...fields: FieldName[]) => fields.some((field) => changed.includes(field));
+    const isNew = !before.command && !before.url && !after.error;
+    if (changed.some((key) => CONNECTION.test(key))) this.raw = this.entry.raw;
+    if (hasChanged('type') || (isNew && hasChanged('command', 'url'))) this.type(after);
+    if (hasChanged('command', 'args')) this.command(before, after);
+    if (hasChanged('url', 'type')) this.url(before, after);
+    for (const field of ['env', 'headers'] as const)
+      if (hasChanged(field)) this.table(field, before[field], after[field]);
+    for (const key of changed) if (!CONVERTED.test(key) && key !== 'disabled') this.setting(key, valueAt(after, [key]));
+    if (hasChanged('disabled')) this.setting('disabled', after.disabled);
 
     const { local, entry: always } = this.host?.required ?? {};
-    for (const [key, value] of Object.entries({ ...(entry.command && local), ...always })) {
-      if (isNew || changed(key === 'args' ? key : 'includeTools')) this.raw[key] ??= mapLeaves(value);
+    for (const [key, value] of Object.entries({ ...(after.command && local), ...always })) {
+      if (isNew || hasChanged(key === 'args' ? key : 'includeTools')) this.raw[key] ??= mapLeaves(value);
     }
     return this.raw;
   }
 
+  private setting(key: string, value: unknown): void {
+    if (hasPlaceholder(value) && (key === 'disabled' || TUNING.test(key))) {
+      throw new FieldFault(key, 'comes from a variable, and cannot be converted');
+    }
+    const field = FIELD_NAMES.find((name) => name === key);
+    if (field === 'disabled') return this.switch(value === true);
+    if (field?.match(/Timeout|Interval/)) return this.time(field, value as number | undefined);
+    const isOneFile = field === 'envFile' && itemsOf(value).length === 1;
+    const written = this.spelled(key, isOneFile ? itemsOf(value)[0] : value);
+    if (field) return this.set(field, written);
+    // A key from code that is no field of an entry, such as a host's own.
+    const restriction = restrictionIn(new Entry({ [key]: value }, this.entry.reading));
+    if (restriction) throw restriction;
+    put(this.raw, key, written);
+  }
+
   private type(entry: ServerEntry): void {
-    if (this.around.type) return;
+    if (this.scope.type) return;
     const kind = entry.command || this.host?.needsType ? transportOf(entry) : entry.type;
     const usual = kind === 'stdio' ? entry.type : kind;
     this.set('type', ((kind && this.host?.types?.[kind]) ?? usual) || undefined);
   }
 
   /** Where the list of the host switches a server off, or nothing does, the entry needs no key. */
-  private switch(isOff: boolean | undefined): void {
-    this.assertHostHas('disabled', isOff);
-    const key = this.around.switchKey ?? this.keyFor('disabled');
-    const isKnown = !this.host || this.host.keys.disabled !== undefined;
-    this.set('disabled', isKnown ? (foldKey(key) === 'disabled') === Boolean(isOff) : undefined, key);
+  private switch(isOff: boolean): void {
+    const key = this.scope.switchKey ?? this.keyFor('disabled');
+    const needsKey = isOff || !this.host || this.host.keys.disabled;
+    this.set('disabled', needsKey && (foldKey(key) === 'disabled') === isOff, key);
   }
 
-  private state(field: FieldName, value: unknown): void {
-    this.assertHostHas(field, value);
-    if (this.reader && field.endsWith('Tools') && String(value).includes('*')) {
-      throw new FieldFault(field, `has a *, which is part of a name to ${this.reader.name}`);
-    }
-    this.set(field, this.written(field, value));
-  }
-
-  /** A key from code that is no field of an entry, such as a host's own. */
-  private other(key: string, value: unknown): void {
-    const restriction = restrictionIn({ [key]: value }, this.host);
-    if (restriction) throw restriction;
-    const { reader } = this;
-    const isAmong = (keys: object) => keysIn({ [key]: value }, Object.values(keys).flat()).length > 0;
-    if (reader && isAmong(KEYS) && !isAmong(reader.keys)) throw noSuchKey(key, reader);
-    put(this.raw, key, this.written(key, value));
-  }
-
-  private assertHostHas(field: FieldName, value: unknown): void {
-    const { reader } = this;
-    if (hasPlaceholder(value) && (field === 'disabled' || TUNING.includes(field))) {
-      throw new FieldFault(field, 'comes from a variable, and cannot be converted');
-    }
-    if (value === undefined || !reader || reader.keys[field] || (TUNING.includes(field) && !reader.isStrict)) return;
-    throw noSuchKey(field, reader);
-  }
-
-  private command({ command, args }: ServerEntry, before: ServerEntry): void {
-    const word = (text: string) => this.written('args', text);
-    const written = this.valueOf('command');
-    const writtenArgs = this.valueOf('args');
+  private command(before: ServerEntry, { command, args }: ServerEntry): void {
+    const [written, writtenArgs] = [this.valueOf('command'), this.valueOf('args')];
     if (command && (Array.isArray(written) || this.host?.hasCommandList)) {
-      this.set('command', [command, ...(args ?? [])].map(word));
+      this.set('command', this.spelled('args', [command, ...(args ?? [])]));
       return this.set('args', undefined);
     }
     const isCommandLine = !writtenArgs && before.args;
-    if (command !== before.command || isCommandLine) this.set('command', this.written('command', command));
-    const asWritten = new Map(
-      Array.isArray(writtenArgs) ? before.args?.map((arg, index) => [arg, writtenArgs[index]]) : [],
-    );
+    if (command !== before.command || isCommandLine) this.set('command', this.spelled('command', command));
     // With `args` there, a command that has spaces is not taken for a command line.
-    const list = args ?? (command && /\s/.test(command) ? [] : undefined);
+    const list = args ?? (command?.match(/\s/) ? [] : undefined);
     this.set(
       'args',
-      list?.map((arg) => asWritten.get(arg) ?? word(arg)),
+      list?.map((arg) => itemsOf(writtenArgs)[before.args?.indexOf(arg) ?? -1] ?? this.spelled('args', arg)),
     );
   }
 
-  private url(entry: ServerEntry, before: ServerEntry): void {
-    const { url, type } = entry;
-    const text = this.written('url', url);
+  private url(before: ServerEntry, after: ServerEntry): void {
+    const { url, type } = after;
+    const text = this.spelled('url', url);
     const usual = this.keyFor('url');
+    const wasHttp = foldKey(usual) === 'httpurl';
     // Older releases of Gemini CLI tell the transport by the key alone, and take `url` for HTTP+SSE.
     const needsKey = this.host === HOSTS.gemini && (type !== before.type || !before.url);
-    const isHttp = needsKey ? transportOf(entry) === 'http' : foldKey(usual) === 'httpurl' && type === 'http';
-    const key = isHttp ? 'httpUrl' : foldKey(usual) === 'httpurl' ? 'url' : usual;
+    const isHttp = needsKey ? transportOf(after) === 'http' : wasHttp && type === 'http';
+    const key = isHttp ? 'httpUrl' : wasHttp ? 'url' : usual;
     if (url === before.url && key === usual && this.valueOf('url')) return;
-    if (!this.around.type || !text) {
-      this.set('endpoint', undefined);
-      return this.set('url', text, key);
-    }
-    const [, base = text, path = '/'] = /^([^/]*\/\/[^/?]*|\$\{[^}]*\})([/?].*)?$/.exec(text) ?? [];
-    this.set('url', base);
-    const endpoint = base === text && !text.includes('//') ? undefined : path.replace(/^\?/, '/?');
-    this.set('endpoint', endpoint, this.around.type === 'sse' ? 'sse-endpoint' : 'endpoint');
+
+    // Spring keeps the path apart.
+    const [, base, path] = (this.scope.type && text?.match(/^([^/]*\/\/[^/?]*|\$\{[^}]*\})([/?].*)?$/)) || [];
+    const endpoint = path?.replace(/^\?/, '/?') ?? (base?.includes('//') ? '/' : undefined);
+    this.set('url', base ?? text, key);
+    this.set('endpoint', endpoint, this.scope.type === 'sse' ? 'sse-endpoint' : 'endpoint');
   }
 
   private table(
@@ -152,86 +117,89 @@ export class EntryWriter {
     before: Record<string, string> = {},
     after: Record<string, string> = {},
   ): void {
-    const path = this.keyFor(field).split('.');
-    const present = this.valueOf(field) ?? valueAt(this.raw, path);
-    const table = tableOf(present);
-    this.assertHostHas(field, Object.values(after)[0]);
-    for (const name of new Set([...Object.keys(before), ...Object.keys(after)])) {
-      const value = own(after, name);
-      if (value === own(before, name)) continue;
-      this.dropIndirect(field, name);
-      const isIndirect = this.host?.keys.envVars && value !== undefined && this.writeIndirect(field, name, value);
-      put(table, name, isIndirect ? undefined : this.written(`${field}.${name}`, value));
+    const table = fieldsOf(this.valueOf(field));
+    for (const {
+      path: [name = ''],
+      value,
+    } of diff(before, after)) {
+      const isNamed = this.nameVariable(field, name, value);
+      put(table, name, isNamed ? undefined : this.spelled(`${field}.${name}`, value));
     }
-    for (const key of keysIn(this.raw, this.keys[field])) if (key !== path[0]) delete this.raw[key];
-    putAt(this.raw, path, Object.keys(table).length > 0 ? table : undefined);
+    this.set(field, isSet(table) ? table : undefined);
   }
 
-  /** Codex expands nothing: it has keys that name a variable. */
-  private writeIndirect(field: 'env' | 'headers', name: string, value: string): boolean {
-    const [, bearer, inside] = new RegExp(`^(Bearer )?${PLACEHOLDER.source}$`).exec(value) ?? [];
-    const reference = inside ? readPlaceholder(inside) : undefined;
-    if (reference?.source !== 'variable' || reference.fallback !== undefined) return false;
-    const variable = reference.name;
-    const written = this.valueOf(field === 'env' ? 'envVars' : 'envHeaders');
-    if (field === 'env' && !bearer && variable === name) this.set('envVars', [written ?? [], name].flat());
-    else if (field === 'headers' && !bearer) this.set('envHeaders', { ...(written as JsonObject), [name]: variable });
-    else if (field === 'headers' && name === 'Authorization') this.set('bearerVariable', variable);
-    else return false;
-    return true;
-  }
-
-  private dropIndirect(field: 'env' | 'headers', name: string): void {
-    const written = this.valueOf(field === 'env' ? 'envVars' : 'envHeaders');
-    if (Array.isArray(written))
-      this.set(
-        'envVars',
-        written.filter((each) => (valueAt(each, ['name']) ?? each) !== name),
-      );
-    else if (isTable(written)) delete written[name];
-    if (field !== 'headers' || name !== 'Authorization') return;
-    for (const key of keysIn(this.raw, [...this.keys.bearerVariable, ...this.keys.bearer])) delete this.raw[key];
+  /**
+   * Codex expands nothing: it has keys that name a variable. This takes `name` out of such keys, and gives whether its
+   * new value could be put there.
+   */
+  private nameVariable(field: 'env' | 'headers', name: string, value: unknown): boolean {
+    const canName = this.host?.keys.envVars && hasPlaceholder(value);
+    const [, bearer = '', variable = ''] =
+      /^(Bearer )?(.*)$/s.exec(canName ? replacePlaceholders(value, (meaning) => meaning.name) : '') ?? [];
+    const isWhole = value === bearer + placeholder({ source: 'variable', name: variable });
+    if (field === 'env') {
+      const isPassed = isWhole && !bearer && variable === name;
+      const others = itemsOf(this.valueOf('envVars')).filter((each) => (valueAt(each, ['name']) ?? each) !== name);
+      if (isPassed || this.valueOf('envVars')) this.set('envVars', isPassed ? [...others, name] : others);
+      return isPassed;
+    }
+    const named = fieldsOf(this.valueOf('envHeaders'));
+    put(named, name, isWhole && !bearer ? variable : undefined);
+    this.set('envHeaders', isSet(named) ? named : undefined);
+    if (name !== 'Authorization') return isWhole && !bearer;
+    this.set('bearer', undefined);
+    this.set('bearerVariable', isWhole && bearer ? variable : undefined);
+    return isWhole;
   }
 
   /** Under the host's key if it has one, unless the entry has this library's. */
-  private time(field: (typeof TIMES)[number], ms: number | undefined): void {
-    this.assertHostHas(field, ms);
+  private time(field: FieldName, ms: number | undefined): void {
+    const { likelyHost } = this.entry;
     const key = field in this.raw ? field : this.keyFor(field);
-    const host = this.host ?? hostOfEntry(this.raw);
-    const amount = (ms ?? NaN) / (unitOf(key, host) ?? NaN);
-    const { least = 1, most = Infinity } = host?.timeout ?? {};
+    const amount = Number(ms) / Number(unitOf(key, likelyHost));
+    const { least = 1, most = Infinity } = likelyHost?.timeout ?? {};
     const fits =
       foldKey(key) === 'timeout' ? Number.isInteger(amount) && amount >= least && amount <= most : amount > 0;
-    const isHosts = this.host?.keys[field] !== undefined && key !== field;
+    const isHosts = this.host?.keys[field] && key !== field;
     if (fits && (isHosts || !this.host)) return this.set(field, amount, key);
-    if (ms !== undefined && isHosts && this.reader)
-      throw new FieldFault(field, `is no time that ${this.reader.name} takes`);
+    if (ms !== undefined && isHosts && this.scope.reader)
+      throw new FieldFault(field, `is no time that ${this.scope.reader.name} takes`);
     this.set(field, ms, field);
   }
 
   private valueOf(field: FieldName): unknown {
-    return fieldIn(this.raw, this.keys[field])?.value;
+    return this.entry.all(field, this.raw)[0]?.value;
   }
 
   /** The key that the entry has for a field, unless the host needs another. */
   private keyFor(field: FieldName): string {
     const hosts = this.host?.keys[field];
-    const [present] = keysIn(this.raw, hosts ?? this.keys[field]);
-    return present ?? hosts?.[0] ?? (field === 'url' ? field : (KEYS[field][0] ?? field));
+    const present = placesOf(this.raw, hosts ?? this.entry.spellings(field)).find(({ table }) => table === this.raw);
+    return present?.key ?? hosts?.[0] ?? (field === 'url' ? field : (KEYS[field][0] ?? field));
   }
 
   private set(field: FieldName, value: unknown, key = this.keyFor(field)): void {
-    for (const other of keysIn(this.raw, this.keys[field])) if (other !== key) delete this.raw[other];
-    put(this.raw, key, value);
+    for (const place of placesOf(this.raw, this.entry.spellings(field)))
+      if (place.key !== key) delete place.table[place.key];
+    putAt(this.raw, key.split('.'), value);
   }
 
-  private written<T>(field: string, value: T): T {
-    return mapLeaves(value, (leaf) =>
-      hasPlaceholder(leaf) ? withReferences(leaf, field, this.reader, this.scope) : leaf,
-    );
+  /** The value with the host's references in place of its placeholders. */
+  private spelled<T>(field: string, value: T): T {
+    const { reader, declared } = this.scope;
+    function referenceFor(meaning: Meaning): string {
+      const { source, name, fallback } = meaning;
+      if (source === 'kept') return name;
+      if (source === 'envFile') throw new FieldFault(field, `holds the value of ${name} from an envFile`);
+      if (source === 'input' && reader === HOSTS.vscode && !declared.includes(name)) {
+        throw new FieldFault(field, `needs the input "${name}", which the file's "inputs" do not declare`);
+      }
+      const what = `${source === 'escape' ? 'text' : source} ${name}${fallback === undefined ? '' : ' with a default'}`;
+      return (
+        spell(meaning, reader, field) ??
+        raise(new FieldFault(field, `has the ${what}, which ${reader?.name} has no way to say there`))
+      );
+    }
+    return mapLeaves(value, (leaf) => (hasPlaceholder(leaf) ? replacePlaceholders(leaf, referenceFor) : leaf));
   }
-}
-
-function noSuchKey(key: string, { name }: Host): FieldFault {
-  return new FieldFault(key, `cannot be written, since ${name} has no such key`);
 }

@@ -1,0 +1,173 @@
+import { fieldsOf, isObject, type JsonObject } from '../support/objects.js';
+import { BROKEN_PATH, FIELD_NAMES, FieldFault, type FieldName, hasValue, KEYS, placesOf, type Warn } from './fields.js';
+import { ODD_SPACE } from './formats/document.js';
+import { type Host, hostOfEntry, HOSTS } from './hosts/table.js';
+import type { Scope } from './layout.js';
+import { foldKey, isPlain, same, textOf } from './tree.js';
+import type { References } from './variables.js';
+
+const UNITS: [RegExp, number][] = [
+  [/^(ms|millis(econds?)?)$/, 1],
+  [/^(s|sec(ond)?s?)$/, 1000],
+  [/^(m|min(ute)?s?)$/, 60_000],
+  [/^(h|hours?)$/, 3_600_000],
+  [/^(d|days?)$/, 86_400_000],
+];
+const AMOUNT = /(?<!\d)(\d+(?:\.\d+)?) *([a-z]+) */g;
+
+/** How the values of one entry are read. */
+export interface Reading {
+  warn: Warn;
+  /** Left out for an entry in code. */
+  scope?: Scope;
+  /** Left out where the text is final: in code, and in a file that is not expanded. */
+  references?: References;
+}
+
+/** One value of an entry. Its methods give it as a type, or throw a `FieldFault`. */
+export class Field {
+  constructor(
+    readonly key: string,
+    readonly value: unknown,
+    private readonly reading: Reading,
+  ) {}
+
+  /** Another value under the same key, or under one that goes on with `step`. */
+  with(value: unknown, step = ''): Field {
+    return new Field(this.key + step, value, this.reading);
+  }
+
+  fail(message: string): never {
+    throw new FieldFault(this.key, message);
+  }
+
+  warn(message: string): undefined {
+    this.reading.warn(this.key, message);
+  }
+
+  text(): string {
+    const { value, reading } = this;
+    const isScalar = /string|number|boolean|bigint/.test(typeof value) || value instanceof URL;
+    const text = isScalar ? textOf(String(value)) : this.fail('must be text');
+    if (!reading.scope) return text;
+    if (BROKEN_PATH.test(text)) this.fail('is a path in which a backslash began an escape: write each backslash twice');
+    if (ODD_SPACE.test(text)) this.warn('holds a no-break or invisible space, which was kept');
+    return reading.references?.expand(text, this.key) ?? text;
+  }
+
+  list(): string[] {
+    if (!Array.isArray(this.value)) this.fail('must be a list');
+    return this.value.map((item, index) => this.with(item, `[${index}]`).text());
+  }
+
+  oneOrMore(): string[] {
+    return Array.isArray(this.value) ? this.list() : [this.text()];
+  }
+
+  /** A null leaves its key out. */
+  table(): Record<string, string | undefined> {
+    if (same(this.value, [])) return {};
+    if (!isObject(this.value)) this.fail('must be an object of names and values');
+    return Object.fromEntries(
+      Object.entries(this.value).map(([name, item]) => [
+        name.trim(),
+        (item ?? null) === null ? undefined : this.with(item, `.${name}`).text(),
+      ]),
+    );
+  }
+
+  flag(): boolean {
+    const text = this.text().trim();
+    if (!/^(true|yes|on|1|false|no|off|0)$/i.test(text)) this.fail('must be true or false');
+    return /^(true|yes|on|1)$/i.test(text);
+  }
+
+  /** NaN for text that is no number. */
+  number(): number {
+    return Number(this.text().replaceAll('_', '').trim() || NaN);
+  }
+
+  count(): number {
+    const count = this.number();
+    return count >= 1 && Math.floor(count) === count ? count : this.fail('must be a whole number from 1 up');
+  }
+
+  /** In ms, from `20s`, `1m 30s`, `PT20S`, or a number of units that are each `unit` ms. */
+  duration(unit = 1): number {
+    const amount = this.number();
+    if (amount >= 0) return Math.ceil(Number((amount * unit).toFixed(3)));
+    let total = 0;
+    const text = this.text()
+      .trim()
+      .toLowerCase()
+      .replace(/^pt(?=\d)/, '');
+    const rest = text.replace(AMOUNT, (_, count: string, name: string) => {
+      total += Number(count) * (UNITS.find(([pattern]) => pattern.test(name))?.[1] ?? NaN);
+      return '';
+    });
+    return text && !rest && total >= 0
+      ? Math.round(total)
+      : this.fail('must be a time that is not negative, such as "30s" or "500ms"');
+  }
+}
+
+/** One server as it is written. It finds each field, under whichever keys the entry has it. */
+export class Entry {
+  readonly raw: JsonObject;
+  /** The file's host, or else the one that the entry's own keys point to. That is enough to read those keys by. */
+  readonly likelyHost?: Host;
+  /** The keys that no field is read from. */
+  readonly unread: Field[];
+  private readonly hostsKeys: Host['keys'];
+
+  constructor(
+    readonly written: unknown,
+    readonly reading: Reading,
+  ) {
+    const { scope } = reading;
+    this.raw = flattened(fieldsOf(written));
+    this.likelyHost = scope && (scope.host ?? hostOfEntry(this.raw));
+    // Copilot reads `.mcp.json` too, and its agent's config has no file name at all.
+    const { tools } = this.raw;
+    const mayBeCopilots = scope && (scope.host ?? HOSTS.claude) === HOSTS.claude;
+    const isCopilots = mayBeCopilots && Array.isArray(tools) && tools.every((tool) => typeof tool === 'string');
+    this.hostsKeys = { ...this.likelyHost?.keys, ...(isCopilots && { includeTools: ['tools'] }) };
+
+    const read = FIELD_NAMES.flatMap((name) => this.spellings(name)).map((path) => foldKey(path.replace(/\..*/, '')));
+    this.unread = Object.entries(this.raw).flatMap(([key, value]) =>
+      read.includes(foldKey(key)) ? [] : new Field(key, value, reading),
+    );
+  }
+
+  spellings(name: FieldName): string[] {
+    return [...KEYS[name], ...(this.hostsKeys[name] ?? [])];
+  }
+
+  /** Those that have a value, best first. */
+  all(name: FieldName, table = this.raw): Field[] {
+    const places = placesOf(table, this.spellings(name)).filter(hasValue);
+    return places.map(({ key, value }) => new Field(key, value, this.reading));
+  }
+
+  find(name: FieldName): Field | undefined {
+    return this.all(name)[0];
+  }
+
+  /** The file's settings of that field for all its servers. */
+  defaults(name: FieldName): Field[] {
+    return this.all(name, this.reading.scope?.defaults ?? {});
+  }
+
+  /** Whether the file's host has this key for the field. */
+  isHosts(name: FieldName, key: string): boolean {
+    return placesOf(this.raw, this.reading.scope?.host?.keys[name] ?? []).some((place) => place.key === key);
+  }
+}
+
+/** Zed's older `command: {path, args, env}` and the `transport: {type, …}` of Cline's command, in the usual form. */
+function flattened(raw: JsonObject): JsonObject {
+  const { transport, ...others } = raw;
+  if (isPlain(transport) && typeof transport.type === 'string') return { ...transport, ...others };
+  const { path, ...rest } = fieldsOf(raw.command);
+  return path === undefined ? raw : { ...raw, command: path, ...rest };
+}
