@@ -1,5 +1,5 @@
 import { eachSubschema, pointerOf } from '../subschemas.js';
-import { asText, isObject, remembered, valueAt, type JsonObject } from '../../support/objects.js';
+import { asText, fieldsOf, isObject, valueAt, type JsonObject } from '../../support/objects.js';
 
 /** Only a base for relative ids. Nothing is ever fetched. */
 const ROOT = 'https://schema.invalid/';
@@ -13,10 +13,8 @@ const REFERENCES: [keyword: string, anchor?: string][] = [
 export class SchemaDocument {
   /** Drafts 4 to 7, in which a `$ref` hides the keywords beside it. */
   readonly isDraft: boolean;
-  hasPatterns = false;
   readonly #named = new Map<string, JsonObject>();
   readonly #bases = new Map<JsonObject, string>();
-  readonly #targets = new Map<string, unknown>();
 
   constructor(root: JsonObject) {
     const dialect = asText(root.$schema ?? '2020-12');
@@ -33,16 +31,17 @@ export class SchemaDocument {
     return this.#bases.get(schema) ?? ROOT;
   }
 
-  /** What the references of `schema` lead to. `entered` has the bases passed on the way here, the outermost first. */
-  referencedBy(schema: JsonObject, entered: string[]): unknown[] {
+  /** For each reference of `schema`: what it leads to, given the bases passed on the way here, the outermost first. */
+  referencesOf(schema: JsonObject): ((entered: string[]) => unknown)[] {
     return REFERENCES.filter(([keyword]) => typeof schema[keyword] === 'string').map(([keyword, anchor]) => {
       const reference = schema[keyword] as string;
-      const target = this.#resolve(reference, this.baseOf(schema));
-      const mark = anchor && isObject(target) && target[anchor];
-      if (!mark) return target;
+      const target = this.#find(new URL(reference, this.baseOf(schema)).href);
+      if (target === undefined) throw new Error(`the $ref ${reference} is not within the schema`);
+      const mark = anchor && fieldsOf(target)[anchor];
+      if (!mark) return () => target;
       const fragment = /#.+/.exec(reference)?.[0] ?? '';
-      const candidates = entered.map((base) => this.#named.get(base + fragment));
-      return candidates.find((each) => each?.[anchor] === mark) ?? target;
+      return (entered) =>
+        entered.map((base) => this.#named.get(base + fragment)).find((each) => each?.[anchor] === mark) ?? target;
     });
   }
 
@@ -56,7 +55,6 @@ export class SchemaDocument {
     for (const anchor of [schema.$anchor, schema.$dynamicAnchor])
       if (typeof anchor === 'string') this.#named.set(`${base}#${anchor}`, schema);
     this.#bases.set(schema, base);
-    this.hasPatterns ||= 'pattern' in schema || 'patternProperties' in schema;
     eachSubschema(schema, (child) => this.#index(child, base));
   }
 
@@ -66,12 +64,6 @@ export class SchemaDocument {
     const { href } = new URL(reference, base);
     const target = this.#find(href);
     if (isObject(target) && !this.#bases.has(target)) this.#index(target, href.replace(/#.*/, ''));
-  }
-
-  #resolve(reference: string, base: string): unknown {
-    const target = remembered(this.#targets, `${base} ${reference}`, () => this.#find(new URL(reference, base).href));
-    if (target === undefined) throw new Error(`the $ref ${reference} is not within the schema`);
-    return target;
   }
 
   #find(href: string): unknown {
