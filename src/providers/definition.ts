@@ -2,9 +2,8 @@ import { configError, type McpError } from '../protocol/errors.js';
 import type { Tool } from '../protocol/types/index.js';
 import { excerpt, fieldsOf, isObject, type JsonObject } from '../support/objects.js';
 import { fitArguments, jsonIn } from './fit-arguments.js';
-import { withSmallExpansion } from './schema-expansion.js';
 import { aliasesOf, renameKeys, withAliases, withRequiredDefined, type Quirks } from './schema-quirks.js';
-import { repairSchema, type ObjectSchema } from './schema-repair.js';
+import { repairForExpansion, repairSchema, type ObjectSchema } from './schema-repair.js';
 
 /** A tool as a provider accepts it. */
 export interface Definition {
@@ -18,8 +17,7 @@ export interface Definition {
 }
 
 export function definitionOf(tool: Tool, name: string, quirks: Quirks): Definition {
-  let schema = repairSchema(tool.inputSchema);
-  if (quirks.needsSmallExpansion) schema = withSmallExpansion(schema);
+  let schema = (quirks.needsSmallExpansion ? repairForExpansion : repairSchema)(tool.inputSchema);
   if (quirks.needsRequiredDefined) schema = withRequiredDefined(schema);
   const aliases = quirks.needsSafeParameters ? aliasesOf(schema) : [];
   const description = firstText(tool.description) ?? titleOf(tool) ?? tool.name.toWellFormed();

@@ -1,29 +1,30 @@
 import { itemSchema } from '../protocol/subschemas.js';
 import type { JsonSchema } from '../protocol/types/index.js';
 import { isLongInteger, parseJson } from '../support/json.js';
-import { attempt, isObject, type JsonObject } from '../support/objects.js';
+import { attempt, isContainer, isObject, type JsonObject } from '../support/objects.js';
 import { admits, either, SchemaForms, type Form } from './schema-forms.js';
 import { propertiesOf, requiredOf } from './schema-parts.js';
 
 const DEEPEST = 64;
 /** How generators write the pattern of a record's keys. */
 const ANY_NAME = /^\^?(\.\*|\(\.\*\))\$?$/;
+/** To parse a text that is not JSON costs an exception, which is slower than all the rest of a call. */
+const MAY_BE_JSON = /^\s*([[{"]|(true|false|null|-?\d+(\.\d+)?(e[+-]?\d+)?)\s*$)/i;
 
 /**
  * The arguments as they were meant: JSON text gets its type, and `null` for an optional value is left out. A value
  * changes only where the schema refuses it as it came. Whatever else is wrong is left for the server to name.
  */
 export function fitArguments(schema: unknown, args: JsonObject): JsonObject {
-  if (!isObject(schema)) return args;
+  if (!isObject(schema) || !mayChange(args, 0)) return args;
   const forms = new SchemaForms(schema);
 
   function fit(given: unknown, choices: Form[], depth: number): unknown {
     const value = typeof given === 'string' && !anyAdmits(choices, given) ? reading(given, choices) : given;
-    if (typeof value !== 'object' || depth > DEEPEST) return value;
+    if (!isContainer(value) || !mayChange(value, depth)) return value;
     const open = choices.filter((form) => admits(form, value));
     if (open.length === 0 || open.some((form) => form.length === 0)) return value;
-    if (isObject(value)) return fitObject(value, open, depth);
-    if (!Array.isArray(value)) return value;
+    if (!Array.isArray(value)) return fitObject(value, open, depth);
     return value.map((item, index) => fit(item, within(open, itemSchema, index), depth + 1));
   }
 
@@ -56,6 +57,13 @@ export function fitArguments(schema: unknown, args: JsonObject): JsonObject {
   return fit(args, forms.ofAll([schema]), 0) as JsonObject;
 }
 
+/** Only a null or a text that spells JSON is ever changed, so other values need no look at their schema. */
+function mayChange(value: unknown, depth: number): boolean {
+  if (typeof value === 'string') return MAY_BE_JSON.test(value);
+  if (!isContainer(value)) return value === null;
+  return depth <= DEEPEST && Object.values(value).some((child) => mayChange(child, depth + 1));
+}
+
 function anyAdmits(choices: Form[], value: unknown): boolean {
   return choices.some((form) => admits(form, value));
 }
@@ -74,7 +82,7 @@ function reading(text: string, choices: Form[]): unknown {
 
 /** The value of a JSON text, or `undefined` if it is none. */
 export function jsonIn(text: string): unknown {
-  return attempt(() => parseJson(text));
+  return MAY_BE_JSON.test(text) ? attempt(() => parseJson(text)) : undefined;
 }
 
 function propertySchema(parent: JsonSchema, name: string): unknown {

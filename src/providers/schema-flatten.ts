@@ -1,92 +1,56 @@
 import type { JsonSchema } from '../protocol/types/index.js';
-import { isObject, remembered } from '../support/objects.js';
+import { fieldsOf, remembered } from '../support/objects.js';
+import { SchemaForms, type Form } from './schema-forms.js';
 import { propertiesOf, requiredOf, schemasIn, typesOf, type Resolver } from './schema-parts.js';
 
-const DEEPEST = 32;
-/** A merge copies what it merges, so schemas that share parts could double at each level. */
-const MOST_COPIES = 16;
+/** In characters. Branches that share a long list of names would each repeat it. */
+const LONGEST_ADVICE = 4000;
 
 /** One plain object schema that admits all that the `$ref`, `allOf`, `anyOf` and `oneOf` of `root` admit. */
 export function flatten(root: JsonSchema, resolve: Resolver): JsonSchema {
-  const done = new Map<JsonSchema, JsonSchema>();
-  let allowance = MOST_COPIES * JSON.stringify(root).length;
-
-  function merge(schema: JsonSchema, depth: number): JsonSchema {
-    const { $ref, allOf, anyOf, oneOf } = schema;
-    const own = ownPart(schema);
-    if (!$ref && !allOf && !anyOf && !oneOf) return own;
-    const known = done.get(schema);
-    if (known) return known;
-    // What a reference back to this schema gets.
-    done.set(schema, own);
-
-    const mergeAll = (list: unknown) => schemasIn(list).flatMap((part) => affordable(part, depth + 1));
-    const unions = [anyOf, oneOf].map((list) => mergeAll(list).filter(admitsObjects)).filter(({ length }) => length);
-    const flat = intersect(own, [...mergeAll([resolve($ref)]), ...mergeAll(allOf), ...unions.map(unite)]);
-    done.set(schema, flat);
-    return flat;
-  }
-
-  function affordable(schema: JsonSchema, depth: number): JsonSchema[] {
-    if (depth > DEEPEST) allowance = -1;
-    if (allowance < 0) return [];
-    const flat = merge(schema, depth);
-    allowance -= JSON.stringify(flat).length;
-    return allowance < 0 ? [] : [flat];
-  }
-
-  const flat = merge(root, 0);
-  return allowance < 0 ? gather(root, resolve) : flat;
-}
-
-/** For a schema that is too costly to merge: each parameter that it mentions, and only what the root requires. */
-function gather(root: JsonSchema, resolve: Resolver): JsonSchema {
   // The loop also reaches the parts that it adds.
   const parts = new Set([root]);
   for (const { $ref, allOf, anyOf, oneOf } of parts) {
     for (const part of [[resolve($ref)], allOf, anyOf, oneOf].flatMap(schemasIn)) parts.add(part);
   }
-  return { ...ownPart(root), properties: mergeProperties([...parts], 'anyOf') };
+  if (parts.size === 1) return ownPart(root);
+
+  const admitsObjects = (part: JsonSchema) => part === root || (typesOf(part)?.includes('object') ?? true);
+  const forms = new SchemaForms(root).ofAll([root]).filter((form) => form.every(admitsObjects));
+  const [first = [root]] = forms;
+  const always = first.filter((part) => forms.every((form) => form.includes(part)));
+  const isOptional = (part: JsonSchema) => !always.includes(part);
+  const union = {
+    ...requiredOfAny(forms.map((form) => form.filter(isOptional))),
+    properties: mergeProperties([...parts].filter(isOptional), 'anyOf'),
+  };
+  const all: JsonSchema[] = [...always, union];
+  const descriptions = all.map((part) => part.description).filter((text) => text && typeof text === 'string');
+  return {
+    ...Object.fromEntries([...always, root].map(ownPart).flatMap(Object.entries)),
+    description: [...new Set(descriptions)].join(' ') || undefined,
+    properties: mergeProperties(all, 'allOf'),
+    required: all.flatMap(requiredOf),
+  };
 }
 
-function ownPart({ $ref, allOf, anyOf, oneOf, $defs, definitions, ...own }: JsonSchema): JsonSchema {
+function ownPart({ $ref, allOf, anyOf, oneOf, ...own }: JsonSchema): JsonSchema {
   return own;
 }
 
-function admitsObjects(schema: JsonSchema): boolean {
-  return typesOf(schema)?.includes('object') ?? true;
-}
-
-function intersect(own: JsonSchema, others: JsonSchema[]): JsonSchema {
-  const parts = [own, ...others];
-  const descriptions = parts.map((part) => part.description).filter((text) => text && typeof text === 'string');
-  const description = [...new Set(descriptions)].join(' ');
-  return {
-    ...Object.fromEntries(others.flatMap(Object.entries)),
-    ...own,
-    ...(description && { description }),
-    properties: mergeProperties(parts, 'allOf'),
-    required: [...new Set(parts.flatMap(requiredOf))],
-  };
-}
-
-function unite(branches: JsonSchema[]): JsonSchema {
-  if (branches.length === 1) return branches[0] as JsonSchema;
-  const needs = branches.map((branch) => new Set(requiredOf(branch)));
+/** The merged schema cannot say which arguments go together, so the model is told in words. */
+function requiredOfAny(branches: Form[]): JsonSchema {
+  const needs = branches.map((branch) => new Set(branch.flatMap(requiredOf)));
   const required = [...(needs[0] ?? [])].filter((name) => needs.every((names) => names.has(name)));
-  const differ = needs.some((names) => names.size > required.length);
-  return {
-    properties: mergeProperties(branches, 'anyOf'),
-    required,
-    // The merged schema cannot say which arguments go together, so the model is told in words.
-    ...(differ && { description: `Give at least one of these sets: ${branches.map(describeBranch).join(' or ')}.` }),
-  };
+  if (needs.every((names) => names.size === required.length)) return { required };
+  const description = `Give at least one of these sets: ${[...new Set(branches.map(describeBranch))].join(' or ')}.`;
+  return description.length > LONGEST_ADVICE ? { required } : { required, description };
 }
 
-function describeBranch(branch: JsonSchema): string {
-  const names = requiredOf(branch).map((name) => {
-    const property = propertiesOf(branch)[name];
-    return isObject(property) && 'const' in property ? `${name}=${JSON.stringify(property.const)}` : name;
+function describeBranch(branch: Form): string {
+  const names = [...new Set(branch.flatMap(requiredOf))].map((name) => {
+    const fixed = branch.map((part) => fieldsOf(propertiesOf(part)[name])).find((property) => 'const' in property);
+    return fixed ? `${name}=${JSON.stringify(fixed.const)}` : name;
   });
   return `(${names.join(', ')})`;
 }

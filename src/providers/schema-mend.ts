@@ -35,6 +35,9 @@ const KINDS: [Check, keywords: string[]][] = [
   [recordOf(listOf(isText)), ['dependentRequired']],
   [isPortablePattern, ['pattern']],
   [() => true, ['default', 'const']],
+  // These serve references, which all point into one new `$defs` afterwards.
+  [() => false, ['$schema', '$id', '$anchor', 'discriminator']],
+  [() => false, ['$dynamicRef', '$dynamicAnchor', '$recursiveRef', '$recursiveAnchor']],
 ];
 const CHECKS = new Map(KINDS.flatMap(([check, keywords]) => keywords.map((keyword) => [keyword, check] as const)));
 

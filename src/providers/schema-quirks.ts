@@ -41,5 +41,6 @@ export function withAliases(schema: ObjectSchema, aliases: Map<string, string>):
 }
 
 export function renameKeys(object: JsonObject, names: Map<string, string>): JsonObject {
+  if (names.size === 0) return object;
   return Object.fromEntries(Object.entries(object).map(([key, value]) => [names.get(key) ?? key, value]));
 }

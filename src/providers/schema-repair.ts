@@ -1,4 +1,4 @@
-import { mapSubschemas, pointerOf } from '../protocol/subschemas.js';
+import { eachSubschema, mapSubschemas, pointerOf } from '../protocol/subschemas.js';
 import type { JsonSchema } from '../protocol/types/index.js';
 import { fieldsOf, filterFields } from '../support/objects.js';
 import { flatten } from './schema-flatten.js';
@@ -9,43 +9,45 @@ import { wellFormedCopy } from './well-formed.js';
 export type ObjectSchema = { type: 'object'; properties: JsonSchema; required?: string[]; [keyword: string]: unknown };
 
 const REFUSED_AT_ROOT = ['enum', 'const', 'not', 'if', 'then', 'else'];
-/** They serve references, which all point into one new `$defs` afterwards. */
-const BOOKKEEPING = [
-  ...['$schema', '$id', '$anchor', '$defs', 'definitions', 'discriminator'],
-  ...['$dynamicRef', '$dynamicAnchor', '$recursiveRef', '$recursiveAnchor'],
-];
 /** References may point into one another's targets, so that each definition repeats the next. */
 const MOST_GROWTH = 8;
 const LONGEST_CHAIN = 32;
+const MOST_EXPANDED = 10_000;
+const DEEPEST_EXPANDED = 128;
+const PREFIX = '#/$defs/';
 
 /**
  * A copy of a tool's input schema that providers accept: an object at the root, no union there, and only the
  * definitions in use. Arguments that the original admits stay valid; the server still checks them against its own.
+ * With `levels`, only so many references are followed, each leading further from the root.
  */
-export function repairSchema(original: unknown): ObjectSchema {
+export function repairSchema(original: unknown, levels = Infinity): ObjectSchema {
   const root = wellFormedCopy(fieldsOf(original));
   const resolve = resolverFor(root);
-  const names = new Map<JsonSchema, string>();
+  const reached = new Map<JsonSchema, { name: string; level: number }>();
   const nameFor = freeNames();
-  let allowance = MOST_GROWTH * JSON.stringify(root).length;
+  let allowance: number | undefined;
 
-  function repair(schema: JsonSchema): JsonSchema {
-    const { $ref, ...rest } = without(schema, BOOKKEEPING);
-    const repaired = mend(mapSubschemas(rest, repair));
+  /** A place that loses its reference admits anything. */
+  function repair({ $ref, $defs, definitions, ...rest }: JsonSchema, level: number): JsonSchema {
+    const repaired = mend(mapSubschemas(rest, (subschema) => repair(subschema, level)));
     const target = resolve($ref);
-    if (!target) return repaired;
-    if (!names.has(target)) {
-      if (allowance < 0 || !endsSoon(target, resolve)) return repaired;
+    if (!target || level === levels) return repaired;
+    allowance ??= MOST_GROWTH * JSON.stringify(root).length;
+    if (!reached.has(target) && allowance >= 0 && endsSoon(target, resolve)) {
       allowance -= JSON.stringify(target).length;
-      names.set(target, nameFor($ref as string));
+      reached.set(target, { name: nameFor($ref as string), level: level + 1 });
     }
-    return { $ref: `#/$defs/${names.get(target)}`, ...repaired };
+    const definition = reached.get(target);
+    const isKept = definition && (levels === Infinity || definition.level > level);
+    return isKept ? { $ref: PREFIX + definition.name, ...repaired } : repaired;
   }
 
-  const top = repair(without(flatten(root, resolve), REFUSED_AT_ROOT));
+  const flat = filterFields(flatten(root, resolve), (_value, keyword) => !REFUSED_AT_ROOT.includes(keyword));
+  const top = repair(flat, 0);
   const definitions: [string, JsonSchema][] = [];
   // The loop also reaches the definitions that these add.
-  for (const [target, name] of names) definitions.push([name, repair(target)]);
+  for (const [target, { name, level }] of reached) definitions.push([name, repair(target, level)]);
   return {
     ...top,
     type: 'object',
@@ -54,8 +56,35 @@ export function repairSchema(original: unknown): ObjectSchema {
   };
 }
 
-function without(schema: JsonSchema, keywords: string[]): JsonSchema {
-  return filterFields(schema, (_value, keyword) => !keywords.includes(keyword));
+/**
+ * Like `repairSchema`, with only as many levels of references as can be written out. For Gemini, frameworks replace
+ * each `$ref` by a copy of its target, and a few that share targets then make megabytes.
+ */
+export function repairForExpansion(original: unknown): ObjectSchema {
+  for (const levels of [Infinity, 8, 4, 2, 1]) {
+    const schema = repairSchema(original, levels);
+    if (!schema.$defs || expandsLittle(schema)) return schema;
+  }
+  return repairSchema(original, 0);
+}
+
+function expandsLittle({ $defs, ...top }: ObjectSchema): boolean {
+  const entered = new Set<JsonSchema>();
+  let room = MOST_EXPANDED;
+  function expand(schema: JsonSchema, depth: number): void {
+    room = depth > DEEPEST_EXPANDED ? -1 : room - 1;
+    if (room < 0) return;
+    eachSubschema(schema, (subschema) => expand(subschema, depth + 1));
+    if (!schema.$ref) return;
+    const target = fieldsOf($defs)[String(schema.$ref).slice(PREFIX.length)] as JsonSchema;
+    // No framework follows a circle twice.
+    if (entered.has(target)) return;
+    entered.add(target);
+    expand(target, depth + 1);
+    entered.delete(target);
+  }
+  expand(top, 0);
+  return room >= 0;
 }
 
 /** Whoever expands a circle or a long chain of bare references runs out of stack. */

@@ -22,7 +22,10 @@ export function itemsOf(value: unknown): unknown[] {
 }
 
 export function mapValues<Value>(object: JsonObject, change: (value: unknown, key: string) => Value) {
-  return Object.fromEntries(Object.entries(object).map(([key, value]) => [key, change(value, key)]));
+  // A spread, unlike an assignment, keeps a field named `__proto__` as data.
+  const changed = { ...object };
+  for (const key of Object.keys(changed)) changed[key] = change(changed[key], key);
+  return changed as Record<string, Value>;
 }
 
 export function filterFields<Value>(object: Record<string, Value>, keeps: (value: Value, key: string) => unknown) {

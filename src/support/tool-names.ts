@@ -4,7 +4,9 @@ const LONGEST_NAME = 64;
 const LONGEST_PREFIX = 30;
 const SEPARATOR = '__';
 const PLAIN_SERVER = /^[a-zA-Z][a-zA-Z0-9]*(-[a-zA-Z0-9]+)*$/;
-const ENDS_LIKE_DIGEST = /-\d[a-z0-9]{7}$/;
+
+/** Whether a name could be one that was made from another, perhaps folded since. */
+export const endsLikeDigest = (name: string) => /[-_]\d[a-z0-9]{7}$/.test(name);
 
 /** A name as it is after a framework has turned `-` into `_`. */
 export function foldName(name: string): string {
@@ -16,7 +18,7 @@ export function foldName(name: string): string {
  * one spelling can go without a digest. Even folded, it has no `__` but at its end.
  */
 export function serverPrefix(server: string): string {
-  const plain = PLAIN_SERVER.test(server) && server.length <= LONGEST_PREFIX && !ENDS_LIKE_DIGEST.test(server);
+  const plain = PLAIN_SERVER.test(server) && server.length <= LONGEST_PREFIX && !endsLikeDigest(server);
   return (plain ? server : withDigest(server, LONGEST_PREFIX)) + SEPARATOR;
 }
 
