@@ -117,7 +117,7 @@ describe.each(ERAS.flatMap((era) => ['memory', 'http', 'sse'].map((way) => [era,
 );
 
 test('refuses a script that it cannot follow', async () => {
-  expect(() => new FakeServer({ protocolVersion: '1999' })).toThrow(/protocolVersion must be one of/);
+  expect(() => new FakeServer({ protocolVersion: '1999' })).toThrow(/protocolVersion must be '2026-07-28' or/);
   expect(() => new FakeServer({ pageSize: 0 })).toThrow(/pageSize/);
   expect(() => new FakeServer().fail('ping', 'explode')).toThrow(/fault must be/);
   expect(() => new InMemoryTransport()).toThrow(/must be a function/);

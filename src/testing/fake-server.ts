@@ -1,14 +1,31 @@
 import { concat, filter, firstValueFrom, skip, type Observable } from 'rxjs';
-import { atLeast, checkOptions, checkValue, oneOf, TEXT } from '../protocol/check-options.js';
+import { atLeast, checkOptions, checkValue, OBJECT, oneOf, rule, TEXT } from '../protocol/check-options.js';
 import { passingFault } from '../protocol/errors.js';
-import { STATELESS_VERSION } from '../protocol/versions.js';
+import { PROTOCOL_VERSIONS, STATELESS_VERSION } from '../protocol/versions.js';
+import { isObject } from '../support/objects.js';
 import type { McpConnection, McpTransport, TransportContext } from '../transport/transport.js';
-import { Conversation } from './conversation.js';
+import { converse } from './conversation.js';
 import { httpFront } from './http-front.js';
 import { InMemoryTransport, type InMemoryPeer } from './in-memory-transport.js';
-import { FAULT, SERVER_RULES } from './rules.js';
-import type { FakeServerOptions, Fault, Received } from './script.js';
-import { Stage, type HttpFront } from './stage.js';
+import { UPDATED } from './methods.js';
+import { Stage, type FakeServerOptions, type Fault, type HttpFront, type Received } from './script.js';
+
+const SERVER_RULES = {
+  protocolVersion: oneOf(...PROTOCOL_VERSIONS),
+  name: TEXT,
+  instructions: TEXT,
+  capabilities: OBJECT,
+  pageSize: atLeast(1),
+  tools: OBJECT,
+  resources: OBJECT,
+  prompts: OBJECT,
+  methods: OBJECT,
+};
+
+const PLAIN_FAULT = oneOf('drop', 'drop-after-running', 'silence');
+const FAULT = rule("'drop', 'drop-after-running', 'silence', { error }, { raw } or { status }", (fault) =>
+  isObject(fault) ? ['error', 'raw', 'status'].some((field) => field in fault) : PLAIN_FAULT.holds(fault),
+);
 
 /** A scriptable MCP server for tests. Give it to a client as its transport, or have it `listen` on a loopback port. */
 export class FakeServer implements McpTransport {
@@ -31,8 +48,7 @@ export class FakeServer implements McpTransport {
     checkValue('type', type, oneOf('http', 'sse'));
     const front = httpFront(this.#stage, type);
     this.#fronts.push(front);
-    await front.open();
-    return front.url;
+    return front.open();
   }
 
   /** The messages that have arrived, in order: all, or those of one method. */
@@ -68,8 +84,7 @@ export class FakeServer implements McpTransport {
     if (changes.tools) this.notify('notifications/tools/list_changed');
     if (changes.prompts) this.notify('notifications/prompts/list_changed');
     if (String(Object.keys(before)) !== String(Object.keys(after))) this.notify('notifications/resources/list_changed');
-    for (const uri of Object.keys(before))
-      if (before[uri] !== after[uri]) this.notify('notifications/resources/updated', { uri });
+    for (const uri of Object.keys(before)) if (before[uri] !== after[uri]) this.notify(UPDATED, { uri });
   }
 
   /** Sends a notification to each client that listens for it. */
@@ -82,7 +97,7 @@ export class FakeServer implements McpTransport {
     const options = merged(this.#stage.options, changes);
     this.#stage.outages.next();
     this.#stage.options = options;
-    this.#stage.faults.length = 0;
+    this.#stage.faults = [];
     this.#stopped = false;
     await Promise.all(this.#fronts.map((front) => front.open()));
   }
@@ -100,14 +115,12 @@ export class FakeServer implements McpTransport {
   }
 
   #serve({ incoming$, send, close }: InMemoryPeer): void {
-    if (this.#stopped) {
-      throw passingFault('the server is stopped', 'not-sent');
-    }
+    if (this.#stopped) throw passingFault('the server is stopped', 'not-sent');
     const stage = this.#stage;
-    const conversation = new Conversation(stage, send);
+    const conversation = converse(stage, send);
     const serving = incoming$.subscribe({
       next(message) {
-        stage.record(message as Received);
+        stage.record(message);
         conversation.receive(message, { write: send, reply: send, cut });
       },
       complete: cut,

@@ -1,7 +1,8 @@
 // What a test tells a fake server, and what it learns from it.
+import { Subject } from 'rxjs';
 import type { RequestId } from '../protocol/json-rpc.js';
 import type { LoggingLevel, ServerCapabilities, Tool } from '../protocol/types/index.js';
-import type { ProtocolVersion } from '../protocol/versions.js';
+import { STATELESS_VERSION, type ProtocolVersion } from '../protocol/versions.js';
 import type { Awaitable } from '../support/awaitable.js';
 
 // eslint-disable-next-line @typescript-eslint/no-explicit-any -- a test knows the shape of what it sent itself
@@ -67,4 +68,33 @@ export interface Received {
   error?: Fields;
   /** Over HTTP: its headers, with names in lower case. */
   headers?: Record<string, string>;
+}
+
+/** The script and the record of one fake server, which all its connections share. */
+export class Stage {
+  readonly received: Received[] = [];
+  readonly arrivals = new Subject<Received>();
+  /** Notifications for every client that listens. */
+  readonly announcements = new Subject<{ method: string; params?: Fields }>();
+  /** Emits when all connections are to be cut and all sessions forgotten. */
+  readonly outages = new Subject<void>();
+  faults: { method: string; fault: Fault; times: number }[] = [];
+
+  constructor(public options: FakeServerOptions) {}
+
+  get isStateless(): boolean {
+    return this.options.protocolVersion === STATELESS_VERSION;
+  }
+
+  record(message: object): void {
+    this.received.push(message);
+    this.arrivals.next(message);
+  }
+}
+
+/** A fake server's loopback port. */
+export interface HttpFront {
+  /** Listens, on the same port as before, and resolves to the URL. */
+  open(): Promise<string>;
+  close(): Promise<unknown>;
 }
