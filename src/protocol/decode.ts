@@ -1,11 +1,17 @@
-import { excerpt, isContainer, isObject, type JsonObject } from '../support/objects.js';
+import { isLongInteger, reparseWithDigits, withBigInts } from '../support/json.js';
+import { excerpt, fieldsOf, isContainer, isObject, valueAt, type JsonObject } from '../support/objects.js';
 import type { Report } from './diagnostic.js';
 import { protocolError, type McpError } from './errors.js';
-import { isRequest, isResponse, UNREADABLE } from './json-rpc.js';
-import type { JsonRpcMessage, JsonRpcRequest, JsonRpcResponse, RequestId } from './json-rpc.js';
+import {
+  isRequest,
+  isResponse,
+  UNREADABLE,
+  type JsonRpcMessage,
+  type JsonRpcRequest,
+  type JsonRpcResponse,
+  type RequestId,
+} from './json-rpc.js';
 import { LIMITS } from './limits.js';
-import { parseMessages } from './parse-messages.js';
-import { embeddedObjects, replyIdIn, requestIdIn } from './salvage.js';
 
 export interface DecodeSink {
   report: Report;
@@ -45,10 +51,13 @@ export function decode(text: string, sink: DecodeSink, owner?: RequestId): JsonR
  * request now and alone; that of a request is answered with the error.
  */
 export function standInFor(head: string, tail: string, error: McpError): JsonRpcMessage | undefined {
-  const replyId = replyIdIn(head, tail);
-  if (replyId !== undefined) return refusedReply(replyId, error);
-  const requestId = requestIdIn(head, tail);
-  return requestId === undefined ? undefined : refusedRequest(requestId, error);
+  const spelt = (ID_FIRST.exec(head) ?? ID_LAST.exec(tail))?.[1];
+  if (spelt === undefined) return undefined;
+  const text = spelt.replaceAll('"', '');
+  // The client's ids are numbers.
+  if (REPLY.test(head) && /^\d+$/.test(text)) return refusedReply(Number(text), error);
+  if (!REQUEST.test(head) || !(head + tail).includes('"jsonrpc"')) return undefined;
+  return refusedRequest(text !== spelt ? text : isLongInteger(text) ? BigInt(text) : Number(text), error);
 }
 
 export function tooLarge(maxMessageBytes: number): McpError {
@@ -143,3 +152,87 @@ function staysWithin(value: object, levels: number): boolean {
   }
   return true;
 }
+
+/** A schema with `"maximum": "9223372036854775807"` would be invalid, and its tool would lose its fingerprint. */
+const DEFINITION = /^tools$|Schema$/;
+/** What is in these is data, whatever its keys are called. */
+const PAYLOAD = /^(structuredContent|data|arguments|_meta)$/;
+const META = ['params', '_meta'];
+
+/** Like `parseJson`, for a message or a batch. Schemas keep their numbers, and what a client must echo is a bigint. */
+function parseMessages(text: string): unknown {
+  const rounded: unknown = JSON.parse(text);
+  const exact = reparseWithDigits(text);
+  if (!Array.isArray(exact)) return exact ? exactMessage(rounded, exact) : rounded;
+  return exact.map((each, index) => exactMessage((rounded as unknown[])[index], each));
+}
+
+function exactMessage(rounded: unknown, exact: unknown): unknown {
+  if (isObject(exact) && exact.method) {
+    restoreType(rounded, exact, 'id');
+    restoreType(valueAt(rounded, META), valueAt(exact, META), 'progressToken');
+  }
+  return withRoundedDefinitions(rounded, exact, '');
+}
+
+function restoreType(rounded: unknown, exact: unknown, key: string): void {
+  if (isObject(exact) && key in exact) exact[key] = withBigInts(fieldsOf(rounded)[key], exact[key]);
+}
+
+function withRoundedDefinitions(rounded: unknown, exact: unknown, key: string): unknown {
+  if (DEFINITION.test(key)) return rounded;
+  if (typeof exact !== 'object' || PAYLOAD.test(key)) return exact;
+  const fields = exact as JsonObject;
+  for (const name in fields) fields[name] = withRoundedDefinitions((rounded as JsonObject)[name], fields[name], name);
+  return exact;
+}
+
+// Reads what it can from text that is not valid JSON.
+
+/**
+ * The JSON-RPC objects in a text where a newline went missing, such as `Loading...{…}` or `{…}{…}`.
+ * An object behind a label, as in `Sending: {…}`, is a log of a message and not the message, so it is left out.
+ */
+function embeddedObjects(text: string): string[] {
+  if (!text.includes('"jsonrpc"')) return [];
+  const found: string[] = [];
+  let from = 0;
+  for (let start = text.indexOf('{"'); start >= 0; start = text.indexOf('{"', from)) {
+    const end = endOfObject(text, start);
+    if (end < 0) break;
+    const piece = text.slice(start, end);
+    const isLogged = /([:=>]|\S[ \t]|\][ \t]*)$/.test(
+      text.slice(Math.max(from, start - 8), start).replace(/\.\.\.\s*$/, ''),
+    );
+    if (!isLogged && piece.length < text.length && piece.includes('"jsonrpc"')) found.push(piece);
+    from = end;
+  }
+  return found;
+}
+
+function endOfObject(text: string, start: number): number {
+  let depth = 0;
+  let inString = false;
+  for (let at = start; at < text.length; at++) {
+    const char = text[at];
+    if (inString) {
+      if (char === '\\') at++;
+      else if (char === '"') inString = false;
+    } else if (char === '"') inString = true;
+    else if (char === '{') depth++;
+    else if (char === '}' && --depth === 0) return at + 1;
+  }
+  return -1;
+}
+
+const VERSION = String.raw`"jsonrpc"\s*:\s*"2\.0"`;
+const ID = String.raw`"id"\s*:\s*(\d+|"[^"\\\p{Cc}]*")`;
+const METHOD = String.raw`"method"\s*:\s*"[\w/]+"`;
+
+/** Matches an object that reaches `member` past nothing but the version and `earlier`. */
+const opening = (earlier: string, member: string) =>
+  new RegExp(String.raw`^\s*\{\s*(?:(?:${VERSION}|${earlier})\s*,\s*)*${member}`, 'u');
+const REPLY = opening(ID, String.raw`"(?:result|error)"\s*:`);
+const REQUEST = opening(ID, METHOD);
+const ID_FIRST = opening(METHOD, ID);
+const ID_LAST = new RegExp(String.raw`,\s*${ID}\s*(?:,\s*${VERSION}\s*)?\}\s*$`, 'u');

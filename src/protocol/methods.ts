@@ -1,4 +1,3 @@
-import type { $ZodType } from 'zod/v4/core';
 import { asText, isObject } from '../support/objects.js';
 import { conform } from './conform.js';
 import type { Report } from './diagnostic.js';
@@ -12,8 +11,9 @@ import {
   withName,
   withOnePayload,
   type Repair,
+  type RepairEntry,
 } from './repairs.js';
-import * as schemas from './schemas.js';
+import { RESULTS } from './schemas.js';
 import type * as T from './types/index.js';
 
 export type Capability = 'tools' | 'resources' | 'resources.subscribe' | 'prompts' | 'completions' | 'logging';
@@ -33,23 +33,12 @@ export interface ListMethod<Result, Item> extends Method<Result> {
   identify(item: Item): string;
 }
 
-/** The field that holds the substance of each kind of result. */
-const SUBSTANCE = [
-  'tools',
-  'resources',
-  'resourceTemplates',
-  'prompts',
-  'content',
-  'contents',
-  'messages',
-  'completion',
-] as const;
+type Substance = keyof typeof RESULTS;
 
 function method<Result>(
   name: string,
   capability: Capability,
-  field: (typeof SUBSTANCE)[number],
-  schema: $ZodType,
+  field: Substance,
   repair: Repair,
   fitsOnceRepaired?: (repaired: Result) => boolean,
 ): Method<Result> & { field: string } {
@@ -63,7 +52,9 @@ function method<Result>(
       const oddities: string[] = [];
       const repaired = repair(raw, (oddity) => oddities.push(oddity));
       if (oddities.length > 0) report('malformed', `repaired the ${what}: ${[...new Set(oddities)].join('; ')}`);
-      return fitsOnceRepaired?.(repaired as Result) ? (repaired as Result) : conform(schema, repaired, what, report);
+      return fitsOnceRepaired?.(repaired as Result)
+        ? (repaired as Result)
+        : conform(RESULTS[field], repaired, what, report);
     },
   };
 }
@@ -75,37 +66,46 @@ function refuseOtherType(raw: unknown, field: string, what: string): void {
   const isInterim = resultType === 'task' || resultType === 'input_required';
   if (raw[field] != null && !isInterim) return;
   // A tool may return anything, but no other request gets another's result.
-  const foreign = field === 'content' ? undefined : [...SUBSTANCE, 'task'].find((other) => raw[other] != null);
+  const foreign =
+    field === 'content' ? undefined : [...Object.keys(RESULTS), 'task'].find((other) => raw[other] != null);
   if (!foreign && (resultType ?? 'complete') === 'complete') return;
   const reason = foreign ? `it has "${foreign}" in place of "${field}"` : `it is of the type ${asText(resultType)}`;
   throw protocolError(`the server's ${what} is unusable: ${reason}`, raw);
 }
 
-export const LIST_TOOLS: ListMethod<T.ListToolsResult, T.Tool> = {
-  ...method('tools/list', 'tools', 'tools', schemas.listToolsResult, listOf('tools', withInputSchema)),
-  identify: (tool) => tool.name,
-};
+/** `key` is the field that tells its entries apart. */
+function listMethod<Result, Item>(
+  name: string,
+  capability: Capability,
+  field: Substance,
+  key: keyof Item,
+  repairEntry?: RepairEntry,
+): ListMethod<Result, Item> {
+  return { ...method(name, capability, field, listOf(field, repairEntry)), identify: (item) => String(item[key]) };
+}
 
-export const LIST_RESOURCES: ListMethod<T.ListResourcesResult, T.Resource> = {
-  ...method('resources/list', 'resources', 'resources', schemas.listResourcesResult, listOf('resources', withName)),
-  identify: (resource) => resource.uri,
-};
-
-export const LIST_RESOURCE_TEMPLATES: ListMethod<T.ListResourceTemplatesResult, T.ResourceTemplate> = {
-  ...method(
-    'resources/templates/list',
-    'resources',
-    'resourceTemplates',
-    schemas.listResourceTemplatesResult,
-    listOf('resourceTemplates', withName),
-  ),
-  identify: (template) => template.uriTemplate,
-};
-
-export const LIST_PROMPTS: ListMethod<T.ListPromptsResult, T.Prompt> = {
-  ...method('prompts/list', 'prompts', 'prompts', schemas.listPromptsResult, listOf('prompts')),
-  identify: (prompt) => prompt.name,
-};
+export const LIST_TOOLS = listMethod<T.ListToolsResult, T.Tool>(
+  'tools/list',
+  'tools',
+  'tools',
+  'name',
+  withInputSchema,
+);
+export const LIST_RESOURCES = listMethod<T.ListResourcesResult, T.Resource>(
+  'resources/list',
+  'resources',
+  'resources',
+  'uri',
+  withName,
+);
+export const LIST_RESOURCE_TEMPLATES = listMethod<T.ListResourceTemplatesResult, T.ResourceTemplate>(
+  'resources/templates/list',
+  'resources',
+  'resourceTemplates',
+  'uriTemplate',
+  withName,
+);
+export const LIST_PROMPTS = listMethod<T.ListPromptsResult, T.Prompt>('prompts/list', 'prompts', 'prompts', 'name');
 
 /** The repair has settled the required fields, so a result without optional ones skips zod: 11% of a call on stdio. */
 function isBareResult({ _meta, isError, content }: T.CallToolResult): boolean {
@@ -114,28 +114,20 @@ function isBareResult({ _meta, isError, content }: T.CallToolResult): boolean {
   return _meta === undefined && isError !== null && content.every(isBare);
 }
 
-export const CALL_TOOL = method('tools/call', 'tools', 'content', schemas.callToolResult, toolResult, isBareResult);
+export const CALL_TOOL = method('tools/call', 'tools', 'content', toolResult, isBareResult);
 export const READ_RESOURCE = method<T.ReadResourceResult>(
   'resources/read',
   'resources',
   'contents',
-  schemas.readResourceResult,
   listOf('contents', withOnePayload),
 );
 export const GET_PROMPT = method<T.GetPromptResult>(
   'prompts/get',
   'prompts',
   'messages',
-  schemas.getPromptResult,
   listOf('messages', withContentBlock),
 );
-export const COMPLETE = method<T.CompleteResult>(
-  'completion/complete',
-  'completions',
-  'completion',
-  schemas.completeResult,
-  completion,
-);
+export const COMPLETE = method<T.CompleteResult>('completion/complete', 'completions', 'completion', completion);
 
 /** A method whose result is handed over as it came. */
 export function customMethod<Result>(name: string): Method<Result> {

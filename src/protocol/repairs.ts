@@ -4,7 +4,7 @@ import { asText, isObject, itemsOf, parseObject, type JsonObject } from '../supp
 /** Mends a result in place or returns another, and calls `note` for each oddity. */
 export type Repair = (result: unknown, note: (oddity: string) => void) => unknown;
 
-type RepairEntry = (entry: JsonObject, note: (oddity: string) => void) => void;
+export type RepairEntry = (entry: JsonObject, note: (oddity: string) => void) => void;
 
 /** A result whose substance is the array in `field`. */
 export function listOf(field: string, repairEntry?: RepairEntry): Repair {

@@ -46,55 +46,31 @@ const toolAnnotations = object({
   openWorldHint: flag,
 });
 
-export const listToolsResult = object({
-  ...page,
-  tools: array(
-    object({
-      ...described,
-      inputSchema: anyObject,
-      outputSchema: opaque,
-      annotations: optional(toolAnnotations),
-      execution: opaque,
-    }),
-  ),
+const tool = object({
+  ...described,
+  inputSchema: anyObject,
+  outputSchema: opaque,
+  annotations: optional(toolAnnotations),
+  execution: opaque,
 });
-
-export const callToolResult = object({ ...extensible, content: array(contentBlock), isError: flag });
-
 const resource = { ...described, mimeType: text, annotations: opaque };
-
-export const listResourcesResult = object({
-  ...page,
-  resources: array(object({ ...resource, uri: string, size: number })),
-});
-
-export const listResourceTemplatesResult = object({
-  ...page,
-  resourceTemplates: array(object({ ...resource, uriTemplate: string })),
-});
-
-export const readResourceResult = object({
-  ...extensible,
-  contents: array(object({ ...extensible, uri: text, mimeType: text })),
-});
-
 const promptArgument = object({ name: string, title: text, description: text, required: flag });
 
-export const listPromptsResult = object({
-  ...page,
-  prompts: array(object({ ...described, arguments: optional(array(promptArgument)) })),
-});
-
-export const getPromptResult = object({
-  ...extensible,
-  description: text,
-  messages: array(object({ role: string, content: contentBlock })),
-});
-
-export const completeResult = object({
-  ...extensible,
-  completion: object({ values: array(string), total: number, hasMore: flag }),
-});
+/** Each kind of result, by the field that holds its substance. */
+export const RESULTS = {
+  tools: object({ ...page, tools: array(tool) }),
+  resources: object({ ...page, resources: array(object({ ...resource, uri: string, size: number })) }),
+  resourceTemplates: object({ ...page, resourceTemplates: array(object({ ...resource, uriTemplate: string })) }),
+  prompts: object({ ...page, prompts: array(object({ ...described, arguments: optional(array(promptArgument)) })) }),
+  content: object({ ...extensible, content: array(contentBlock), isError: flag }),
+  contents: object({ ...extensible, contents: array(object({ ...extensible, uri: text, mimeType: text })) }),
+  messages: object({
+    ...extensible,
+    description: text,
+    messages: array(object({ role: string, content: contentBlock })),
+  }),
+  completion: object({ ...extensible, completion: object({ values: array(string), total: number, hasMore: flag }) }),
+};
 
 export const task = object({
   taskId: string,

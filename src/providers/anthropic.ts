@@ -4,7 +4,7 @@ import type { ResultPart } from './blocks.js';
 import { ANTHROPIC_MEDIA, NO_MEDIA, PDF, type IMAGE_TYPES } from './media.js';
 import { partsOf } from './result-parts.js';
 import type { ObjectSchema } from './schema-repair.js';
-import { declarationsOf, requestOf } from './conversion.js';
+import { declarationsOf, requestOf } from './definition.js';
 
 const QUIRKS = { needsSafeParameters: true };
 

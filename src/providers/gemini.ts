@@ -3,7 +3,7 @@ import type { CallToolRequest, CallToolResult, JsonSchema, Tool } from '../proto
 import { PDF } from './media.js';
 import { partsOf, textIn } from './result-parts.js';
 import { goesAsValue } from './structured.js';
-import { declarationsOf, requestOf } from './conversion.js';
+import { declarationsOf, requestOf } from './definition.js';
 
 const MEDIA = { types: ['image/png', 'image/jpeg', 'image/webp', PDF] };
 const QUIRKS = { needsRequiredDefined: true };

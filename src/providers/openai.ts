@@ -3,7 +3,7 @@ import type { CallToolRequest, CallToolResult, JsonSchema, Tool } from '../proto
 import type { ResultPart } from './blocks.js';
 import { IMAGE_TYPES, NO_MEDIA, PDF, type MediaLimits } from './media.js';
 import { partsOf, textIn } from './result-parts.js';
-import { declarationsOf, requestOf } from './conversion.js';
+import { declarationsOf, requestOf } from './definition.js';
 
 interface FunctionDefinition {
   name: string;

@@ -2,7 +2,7 @@
 import { parseJson, reparseWithDigits, writeJson, writeRounded } from '../support/json.js';
 import { attempt, canonicalJson, isContainer, isObject } from '../support/objects.js';
 import { jsonIn } from './fit-arguments.js';
-import { wellFormedCopy } from './well-formed.js';
+import { wellFormedCopy } from './schema-repair.js';
 
 /** A shorter string costs little to repeat, and may be the same by chance. */
 export const WORTH_A_POINTER = 32;

@@ -78,7 +78,7 @@ export function converse(stage: Stage, push?: (text: string) => void) {
 }
 
 /** Answers each question from the rounds so far, which travel in `requestState`, or ends the handler to put it. */
-export function askInRounds({ requestState = '[]', inputResponses }: JsonObject = {}): FakeCall['ask'] {
+function askInRounds({ requestState = '[]', inputResponses }: JsonObject = {}): FakeCall['ask'] {
   let asked = 0;
   return async <Result>(method: string, params?: object) => {
     const answers = [...(parseWithBigInts(String(requestState)) as Result[]), ...Object.values(inputResponses ?? {})];

@@ -19,14 +19,18 @@ export function compile(root: JsonObject): Check {
     if (!isObject(schema)) return () => schema === false && fault('it is not allowed');
     const base = document.baseOf(schema);
     const asksWhatIsEvaluated = 'unevaluatedProperties' in schema || 'unevaluatedItems' in schema;
-    const byType: Record<string, Check> = {};
+    const byType = new Map<string, Check>();
     return function check(value, run, outer?): Verdict {
       run.spend(1);
       const type = jsonTypeOf(value);
-      byType[type] ??= allOf(keywordsOf(schema, type));
+      let keywords = byType.get(type);
+      if (!keywords) {
+        keywords = allOf(keywordsOf(schema, type));
+        byType.set(type, keywords);
+      }
       const evaluated: typeof outer = outer || asksWhatIsEvaluated ? new Set() : undefined;
       run.entered.push(base);
-      const found = byType[type](value, run, evaluated);
+      const found = keywords(value, run, evaluated);
       run.entered.pop();
       if (found) return run.wasReceived && isLongInteger(value) ? check(Number(value), run) : found;
       evaluated?.forEach((key) => outer?.add(key));
