@@ -282,6 +282,7 @@ function belongTo(tokens: Tokens, target: Target): boolean {
 
 function loginRequired(server: URL, scopes: string[]): McpError {
   const wanted = scopes.length > 0 ? `, with the scope "${excerpt(scopes.join(' '))}"` : '';
-  const message = `A login to ${label(server)} is needed${wanted}. Call login() or beginLogin(), since "interactive" is false.`;
-  return withSigns(new McpError('auth', message, { data: { error: 'login_required', scopes } }), ['needs-login']);
+  const advice = 'Call login() or beginLogin(), since "interactive" is false';
+  const details = { reason: 'login-required', advice, data: { error: 'login_required', scopes } } as const;
+  return withSigns(new McpError('auth', `A login to ${label(server)} is needed${wanted}`, details), ['needs-login']);
 }

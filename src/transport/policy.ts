@@ -1,5 +1,5 @@
 import { FLAG, FUNCTION, objectWith } from '../protocol/check-options.js';
-import { configError, McpError } from '../protocol/errors.js';
+import { configError, McpError, refusal } from '../protocol/errors.js';
 import { messageOf } from '../support/objects.js';
 import { labelOf } from './http/address.js';
 import type { FetchLike } from './http/fetch.js';
@@ -72,7 +72,7 @@ export function onlyAllowedUrls(fetch: FetchLike, policy: Policy | undefined): F
 }
 
 export function forbidden(what: string, rule: keyof Policy): McpError {
-  return configError(`policy.${rule} does not allow ${what}`);
+  return refusal('denied', `policy.${rule} does not allow ${what}`);
 }
 
 export function unenforceable(setting: string, where: string): McpError {

@@ -147,7 +147,12 @@ export class CodeFlow implements InteractiveFlow {
     let poll: ReturnType<typeof setInterval> | undefined;
     const waiting = new Promise<void>((resolve, reject) => {
       const expire = () =>
-        reject(new McpError('auth', `Nobody completed ${subject} within ${this.timeout} ms (see "loginTimeout").`));
+        reject(
+          new McpError('auth', `Nobody completed ${subject} within ${this.timeout} ms`, {
+            reason: 'login-required',
+            advice: 'To wait longer, raise "loginTimeout"',
+          }),
+        );
       deadline = setTimeout(expire, this.timeout);
       poll = setInterval(() => void doneElsewhere().then((done) => done && resolve(), noop), POLL_INTERVAL);
       void answered.then(resolve);

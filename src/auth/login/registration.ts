@@ -19,9 +19,11 @@ export async function register(
   { clientMetadata }: OAuthOptions,
 ): Promise<Registration> {
   const { issuer, registrationEndpoint, authMethods, readsClientMetadata, guessed } = target.authServer;
-  const advice = `Register a client there and give oauth() its "clientId"${readsClientMetadata ? ', or give a "clientMetadataUrl"' : ''}.`;
+  const advice = `Register a client there and give oauth() its "clientId"${readsClientMetadata ? ', or give a "clientMetadataUrl"' : ''}`;
   if (!registrationEndpoint) {
-    throw new McpError('auth', `${label(renewal.server)} uses ${label(issuer)}, which registers no clients. ${advice}`);
+    throw new McpError('auth', `${label(renewal.server)} uses ${label(issuer)}, which registers no clients`, {
+      advice,
+    });
   }
   const { href } = checkUrl(registrationEndpoint, 'registration endpoint', renewal.server, renewal.trusted);
   const redirect = new URL(redirectUri);
@@ -49,8 +51,9 @@ export async function register(
   renewal.conceal(clientSecret);
   if (!succeeded(answer) || !clientId) {
     const error = refusal(renewal, `Registering a client at ${label(href)}`, answer);
-    const hint = guessed ? 'The server publishes no OAuth metadata: it may want a key, through bearer().' : advice;
-    throw error.transient ? error : amend(error, { message: `${error.message}. ${hint}` });
+    const hint = guessed ? 'It may want a key, through bearer()' : advice;
+    const message = guessed ? `${error.message}. The server publishes no OAuth metadata` : error.message;
+    throw error.transient ? error : amend(error, { message, advice: hint });
   }
   return {
     client: { clientId, clientSecret, clientAuthMethod: textOf(fields.token_endpoint_auth_method) },

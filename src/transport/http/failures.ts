@@ -1,11 +1,18 @@
 // What an HTTP failure says about the fate of a request. When in doubt, it is `unknown`.
-import { ErrorCode, McpError, passingFault, unsent, withSigns } from '../../protocol/errors.js';
+import {
+  ErrorCode,
+  McpError,
+  passingFault,
+  withSigns,
+  type McpErrorDetails,
+  type McpErrorKind,
+} from '../../protocol/errors.js';
 import { codeOf, remoteError, sameId, type RequestId } from '../../protocol/json-rpc.js';
 import { redactError } from '../../protocol/redact-error.js';
 import { signsInWords, type Sign } from '../../protocol/signs.js';
 import { parseJson } from '../../support/json.js';
 import { excerpt, isObject, messageOf, parseObject } from '../../support/objects.js';
-import { cookieAdvice, explainTls, NO_SESSION_ADVICE, OPAQUE_FAILURE_ADVICE } from './advice.js';
+import { cookieAdvice, adviceOnTls, NO_SESSION_ADVICE, OPAQUE_FAILURE_ADVICE } from './advice.js';
 import { challengeOf } from './challenge.js';
 import type { FetchResponse } from './fetch.js';
 
@@ -14,19 +21,23 @@ const BEFORE_CONNECTING = /\b(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_T
 const OF_OTHER_TRANSPORT = [400, 404, 405, 406, 415, 501];
 
 /** A request that got no HTTP answer. The original error is not kept, because its message has the whole URL. */
-export function networkFailure(thrown: unknown, advice = OPAQUE_FAILURE_ADVICE): McpError {
+export function networkFailure(thrown: unknown): McpError {
   if (thrown instanceof McpError) return thrown;
   const { code, reason } = reasonOf(thrown);
   const cause = Object.assign(new Error(reason), { code });
-  const ofTls = explainTls(reason);
-  if (ofTls) return unsent('transport', ofTls, cause);
-  if (BEFORE_CONNECTING.test(reason) || reason.includes('before secure TLS')) {
-    const message = `the server cannot be reached: ${reason}. Check that it is running, and the URL`;
-    return passingFault(message, 'not-sent', cause);
-  }
-  const message = `the connection failed: ${reason}${code ? '' : advice}`;
-  const isOpaque = !code && advice !== '';
-  return withSigns(passingFault(message, 'unknown', cause), [
+  const tlsAdvice = adviceOnTls(reason);
+  if (tlsAdvice)
+    return new McpError('transport', `TLS failed: ${reason}`, { advice: tlsAdvice, cause, delivery: 'not-sent' });
+  if (BEFORE_CONNECTING.test(reason) || reason.includes('before secure TLS'))
+    return unreachable(`the server cannot be reached: ${reason}`, 'Check that it is running, and the URL', cause);
+  const isOpaque = !code && OPAQUE_FAILURE_ADVICE !== undefined;
+  const details = {
+    advice: code ? undefined : OPAQUE_FAILURE_ADVICE,
+    cause,
+    delivery: 'unknown',
+    transient: true,
+  } as const;
+  return withSigns(new McpError('transport', `the connection failed: ${reason}`, details), [
     code === 'ECONNRESET' && 'stale-socket',
     isOpaque && 'opaque',
     // Servers seldom put CORS headers on the 404 or 405 that would point to the other transport.
@@ -34,6 +45,22 @@ export function networkFailure(thrown: unknown, advice = OPAQUE_FAILURE_ADVICE):
     // Without a code it may be a custom `fetch` that found no user.
     !code && 'wrong-credentials',
   ]);
+}
+
+export function unreachable(message: string, advice: string, cause?: unknown): McpError {
+  return new McpError('transport', message, {
+    reason: 'unreachable',
+    advice,
+    cause,
+    delivery: 'not-sent',
+    transient: true,
+  });
+}
+
+/** The server had the request by now, whatever the reason says. */
+export function brokenBody(thrown: unknown): McpError {
+  const { code, reason } = reasonOf(thrown);
+  return passingFault(`the connection failed: ${reason}`, 'unknown', Object.assign(new Error(reason), { code }));
 }
 
 /** Why no connection was made, if none was. */
@@ -55,7 +82,8 @@ export function isBusy(status: number): boolean {
 }
 
 /** A successful status over something that is no MCP of this transport. */
-export function notThisTransport(error: McpError): McpError {
+export function wrongEndpoint(kind: McpErrorKind, message: string, details: McpErrorDetails): McpError {
+  const error = new McpError(kind, message, { reason: 'wrong-endpoint', delivery: 'unknown', ...details });
   return withSigns(error, ['wrong-transport']);
 }
 
@@ -77,13 +105,13 @@ export function httpFailure(
   // An error with the request's own id may come from its handler, which may have run, whatever the status says.
   const answered = rpcError !== undefined && sent.id !== undefined && sameId(reply?.id, sent.id);
   const words = signsInWords(body);
-  const advice = words.includes('doubtful-session') && !sent.inSession ? NO_SESSION_ADVICE : '';
-  const summary = `HTTP ${status}${body.trim() && `: ${excerpt(sent.redact(body))}`}${advice}`;
+  const summary = `HTTP ${status}${body.trim() && `: ${excerpt(sent.redact(body))}`}`;
   const details = {
     status,
     code: codeOf(rpcError?.code),
     data: rpcError?.data ?? undefined,
     retryAfter: retryAfter(response),
+    advice: words.includes('doubtful-session') && !sent.inSession ? NO_SESSION_ADVICE : undefined,
   };
   const isSessionLost = sent.inSession && (status === 404 || status === 410);
   const turnedAway = isSessionLost && !answered;
@@ -92,17 +120,23 @@ export function httpFailure(
 
   let error: McpError;
   if (turnedAway) {
-    const message = `the session has expired (${summary})${cookieAdvice(response)}`;
-    error = new McpError('transport', message, { ...details, delivery: 'rejected', transient: true });
+    const message = `the session has expired (${summary})`;
+    const advice = cookieAdvice(response);
+    error = new McpError('transport', message, { ...details, advice, delivery: 'rejected', transient: true });
   } else if (status === 403 || challengeOf(response) !== undefined) {
-    const message = `the server refused access (${summary}). Check the credentials in headers, or set the auth option`;
-    error = new McpError('auth', message, { ...details, delivery: 'rejected' });
+    const advice = 'Check the credentials in headers, or set the auth option';
+    error = new McpError('auth', `the server refused access (${summary})`, {
+      ...details,
+      advice,
+      delivery: 'rejected',
+    });
   } else if (answered && !unavailable) {
     error = remoteError(rpcError, { status });
   } else {
     const kind = rpcError && refused && !unavailable ? 'remote' : 'transport';
     const transient = unavailable || (status >= 500 && status !== 501);
-    error = new McpError(kind, summary, { ...details, delivery: refused ? 'rejected' : 'unknown', transient });
+    const reason = kind === 'transport' && (status === 404 || status === 405) ? 'wrong-endpoint' : undefined;
+    error = new McpError(kind, summary, { ...details, reason, delivery: refused ? 'rejected' : 'unknown', transient });
   }
   const signs: (Sign | false)[] = [
     ...words,

@@ -5,11 +5,11 @@ import type { LookupFunction } from 'node:net';
 import { setImmediate } from 'node:timers';
 import { lazily } from '../../platform/load-module.js';
 import { unenforceable } from '../policy.js';
-import { codeBeforeConnecting } from './failures.js';
+import { codeBeforeConnecting, unreachable } from './failures.js';
 import type { FetchInit, FetchLike, FetchResponse, HeldFetch } from './fetch.js';
 import { LightAbortController } from './light-abort.js';
 import { plainGet } from './plain-get.js';
-import { isProxyConfigured, proxyFor, proxyRefusal, proxyUnreachable, type Proxy } from './proxy.js';
+import { isProxyConfigured, proxyFor, proxyRefusal, type Proxy } from './proxy.js';
 
 /** Idle sockets go before the 5 s after which many servers drop theirs, since a request on a dying socket has no known fate. */
 const AGENT_OPTIONS = { keepAlive: true, keepAliveMsecs: 15_000, timeout: 4000 };
@@ -78,7 +78,9 @@ async function sendThrough(proxy: Proxy, url: string, init: FetchInit, backgroun
   const response = await send(url, { ...init, agent }).catch((error: unknown) => {
     if (tunnelStatus !== 200) throw proxyRefusal(proxy, tunnelStatus);
     const code = codeBeforeConnecting(error);
-    throw code ? proxyUnreachable(proxy, code) : error;
+    throw code
+      ? unreachable(`the proxy ${proxy.label} cannot be reached (${code})`, 'See HTTPS_PROXY and NO_PROXY')
+      : error;
   });
   // The agent hands on a refused tunnel as though the server had answered.
   const refusal = response.status === 407 ? 407 : tunnelStatus;

@@ -1,6 +1,6 @@
 import type { Agent, AgentOptions } from 'node:http';
 import { lazily } from '../../platform/load-module.js';
-import { McpError } from '../../protocol/errors.js';
+import { McpError, refusal } from '../../protocol/errors.js';
 import { isLoopback } from './address.js';
 import { isBusy } from './failures.js';
 
@@ -34,9 +34,7 @@ export async function proxyFor(
   if (!/^https?:/i.test(address) || !URL.canParse(address)) {
     const fault =
       'the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is no http or https URL, and SOCKS is not supported';
-    throw new McpError('config', `${fault}. Name an HTTP proxy, or list the host in NO_PROXY`, {
-      delivery: 'not-sent',
-    });
+    throw refusal('bad-option', fault, 'Name an HTTP proxy, or list the host in NO_PROXY');
   }
   const ProxyAgent = await (secure ? loadTunnel() : loadRelay());
   const key = `${secure} ${address}`;
@@ -47,16 +45,10 @@ export async function proxyFor(
 /** The error has no `status`, since that field tells of the server. */
 export function proxyRefusal({ label }: Proxy, status: number): McpError {
   const advice = status === 407 ? 'Put its user and password in the URL of the proxy' : 'See HTTPS_PROXY and NO_PROXY';
-  return new McpError('transport', `the proxy ${label} refused to pass the request on (HTTP ${status}). ${advice}`, {
+  return new McpError('transport', `the proxy ${label} refused to pass the request on (HTTP ${status})`, {
+    advice,
     delivery: 'not-sent',
     transient: isBusy(status) || status >= 500,
-  });
-}
-
-export function proxyUnreachable({ label }: Proxy, code: string): McpError {
-  return new McpError('transport', `the proxy ${label} cannot be reached (${code}). See HTTPS_PROXY and NO_PROXY`, {
-    delivery: 'not-sent',
-    transient: true,
   });
 }
 

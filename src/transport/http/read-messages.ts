@@ -1,12 +1,12 @@
 import { StallWatch } from '../../platform/stall.js';
 import { decode, tooLarge } from '../../protocol/decode.js';
-import { McpError, passingFault } from '../../protocol/errors.js';
+import type { McpError } from '../../protocol/errors.js';
 import { isResponse, sameId, type JsonRpcMessage, type RequestId } from '../../protocol/json-rpc.js';
 import { excerpt } from '../../support/objects.js';
 import type { TransportContext } from '../transport.js';
 import { bodyChunks, bytePile, takeText } from './body.js';
 import { EventStreamReader, type ServerEvent, type StreamCursor } from './event-stream.js';
-import { networkFailure, notThisTransport } from './failures.js';
+import { brokenBody, wrongEndpoint } from './failures.js';
 import type { FetchResponse } from './fetch.js';
 
 const SNIFFED_BYTES = 16;
@@ -96,12 +96,6 @@ function startsEvents(
   return labelled !== mislabelled;
 }
 
-/** The server had the request by now, whatever the reason says. */
-function brokenBody(error: unknown): McpError {
-  const { message, cause } = networkFailure(error, '');
-  return passingFault(message, 'unknown', cause);
-}
-
 function deliverEvent({ name, data }: ServerEvent, sink: MessageSink): void {
   if (name === 'endpoint' && sink.endpoint) return sink.endpoint(data.trim());
   // Events of other names are keep-alives, unless they hold a message after all.
@@ -120,6 +114,10 @@ function deliverBody(text: string, response: FetchResponse, { context, owner, em
   messages.forEach(emit);
   if (owner === undefined || messages.some(isResponse) || response.status === 202) return;
   const body = excerpt(context.redact(text.slice(0, 8192)));
-  const message = `the answer (HTTP ${response.status}) is no reply to the request: ${body}. Is this the URL of an MCP server?`;
-  throw notThisTransport(new McpError('protocol', message, { status: response.status, delivery: 'unknown' }));
+  const { status } = response;
+  const advice = 'Is this the URL of an MCP server?';
+  throw wrongEndpoint('protocol', `the answer (HTTP ${status}) is no reply to the request: ${body}`, {
+    status,
+    advice,
+  });
 }

@@ -1,5 +1,5 @@
 import { defer, EMPTY, Observable } from 'rxjs';
-import { configError, passingFault, unsent, type McpError } from '../../protocol/errors.js';
+import { passingFault, refusal, unsent, type McpError } from '../../protocol/errors.js';
 import { encode, isRequest, isResponse, sameId, type JsonRpcMessage, type RequestId } from '../../protocol/json-rpc.js';
 import { attempt, noop } from '../../support/objects.js';
 import type { McpConnection, SendOptions } from '../transport.js';
@@ -105,8 +105,8 @@ export class SseConnection extends HttpConnection implements McpConnection {
     const endpoint = attempt(() => new URL(reference, url));
     if (!endpoint) throw unsent('protocol', 'the endpoint event holds no URL');
     if (endpoint.origin !== new URL(url).origin && !this.allowedOrigins.includes(endpoint.origin)) {
-      const message = `the server wants messages posted to ${labelOf(endpoint)}, on another origin. If you trust it, set allowedOrigins: ['${endpoint.origin}']`;
-      throw configError(message);
+      const message = `the server wants messages posted to ${labelOf(endpoint)}, on another origin`;
+      throw refusal('bad-option', message, `If you trust it, set allowedOrigins: ['${endpoint.origin}']`);
     }
     this.#endpointSecrets = [...endpoint.searchParams.values()];
     return endpoint.href;

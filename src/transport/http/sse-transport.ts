@@ -1,10 +1,10 @@
 import type { Subscriber } from 'rxjs';
 import { setBackgroundTimeout } from '../../platform/timers.js';
-import { McpError } from '../../protocol/errors.js';
+import type { McpError } from '../../protocol/errors.js';
 import type { McpConnection } from '../transport.js';
 import { parseAddress } from './address.js';
 import { discardBody } from './body.js';
-import { notThisTransport } from './failures.js';
+import { wrongEndpoint } from './failures.js';
 import type { HttpClient, HttpTransportOptions } from './http-client.js';
 import { STREAM_HEADERS, streamRefusal, succeeded } from './http-connection.js';
 import { HttpTransport } from './http-transport.js';
@@ -53,7 +53,6 @@ export class SseClientTransport extends HttpTransport {
 }
 
 function noEndpoint(status: number): McpError {
-  const message =
-    'the event stream named no endpoint. The server may speak Streamable HTTP, or a proxy may be buffering the stream';
-  return notThisTransport(new McpError('protocol', message, { status, delivery: 'not-sent' }));
+  const advice = 'The server may speak Streamable HTTP, or a proxy may be buffering the stream';
+  return wrongEndpoint('protocol', 'the event stream named no endpoint', { status, advice, delivery: 'not-sent' });
 }

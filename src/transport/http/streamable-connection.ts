@@ -13,7 +13,7 @@ import { noop } from '../../support/objects.js';
 import type { LastingSession, McpConnection, SendOptions } from '../transport.js';
 import { discardBody, readText } from './body.js';
 import type { StreamCursor } from './event-stream.js';
-import { notThisTransport } from './failures.js';
+import { wrongEndpoint } from './failures.js';
 import type { FetchResponse } from './fetch.js';
 import { SESSION_HEADER } from './headers.js';
 import type { HttpCall } from './http-call.js';
@@ -199,11 +199,10 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
     if (posting.answered) return false;
     if (response.status === 202 && (await this.#listening)) return true;
     const { status } = response;
-    const reason = isEventStream(response)
-      ? 'the response stream ended without a reply'
-      : `the answer (HTTP ${status}) holds no reply`;
-    const details = { status, delivery: 'unknown', transient: isEventStream(response) } as const;
-    throw notThisTransport(new McpError('transport', reason, details));
+    if (!isEventStream(response))
+      throw wrongEndpoint('transport', `the answer (HTTP ${status}) holds no reply`, { status });
+    const details = { status, reason: 'connection-failed', transient: true } as const;
+    throw wrongEndpoint('transport', 'the response stream ended without a reply', details);
   }
 
   /** Opens a stream with GET, where the cursor stands, and reads it to its end. */
@@ -263,6 +262,6 @@ function asListenFailure(error: McpError, cursor: StreamCursor): McpError {
 }
 
 function speaksSse(): McpError {
-  const message = "the server names an endpoint in place of a reply, so it speaks HTTP+SSE. Give type: 'sse'";
-  return notThisTransport(new McpError('protocol', message, { status: 200, delivery: 'unknown' }));
+  const message = 'the server names an endpoint in place of a reply, so it speaks HTTP+SSE';
+  return wrongEndpoint('protocol', message, { status: 200, advice: "Give type: 'sse'" });
 }

@@ -1,7 +1,7 @@
 import { spawn, type ChildProcessWithoutNullStreams } from 'node:child_process';
 import { statSync } from 'node:fs';
 import { lazily } from '../../platform/load-module.js';
-import { configError, passingFault, type McpError } from '../../protocol/errors.js';
+import { configError, passingFault, refusal, type McpError } from '../../protocol/errors.js';
 import { attempt } from '../../support/objects.js';
 import { childEnvironment } from './environment.js';
 import type { StdioServer } from './parameters.js';
@@ -29,12 +29,12 @@ export function launchFailure({ command, cwd }: StdioServer, error: unknown): Mc
 
   if (cwd !== undefined && !attempt(() => statSync(cwd).isDirectory()))
     return configError(`the working directory "${cwd}" does not exist`);
-  if (code === 'EACCES') return configError(`the command "${command}" is not executable`);
+  if (code === 'EACCES') return refusal('command-not-executable', `the command "${command}" is not executable`);
   if (code.startsWith('ERR_INVALID_ARG'))
     return configError('the command, an argument or a variable holds a null byte');
   if (code === 'ENOENT') {
     const advice = /\s/.test(command) ? 'Arguments belong in args' : 'Install it, or give its full path';
-    return configError(`the command "${command}" was not found. ${advice}`);
+    return refusal('command-not-found', `the command "${command}" was not found`, advice);
   }
   return passingFault(`the command "${command}" could not be started (${code})`, 'not-sent');
 }

@@ -113,7 +113,8 @@ export class StdioConnection implements McpConnection {
     else if (exitCode !== null) fate = `exited with code ${exitCode}`;
     const message = `the server process ${fate}${stderr && `. Its stderr ended with:\n${stderr}`}`;
     const data = { exitCode, signal: signalCode, stderr };
-    return withSigns(new McpError('transport', message, { data, delivery: 'unknown', transient: true }), ['exited']);
+    const details = { reason: 'process-exited', data, delivery: 'unknown', transient: true } as const;
+    return withSigns(new McpError('transport', message, details), ['exited']);
   }
 }
 
