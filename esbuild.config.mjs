@@ -18,8 +18,8 @@ const worker = { in: 'src/sync/worker/main.ts', out: 'sync-worker' };
 const dependencies = Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies });
 const common = { bundle: true, splitting: true, format: 'esm', target: 'es2022', logLevel: 'warning' };
 
-/** Their browser twins are about CORS, hidden redirects and a browser's own cookies, and workerd has none of those. */
-const SAME_ON_WORKERD = ['advice.js', 'cookies.js', 'redirects.js'];
+/** Its browser twin is about CORS, hidden redirects and a browser's own cookies, and workerd has none of those. */
+const SAME_ON_WORKERD = ['user-agent.js'];
 
 /** `x.<platform>.ts` stands in for `x.ts`, for the first of `platformsFor(file)` that has such a twin. */
 const twins = (platformsFor) => ({
@@ -35,15 +35,7 @@ const twins = (platformsFor) => ({
 });
 
 /** The CommonJS dependencies that require Node's own modules. Each is loaded through a file that lends it `require`. */
-const NEED_REQUIRE = [
-  'cross-fetch',
-  'cross-spawn',
-  'dotenv',
-  'http-proxy-agent',
-  'https-proxy-agent',
-  'proxy-from-env',
-  'yaml',
-];
+const NEED_REQUIRE = ['cross-fetch', 'cross-spawn', 'dotenv', 'http-proxy-agent', 'https-proxy-agent', 'yaml'];
 
 const throughLoaders = {
   name: 'through-loaders',

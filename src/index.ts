@@ -7,8 +7,8 @@ export { encode as encodeMessage } from './protocol/json-rpc.js';
 export { McpClientSession } from './session/session.js';
 export { McpSyncClient } from './sync/sync-client.js';
 export { decodeMessages } from './transport/context.js';
-export { SseClientTransport } from './transport/http/sse-transport.js';
-export { StreamableHttpClientTransport } from './transport/http/streamable-transport.js';
+export { SseClientTransport } from './transport/http/sse.js';
+export { StreamableHttpClientTransport } from './transport/http/streamable.js';
 export { StdioClientTransport } from './transport/stdio/stdio-transport.js';
 
 export type {

@@ -1,6 +1,6 @@
 import { firstValueFrom } from 'rxjs';
 import { bearer, clientCredentials, enterpriseManaged, jwtBearer, oauth } from 'rx-mcp/auth';
-import { call, connect, failure, login, replyTo, tokenOf, until, world } from './world.js';
+import { call, connect, failure, login, replyTo, RESOURCE_METADATA, tokenOf, until, world } from './world.js';
 
 const header = (params = '') => ({ 'www-authenticate': `Bearer ${params}` });
 const isCall = ({ params }) => params.method === 'tools/call';
@@ -15,6 +15,7 @@ const WRAPPINGS = [
   [403, { 'x-amzn-remapped-www-authenticate': 'Bearer error="invalid_token"' }],
   [400, header('error="invalid_token"')],
   [302, { ...header(), location: '/sign-in' }],
+  [302, { 'www-authenticate': `Access-Proxy resource_metadata="${RESOURCE_METADATA}"`, location: '/sign-in' }],
   [307, { ...header('error="invalid_token"'), location: '/sign-in' }],
 ];
 
@@ -130,6 +131,20 @@ test.each([
   );
   expect(await call(connect(url, makeAuth(idp), { retry: {} }))).toBe('echo');
   expect(server.requests.filter(isCall)).toHaveLength(1);
+});
+
+test('a session that is lost under 401 costs a handshake, and no login', async () => {
+  const { idp, server, url } = await world();
+  let isLost = false;
+  server.on('/mcp', ({ headers, params }) => {
+    if (params.method === 'initialize') isLost = false;
+    const body = { jsonrpc: '2.0', id: params.id, error: { code: -32000, message: 'No valid session' } };
+    if (isLost && headers['mcp-session-id']) return { status: 401, headers: header('error="invalid_token"'), body };
+  });
+  const client = connect(url, login(), { retry: {} });
+  await call(client);
+  isLost = true;
+  expect([await call(client), idp.logins().length]).toEqual(['echo', 1]);
 });
 
 test('a reconnect that no request waits for opens no login, and goes on with the next one', async () => {

@@ -252,7 +252,7 @@ test.each([
   [() => bearer('one\ntwo'), /printable ASCII/],
   [() => oauth(null), /must be an object/],
   [() => oauth({ scope: 'read' }), /"scope" is not an option.*Did you mean "scopes"/],
-  [() => oauth({ assumePkce: true }), /assumePkce must be given for one server, in "overrides"/],
+  [() => oauth({ assumePkce: true }), /"assumePkce" is not an option/],
   [() => oauth({ policy: { alowUrl() {} } }), /Did you mean "policy.allowUrl"/],
   [() => oauth({ overrides: { 'https://a.example/?key=hush': { isuer: 'x' } } }), /^(?!.*hush).*mean ".*\.issuer"/],
   [() => clientCredentials({ clientId: 'x', client_secret: 'y' }), /Did you mean "clientSecret"/],

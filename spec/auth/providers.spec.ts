@@ -115,3 +115,45 @@ describe('a registration that is forgotten', () => {
     expect(pages.filter((page) => page === 'dead')).toHaveLength(1);
   });
 });
+
+describe('a login asks for nothing that was not allowed', () => {
+  test.each([
+    [{}, 'read offline_access', 'consent'],
+    [{ clientId: 'app' }, 'read offline_access', undefined],
+    [{ scopes: ['read'] }, 'read', undefined],
+  ])('with %j it has the scope "%s" and the prompt %s', async (options, scope, prompt) => {
+    const { idp, server, url } = await world();
+    server.metadata.scopes_supported = ['read'];
+    idp.metadata.scopes_supported = ['read', 'offline_access'];
+    await call(connect(url, login(options)));
+    expect(idp.logins().map((params) => [params.scope, params.prompt])).toEqual([[scope, prompt]]);
+  });
+
+  test('a refused consent names the way out', async () => {
+    const { idp, url } = await world();
+    idp.redirectParams = { error: 'consent_required' };
+    expect((await failure(call(connect(url, login())))).advice).toContain('prompt');
+  });
+
+  test('no refresh grant is registered where the provider has none', async () => {
+    const { idp, url } = await world();
+    idp.metadata.grant_types_supported = ['authorization_code'];
+    await call(connect(url, login()));
+    expect(idp.at('/register')[0].params.grant_types).toEqual(['authorization_code']);
+  });
+});
+
+test("a login's requests have the user agent, and the server's headers only within its origin", async () => {
+  const { idp, server, url } = await world();
+  await call(connect({ url, headers: { 'x-gate': 'gate-key' } }, login()));
+  const seen = (requests) => new Set(requests.map(({ headers }) => `${headers['user-agent']} ${headers['x-gate']}`));
+  expect(seen(server.requests)).toEqual(new Set(['rx-mcp gate-key']));
+  expect(seen(idp.requests.filter(({ path }) => path !== '/authorize'))).toEqual(new Set(['rx-mcp undefined']));
+});
+
+test("a date in the authorization server's Retry-After counts", async () => {
+  const { idp, url } = await world();
+  idp.on('/token', () => ({ status: 503, headers: { 'retry-after': new Date(Date.now() + 3_600_000).toUTCString() } }));
+  const auth = clientCredentials({ issuer: idp.origin, clientId: 'robot', clientSecret: 'a-secret' });
+  expect((await failure(call(connect(url, auth)))).retryAfter).toBeGreaterThan(3_000_000);
+});

@@ -43,20 +43,17 @@ test('providers that share a store cause one refresh', async () => {
   expect(idp.grants()).toEqual(['authorization_code', 'refresh_token']);
 });
 
-test('the loser of a race on a store without a lock takes the tokens of the winner', async () => {
-  const shared = memoryStore();
-  const { idp, url, client } = await loggedIn({ store: { ...shared } });
-  const other = connect(url, login({ store: { ...shared } }));
-  await call(other);
-  const [bothAsked, won] = [gate(), gate()];
-  idp.on('/token', async () => {
-    const isFirst = idp.grants().length === 2;
-    if (!isFirst) bothAsked.open();
-    await (isFirst ? bothAsked : won);
+test('the loser of a race with another process takes the tokens of the winner', async () => {
+  const store = memoryStore();
+  const { idp, url, client } = await loggedIn({ store });
+  const key = `tokens oauth - ${url}`;
+  idp.on('/token', async (request, usual) => {
+    const { body } = await usual(request);
+    store.set(key, { ...store.get(key), accessToken: body.access_token, refreshToken: body.refresh_token });
+    return { status: 400, body: { error: 'invalid_grant' } };
   });
   idp.accessTokens.clear();
-  await Promise.all([call(client).then(won.open), call(other).then(won.open)]);
-  expect(idp.grants()).toEqual(['authorization_code', 'refresh_token', 'refresh_token']);
+  expect([await call(client), idp.grants()]).toEqual(['echo', ['authorization_code', 'refresh_token']]);
 });
 
 test("one caller's abort leaves the refresh to the others", async () => {

@@ -27,6 +27,12 @@ const LOGIN_REQUIRED = {
   message: expect.stringMatching(/login.*is needed/),
 };
 
+const skipTime = (ms) => {
+  const now = Date.now() + ms;
+  jest.spyOn(Date, 'now').mockReturnValue(now);
+};
+afterEach(() => jest.restoreAllMocks());
+
 async function logIn(url, options, loginOptions?) {
   const page = await replica(options).beginLogin(url, loginOptions);
   return replica(options).finishLogin(await redirectOf(page));
@@ -448,6 +454,86 @@ describe('tokens that could not be stored', () => {
       ),
     );
     expect(stored()).toBeUndefined();
+  });
+});
+
+describe('with a provider and a store object for each request', () => {
+  async function service() {
+    const { idp, server, url } = await world();
+    const rows = memoryStore();
+    const line = { takesWrites: true };
+    const set = (key, value) => (line.takesWrites ? rows.set(key, value) : Promise.reject(new Error('down')));
+    const optionsOf = () => ({ store: { ...rows, set } });
+    await logIn(url, optionsOf());
+    const client = connect(
+      url,
+      perUser(() => replica(optionsOf())),
+    );
+    await call(client);
+    const refreshes = () => idp.grants().filter((grant) => grant === 'refresh_token').length;
+    return { idp, server, line, client, refreshes, stored: () => rows.get(`tokens oauth - ${url}`) };
+  }
+  const twenty = (work) => Promise.all(Array.from({ length: 20 }, work));
+
+  test('a refresh token goes out once, though the store has no lock', async () => {
+    const { idp, client, refreshes } = await service();
+    idp.accessTokens.clear();
+    expect([await twenty(() => call(client)), refreshes()]).toEqual([Array(20).fill('echo'), 1]);
+  });
+
+  test('a refresh token goes out once, though the tokens that it gave could not be stored', async () => {
+    const { idp, line, client, refreshes, stored } = await service();
+    line.takesWrites = false;
+    for (const expiries of [1, 2]) {
+      idp.accessTokens.clear();
+      expect((await failure(call(client))).message).toContain('down');
+      expect([await call(client), refreshes()]).toEqual(['echo', expiries]);
+    }
+    line.takesWrites = true;
+    await until(() => idp.refreshTokens.has(stored().refreshToken));
+  });
+
+  test('forbidden calls cost one refresh, together or in turn', async () => {
+    const { server, client, refreshes } = await service();
+    const forbidden = { status: 403, headers: { 'www-authenticate': 'Bearer error="access_denied"' } };
+    server.on('/mcp', ({ params }) => (params.params?.name === 'admin' ? forbidden : undefined));
+    skipTime(120_000);
+    const errors = await twenty(() => failure(call(client, 'admin')));
+    for (let calls = 0; calls < 20; calls++) errors.push(await failure(call(client, 'admin')));
+    expect([errors.map(({ status }) => status), refreshes()]).toEqual([Array(40).fill(403), 1]);
+  });
+});
+
+describe('a provider that is kept', () => {
+  async function kept() {
+    const { url } = await world();
+    const rows = memoryStore();
+    const get = jest.fn(rows.get);
+    await logIn(url, { store: rows });
+    const client = connect(url, replica({ store: { ...rows, get } }));
+    await call(client);
+    return { url, rows, get, client };
+  }
+
+  test('follows a logout on another replica after a second, with one read for many calls', async () => {
+    const { url, rows, get, client } = await kept();
+    skipTime(1100);
+    get.mockClear();
+    await Promise.all([call(client), call(client), call(client)]);
+    expect(get).toHaveBeenCalledTimes(1);
+    await replica({ store: rows }).logout(url);
+    skipTime(1100);
+    expect(await failure(call(client))).toMatchObject(LOGIN_REQUIRED);
+  });
+
+  test.each([
+    ['is down', () => Promise.reject(new Error('down'))],
+    ['is silent', () => gate()],
+  ])('goes on with its tokens while the store %s', async (_, answer) => {
+    const { get, client } = await kept();
+    get.mockImplementation(answer);
+    skipTime(1100);
+    expect(await call(client)).toBe('echo');
   });
 });
 

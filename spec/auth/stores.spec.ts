@@ -63,3 +63,13 @@ describe('making a store in a database', () => {
     },
   );
 });
+
+test.each([
+  ['08P01', 'SASL authentication failed', { kind: 'config' }],
+  ['XX000', 'Tenant or user not found', { kind: 'config' }],
+  ['08P01', 'no more connections allowed (max_client_conn)', { transient: true }],
+  ['XX000', 'Max client connections reached', { transient: true }],
+])("a pooler's %s is told by its words: %s", async (code, message, expected) => {
+  const pool = { query: () => Promise.reject(Object.assign(new Error(message), { code, severity: 'FATAL' })) };
+  await expect(postgresStore(pool, { prefix: 'ann' }).get('key')).rejects.toMatchObject(expected);
+});

@@ -3,8 +3,7 @@ import fc from 'fast-check';
 import { decode } from '../../src/protocol/decode.js';
 import { standaloneContext } from '../../src/transport/context.js';
 import { readMessages } from '../../src/transport/http/read-messages.js';
-import { LineSplitter } from '../../src/transport/stdio/line-splitter.js';
-import { StdoutReader } from '../../src/transport/stdio/stdout-reader.js';
+import { LineSplitter, StdoutReader } from '../../src/transport/stdio/output.js';
 
 const OPTIONS = { seed: 4, numRuns: 200 };
 const anyText = fc.string({ unit: 'binary' });

@@ -39,6 +39,20 @@ test('`env` takes a variable out, and `false` inherits no more than the default'
   expect(() => new McpAsyncClient({ ...server, inheritEnv: 'false' })).toThrow(/inheritEnv must be true or false/);
 });
 
+test('the proxy variables are inherited, with their password hidden, and give way to `env` in either case', async () => {
+  const variables = { https_proxy: 'http://me:proxy-password@127.0.0.1:1', NO_PROXY: 'corp.test' };
+  const before = { ...process.env };
+  Object.assign(process.env, variables);
+  cleanUp(() => {
+    for (const name of Object.keys(variables)) delete process.env[name];
+    Object.assign(process.env, before);
+  });
+  expect(await envOf(connect(server))).toMatchObject(variables);
+  expect(await envOf(connect({ ...server, env: { HTTPS_PROXY: '' } }))).not.toHaveProperty('https_proxy');
+  const error = await failure(call(connect(server), 'crash', { words: `${variables.https_proxy} is down\n` }));
+  expect(error.message).toContain('me:[redacted]@');
+});
+
 test('an inherited secret is kept out of errors, and a folder is not', async () => {
   const error = await failure(call(connect(inheriting), 'crash', { words: 'key-of-the-parent in /some/folder\n' }));
   expect(error.message).toContain('[redacted] in /some/folder');

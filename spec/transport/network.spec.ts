@@ -84,6 +84,24 @@ test('plain http to a name under localhost goes to no proxy', async () => {
   expect([await runHost(script, { HTTP_PROXY: proxy.origin }), proxy.requests]).toEqual(['ok\nok', []]);
 });
 
+test('NO_PROXY takes domains with the hosts within them, ports and subnets', async () => {
+  const [server, proxy] = [await scripted(), await serve((_, response) => response.writeHead(403).end())];
+  const { port } = new URL(server.url);
+  const direct = ['corp.test', 'mcp.corp.test', 'a.dot.test', 'a.star.test', 'port.test'];
+  const script = `
+    import dns from 'node:dns';
+    const { lookup } = dns;
+    dns.lookup = (_name, ...rest) => lookup('127.0.0.1', ...rest);
+    for (const host of ${JSON.stringify([...direct, 'notcorp.test', 'other.test'])})
+      console.log(await call(new McpAsyncClient({ url: '${server.url}'.replace('127.0.0.1', host) }), 't').catch(() => 'no'));`;
+  const NO_PROXY = `Corp.test, .dot.test *.star.test,port.test:${port},other.test:1,127.0.0.0/8`;
+  const printed = await runHost(script, { HTTP_PROXY: proxy.origin, NO_PROXY });
+  expect(printed.split('\n')).toEqual([...direct.map(() => 'ok'), 'no', 'no']);
+
+  const { origin, trust } = await overTls();
+  expect(await callEach([origin], { ...trust, HTTPS_PROXY: proxy.origin, NO_PROXY })).toEqual(['ok']);
+});
+
 test.each([
   ['ALL_PROXY', 'socks5://me:hunter2@127.0.0.1:1'],
   ['https_proxy', 'socks5h://127.0.0.1:1'],

@@ -1,12 +1,12 @@
 import { finallyOrCutOff } from '../platform/invocations.js';
+import { checkOptions } from '../protocol/check-options.js';
 import { configError, refusal } from '../protocol/errors.js';
 import type { Awaitable } from '../support/awaitable.js';
 import { noop } from '../support/objects.js';
 import { Recent } from '../support/recent.js';
-import type { AuthProvider, Authorization, Authorizer } from '../transport/http/auth-provider.js';
+import type { Authorization, Authorizer, AuthProvider } from '../transport/http/auth-provider.js';
 import { parseChallenge } from './challenge.js';
 import { fitsHeader } from './encoding.js';
-import { refuseOptions } from './no-options.js';
 import { withRecipe } from './portable.js';
 import { label, requireSecure } from './urls.js';
 import { callOption, unlessAborted } from './waiting.js';
@@ -35,8 +35,8 @@ type TokenSource = (request: BearerRequest) => Awaitable<string | undefined>;
  * server that gets none. A string belongs to the first origin that it is used with.
  */
 export function bearer(token: string | TokenSource): AuthProvider;
-export function bearer(token: string | TokenSource, options?: unknown): AuthProvider {
-  refuseOptions('bearer()', options);
+export function bearer(token: string | TokenSource, options = {}): AuthProvider {
+  checkOptions(options, {});
   const recipe = { factory: 'bearer', value: token } as const;
   return withRecipe(typeof token === 'function' ? fromFunction(token) : forOneOrigin(checkToken(token)), recipe);
 }

@@ -1,3 +1,5 @@
+import { filterFields } from '../support/objects.js';
+
 function base64url(bytes: Uint8Array): string {
   return btoa(String.fromCharCode(...bytes))
     .replaceAll('+', '-')
@@ -21,5 +23,13 @@ export function fitsHeader(token: unknown): token is string {
 
 /** Leaves out the fields that are undefined or empty. */
 export function encodeForm(fields: Record<string, string | undefined>): URLSearchParams {
-  return new URLSearchParams(Object.entries(fields).filter((field): field is [string, string] => Boolean(field[1])));
+  return new URLSearchParams(filterFields(fields, Boolean) as Record<string, string>);
+}
+
+export function textOf(value: unknown): string | undefined {
+  return typeof value === 'string' && value !== '' ? value : undefined;
+}
+
+export function textsOf(value: unknown): string[] | undefined {
+  return Array.isArray(value) ? value.filter(textOf) : undefined;
 }

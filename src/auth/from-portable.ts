@@ -4,9 +4,9 @@ import { clientCredentials, enterpriseManaged, jwtBearer } from './machine.js';
 import { oauth } from './oauth.js';
 import { STORE_OPTIONS, type Portable } from './portable.js';
 import { fileStore } from './store/file-store.js';
-import { memoryStore } from './store/memory-store.js';
+import { memoryStore } from './store/store.js';
 
-export { renewalsEnded } from './credentials.js';
+export { renewalsEnded } from './token-keeper.js';
 
 const FACTORIES = { bearer, oauth, clientCredentials, jwtBearer, enterpriseManaged, fileStore, memoryStore };
 

@@ -1,15 +1,22 @@
-import { concatMap, defer, of, retry, Subject, Subscription, type Observable } from 'rxjs';
+import { concatMap, firstValueFrom, race, retry, Subject, Subscription } from 'rxjs';
 import { backoffDelay } from '../platform/backoff.js';
 import { finallyOrCutOff } from '../platform/invocations.js';
-import { after } from '../platform/timers.js';
-import { IGNORE } from '../support/objects.js';
+import { after, timer } from '../platform/timers.js';
+import { fieldsOf, IGNORE, noop } from '../support/objects.js';
+import { Recent } from '../support/recent.js';
 import { randomToken } from './encoding.js';
-import type { Entry } from './store/entry.js';
 import type { Tokens } from './store/records.js';
-import { unlessAborted } from './waiting.js';
+import type { Entry } from './store/store.js';
+import { inTurn, unlessAborted } from './waiting.js';
 
 /** For a write that has failed. The tries cover about an hour. */
 const REWRITES = { initialDelay: 200, maxDelay: 2000, tries: 2000 };
+
+/**
+ * For this long, in ms, what was read from the store is used without another look. So a logout elsewhere holds soon,
+ * and a busy user costs one read a second. It is also how long a request waits for a store that has become slow.
+ */
+const FRESH_FOR = 1000;
 
 /** The tokens in use. Each change makes a new object, so that a request can tell whether it was sent with the latest. */
 export interface Held {
@@ -26,6 +33,18 @@ export interface Held {
 export const hasPassed = (time: number | undefined) => time !== undefined && time <= Date.now();
 
 /**
+ * The tokens that this process has yet to store, by the stamp of those that the store still has. A provider that is
+ * made for one request would send that spent refresh token again, over which many authorization servers revoke the login.
+ */
+const unsaved = new Recent<string, Tokens>(10_000);
+
+/** Tells one set of tokens from every other. */
+function stampOf(tokens: Tokens | undefined): string {
+  const { issuer, login, accessToken, refreshToken, obtainedAt, expiresAt } = fieldsOf(tokens);
+  return [issuer, login, accessToken, refreshToken, obtainedAt, expiresAt].join(' ');
+}
+
+/**
  * The tokens of one server, in memory and in the store. Stored tokens are only ever replaced by newer ones, never
  * dropped on an error: the error may pass, or come from losing a race whose winner is about to store good ones.
  */
@@ -33,21 +52,18 @@ export class HeldTokens {
   /** Unset until the store has been read. */
   held: Held | undefined;
   private readonly nextLogin = randomToken();
-  private readonly changed$ = new Subject<Held>();
+  readonly changes$ = new Subject<Held>();
   private loading: Promise<unknown> | undefined;
+  private readAt = 0;
   /** The tokens last seen in the store. It lags behind `held` after a failed write. */
   private stored: Tokens | undefined;
   private rewriting = Subscription.EMPTY;
 
   constructor(private readonly entry: Entry<Tokens>) {}
 
-  get changes$(): Observable<Held> {
-    return this.changed$;
-  }
-
-  async current(signal: AbortSignal | undefined): Promise<Held> {
-    while (!this.held) {
-      this.loading ??= finallyOrCutOff(this.reload(), () => (this.loading = undefined));
+  async current(signal?: AbortSignal): Promise<Held> {
+    while (!this.held || Math.abs(Date.now() - this.readAt) > FRESH_FOR) {
+      this.loading ??= finallyOrCutOff(this.look(), () => (this.loading = undefined));
       await unlessAborted(this.loading, signal);
     }
     return this.held;
@@ -55,34 +71,27 @@ export class HeldTokens {
 
   /** Names the login, whichever token it has by now. */
   async loginId(): Promise<string> {
-    const { tokens } = await this.current(undefined);
-    return tokens ? (tokens.login ?? tokens.accessToken) : this.nextLogin;
-  }
-
-  /** Emits once someone else has brought about other tokens. */
-  successorOf(held: Held): Observable<Held> {
-    return defer(() => (this.held === held ? this.changed$ : of(this.held!)));
+    await this.current();
+    return this.login;
   }
 
   hasOtherThan(held: Held | undefined): boolean {
     return this.held !== held && this.held?.tokens !== undefined && !hasPassed(this.held.tokens.expiresAt);
   }
 
-  /** `save` and `remove` are for whoever has this lock. */
+  /** `save` and `remove` are for whoever has this lock. In this process it holds for the login, whatever the store object. */
   exclusively<Result>(work: () => Promise<Result>, signal?: AbortSignal): Promise<Result> {
-    return this.entry.exclusively(work, signal);
+    return inTurn(HeldTokens, this.login, () => this.entry.exclusively(work, signal), signal);
   }
 
   /** Takes over what another process has stored. */
   async reload(): Promise<void> {
-    const before = this.held;
-    const tokens = await this.entry.read();
-    const unchanged = (['accessToken', 'refreshToken', 'expiresAt'] as const).every(
-      (field) => tokens?.[field] === this.stored?.[field],
-    );
-    if (this.held && (unchanged || this.held !== before)) return;
-    this.stored = tokens;
-    this.hold(tokens, 'store');
+    const { held, stored } = this;
+    const found = await this.entry.read();
+    const tokens = unsaved.get(stampOf(found)) ?? found;
+    if (this.held !== held || (held && stampOf(tokens) === stampOf(stored))) return;
+    this.stored = found;
+    if (!held || stampOf(tokens) !== stampOf(held.tokens)) this.hold(tokens, 'store');
   }
 
   /** Tokens that cannot be stored now are used all the same, and stored as soon as they can be. */
@@ -102,14 +111,29 @@ export class HeldTokens {
     this.hold(undefined, 'store');
   }
 
+  private get login(): string {
+    const tokens = this.held?.tokens;
+    return tokens ? (tokens.login ?? tokens.accessToken) : this.nextLogin;
+  }
+
+  /** Tokens that are held stay in use while the store is down. */
+  private async look(): Promise<void> {
+    const reading = this.reload();
+    await (this.held ? firstValueFrom(race(reading.catch(noop), timer(FRESH_FOR))) : reading);
+    this.readAt = Date.now();
+  }
+
   private hold(tokens: Tokens | undefined, source: Held['source']): void {
     this.rewriting.unsubscribe();
     this.held = { tokens, source, since: Date.now() };
-    this.changed$.next(this.held);
+    this.changes$.next(this.held);
   }
 
   private async write(tokens: Tokens): Promise<void> {
+    const replaced = stampOf(this.stored);
+    if (this.stored) unsaved.set(replaced, tokens);
     await this.entry.write(tokens);
+    unsaved.delete(replaced);
     this.stored = tokens;
   }
 

@@ -1,8 +1,7 @@
 export type { AuthProvider } from '../transport/http/auth-provider.js';
 export { bearer, type BearerRequest } from './bearer.js';
-export type { LoginOptions } from './login/on-demand.js';
 export { clientCredentials, enterpriseManaged, jwtBearer } from './machine.js';
-export { oauth, type OAuthProvider } from './oauth.js';
+export { oauth, type LoginOptions, type OAuthProvider } from './oauth.js';
 export type {
   ClientCredentialsOptions,
   EnterpriseManagedOptions,
@@ -12,8 +11,6 @@ export type {
 } from './options.js';
 export { perUser } from './per-user.js';
 export { fileStore } from './store/file-store.js';
-export { memoryStore } from './store/memory-store.js';
 export { postgresStore } from './store/postgres-store.js';
 export { redisStore } from './store/redis-store.js';
-export type { AuthStore } from './store/store.js';
-export { webStore } from './store/web-store.js';
+export { memoryStore, webStore, type AuthStore } from './store/store.js';

@@ -1,20 +1,22 @@
 import { configError } from '../protocol/errors.js';
+import { raise } from '../support/objects.js';
 import type { AuthProvider } from '../transport/http/auth-provider.js';
-import { checkFlow, checkNeeds, type FlowName } from './check-options.js';
-import { findAuthServer, noMetadata, type AuthServer } from './discovery/issuer.js';
-import type { GrantRequest } from './flow.js';
-import type { Renewal } from './renewal.js';
-import { Keyring } from './keyring.js';
-import type {
-  AssertionSource,
-  ClientCredentialsOptions,
-  EnterpriseManagedOptions,
-  FlowOptions,
-  JwtBearerOptions,
+import { keepingTokens } from './authorizer.js';
+import { findAuthServer, noMetadata, type AuthServer } from './discovery.js';
+import {
+  checkFlow,
+  checkNeeds,
+  type AssertionSource,
+  type ClientCredentialsOptions,
+  type EnterpriseManagedOptions,
+  type FlowName,
+  type FlowOptions,
+  type JwtBearerOptions,
 } from './options.js';
 import { withRecipe } from './portable.js';
-import { memoryStore } from './store/memory-store.js';
-import { callTokenEndpoint, requestTokens, type TokenRequest } from './token/token-endpoint.js';
+import type { Renewal } from './renewal.js';
+import { memoryStore } from './store/store.js';
+import { callTokenEndpoint, requestTokens, type GrantRequest, type TokenRequest } from './token/token-endpoint.js';
 import { callOption, unlessAborted } from './waiting.js';
 
 const OAUTH = 'urn:ietf:params:oauth';
@@ -73,7 +75,7 @@ function unattended(
     const fields = { ...(await grantFor(request)), scope: scopes.join(' ') };
     return requestTokens(renewal, { target, client: options, grant: fields }, scopes);
   };
-  const provider = new Keyring(name, { grant }, options, options.store ?? memoryStore()).asProvider();
+  const { provider } = keepingTokens(name, { grant }, options, options.store ?? memoryStore());
   return withRecipe({ ...provider, extension: EXTENSIONS[name] }, { factory: name, options: { ...options } });
 }
 
@@ -95,7 +97,5 @@ async function locate(provider: EnterpriseManagedOptions['identityProvider'], re
   const { tokenEndpoint, issuer = tokenEndpoint! } = provider;
   renewal.trusted.push(tokenEndpoint ?? issuer);
   if (tokenEndpoint) return { issuer, tokenEndpoint };
-  const { found, fault } = await findAuthServer(renewal, issuer);
-  if (!found) throw fault ?? noMetadata(renewal, issuer);
-  return found;
+  return (await findAuthServer(renewal, issuer)) ?? raise(noMetadata(renewal, issuer));
 }

@@ -1,18 +1,29 @@
 import { checkOptions } from '../protocol/check-options.js';
-import { configError } from '../protocol/errors.js';
-import type { AuthProvider } from '../transport/http/auth-provider.js';
-import type { FetchLike } from '../transport/http/fetch.js';
-import { ownPolicy } from '../transport/policy.js';
-import { checkFlow, METHOD_RULES } from './check-options.js';
-import { Keyring } from './keyring.js';
-import { CodeFlow, type Redeemer } from './login/code-flow.js';
-import { beginLogin, logInNow, logOut, withFetch, type LoginOptions } from './login/on-demand.js';
+import { amend, asMcpError, configError } from '../protocol/errors.js';
+import { noop } from '../support/objects.js';
+import { standaloneContext } from '../transport/context.js';
+import type { AuthClient, AuthProvider } from '../transport/http/auth-provider.js';
+import { POST_HEADERS, STREAM_HEADERS } from '../transport/http/connection.js';
+import { challengeOf, type FetchLike } from '../transport/http/fetch.js';
+import { SESSION_HEADER } from '../transport/http/headers.js';
+import { followingRedirects } from '../transport/http/user-agent.js';
+import { openNetwork, ownPolicy, requireVisibleAddresses, type Policy } from '../transport/policy.js';
+import { keepingTokens } from './authorizer.js';
+import { covers, parseChallenge, unite, type Challenge } from './challenge.js';
+import { CodeFlow } from './login/code-flow.js';
 import { canListen, defaultStore } from './login/platform.js';
-import type { OAuthOptions } from './options.js';
+import { checkFlow, METHOD_RULES, type OAuthOptions } from './options.js';
 import { withRecipe } from './portable.js';
-import type { Tokens } from './store/records.js';
-import { revoke } from './token/revoke.js';
-import { parseUrl } from './urls.js';
+import { exchange, type Renewal } from './renewal.js';
+import type { TokenKeeper } from './token-keeper.js';
+import { parseUrl, requireSecure } from './urls.js';
+
+export interface LoginOptions {
+  /** Asked for besides those that a login asks for anyway. */
+  scopes?: string[];
+  signal?: AbortSignal;
+  fetch?: FetchLike;
+}
 
 export interface OAuthProvider extends AuthProvider {
   /** Takes the person to the login page now, and resolves once the tokens are stored. */
@@ -34,60 +45,114 @@ export function oauth(options: OAuthOptions = {}): OAuthProvider {
   const store = options.store ?? defaultStore();
   const policy = options.policy && ownPolicy(options.policy);
   const flow = new CodeFlow(options, store);
-  const keyring = new Keyring('oauth', flow, options, store);
+  const { provider, keeperOf } = keepingTokens('oauth', flow, options, store);
 
-  function credentialsFor(method: 'login' | 'beginLogin' | 'logout', serverUrl: string | URL, given: unknown) {
+  function checkedKeeper(method: 'login' | 'beginLogin' | 'logout', serverUrl: string | URL, given: unknown) {
     if (!parseUrl(String(serverUrl))?.host) throw configError(`${method}() needs the URL of the server.`);
     checkOptions(given, METHOD_RULES[method]);
-    return keyring.of(String(serverUrl));
+    return keeperOf(serverUrl);
   }
 
-  const provider: OAuthProvider = {
-    ...keyring.asProvider(),
+  const methods: OAuthProvider = {
+    ...provider,
+
     async login(serverUrl, given = {}) {
-      const credentials = credentialsFor('login', serverUrl, given);
-      await withFetch({ ...given, policy }, (fetch) => logInNow(credentials, fetch, given));
+      const keeper = checkedKeeper('login', serverUrl, given);
+      const client = await standIn(given, policy);
+      const { scopes: moreScopes = [] } = given;
+      const challenge = await withRenewal(keeper, client, (renewal) => challengeFor(keeper, renewal));
+      const need = { challenge, moreScopes, mayLogIn: true, isDemanded: true };
+      for (;;) {
+        const before = keeper.tokens.held!;
+        const held = await keeper.renew({ ...need, held: before }, client, client.signal);
+        // It may have waited for a refresh, or for a login with fewer scopes.
+        if (held !== before && held.source !== 'refresh' && covers(held.tokens?.scopes, moreScopes)) return;
+      }
     },
+
     async beginLogin(serverUrl, given = {}) {
-      const credentials = credentialsFor('beginLogin', serverUrl, given);
+      const keeper = checkedKeeper('beginLogin', serverUrl, given);
       if (canListen && !options.redirectUri)
         throw configError('beginLogin() needs the option "redirectUri": your page that calls finishLogin().');
-      return withFetch({ ...given, policy }, (fetch) => beginLogin(flow, credentials, fetch, given));
+      return withRenewal(keeper, await standIn(given, policy), async (renewal) => {
+        const challenge = await challengeFor(keeper, renewal);
+        return flow.begin(await keeper.prepareGrant({ challenge, moreScopes: given.scopes }, renewal));
+      });
     },
+
     async finishLogin(callbackUrl, given = {}) {
       checkOptions(given, METHOD_RULES.finishLogin);
       // The base lets a web server pass the path of its request.
       const params = parseUrl(String(callbackUrl), 'http://localhost')?.searchParams;
       if (!params?.has('state') || !(params.has('code') || params.has('error'))) return undefined;
-      const redeemerFor = (serverUrl: string, fetch: FetchLike): Redeemer => {
-        const credentials = keyring.of(serverUrl);
-        return { renewal: credentials.createRenewal(fetch), keep: (tokens) => credentials.keep(tokens) };
-      };
-      return withFetch({ ...given, policy }, (fetch) => flow.finish(params, (url) => redeemerFor(url, fetch)));
+      const { fetch } = await standIn(given, policy);
+      return flow.finish(params, (serverUrl) => {
+        const keeper = keeperOf(serverUrl);
+        return { renewal: keeper.createRenewal(fetch), keep: (tokens) => keeper.keep(tokens) };
+      });
     },
+
     async logout(serverUrl, given = {}) {
-      const credentials = credentialsFor('logout', serverUrl, given);
-      const revokeThem = (tokens: Tokens) =>
-        withFetch({ ...given, policy }, async (fetch) => {
-          credentials.checkIssuer(tokens.issuer);
-          await revoke(
-            credentials.createRenewal(fetch),
-            tokens,
-            tokens.client ?? options,
-            credentials.assertionAudience,
-          );
-        });
-      await logOut(credentials, given.revoke ? revokeThem : undefined);
+      const keeper = checkedKeeper('logout', serverUrl, given);
+      // This comes first, so that an authorization server which is down cannot keep anyone logged in.
+      const tokens = await keeper.forget(given.revoke);
+      if (!tokens || !given.revoke) return;
+      try {
+        const { fetch } = await standIn(given, policy);
+        await keeper.revoke(tokens, keeper.createRenewal(fetch));
+      } catch (thrown) {
+        const error = asMcpError(thrown);
+        throw amend(error, { message: `The tokens are forgotten, but not revoked. ${error.message}` });
+      }
     },
+
     loginsOf(serverUrl) {
-      const credentials = keyring.of(serverUrl);
-      const { tokens } = credentials;
+      const keeper = keeperOf(serverUrl);
+      const { tokens } = keeper;
       const hasNewLogin = async () => {
         await tokens.reload();
-        return tokens.held !== credentials.wanting && tokens.held?.tokens !== undefined;
+        return tokens.held !== keeper.wanting && tokens.held?.tokens !== undefined;
       };
       return { changes$: tokens.changes$, hasNewLogin };
     },
   };
-  return withRecipe(provider, { factory: 'oauth', options: { ...options } });
+  return withRecipe(methods, { factory: 'oauth', options: { ...options } });
+}
+
+/** The provider's own methods run without a client. This lends them the given `fetch` or the default one, under the policy. */
+async function standIn(given: LoginOptions, policy: Policy | undefined): Promise<AuthClient> {
+  const { fetch, signal = new AbortController().signal } = given;
+  if (policy) requireVisibleAddresses(policy, fetch !== undefined);
+  return { ...standaloneContext(), signal, fetch: (await openNetwork({ fetch, policy })).fetch };
+}
+
+function withRenewal<T>(keeper: TokenKeeper, client: AuthClient, work: (renewal: Renewal) => Promise<T>): Promise<T> {
+  const renewal = keeper.createRenewal(client.fetch);
+  renewal.join(client);
+  return work(renewal).finally(() => renewal.end());
+}
+
+/** What the server asks of a request without a token, and what a request has lacked since the last login. */
+async function challengeFor(keeper: TokenKeeper, renewal: Renewal): Promise<Challenge> {
+  requireSecure(renewal.server);
+  await keeper.tokens.reload();
+  const challenge = parseChallenge(await askServer(renewal));
+  const unmet = keeper.takeUnmetChallenge();
+  challenge.resourceMetadata ??= unmet?.resourceMetadata;
+  return { ...challenge, scopes: unite(challenge.scopes, unmet?.scopes) };
+}
+
+/** Every revision before 2026-07-28 has this method, and it does nothing. */
+const PING = JSON.stringify({ jsonrpc: '2.0', id: 0, method: 'ping' });
+
+/** Some servers name their metadata nowhere but in a challenge. One that lets anyone in gives none. */
+async function askServer(renewal: Renewal): Promise<string | undefined> {
+  const manner = { fetch: followingRedirects(renewal.fetch), ignoresBody: true };
+  const ask = (method: string, headers: Record<string, string>, body?: string) =>
+    exchange(renewal, renewal.server.href, { method, headers, body }, manner);
+  const posted = await ask('POST', POST_HEADERS, PING);
+  const session = posted.headers.get(SESSION_HEADER);
+  if (session) await ask('DELETE', { [SESSION_HEADER]: session }).catch(noop);
+  const mayBeSse = posted.status === 404 || posted.status === 405;
+  return challengeOf(mayBeSse ? await ask('GET', STREAM_HEADERS) : posted);
 }

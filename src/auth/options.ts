@@ -1,6 +1,26 @@
+import { LONGEST_DELAY } from '../platform/timers.js';
+import {
+  checkOptions,
+  checkValue,
+  either,
+  FLAG,
+  FUNCTION,
+  hasMethods,
+  listOf,
+  OBJECT,
+  objectWith,
+  oneOf,
+  rule,
+  SIGNAL,
+  type Rules,
+} from '../protocol/check-options.js';
+import { configError } from '../protocol/errors.js';
 import type { Awaitable } from '../support/awaitable.js';
-import type { Policy } from '../transport/policy.js';
+import { fieldsOf, isObject, type JsonObject } from '../support/objects.js';
+import { POLICY_RULE, type Policy } from '../transport/policy.js';
+import { textOf } from './encoding.js';
 import type { AuthStore } from './store/store.js';
+import { isSecure, label, parseUrl } from './urls.js';
 
 /** Who the client is to an authorization server. */
 export interface ClientIdentity {
@@ -86,4 +106,108 @@ export interface EnterpriseManagedOptions extends FlowOptions {
   identityToken: AssertionSource;
   /** The default is `id_token`. */
   identityTokenType?: 'id_token' | 'saml2';
+}
+
+const isText = (value: unknown) => textOf(value) !== undefined;
+
+const TEXT = rule('a string that is not empty', isText);
+const SECURE_URL = rule('an https or loopback URL', (value) => isSecure(parseUrl(value)));
+const SOURCE = rule('a token or a function', (value) => isText(value) || typeof value === 'function');
+
+const SCOPES = listOf('a list of strings', TEXT);
+const STORE = hasMethods('an object with get, set and delete', 'get', 'set', 'delete');
+
+const IDENTITY: Rules = {
+  clientId: TEXT,
+  clientSecret: TEXT,
+  clientAuthMethod: oneOf('client_secret_basic', 'client_secret_post'),
+  privateKey: rule('a PEM text or a JWK', (value) => isText(value) || isText(fieldsOf(value).kty)),
+  algorithm: TEXT,
+  keyId: TEXT,
+};
+
+const OVERRIDE: Rules = {
+  issuer: SECURE_URL,
+  resource: either(rule('a string that is not empty, or false', isText), false),
+  assumePkce: FLAG,
+  trustedOrigins: listOf('a list of https or loopback URLs', SECURE_URL),
+  assertionAudience: TEXT,
+};
+
+const FLOW: Rules = {
+  ...IDENTITY,
+  issuer: SECURE_URL,
+  scopes: SCOPES,
+  dpop: FLAG,
+  store: STORE,
+  overrides: rule(
+    "an object in which each key is a server's URL",
+    (value) => isObject(value) && Object.keys(value).every((key) => parseUrl(key)?.host),
+  ),
+};
+
+const OWN_RULES = {
+  oauth: {
+    account: TEXT,
+    clientMetadataUrl: rule('an https URL with a path', (value) => /^https:\/\/[^/]+\/./.test(textOf(value) ?? '')),
+    clientMetadata: OBJECT,
+    redirectUri: rule(
+      'an https, loopback or application URL',
+      (value) => SECURE_URL.holds(value) || (parseUrl(value)?.protocol ?? 'http:') !== 'http:',
+    ),
+    listen: FLAG,
+    interactive: FLAG,
+    registrationStore: STORE,
+    policy: POLICY_RULE,
+    openUrl: FUNCTION,
+    loginTimeout: rule(
+      `a number of ms from 1 to ${LONGEST_DELAY}`,
+      (value) => typeof value === 'number' && value >= 1 && value <= LONGEST_DELAY,
+    ),
+    authorizationParams: rule(
+      'an object of strings',
+      (value) => isObject(value) && Object.values(value).every((item) => typeof item === 'string'),
+    ),
+  },
+  clientCredentials: {},
+  jwtBearer: { assertion: SOURCE },
+  enterpriseManaged: {
+    identityProvider: objectWith('an object', { ...IDENTITY, issuer: SECURE_URL, tokenEndpoint: SECURE_URL }),
+    identityToken: SOURCE,
+    identityTokenType: oneOf('id_token', 'saml2'),
+  },
+} satisfies Record<string, Rules>;
+
+const LOGIN: Rules = {
+  scopes: SCOPES,
+  signal: SIGNAL,
+  fetch: FUNCTION,
+};
+
+/** For the options of a provider's methods. */
+export const METHOD_RULES = {
+  login: LOGIN,
+  beginLogin: LOGIN,
+  finishLogin: { fetch: FUNCTION },
+  logout: { revoke: FLAG, fetch: FUNCTION },
+};
+
+export type FlowName = keyof typeof OWN_RULES;
+
+/** Each of `required` is a name, or several of which one will do. */
+export function checkFlow(flow: FlowName, options: FlowOptions, ...required: string[][]): void {
+  checkOptions(options, { ...FLOW, ...OWN_RULES[flow] });
+  checkNeeds(`${flow}()`, options, required);
+  // A key may hold a secret, so it is shown as a label.
+  for (const [server, override] of Object.entries(options.overrides ?? {}))
+    checkValue(`overrides[${label(server)}]`, override, objectWith('an object', OVERRIDE));
+}
+
+/** Checks which options go together. */
+export function checkNeeds(subject: string, options: ClientIdentity, required: string[][]): void {
+  const { clientSecret, privateKey } = options;
+  if (clientSecret && privateKey) throw configError(`${subject}: give "clientSecret" or "privateKey", not both.`);
+  const needs = clientSecret || privateKey ? [...required, ['clientId']] : required;
+  const missing = needs.find((names) => names.every((name) => (options as JsonObject)[name] === undefined));
+  if (missing) throw configError(`${subject}: "${missing.join('" or "')}" is needed.`);
 }

@@ -1,4 +1,4 @@
-import { configError, McpError } from '../protocol/errors.js';
+import { configError } from '../protocol/errors.js';
 import { excerpt } from '../support/objects.js';
 import { isLoopback } from '../transport/http/address.js';
 
@@ -32,8 +32,8 @@ export function addressOf(server: URL): string {
   return canonical(server) + server.search;
 }
 
-export function isSecure(url: URL): boolean {
-  return url.protocol === 'https:' || (url.protocol === 'http:' && isLoopback(url));
+export function isSecure(url?: URL): boolean {
+  return url?.protocol === 'https:' || (url?.protocol === 'http:' && isLoopback(url));
 }
 
 /** Throws unless credentials may travel to this MCP server. */
@@ -54,21 +54,7 @@ function depth(url: URL): number {
   return /^(0|169\.254)\./.test(host) ? 3 : PRIVATE_V4.test(host) ? 1 : 0;
 }
 
-/** Where to put an exception for a server, for the end of an error message. */
-export function overrideHint(server: URL, name: string, value: unknown): string {
-  return `set overrides: { "${label(server)}": { ${name}: ${excerpt(JSON.stringify(value))} } }`;
-}
-
-/** Checks a URL that a server has named, before it is fetched or opened. */
-export function checkUrl(text: unknown, what: string, server: URL, trusted: string[]): URL {
-  const url = parseUrl(text);
-  const refuse = (why: string) =>
-    new McpError('auth', `The ${what} of ${label(server)}, ${label(String(text))}, was not used: ${why}.`);
-  if (!url) throw refuse('it is not a URL');
-  if (!isSecure(url)) throw refuse('it is neither https nor loopback');
-  if (url.username || url.password) throw refuse('it holds a user name or password');
-  const isTrusted = [server.href, ...trusted].some((other) => new URL(other).origin === url.origin);
-  if (isTrusted || depth(url) <= Math.min(depth(server), 2)) return url;
-  const hint = overrideHint(server, 'trustedOrigins', [url.origin]);
-  throw refuse(`it leads into a private network. If that is right, ${hint}`);
+/** Whether a URL lies no further inside than the server that has named it. */
+export function isAsPublicAs(url: URL, server: URL): boolean {
+  return depth(url) <= Math.min(depth(server), 2);
 }

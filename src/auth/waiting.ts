@@ -1,8 +1,9 @@
 import { firstValueFrom, Subject, takeUntil, type Observable } from 'rxjs';
+import { finallyOrCutOff } from '../platform/invocations.js';
 import { McpError } from '../protocol/errors.js';
 import { onAbort } from '../support/abort.js';
 import { fromAwaitable, type Awaitable } from '../support/awaitable.js';
-import { excerpt, messageOf, noop } from '../support/objects.js';
+import { excerpt, messageOf, noop, remembered } from '../support/objects.js';
 
 export function abandoned(): McpError {
   return new McpError('closed', 'Authorization was given up, because the request or the client was closed.', {
@@ -11,7 +12,7 @@ export function abandoned(): McpError {
 }
 
 /** Stops waiting when `signal` aborts. The work itself goes on. */
-export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+export function unlessAborted<T>(work: Promise<T>, signal?: AbortSignal): Promise<T> {
   if (!signal) return work;
   return new Promise((resolve, reject) => {
     const leave = () => reject(abandoned());
@@ -21,10 +22,23 @@ export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefin
 }
 
 /** The first value of a stream. It stops listening when `signal` aborts. */
-export function firstUnlessAborted<T>(source$: Observable<T>, signal: AbortSignal | undefined): Promise<T> {
+export function firstUnlessAborted<T>(source$: Observable<T>, signal: AbortSignal): Promise<T> {
   const over$ = new Subject<void>();
-  const first = new Promise<T>((resolve) => source$.pipe(takeUntil(over$)).subscribe(resolve));
-  return unlessAborted(first, signal).finally(() => over$.next());
+  return unlessAborted(firstValueFrom(source$.pipe(takeUntil(over$))), signal).finally(() => over$.next());
+}
+
+/** The end of the queue for each key of each scope. */
+const queues = new WeakMap<object, Map<string, Promise<unknown>>>();
+
+/** Runs `work` once all that came before it with the same scope and key has ended. */
+export function inTurn<T>(scope: object, key: string, work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+  const queue = remembered(queues, scope, () => new Map<string, Promise<unknown>>());
+  const before = queue.get(key) ?? Promise.resolve();
+  const result = unlessAborted(before, signal).then(work);
+  const over = before.then(() => result).catch(noop);
+  const turn: Promise<unknown> = finallyOrCutOff(over, () => queue.get(key) === turn && queue.delete(key));
+  queue.set(key, turn);
+  return result;
 }
 
 /** Calls a function of the application, and names it if it fails. */

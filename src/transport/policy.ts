@@ -2,8 +2,8 @@ import { FLAG, FUNCTION, objectWith } from '../protocol/check-options.js';
 import { configError, McpError, refusal } from '../protocol/errors.js';
 import { messageOf } from '../support/objects.js';
 import { labelOf } from './http/address.js';
-import type { FetchLike } from './http/fetch.js';
-import { SEES_ADDRESSES } from './http/platform.js';
+import { openDefaultFetch, SEES_ADDRESSES } from './http/default-fetch.js';
+import type { FetchLike, Network } from './http/fetch.js';
 
 /** What is left out is allowed. */
 export interface Policy {
@@ -36,47 +36,51 @@ export function bothPolicies(one: Policy, other: Policy): Policy {
   };
 }
 
-interface Judged {
-  kind?: string;
-  credentialSource?(client: { fetch?: FetchLike }): { mayHide: boolean };
-}
-
 /** The client's policy, if it has one. Throws for a rule that it would only seem to keep. */
 export function enforceablePolicy(
-  transport: Judged,
+  transport: { kind?: string; credentialSource?(client: { fetch?: FetchLike }): { mayHide: boolean } },
   client: { policy?: Policy; fetch?: FetchLike },
 ): Policy | undefined {
   const policy = client.policy && ownPolicy(client.policy);
   if (!policy || transport.kind === 'stdio') return policy;
-  const guardsAddresses = policy.privateAddresses === false;
-  if (!transport.credentialSource && (limitsUrls(policy) || policy.stdio === false))
-    throw unenforceable('policy', 'on a custom transport, since the client cannot see what that starts or reaches');
-  if (guardsAddresses && transport.credentialSource?.({ fetch: client.fetch }).mayHide)
-    throw unenforceable('policy.privateAddresses', 'with a custom fetch, which makes its own connections');
-  if (guardsAddresses && !SEES_ADDRESSES)
-    throw unenforceable('policy.privateAddresses', 'on this platform, which hides the address that it connects to');
+  const source = transport.credentialSource?.(client);
+  if (source) requireVisibleAddresses(policy, source.mayHide);
+  else if (limitsUrls(policy) || policy.stdio === false)
+    throw configError(
+      'policy cannot be enforced on a custom transport, since the client cannot see what that starts or reaches',
+    );
   return policy;
+}
+
+export function requireVisibleAddresses({ privateAddresses }: Policy, hasCustomFetch: boolean): void {
+  if (privateAddresses !== false || (SEES_ADDRESSES && !hasCustomFetch)) return;
+  const where = hasCustomFetch
+    ? 'with a custom fetch, which makes its own connections'
+    : 'on this platform, which hides the address that it connects to';
+  throw configError(`policy.privateAddresses cannot be enforced ${where}`);
 }
 
 export function limitsUrls(policy: Policy | undefined): boolean {
   return policy?.allowUrl !== undefined || policy?.privateAddresses === false;
 }
 
-/** Whoever calls the result follows redirects by hand, so that each step comes through here. */
-export function onlyAllowedUrls(fetch: FetchLike, policy: Policy | undefined): FetchLike {
-  if (!policy?.allowUrl) return fetch;
-  return async (url, init) => {
-    if (!(await allows(policy, url))) throw forbidden(labelOf(new URL(url)), 'allowUrl');
-    return fetch(url, { ...init, redirect: 'manual' });
+/** The given `fetch` or the default one, under the policy. Whoever uses it follows redirects by hand, so each step is judged. */
+export async function openNetwork(given: {
+  fetch?: FetchLike;
+  policy?: Policy;
+  background?: boolean;
+}): Promise<Network> {
+  const { fetch: custom, policy, background = false } = given;
+  const network = custom ? { fetch: custom } : await openDefaultFetch(background, policy?.privateAddresses === false);
+  if (!policy?.allowUrl) return network;
+  const { fetch } = network;
+  return {
+    ...network,
+    async fetch(url, init) {
+      if (await allows(policy, url)) return fetch(url, { ...init, redirect: 'manual' });
+      throw refusal('denied', `policy.allowUrl does not allow ${labelOf(new URL(url))}`);
+    },
   };
-}
-
-export function forbidden(what: string, rule: keyof Policy): McpError {
-  return refusal('denied', `policy.${rule} does not allow ${what}`);
-}
-
-export function unenforceable(setting: string, where: string): McpError {
-  return configError(`${setting} cannot be enforced ${where}`);
 }
 
 async function allows({ allowUrl }: Policy, url: string): Promise<boolean> {

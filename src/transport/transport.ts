@@ -1,7 +1,6 @@
 import type { Observable } from 'rxjs';
 import type { JsonRpcMessage } from '../protocol/json-rpc.js';
-import type { ClientServices } from './client-services.js';
-import type { AuthProvider, Authorizer, LateChallenge } from './http/auth-provider.js';
+import type { Authorizer, AuthProvider, ClientServices, LateChallenge } from './http/auth-provider.js';
 import type { FetchLike } from './http/fetch.js';
 import type { Policy } from './policy.js';
 

@@ -1,12 +1,16 @@
+import { identity } from 'rxjs';
+import { amend } from '../../protocol/errors.js';
 import { noop } from '../../support/objects.js';
-import { unite } from '../challenge.js';
-import type { GrantRequest } from '../flow.js';
+import { isLoopback } from '../../transport/http/address.js';
+import { covers, unite } from '../challenge.js';
+import { randomToken, textOf } from '../encoding.js';
 import type { OAuthOptions } from '../options.js';
-import { Entry } from '../store/entry.js';
+import { authError, errorCodeOf, exchange, isDenial, isGranted, oauthError } from '../renewal.js';
 import { Registration, type IssuedClient } from '../store/records.js';
-import type { AuthStore } from '../store/store.js';
-import { canonical, withoutSlash } from '../urls.js';
-import { isReusable, register } from './registration.js';
+import { Entry, type AuthStore } from '../store/store.js';
+import { secretMethod } from '../token/proofs.js';
+import { callTokenEndpoint, type GrantRequest } from '../token/token-endpoint.js';
+import { canonical, label, withoutSlash } from '../urls.js';
 
 const MOST_NOTED = 10;
 
@@ -20,8 +24,8 @@ interface Login extends GrantRequest {
   expiresAt: number;
   /** Makes ready to take the redirect, at `preferred` if it can, and returns the redirect URI. */
   prepare(preferred?: string): Promise<string>;
-  /** Asks the provider. `undefined` if its answers do not tell. */
-  isKnown(stored: Registration): Promise<boolean | undefined>;
+  /** The URL of a login page that nobody is sent to. */
+  pageFor(stored: Choice): Promise<string>;
 }
 
 /** Picks who the client is to an authorization server: as configured, its metadata document, or a registration. */
@@ -82,12 +86,12 @@ export class Clients {
  * that does not finish. In doubt, one user's registration is cheap to replace.
  */
 async function keepsOwn(stored: Registration, login: Login): Promise<boolean> {
-  return failuresIn(stored, login) === 0 || (await login.isKnown(stored)) === true;
+  return failuresIn(stored, login) === 0 || (await isKnown(stored, login)) === true;
 }
 
 /** Of many users some always walk away, so in doubt it is kept until the same user has failed twice. */
 async function keepsShared(stored: Registration, usersCopy: Registration, login: Login): Promise<boolean> {
-  return stored.unfinished === 0 || ((await login.isKnown(stored)) ?? failuresIn(usersCopy, login) < 2);
+  return stored.unfinished === 0 || ((await isKnown(stored, login)) ?? failuresIn(usersCopy, login) < 2);
 }
 
 /** A login to another server may still be under way. */
@@ -107,4 +111,83 @@ function withBegun(registration: Registration, { renewal, expiresAt }: Login): R
 
 function withNoneBegun(registration: Registration): Registration {
   return { ...registration, unfinished: 0, begun: undefined };
+}
+
+function isReusable({ expiresAt = Infinity, scopes: allowed }: Registration, scopes: string[]) {
+  return expiresAt > Date.now() && (!allowed || covers(allowed, scopes));
+}
+
+/** Dynamic client registration (RFC 7591). */
+async function register(
+  { renewal, target, scopes: needed }: GrantRequest,
+  redirectUri: string,
+  { clientMetadata }: OAuthOptions,
+): Promise<Registration> {
+  const { issuer, registrationEndpoint, authMethods, grantTypes, readsClientMetadata, guessed } = target.authServer;
+  const advice = `Register a client there and give oauth() its "clientId"${readsClientMetadata ? ', or give a "clientMetadataUrl"' : ''}`;
+  if (!registrationEndpoint) {
+    throw authError(`${renewal.label} uses ${label(issuer)}, which registers no clients`, {
+      advice,
+    });
+  }
+  const { href } = renewal.checked(registrationEndpoint, 'registration endpoint');
+  const redirect = new URL(redirectUri);
+  const send = (scope: string) => {
+    const body = JSON.stringify({
+      client_name: 'rx-mcp',
+      application_type: redirect.protocol === 'https:' && !isLoopback(redirect) ? 'web' : 'native',
+      grant_types: [
+        'authorization_code',
+        ...(grantTypes?.includes('refresh_token') === false ? [] : ['refresh_token']),
+      ],
+      response_types: ['code'],
+      token_endpoint_auth_method: !authMethods || authMethods.includes('none') ? 'none' : secretMethod(authMethods),
+      scope: scope || undefined,
+      ...clientMetadata,
+      redirect_uris: [redirectUri],
+    });
+    return exchange(renewal, href, { method: 'POST', headers: { 'content-type': 'application/json' }, body });
+  };
+
+  // Some servers grant only scopes that were registered. Others refuse to register those of a resource.
+  const scopes = unite(needed, target.scopes);
+  let answer = await send(scopes.join(' '));
+  if (answer.status === 400 && scopes.length > 0) answer = await send('');
+  const { fields } = answer;
+  const clientId = textOf(fields.client_id);
+  const clientSecret = textOf(fields.client_secret);
+  renewal.conceal(clientSecret);
+  if (!isGranted(answer) || !clientId) {
+    const error = oauthError(renewal, `Registering a client at ${label(href)}`, answer);
+    const hint = guessed ? 'It may want a key, through bearer()' : advice;
+    const message = guessed ? `${error.message}. The server publishes no OAuth metadata` : error.message;
+    throw error.transient ? error : amend(error, { message, advice: hint });
+  }
+  return {
+    client: { clientId, clientSecret, clientAuthMethod: textOf(fields.token_endpoint_auth_method) },
+    redirectUri,
+    scopes: textOf(fields.scope) ? scopes : undefined,
+    expiresAt: Number(fields.client_secret_expires_at) * 1000 || undefined,
+    unfinished: 0,
+  };
+}
+
+/**
+ * Whether the provider still knows a client, before a person is sent to its login page. That page redirects back only
+ * for a client that it knows. Else it shows a form or an error, which may look alike, and the token endpoint is asked
+ * with a code that is made up. `undefined`: neither tells.
+ */
+async function isKnown(stored: Registration, { renewal, target, pageFor }: Login): Promise<boolean | undefined> {
+  const { client, redirectUri } = stored;
+  const init = { method: 'GET', headers: { accept: 'text/html' } };
+  const shown = await exchange(renewal, await pageFor(stored), init, { ignoresBody: true }).catch(noop);
+  const location = shown?.headers.get('location') ?? '';
+  if (location.startsWith(redirectUri)) return true;
+  if ([400, 404].includes(shown?.status ?? 0) || /[?&]error=/.test(location)) return false;
+
+  const [code, verifier] = [randomToken(), randomToken()];
+  const grant = { grant_type: 'authorization_code', code, code_verifier: verifier, redirect_uri: redirectUri };
+  const error: unknown = await callTokenEndpoint(renewal, { target, client, grant }).catch(identity);
+  // That is what a known client gets. For an unknown one, providers pick their codes freely.
+  return isDenial(error) && errorCodeOf(error) !== 'invalid_grant' ? false : undefined;
 }

@@ -1,7 +1,5 @@
 import { McpError } from '../../protocol/errors.js';
-import { memoryStore } from '../store/memory-store.js';
-import type { AuthStore } from '../store/store.js';
-import { webStore } from '../store/web-store.js';
+import { memoryStore, webStore, type AuthStore } from '../store/store.js';
 
 export const canListen: boolean = false;
 
@@ -27,4 +25,12 @@ export async function openBrowser(url: string): Promise<void> {
 function requirePage(option: string): void {
   if (typeof document !== 'undefined') return;
   throw new McpError('unsupported', `There is no page here to log in from, so oauth() needs the "${option}" option.`);
+}
+
+export async function listen(
+  _redirectUri: string,
+  _state: string,
+  _onCallback: (params: URLSearchParams) => unknown,
+): Promise<{ redirectUri: string; close(): void }> {
+  throw new McpError('unsupported', 'A loopback callback needs Node. In a browser, call finishLogin() on the page.');
 }

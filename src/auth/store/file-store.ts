@@ -2,11 +2,11 @@ import { createHash } from 'node:crypto';
 import { mkdir, readFile, realpath } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, resolve } from 'node:path';
+import { checkOptions } from '../../protocol/check-options.js';
 import { configError } from '../../protocol/errors.js';
 import { unlessMissing, withFileLock } from '../../support/file-lock.js';
 import { isObject, parseObject } from '../../support/objects.js';
 import { replaceFile } from '../../support/replace-file.js';
-import { refuseOptions } from '../no-options.js';
 import { withRecipe } from '../portable.js';
 import type { AuthStore } from './store.js';
 
@@ -14,8 +14,8 @@ const VERSION = 1;
 
 /** Keeps credentials in a file that only its owner can read. Processes may share it. A leading `~/` is the home folder. */
 export function fileStore(path: string): AuthStore;
-export function fileStore(path: string, options?: unknown): AuthStore {
-  refuseOptions('fileStore()', options);
+export function fileStore(path: string, options = {}): AuthStore {
+  checkOptions(options, {});
   if (typeof path !== 'string' || path === '') throw configError('fileStore() needs the path of a file.');
   const given = resolve(path.replace(/^~(?=[/\\])/, () => homedir()));
 

@@ -1,10 +1,8 @@
-import { TEXT } from '../../protocol/check-options.js';
+import { badOption, TEXT } from '../../protocol/check-options.js';
 import { configError, type McpError } from '../../protocol/errors.js';
-import { messageOf } from '../../support/objects.js';
-import { sha256 } from '../encoding.js';
-import { checkStoreOptions, databaseStore } from './database-store.js';
-import { escaped, type Fault } from './database.js';
-import { codeOf, PostgresTable, type PostgresPool } from './postgres-table.js';
+import { fieldsOf, messageOf } from '../../support/objects.js';
+import { sha256, textOf } from '../encoding.js';
+import { ANSWER_TIME, checkStoreOptions, databaseStore, escaped, type Fault } from './database.js';
 import type { AuthStore } from './store.js';
 
 const VERSION = 1;
@@ -50,19 +48,19 @@ export function postgresStore(pool: PostgresPool, options: { prefix: string; tab
   }
   checkStoreOptions(options, { table: TEXT });
   const { prefix, table: name = 'rx_mcp_auth' } = options;
-  const table = new PostgresTable(pool, name);
-  const sql = statementsFor(table.name);
+  const table = quoted(name);
+  const sql = statementsFor(table);
 
   // The id is a hash, because an index takes no long text.
   const run = async (statement: string, kind: Kind, key: string, ...values: unknown[]) =>
-    table.run(statement, [await sha256(JSON.stringify([kind, prefix, key])), ...values]);
+    execute(pool, table, statement, [await sha256(JSON.stringify([kind, prefix, key])), ...values]);
   const succeeds = async (...command: Parameters<typeof run>) => (await run(...command)).rowCount === 1;
 
   return databaseStore({
-    name: `the PostgreSQL table ${table.name}`,
+    name: `the PostgreSQL table ${table}`,
     async read(key) {
       const [{ now, version, value }] = (await run(sql.read, 'entry', key)).rows as [Row];
-      if (Number(version) > VERSION) throw tooNew(table.name, Number(version));
+      if (Number(version) > VERSION) throw tooNew(table, Number(version));
       return { now: Number(now), text: value ?? undefined };
     },
     write: (key, text, deadline) =>
@@ -85,13 +83,70 @@ function tooNew(table: string, version: number): McpError {
 const SET_UP = /^(28|3D|3F|42)/;
 /** The connection, a standby, a rollback, resources, a lock, a shutdown, and the system. */
 const PASSING = /^(08|25|40|53|55|57|58)/;
+/** PgBouncer and Supavisor each have one SQLSTATE for all that they refuse, so their words decide. */
+const OF_POOLERS = ['08P01', 'XX000'];
+const POOLER_SET_UP = /authentication|password|no such (user|database)|not found|SSL.* required|unsupported/i;
 const CLIENT_SET_UP = /^SASL|after calling end|does not support SSL|certificate|Invalid URL/;
 
 function diagnose(error: unknown): Fault {
-  const [code, message] = [codeOf(error), messageOf(error)];
+  const [code, message] = [sqlStateOf(error), messageOf(error)];
   const isFromServer = code !== '' && 'severity' in (error as object);
   if (!isFromServer) return { reason: message || code, isMistake: CLIENT_SET_UP.test(message) };
+  if (OF_POOLERS.includes(code)) return { reason: `${message} (${code})`, isMistake: POOLER_SET_UP.test(message) };
   if (SET_UP.test(code) || PASSING.test(code)) return { reason: `${message} (${code})`, isMistake: SET_UP.test(code) };
   // Other messages, such as those of a column's type or of a trigger, may quote the value.
   return { reason: `a statement was refused with SQLSTATE ${code}; see the server's log`, isMistake: true };
+}
+
+export interface PostgresPool {
+  query(query: { text: string; values: unknown[] }): Promise<{ rows: unknown[]; rowCount: number | null }>;
+}
+
+const COLUMNS = `
+  id text PRIMARY KEY,
+  version smallint NOT NULL,
+  kind text NOT NULL,
+  prefix text NOT NULL,
+  key text NOT NULL,
+  value text NOT NULL,
+  expires_at timestamptz`;
+
+/** In bytes. PostgreSQL would cut a longer name short, and two tables could become one. */
+const LONGEST_NAME = 63;
+const MAX_ATTEMPTS = 10;
+const NO_TABLE = '42P01';
+/**
+ * The first comes where the database's default isolation is above "read committed". The loser gets one of the others
+ * when two create the table at once, for all its IF NOT EXISTS.
+ */
+const LOST_A_RACE = ['40001', '23505', '42P07', '42710'];
+
+function sqlStateOf(error: unknown): string {
+  return textOf(fieldsOf(error).code) ?? '';
+}
+
+/** For use in a statement. */
+function quoted(table: string): string {
+  const parts = table.split('.');
+  const isName = (part: string) =>
+    part && !part.includes('\0') && new TextEncoder().encode(part).length <= LONGEST_NAME;
+  if (parts.length > 2 || !parts.every(isName))
+    throw badOption('postgresStore(): "table"', `"name" or "schema.name", each of 1 to ${LONGEST_NAME} bytes`);
+  return parts.map((part) => `"${part.replaceAll('"', '""')}"`).join('.');
+}
+
+/** Runs one statement, with nothing kept in the session, and creates the table if it finds that missing. */
+async function execute(pool: PostgresPool, table: string, text: string, values: unknown[]) {
+  // The timeout makes the pool drop a connection that has gone silent, which would keep its place for ever.
+  const query = { text, values, query_timeout: 2 * ANSWER_TIME };
+  for (let attempt = 1, isMissing = false; ; attempt++) {
+    try {
+      if (isMissing)
+        await pool.query({ ...query, text: `CREATE TABLE IF NOT EXISTS ${table} (${COLUMNS})`, values: [] });
+      return await pool.query(query);
+    } catch (error) {
+      isMissing = sqlStateOf(error) === NO_TABLE;
+      if (attempt === MAX_ATTEMPTS || !(isMissing || LOST_A_RACE.includes(sqlStateOf(error)))) throw error;
+    }
+  }
 }

@@ -82,4 +82,4 @@ const PendingLogin = z.object({
 });
 export type PendingLogin = z.infer<typeof PendingLogin>;
 
-export const PendingLogins = z.object({ logins: z.array(PendingLogin) });
+export const StoredLogins = z.object({ logins: z.array(PendingLogin) });

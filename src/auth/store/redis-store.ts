@@ -1,7 +1,7 @@
 import { configError } from '../../protocol/errors.js';
-import { isObject, messageOf } from '../../support/objects.js';
-import { checkStoreOptions, databaseStore } from './database-store.js';
-import { escaped, type Fault } from './database.js';
+import { fieldsOf, messageOf } from '../../support/objects.js';
+import { textOf } from '../encoding.js';
+import { checkStoreOptions, databaseStore, escaped, type Fault } from './database.js';
 import type { AuthStore } from './store.js';
 
 interface NodeRedisClient {
@@ -83,6 +83,5 @@ function diagnose(error: unknown): Fault {
   if (mistake) return { reason: mistake[1], isMistake: true };
   // Redis puts the arguments that it repeats in quotes, so only the plain words before them are kept.
   const words = /^[\w -]*(?:'t[\w -]*)?/.exec(message)?.[0].trim();
-  const code = isObject(error) && typeof error.code === 'string' ? error.code : undefined;
-  return { reason: code || words || 'the connection failed', isMistake: false };
+  return { reason: textOf(fieldsOf(error).code) || words || 'the connection failed', isMistake: false };
 }

@@ -1,8 +1,8 @@
 // What the HTTP transports ask of `rx-mcp/auth`. They send, and it says with which token and whether to send again.
 import type { Observable } from 'rxjs';
-import type { CallToolResult } from '../../protocol/types/index.js';
+import type { Report } from '../../protocol/diagnostic.js';
+import type { CallToolResult } from '../../protocol/types/tools.js';
 import { fieldsOf } from '../../support/objects.js';
-import type { ClientServices } from '../client-services.js';
 import type { FetchLike, FetchResponse } from './fetch.js';
 
 /** The value of the `auth` option. Only `rx-mcp/auth` makes these. */
@@ -58,13 +58,13 @@ export interface AuthRequest {
 /** @internal The token of one HTTP request, over all the times that it is sent. */
 export interface Authorization {
   /** Stands for the token, and stays the same when that is refreshed. */
-  readonly login?: string;
+  login?(): string | undefined;
   /** Asked for each URL that a redirect leads to, since a DPoP proof holds for one. */
   headersFor(url: string): Record<string, string> | Promise<Record<string, string>>;
   /** Hears of a response without a challenge. */
   accepted?(response: FetchResponse): void;
-  /** Deals with a challenge, and says whether another try is worth it. */
-  renew(challenge: string, response: FetchResponse): Promise<boolean>;
+  /** Deals with a challenge, and says whether another try is worth it. `doubtsSession`: a new session may cure it. */
+  renew(challenge: string, response: FetchResponse, doubtsSession: boolean): Promise<boolean>;
 }
 
 /** @internal A challenge that came in an answer, so its request is not sent again. */
@@ -89,7 +89,7 @@ export interface LoginNews {
 
 /** @internal What a connection lends to a renewal. */
 export interface AuthClient extends ClientServices {
-  /** For requests to other parties. It adds no headers and has no redirect rules of its own. */
+  /** It adds the request's headers within the server's origin, and has no redirect rules of its own. */
   fetch: FetchLike;
   /** Aborts when the connection is closed. */
   signal: AbortSignal;
@@ -97,4 +97,16 @@ export interface AuthClient extends ClientServices {
   isAwaited$?: Observable<boolean>;
   /** Whether a policy limits where `fetch` may go. */
   hasPolicy?: boolean;
+}
+
+/** What a client does for both its transport and its auth provider. */
+export interface ClientServices {
+  /** Tells `diagnostics$` of an oddity. */
+  report: Report;
+  /** Registers a credential, which is then blotted out of errors, diagnostics and traffic. */
+  conceal(secret: string): void;
+  /** Blots the registered credentials out of a text. Needed only before cutting it short. */
+  redact(text: string): string;
+  /** Shows in `status$` that a person is logging in, and stops the timeouts of the requests that wait for `login`. */
+  awaitLogin<T>(login: Promise<T>): Promise<T>;
 }

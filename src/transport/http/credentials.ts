@@ -2,7 +2,7 @@ import { amend, configError, McpError, withSigns } from '../../protocol/errors.j
 import { messageOf } from '../../support/objects.js';
 import type { Credentials, CredentialSource, TransportContext } from '../transport.js';
 import type { Address } from './address.js';
-import type { AuthProvider, Authorizer } from './auth-provider.js';
+import type { Authorizer, AuthProvider } from './auth-provider.js';
 import { DEFAULT_HEADERS } from './default-fetch.js';
 import type { FetchLike } from './fetch.js';
 import { credentialsIn, prepareHeaders, type HeaderFunction, type HeaderSource } from './headers.js';
@@ -31,6 +31,10 @@ export class HttpCredentials implements CredentialSource {
     this.#auth = client.auth;
     this.followsCaller = typeof options.headers === 'function' || client.auth?.followsCaller === true;
     this.mayHide = (options.fetch ?? client.fetch) !== undefined;
+  }
+
+  url(): string {
+    return this.#address.url;
   }
 
   resolve(asker: Asker): Credentials | Promise<Credentials> {

@@ -1,9 +1,9 @@
-import { noop } from '../../support/objects.js';
-import type { HeldFetch } from './fetch.js';
+import type { Network } from './fetch.js';
 
 export const DEFAULT_HEADERS: Record<string, string> = {};
+export const SEES_ADDRESSES: boolean = false;
 
 /** In a browser cross-fetch is the built-in fetch, plus a fallback that cannot stream, so it is left out of bundles. */
-export function openDefaultFetch(_background: boolean, _isPublicOnly = false): Promise<HeldFetch> {
-  return Promise.resolve({ fetch: (url, init) => fetch(url, init), release: noop });
+export async function openDefaultFetch(_background: boolean, _isPublicOnly: boolean): Promise<Network> {
+  return { fetch: (url, init) => fetch(url, init) };
 }

@@ -1,7 +1,7 @@
 import { lazily } from '../../platform/load-module.js';
 import { passingFault } from '../../protocol/errors.js';
 import { messageOf } from '../../support/objects.js';
-import type { HeldFetch } from './fetch.js';
+import type { Network } from './fetch.js';
 
 /** Compressing middleware holds events back until its buffer is full, and some firewalls refuse a library's own agent. */
 export const DEFAULT_HEADERS: Record<string, string> = { 'accept-encoding': 'identity', 'user-agent': 'rx-mcp' };
@@ -9,10 +9,16 @@ export const DEFAULT_HEADERS: Record<string, string> = { 'accept-encoding': 'ide
 const loadNodeFetch = lazily(() => import('./node-fetch.js'));
 
 /** cross-fetch, loaded when HTTP is first used. */
-export async function openDefaultFetch(background: boolean, isPublicOnly = false): Promise<HeldFetch> {
+export async function openDefaultFetch(background: boolean, isPublicOnly: boolean): Promise<Network> {
   const { openNodeFetch } = await loadNodeFetch().catch((cause: unknown) => {
     const message = `cross-fetch could not be loaded: ${messageOf(cause)}`;
     throw passingFault(message, 'not-sent', cause);
   });
   return openNodeFetch(background, isPublicOnly);
 }
+
+const { versions } = process;
+const { navigator } = globalThis as { navigator?: { userAgent?: string } };
+
+/** Whether sockets are made by Node's own agents. Other runtimes have the same modules, and connect in their own ways. */
+export const SEES_ADDRESSES: boolean = !versions.bun && !versions.deno && navigator?.userAgent !== 'Cloudflare-Workers';

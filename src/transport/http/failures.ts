@@ -12,9 +12,8 @@ import { redactError } from '../../protocol/redact-error.js';
 import { signsInWords, type Sign } from '../../protocol/signs.js';
 import { parseJson } from '../../support/json.js';
 import { excerpt, isObject, messageOf, parseObject } from '../../support/objects.js';
-import { cookieAdvice, adviceOnTls, NO_SESSION_ADVICE, OPAQUE_FAILURE_ADVICE } from './advice.js';
-import { challengeOf } from './challenge.js';
-import type { FetchResponse } from './fetch.js';
+import { challengeOf, retryAfterIn, type FetchResponse } from './fetch.js';
+import { adviceOnTls, cookieAdvice, NO_SESSION_ADVICE, OPAQUE_FAILURE_ADVICE } from './user-agent.js';
 
 const BEFORE_CONNECTING = /\b(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|(?<=connect )E[A-Z]+)\b/;
 
@@ -23,20 +22,16 @@ const OF_OTHER_TRANSPORT = [400, 404, 405, 406, 415, 501];
 /** A request that got no HTTP answer. The original error is not kept, because its message has the whole URL. */
 export function networkFailure(thrown: unknown): McpError {
   if (thrown instanceof McpError) return thrown;
-  const { code, reason } = reasonOf(thrown);
-  const cause = Object.assign(new Error(reason), { code });
+  const cause = causeOf(thrown);
+  const { code, message: reason } = cause;
   const tlsAdvice = adviceOnTls(reason);
   if (tlsAdvice)
     return new McpError('transport', `TLS failed: ${reason}`, { advice: tlsAdvice, cause, delivery: 'not-sent' });
   if (BEFORE_CONNECTING.test(reason) || reason.includes('before secure TLS'))
     return unreachable(`the server cannot be reached: ${reason}`, 'Check that it is running, and the URL', cause);
-  const isOpaque = !code && OPAQUE_FAILURE_ADVICE !== undefined;
-  const details = {
-    advice: code ? undefined : OPAQUE_FAILURE_ADVICE,
-    cause,
-    delivery: 'unknown',
-    transient: true,
-  } as const;
+  const advice = code ? undefined : OPAQUE_FAILURE_ADVICE;
+  const isOpaque = advice !== undefined;
+  const details = { advice, cause, delivery: 'unknown', transient: true } as const;
   return withSigns(new McpError('transport', `the connection failed: ${reason}`, details), [
     code === 'ECONNRESET' && 'stale-socket',
     isOpaque && 'opaque',
@@ -59,22 +54,22 @@ export function unreachable(message: string, advice: string, cause?: unknown): M
 
 /** The server had the request by now, whatever the reason says. */
 export function brokenBody(thrown: unknown): McpError {
-  const { code, reason } = reasonOf(thrown);
-  return passingFault(`the connection failed: ${reason}`, 'unknown', Object.assign(new Error(reason), { code }));
+  const cause = causeOf(thrown);
+  return passingFault(`the connection failed: ${cause.message}`, 'unknown', cause);
 }
 
 /** Why no connection was made, if none was. */
 export function codeBeforeConnecting(thrown: unknown): string | undefined {
-  return BEFORE_CONNECTING.exec(reasonOf(thrown).reason)?.[0];
+  return BEFORE_CONNECTING.exec(causeOf(thrown).message)?.[0];
 }
 
-function reasonOf(thrown: unknown): { code: string | undefined; reason: string } {
+function causeOf(thrown: unknown): Error & { code?: string } {
   const origin = isObject(thrown) && isObject(thrown.cause) ? thrown.cause : thrown;
   const code = isObject(origin) && typeof origin.code === 'string' ? origin.code : undefined;
   const text = messageOf(origin)
     .replace(/^request to \S+ failed, reason:/, '')
     .replace(/(https?:\/\/[^\s?]*)\?\S*/g, '$1');
-  return { code, reason: excerpt(code && !text.includes(code) ? `${text} (${code})` : text) };
+  return Object.assign(new Error(excerpt(code && !text.includes(code) ? `${text} (${code})` : text)), { code });
 }
 
 export function isBusy(status: number): boolean {
@@ -85,6 +80,11 @@ export function isBusy(status: number): boolean {
 export function wrongEndpoint(kind: McpErrorKind, message: string, details: McpErrorDetails): McpError {
   const error = new McpError(kind, message, { reason: 'wrong-endpoint', delivery: 'unknown', ...details });
   return withSigns(error, ['wrong-transport']);
+}
+
+/** Some servers answer 401 to a session that they do not know, however good the token is. */
+export function blamesSession(status: number, body: string): boolean {
+  return status === 401 && signsInWords(body).includes('doubtful-session');
 }
 
 interface Sent {
@@ -110,11 +110,11 @@ export function httpFailure(
     status,
     code: codeOf(rpcError?.code),
     data: rpcError?.data ?? undefined,
-    retryAfter: retryAfter(response),
+    retryAfter: retryAfterIn(response.headers),
     advice: words.includes('doubtful-session') && !sent.inSession ? NO_SESSION_ADVICE : undefined,
   };
-  const isSessionLost = sent.inSession && (status === 404 || status === 410);
-  const turnedAway = isSessionLost && !answered;
+  const isSessionLost = sent.inSession && (status === 404 || status === 410 || blamesSession(status, body));
+  const turnedAway = isSessionLost && (!answered || status === 401);
   const unavailable = isBusy(status) || (status >= 502 && status <= 504);
   const refused = status >= 400 && status < 500;
 
@@ -148,11 +148,4 @@ export function httpFailure(
     (unavailable || status > 504) && 'unavailable',
   ];
   return { error: redactError(withSigns(error, signs), sent.redact), turnedAway };
-}
-
-function retryAfter(response: FetchResponse): number | undefined {
-  const header = response.headers.get('retry-after');
-  if (!header) return undefined;
-  const wait = /^\d+(\.\d+)?$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
-  return Number.isNaN(wait) ? undefined : Math.max(0, wait);
 }

@@ -1,106 +1,81 @@
-import { ANYTHING, FUNCTION, listOf, rule, WORD, type Rules } from '../../protocol/check-options.js';
+import { setBackgroundTimeout, type Timer } from '../../platform/timers.js';
 import { amend, McpError, unsent, type Delivery } from '../../protocol/errors.js';
-import { excerpt, messageOf, noop, parseObject } from '../../support/objects.js';
-import { limitsUrls, onlyAllowedUrls } from '../policy.js';
+import { encode, type JsonRpcMessage } from '../../protocol/json-rpc.js';
+import { excerpt, fieldsOf, messageOf, parseObject } from '../../support/objects.js';
+import { limitsUrls } from '../policy.js';
 import type { Credentials, Sender, SendOptions, TransportContext } from '../transport.js';
-import type { Address } from './address.js';
-import type { AuthClient, Authorizer, AuthRequest, LateChallenge } from './auth-provider.js';
-import { readErrorBody } from './body.js';
-import { challengeOf } from './challenge.js';
-import { keepingCookies } from './cookies.js';
-import { HttpCredentials, type HttpTransportOptions } from './credentials.js';
-import { openDefaultFetch } from './default-fetch.js';
-import { networkFailure } from './failures.js';
-import type { FetchInit, FetchLike, FetchResponse, HeldFetch } from './fetch.js';
-import { credentialsIn, HEADERS, SESSION_HEADER } from './headers.js';
-import { HttpCall } from './http-call.js';
-import { followingRedirects } from './redirects.js';
-
-export type { HttpTransportOptions };
+import type { AuthClient, AuthRequest, LateChallenge } from './auth-provider.js';
+import type { HttpCredentials } from './credentials.js';
+import { blamesSession, networkFailure } from './failures.js';
+import { challengeOf, readBriefly, type FetchInit, type FetchLike, type FetchResponse, type Network } from './fetch.js';
+import { credentialsIn, SESSION_HEADER } from './headers.js';
+import { followingRedirects, keepingCookies } from './user-agent.js';
 
 export interface HttpRequest {
   method: 'GET' | 'POST' | 'DELETE';
   url?: string;
-  body?: string;
-  /** The JSON-RPC method in the body. */
-  rpcMethod?: string;
+  message?: JsonRpcMessage;
   options?: SendOptions;
   /** The transport's own headers. */
   fixedHeaders: Record<string, string>;
 }
-
-export const HTTP_SERVER_RULES: Rules = {
-  type: ANYTHING,
-  headers: rule(`${HEADERS.expected}, or a function`, (value) => HEADERS.holds(value) || FUNCTION.holds(value)),
-  fetch: FUNCTION,
-  allowedOrigins: listOf('an array of URLs', WORD),
-};
 
 const MOST_SENDS = 10;
 const UPKEEP = ['ping', 'server/discover', 'notifications/cancelled'];
 
 /** The HTTP side of one connection: credentials, challenges, redirects, and the requests under way. */
 export class HttpClient {
-  readonly credentialsVary: boolean;
-  readonly #address: Address;
-  readonly #context: TransportContext;
   readonly #source: HttpCredentials;
-  readonly #base: HeldFetch;
-  readonly #network: FetchLike;
+  readonly #context: TransportContext;
+  readonly #network: Network;
+  readonly #fetch: FetchLike;
   readonly #calls = new Set<HttpCall>();
-  #lent: { client: AuthClient; lifetime: AbortController } | undefined;
+  /** Made when an auth provider first needs it. */
+  #lifetime: AbortController | undefined;
   /** Until a POST has succeeded, the connection is being opened. */
   #isEstablished = false;
   #isReleased = false;
 
-  static async open(address: Address, options: HttpTransportOptions, context: TransportContext): Promise<HttpClient> {
-    const source = new HttpCredentials(address, options, context);
-    source.fixed().secrets.forEach(context.conceal);
-    const custom = options.fetch ?? context.fetch;
-    const { background, policy } = context;
-    const isPublicOnly = policy?.privateAddresses === false;
-    const base = custom ? { fetch: custom, release: noop } : await openDefaultFetch(background, isPublicOnly);
-    return new HttpClient(address, source, { ...base, fetch: onlyAllowedUrls(base.fetch, policy) }, context);
-  }
-
-  private constructor(address: Address, source: HttpCredentials, base: HeldFetch, context: TransportContext) {
-    this.#address = address;
+  constructor(source: HttpCredentials, network: Network, context: TransportContext) {
     this.#source = source;
-    this.#base = base;
+    this.#network = network;
     this.#context = context;
-    this.credentialsVary = context.auth !== undefined || source.followsCaller || source.mayHide;
     // What a custom `fetch` adds cannot be seen, so its callers could not be kept apart.
-    this.#network = followingRedirects(source.mayHide ? base.fetch : keepingCookies(base.fetch, context.conceal));
+    this.#fetch = followingRedirects(source.mayHide ? network.fetch : keepingCookies(network.fetch, context.conceal));
   }
 
   /** A method, as is the next, so that inspecting a connection shows no secret. */
   url(): string {
-    return this.#address.url;
+    return this.#source.url();
   }
 
   context(): TransportContext {
     return this.#context;
   }
 
+  get credentialsVary(): boolean {
+    return this.#context.auth !== undefined || this.#source.followsCaller || this.#source.mayHide;
+  }
+
   startCall(): HttpCall {
-    return new HttpCall(this.#calls, new (this.#base.AbortController ?? AbortController)());
+    return new HttpCall(this.#calls, new (this.#network.AbortController ?? AbortController)());
   }
 
   /** Rejects with an `McpError` unless there is an HTTP answer. */
   async request(request: HttpRequest, call: HttpCall): Promise<FetchResponse> {
-    const { method, url = this.url(), body, options = {} } = request;
+    const { method, url = this.url(), message, options = {} } = request;
     const { sender } = options;
+    const body = message && encode(message);
     sender?.reached('held');
-    const given = body === undefined ? undefined : sender?.credentials;
-    const resolved = given ?? this.#source.resolve({ context: sender?.context, headers: options.headers });
+    const resolved =
+      (message && sender?.credentials) ?? this.#source.resolve({ context: sender?.context, headers: options.headers });
     const credentials = resolved instanceof Promise ? await resolved : resolved;
     credentials.secrets.forEach(this.#context.conceal);
     const headers = { ...credentials.headers, ...options.protocolHeaders, ...request.fixedHeaders };
     const init: FetchInit = { method, headers, body, signal: call.signal, redirect: 'manual' };
-    const { authorizer } = credentials;
     try {
-      const response = await (authorizer && this.#isOwnOrigin(url)
-        ? this.#sendAuthorized(url, init, call, request, authorizer)
+      const response = await (credentials.authorizer && this.#isOwnOrigin(url)
+        ? this.#sendAuthorized(url, init, call, request, credentials)
         : this.#send(url, init, call, sender));
       this.#isEstablished ||= method === 'POST' && response.status < 300;
       return response;
@@ -111,17 +86,15 @@ export class HttpClient {
 
   async meetChallenge(challenge: LateChallenge, headers?: Record<string, string>): Promise<void> {
     if (!this.#context.auth) return;
-    const { authorizer }: Credentials = await this.#source.resolve({ context: challenge.context, headers });
-    await authorizer?.meetChallenge?.(challenge, this.#authClient());
+    const credentials = await this.#source.resolve({ context: challenge.context, headers });
+    await credentials.authorizer?.meetChallenge?.(challenge, this.#authClient(credentials));
   }
 
   /** Gives up all that is under way, for good. */
   unsubscribe(): void {
-    if (this.#isReleased) return;
     this.#isReleased = true;
     for (const call of this.#calls) call.abort();
-    this.#lent?.lifetime.abort();
-    this.#base.release();
+    this.#lifetime?.abort();
   }
 
   #send(url: string, init: FetchInit, call: HttpCall, sender?: Sender): Promise<FetchResponse> {
@@ -129,31 +102,40 @@ export class HttpClient {
     if (this.#isReleased || call.signal.aborted) throw unsent('closed', 'the request was given up');
     call.hasLeft = true;
     sender?.reached('sent', credentialsIn(init.headers));
-    return this.#network(url, init);
+    return this.#fetch(url, init);
   }
 
   /** Sends with a token, and again for as long as the provider can meet the challenge. */
-  async #sendAuthorized(url: string, init: FetchInit, call: HttpCall, request: HttpRequest, authorizer: Authorizer) {
+  async #sendAuthorized(url: string, init: FetchInit, call: HttpCall, request: HttpRequest, credentials: Credentials) {
     const { sender, tentative: isTentative } = request.options ?? {};
-    const client = this.#authClient();
+    const client = this.#authClient(credentials);
     const purpose = purposeOf(request, this.#isEstablished);
     sender?.reached('authorizing');
     const authorization = await failingAs('not-sent', () =>
-      authorizer.authorize({ client, method: init.method, purpose, isTentative, signal: call.signal }),
+      credentials.authorizer!.authorize({ client, method: init.method, purpose, isTentative, signal: call.signal }),
     );
     const headersFor = (target: string) =>
       failingAs('not-sent', async () => ({ ...init.headers, ...(await authorization.headersFor(target)) }));
 
     for (let sends = 1; ; sends++) {
       const headers = await headersFor(url);
-      const sent = await this.#send(url, { ...init, headers, headersFor, login: authorization.login }, call, sender);
+      const sent = await this.#send(
+        url,
+        { ...init, headers, headersFor, login: authorization.login?.() },
+        call,
+        sender,
+      );
       const challenge = challengeOf(sent);
       if (challenge === undefined) authorization.accepted?.(sent);
       if (challenge === undefined || sends === MOST_SENDS) return sent;
 
       sender?.reached('authorizing');
-      const { response, hasResult } = await readRefusal(sent);
-      const renewing = failingAs('rejected', () => authorization.renew(challenge, response));
+      const body = await readBriefly(sent);
+      const response = { status: sent.status, url: sent.url, headers: sent.headers, text: async () => body };
+      const reply = parseObject(body);
+      const hasResult = reply?.id != null && reply.result != null;
+      const doubtsSession = SESSION_HEADER in headers && blamesSession(sent.status, body);
+      const renewing = failingAs('rejected', () => authorization.renew(challenge, response, doubtsSession));
       // With a result, the server has run the request whatever the status says. The new token is for the next one.
       if (hasResult) await renewing.catch((error: McpError) => client.report('auth', error.message));
       if (hasResult || !(await renewing)) {
@@ -168,34 +150,41 @@ export class HttpClient {
     return url === this.url() || new URL(url).origin === new URL(this.url()).origin;
   }
 
-  #authClient(): AuthClient {
-    if (!this.#lent) {
-      const { conceal, report, redact, awaitLogin, isAwaited$, policy } = this.#context;
-      const lifetime = new AbortController();
-      if (this.#isReleased) lifetime.abort();
-      const own = { fetch: this.#base.fetch, signal: lifetime.signal, hasPolicy: limitsUrls(policy) };
-      this.#lent = { lifetime, client: { conceal, report, redact, awaitLogin, isAwaited$, ...own } };
-    }
-    return this.#lent.client;
+  #authClient({ headers }: Credentials): AuthClient {
+    this.#lifetime ??= new AbortController();
+    if (this.#isReleased) this.#lifetime.abort();
+    const { conceal, report, redact, awaitLogin, isAwaited$, policy } = this.#context;
+    const { fetch: send } = this.#network;
+    // An access proxy may guard the metadata too. A redirect that is not followed by hand would take the headers along.
+    const fetch: FetchLike = (url, init) =>
+      send(
+        url,
+        this.#isOwnOrigin(url) && init.redirect === 'manual'
+          ? { ...init, headers: { ...headers, ...init.headers } }
+          : init,
+      );
+    return {
+      conceal,
+      report,
+      redact,
+      awaitLogin,
+      isAwaited$,
+      fetch,
+      signal: this.#lifetime.signal,
+      hasPolicy: limitsUrls(policy),
+    };
   }
 }
 
-function purposeOf({ method, rpcMethod, fixedHeaders }: HttpRequest, isEstablished: boolean): AuthRequest['purpose'] {
+function purposeOf({ method, message, fixedHeaders }: HttpRequest, isEstablished: boolean): AuthRequest['purpose'] {
+  const rpcMethod = String(fieldsOf(message).method);
   if (method === 'DELETE') return 'closing';
   if (fixedHeaders['last-event-id']) return 'upkeep';
   // A first GET without a session opens HTTP+SSE.
   if (method === 'GET') return isEstablished || fixedHeaders[SESSION_HEADER] ? 'stream' : 'opening';
   if (rpcMethod === 'subscriptions/listen') return 'stream';
   if (!isEstablished) return 'opening';
-  return UPKEEP.includes(rpcMethod ?? '') ? 'upkeep' : 'call';
-}
-
-/** Reads the body of a response with a challenge, which frees its socket, and gives a response that can be read again. */
-async function readRefusal(sent: FetchResponse): Promise<{ response: FetchResponse; hasResult: boolean }> {
-  const text = await readErrorBody(sent);
-  const response = { status: sent.status, url: sent.url, headers: sent.headers, text: async () => text };
-  const reply = parseObject(text);
-  return { response, hasResult: reply?.id != null && reply.result != null };
+  return UPKEEP.includes(rpcMethod) ? 'upkeep' : 'call';
 }
 
 /** One failed renewal ends many requests, and each has its own delivery. */
@@ -205,5 +194,39 @@ export async function failingAs<T>(delivery: Delivery, step: () => T | Promise<T
   } catch (cause) {
     if (cause instanceof McpError) throw amend(cause, { delivery });
     throw new McpError('auth', `Authorization failed: ${excerpt(messageOf(cause))}`, { cause, delivery });
+  }
+}
+
+/** How long a request that nobody waits for any more may take to end by itself, which saves its connection. */
+const LINGER = 1000;
+
+/** One HTTP request, or a few in a row, that can be given up. */
+export class HttpCall {
+  readonly signal: AbortSignal;
+  /** Whether any of it has gone to the network. */
+  hasLeft = false;
+  private lingering: Timer | undefined;
+
+  constructor(
+    private readonly open: Set<HttpCall>,
+    private readonly controller: AbortController,
+  ) {
+    this.signal = controller.signal;
+    open.add(this);
+  }
+
+  finish(): void {
+    this.open.delete(this);
+    clearTimeout(this.lingering);
+  }
+
+  abort(): void {
+    if (!this.open.has(this)) return;
+    this.finish();
+    this.controller.abort();
+  }
+
+  linger(): void {
+    if (this.open.has(this)) this.lingering = setBackgroundTimeout(() => this.abort(), LINGER);
   }
 }

@@ -1,26 +1,29 @@
+import {
+  Agent as HttpAgent,
+  get as getOverHttp,
+  type ClientRequest,
+  type IncomingMessage,
+  type RequestOptions,
+} from 'node:http';
+import { Agent as HttpsAgent, get as getOverHttps } from 'node:https';
+import { BlockList } from 'node:net';
+import { text as readAsText } from 'node:stream/consumers';
 import crossFetch from 'cross-fetch';
-import { Agent as HttpAgent, type ClientRequest, type IncomingMessage, type RequestOptions } from 'node:http';
-import { Agent as HttpsAgent } from 'node:https';
-import type { LookupFunction } from 'node:net';
-import { setImmediate } from 'node:timers';
 import { lazily } from '../../platform/load-module.js';
-import { unenforceable } from '../policy.js';
-import { codeBeforeConnecting, unreachable } from './failures.js';
-import type { FetchInit, FetchLike, FetchResponse, HeldFetch } from './fetch.js';
-import { LightAbortController } from './light-abort.js';
-import { plainGet } from './plain-get.js';
-import { isProxyConfigured, proxyFor, proxyRefusal, type Proxy } from './proxy.js';
+import { configError, McpError, refusal } from '../../protocol/errors.js';
+import { attempt, remembered } from '../../support/objects.js';
+import { isLoopback } from './address.js';
+import { codeBeforeConnecting, isBusy, unreachable } from './failures.js';
+import type { FetchInit, FetchLike, FetchResponse, Network } from './fetch.js';
 
 /** Idle sockets go before the 5 s after which many servers drop theirs, since a request on a dying socket has no known fate. */
 const AGENT_OPTIONS = { keepAlive: true, keepAliveMsecs: 15_000, timeout: 4000 };
 
-/** The agents that all connections of this process share, by protocol or proxy. */
+/** The agents that all connections of this process share. An idle socket does not keep the process alive. */
 const agents = new Map<string, HttpAgent>();
-let users = 0;
 
 /** Bun, or a bundler's alias, puts a native `fetch` in node-fetch's place, which takes real signals only. */
 const IS_NODE_FETCH = 'ponyfill' in crossFetch && !process.versions.bun;
-const Controller = IS_NODE_FETCH ? LightAbortController : AbortController;
 
 function send(url: string, init: FetchInit & { agent: Dispatcher; proxy?: false }): Promise<FetchResponse> {
   const isStream = init.method === 'GET' && init.headers.accept === 'text/event-stream';
@@ -28,25 +31,31 @@ function send(url: string, init: FetchInit & { agent: Dispatcher; proxy?: false 
 }
 
 const loadGuard = lazily(() => import('./public-addresses.js'));
+const loadTunnel = lazily(async () => (await import('https-proxy-agent')).HttpsProxyAgent);
+const loadRelay = lazily(async () => (await import('http-proxy-agent')).HttpProxyAgent);
 
-export function openNodeFetch(background: boolean, isPublicOnly: boolean): HeldFetch {
-  const mayProxy = isProxyConfigured();
+export function openNodeFetch(background: boolean, isPublicOnly: boolean): Network {
+  const mayProxy = ['https', 'http', 'all'].some(proxyVariable);
+  const unenforceable = (where: string) => configError(`policy.privateAddresses cannot be enforced ${where}`);
   if (isPublicOnly && !IS_NODE_FETCH)
-    throw unenforceable('policy.privateAddresses', 'where a native fetch has been put in the place of node-fetch');
-  users++;
-  async function fetch(url: string, init: FetchInit): Promise<FetchResponse> {
-    const proxy = mayProxy ? await proxyFor(url, agents, AGENT_OPTIONS) : undefined;
-    await hearOfClosedSockets();
-    if (isPublicOnly) return sendToPublic(proxy, url, init, background);
-    if (proxy) return sendThrough(proxy, url, init, background);
-    // Bun's fetch would look up a proxy by itself, also for loopback.
-    return send(url, { agent: watched(directAgent(url), background), proxy: false, ...init });
-  }
-  return { fetch, AbortController: Controller, release };
-}
+    throw unenforceable('where a native fetch has been put in the place of node-fetch');
 
-function release(): void {
-  if (--users === 0) agents.forEach((agent) => agent.destroy());
+  async function fetch(url: string, init: FetchInit): Promise<FetchResponse> {
+    await hearOfClosedSockets();
+    const proxy = mayProxy && proxyFor(new URL(url));
+    if (proxy && isPublicOnly)
+      throw unenforceable(`through the proxy ${proxy.host}, which looks up names by itself. ${SEE_VARIABLES}`);
+    if (proxy) return sendThrough(proxy, url, init, background);
+    const guard = isPublicOnly ? await loadGuard() : undefined;
+    const isSecure = url.startsWith('https:');
+    const agent = remembered(agents, `${isSecure} ${isPublicOnly}`, () => {
+      return new (isSecure ? HttpsAgent : HttpAgent)({ ...AGENT_OPTIONS, ...(guard && { lookup: guard.lookup }) });
+    });
+    // Bun's fetch would look up a proxy by itself, also for loopback.
+    const direct = { agent: watched(agent, background), proxy: false as const, ...init };
+    return guard ? guard.toPublicAddress(url, () => send(url, { ...direct, redirect: 'manual' })) : send(url, direct);
+  }
+  return { fetch, AbortController: IS_NODE_FETCH ? LightAbortController : undefined };
 }
 
 /**
@@ -58,47 +67,71 @@ function hearOfClosedSockets(): Promise<void> {
   return new Promise((resolve) => setImmediate(() => setImmediate(resolve)));
 }
 
-async function sendToPublic(proxy: Proxy | undefined, url: string, init: FetchInit, background: boolean) {
-  if (proxy) {
-    const where = `through the proxy ${proxy.label}, which looks up names by itself. See HTTPS_PROXY and NO_PROXY`;
-    throw unenforceable('policy.privateAddresses', where);
-  }
-  const { lookup, toPublicAddress } = await loadGuard();
-  const agent = watched(directAgent(url, lookup), background);
-  return toPublicAddress(url, () => send(url, { ...init, agent, redirect: 'manual' }));
+const SEE_VARIABLES = 'See HTTPS_PROXY and NO_PROXY';
+
+function proxyVariable(prefix: string): string {
+  return process.env[`${prefix}_proxy`] || process.env[`${prefix.toUpperCase()}_PROXY`] || '';
 }
 
-async function sendThrough(proxy: Proxy, url: string, init: FetchInit, background: boolean): Promise<FetchResponse> {
-  let tunnelStatus = 200;
-  const agent = watched(proxy.agent, background, (request) => {
-    request.once('proxyConnect', ({ statusCode }: { statusCode: number }) => {
-      tunnelStatus = statusCode;
-    });
-  });
-  const response = await send(url, { ...init, agent }).catch((error: unknown) => {
-    if (tunnelStatus !== 200) throw proxyRefusal(proxy, tunnelStatus);
-    const code = codeBeforeConnecting(error);
-    throw code
-      ? unreachable(`the proxy ${proxy.label} cannot be reached (${code})`, 'See HTTPS_PROXY and NO_PROXY')
-      : error;
-  });
+/** The proxy that the environment names for `url`, as curl reads it. */
+function proxyFor(url: URL): URL | undefined {
+  const scheme = url.protocol.slice(0, -1);
+  const given = proxyVariable(scheme) || proxyVariable('all');
+  const exceptions = proxyVariable('no')
+    .toLowerCase()
+    .match(/[^\s,]+/g);
+  // A proxy cannot reach this machine's loopback, and would see the credentials in clear.
+  if (!given || (scheme === 'http' && isLoopback(url)) || exceptions?.some((each) => covers(each, url)))
+    return undefined;
+  const address = given.includes('://') ? given : `http://${given}`;
+  if (/^https?:/i.test(address) && URL.canParse(address)) return new URL(address);
+  const fault = 'the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is no http or https URL, and SOCKS is not supported';
+  throw refusal('bad-option', fault, 'Name an HTTP proxy, or list the host in NO_PROXY');
+}
+
+/** An entry of NO_PROXY is `*`, a domain with all hosts within it and perhaps a port, an address, or a subnet. */
+function covers(entry: string, { hostname, port, protocol }: URL): boolean {
+  const host = hostname.replace(/^\[|[\].]$/g, '');
+  const [network = '', bits] = entry
+    .replace(/[[\]]/g, '')
+    .replace(/^\*?\./, '')
+    .split('/');
+  if (!bits) {
+    const names = [`.${host}`, `.${host}:${port || (protocol === 'https:' ? 443 : 80)}`];
+    return entry === '*' || names.some((name) => name.endsWith(`.${network}`));
+  }
+  const family = host.includes(':') ? 'ipv6' : 'ipv4';
+  const subnet = new BlockList();
+  attempt(() => subnet.addSubnet(network, Number(bits), family));
+  return subnet.check(host, family);
+}
+
+async function sendThrough(proxy: URL, url: string, init: FetchInit, background: boolean): Promise<FetchResponse> {
+  const ProxyAgent = await (url.startsWith('https:') ? loadTunnel() : loadRelay());
+  const shared = remembered(agents, `${ProxyAgent.name} ${proxy}`, () => new ProxyAgent(proxy, AGENT_OPTIONS));
   // The agent hands on a refused tunnel as though the server had answered.
-  const refusal = response.status === 407 ? 407 : tunnelStatus;
-  if (refusal === 200) return response;
-  (response.body as IncomingMessage).destroy();
-  throw proxyRefusal(proxy, refusal);
+  let tunnelStatus = 200;
+  const agent = watched(shared, background, (request) =>
+    request.once('proxyConnect', ({ statusCode }: { statusCode: number }) => (tunnelStatus = statusCode)),
+  );
+  const response = await send(url, { ...init, agent }).catch((error: unknown) => {
+    if (tunnelStatus !== 200) return undefined;
+    const code = codeBeforeConnecting(error);
+    throw code ? unreachable(`the proxy ${proxy.host} cannot be reached (${code})`, SEE_VARIABLES) : error;
+  });
+  const status = response?.status === 407 ? 407 : tunnelStatus;
+  if (response && status === 200) return response;
+  (response?.body as IncomingMessage | undefined)?.destroy();
+  // The error has no `status`, since that field tells of the server.
+  throw new McpError('transport', `the proxy ${proxy.host} refused to pass the request on (HTTP ${status})`, {
+    advice: status === 407 ? 'Put its user and password in the URL of the proxy' : SEE_VARIABLES,
+    delivery: 'not-sent',
+    transient: isBusy(status) || status >= 500,
+  });
 }
 
 interface Dispatcher {
   addRequest(request: ClientRequest, options: RequestOptions): void;
-}
-
-function directAgent(url: string, lookup?: LookupFunction): HttpAgent {
-  const isSecure = url.startsWith('https:');
-  const key = `${isSecure} ${lookup ? 'public' : 'any'}`;
-  if (!agents.has(key))
-    agents.set(key, new (isSecure ? HttpsAgent : HttpAgent)({ ...AGENT_OPTIONS, ...(lookup && { lookup }) }));
-  return agents.get(key) as HttpAgent;
 }
 
 /** A view of `agent` that sees each request, which node-fetch does not hand out. */
@@ -128,3 +161,42 @@ function failIfCutShort(this: ClientRequest, response: IncomingMessage): void {
   delete response.headers['transfer-encoding'];
   response.on('error', (error) => this.emit('error', error));
 }
+
+/** A GET through `agent`, for a stream that must not keep the process alive. A native `fetch` hides its socket. */
+function plainGet(url: string, { headers, signal, agent }: FetchInit & { agent: unknown }): Promise<FetchResponse> {
+  return new Promise((resolve, reject) => {
+    const get = url.startsWith('https:') ? getOverHttps : getOverHttp;
+    get(url, { headers, signal, agent } as RequestOptions, (body) =>
+      resolve({
+        status: body.statusCode as number,
+        url,
+        headers: { get: (name) => body.headersDistinct[name.toLowerCase()]?.join(', ') ?? null },
+        body,
+        text: () => readAsText(body),
+      }),
+    ).on('error', reject);
+  });
+}
+
+/** What node-fetch and this package use of a controller and its signal. Node's own add 13% to the time of a request. */
+class LightAbortController implements AbortController {
+  readonly signal = this as unknown as AbortSignal;
+  aborted = false;
+  private readonly listeners = new Set<() => void>();
+
+  addEventListener(_type: 'abort', listener: () => void): void {
+    this.listeners.add(listener);
+  }
+
+  removeEventListener(_type: 'abort', listener: () => void): void {
+    this.listeners.delete(listener);
+  }
+
+  abort(): void {
+    this.aborted = true;
+    for (const listener of [...this.listeners]) listener();
+  }
+}
+
+// node-fetch knows a signal, a polyfill's too, by the name of its class.
+Object.defineProperty(LightAbortController, 'name', { value: 'AbortSignal' });

@@ -1,9 +1,10 @@
 // `policy.privateAddresses: false`. The check is part of making a socket, so DNS cannot answer otherwise the next time.
-import dns, { type LookupAddress } from 'node:dns';
+import dns from 'node:dns';
+import type { LookupAddress } from 'node:dns';
 import { isIP, type LookupFunction } from 'node:net';
 import ipaddr from 'ipaddr.js';
+import { refusal } from '../../protocol/errors.js';
 import { fieldsOf } from '../../support/objects.js';
-import { forbidden } from '../policy.js';
 
 /** node-fetch keeps no more of an error than its message and this. */
 const REFUSED = 'RX_MCP_PRIVATE_ADDRESS';
@@ -22,10 +23,11 @@ export const lookup: LookupFunction = (hostname, options, callback) => {
 export async function toPublicAddress<Response>(url: string, send: () => Promise<Response>): Promise<Response> {
   const { hostname } = new URL(url);
   const literal = hostname.replace(/^\[|\]$/g, '');
-  const refusal = () => forbidden(`${hostname}, whose address is not public`, 'privateAddresses');
-  if (isIP(literal) && !isPublic(literal)) throw refusal();
+  const forbidden = () =>
+    refusal('denied', `policy.privateAddresses does not allow ${hostname}, whose address is not public`);
+  if (isIP(literal) && !isPublic(literal)) throw forbidden();
   return send().catch((error: unknown) => {
-    throw fieldsOf(error).code === REFUSED ? refusal() : error;
+    throw fieldsOf(error).code === REFUSED ? forbidden() : error;
   });
 }
 

@@ -4,10 +4,9 @@ import type { McpError } from '../../protocol/errors.js';
 import { isResponse, sameId, type JsonRpcMessage, type RequestId } from '../../protocol/json-rpc.js';
 import { excerpt } from '../../support/objects.js';
 import type { TransportContext } from '../transport.js';
-import { bodyChunks, bytePile, takeText } from './body.js';
 import { EventStreamReader, type ServerEvent, type StreamCursor } from './event-stream.js';
 import { brokenBody, wrongEndpoint } from './failures.js';
-import type { FetchResponse } from './fetch.js';
+import { bodyChunks, bytePile, takeText, type FetchResponse } from './fetch.js';
 
 const SNIFFED_BYTES = 16;
 const FIRST_OF_JSON = '{'.charCodeAt(0);

@@ -1,8 +1,59 @@
+// What a browser does by itself, or hides: redirects, cookies, and the causes of network failures.
 import type { CookieJar } from 'tough-cookie';
 import { lazily } from '../../platform/load-module.js';
+import { McpError, withSigns } from '../../protocol/errors.js';
 import { Recent } from '../../support/recent.js';
-import type { FetchInit, FetchLike, FetchResponse } from './fetch.js';
-import { credentialsIn, SESSION_HEADER } from './headers.js';
+import { labelOf } from './address.js';
+import { challengeOf, readBriefly, type FetchInit, type FetchLike, type FetchResponse } from './fetch.js';
+import { credentialsIn, isPublicHeader, SESSION_HEADER } from './headers.js';
+
+const MOST_HOPS = 5;
+
+/** Follows redirects with method and body, but never takes a credential to another origin, nor anything down to http. */
+export function followingRedirects(fetch: FetchLike): FetchLike {
+  /** Where the session id came from, if that was behind a redirect. */
+  let sessionIssuer: string | undefined;
+
+  return async (url, { headersFor, ...init }) => {
+    init.redirect = 'manual';
+    for (let hops = 0; ; hops++) {
+      const response = await fetch(url, init);
+      const location = isRedirect(response, init.method) ? response.headers.get('location') : null;
+      if (location === null || !URL.canParse(location, url)) {
+        if (hops > 0 && response.headers.get(SESSION_HEADER)) sessionIssuer = new URL(url).origin;
+        return response;
+      }
+      void readBriefly(response);
+      const from = new URL(url);
+      const to = new URL(location, url);
+      // A server behind a TLS proxy believes that it is on http, and says so when it adds a slash.
+      if (from.protocol === 'https:' && to.protocol === 'http:' && to.host === from.host) to.protocol = 'https:';
+      const staysPut = (name: string) =>
+        !isPublicHeader(name) && !(name === SESSION_HEADER && sessionIssuer === to.origin);
+      const refuse = (reason: string) =>
+        new McpError('config', `the server redirects to ${labelOf(to)}, ${reason}`, {
+          status: response.status,
+          delivery: 'rejected',
+        });
+      if (hops === MOST_HOPS) throw withSigns(refuse(`after ${MOST_HOPS} redirects already`), ['redirect-loop']);
+      if (to.protocol !== 'https:' && to.protocol !== from.protocol) throw refuse('which is not https');
+      if (to.origin !== from.origin && Object.keys(init.headers).some(staysPut)) {
+        throw refuse('and credentials do not follow a redirect to another origin. If you trust it, use that URL');
+      }
+      to.username = '';
+      to.password = '';
+      url = to.href;
+      if (headersFor) init = { ...init, headers: await headersFor(url) };
+    }
+  };
+}
+
+/** A 303 says that the request was carried out, so posting it again could run a tool twice. */
+function isRedirect(response: FetchResponse, method: string): boolean {
+  const { status } = response;
+  const moves = [301, 302, 307, 308].includes(status) || (status === 303 && method === 'GET');
+  return moves && challengeOf(response) === undefined;
+}
 
 const MOST_JARS = 1000;
 /** What RFC 6265 asks a client to be able to keep. */
@@ -95,4 +146,24 @@ function store({ headers }: FetchResponse, url: string, jar: CookieJar, conceal:
   }
   const newestFirst = jar.getCookiesSync(url, { allPaths: true }).sort((a, b) => b.creationIndex - a.creationIndex);
   for (const { domain, path, key } of newestFirst.slice(MOST_COOKIES)) void jar.store.removeCookie(domain, path, key);
+}
+
+/** For a network failure that comes without a reason. Only a browser withholds one. */
+export const OPAQUE_FAILURE_ADVICE: string | undefined = undefined;
+export const NO_SESSION_ADVICE: string | undefined = undefined;
+
+/** An alert comes from the server, so the certificate that it speaks of is the client's. Before TLS 1.3 it is vaguer. */
+const WANTS_CERTIFICATE = /alert[ _]((\w+[ _])?(certificate|unknown[ _]ca)|handshake[ _]failure)/i;
+const UNTRUSTED = /CERT|UNABLE_TO_(GET|VERIFY)|WRONG_VERSION_NUMBER|wrong version number/;
+
+/** For a network failure whose reason is one of TLS. */
+export function adviceOnTls(reason: string): string | undefined {
+  if (WANTS_CERTIFICATE.test(reason))
+    return 'If the server demands a client certificate (mutual TLS), give the option fetch a function that presents one';
+  return UNTRUSTED.test(reason) ? 'For a private certificate authority, set NODE_EXTRA_CA_CERTS' : undefined;
+}
+
+/** For a response which says that the session is lost. */
+export function cookieAdvice({ headers }: FetchResponse): string | undefined {
+  return headers.get('set-cookie') ? 'The server sets a cookie, which the session may need' : undefined;
 }

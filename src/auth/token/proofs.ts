@@ -1,10 +1,13 @@
+// How a client proves who it is, and that a token is its own.
 import type { JWK } from 'jose';
+import { lazily } from '../../platform/load-module.js';
 import { configError } from '../../protocol/errors.js';
-import { encodeForm, randomToken } from '../encoding.js';
-import { exchange, type Answer } from '../exchange.js';
+import type { FetchResponse } from '../../transport/http/fetch.js';
+import { encodeForm, randomToken, sha256 } from '../encoding.js';
 import type { ClientIdentity } from '../options.js';
-import type { Renewal } from '../renewal.js';
-import { loadJose } from './jose.js';
+import { exchange, type Answer, type Renewal } from '../renewal.js';
+
+const loadJose = lazily(() => import('jose'));
 
 export type Client = Omit<ClientIdentity, 'clientAuthMethod'> & { clientAuthMethod?: string };
 
@@ -100,4 +103,41 @@ async function signAssertion(client: Client, privateKey: string | JWK, audience:
     `"privateKey" cannot sign with ${named ?? ALGORITHMS.join(', ')}. It must be a private JWK, or a PEM text of ` +
       'type PRIVATE KEY (PKCS #8), which `openssl pkcs8 -topk8 -nocrypt` makes from other types.',
   );
+}
+
+/** A private JWK. It is stored with the tokens that are bound to it. */
+export interface DpopKey {
+  alg: string;
+}
+
+const DPOP_ALGORITHMS = ['ES256', 'ES384', 'ES512', 'PS256', 'RS256', 'EdDSA'];
+
+export async function createDpopKey(supported: string[] | undefined): Promise<DpopKey> {
+  const { exportJWK, generateKeyPair } = await loadJose();
+  const alg = DPOP_ALGORITHMS.find((candidate) => supported?.includes(candidate)) ?? 'ES256';
+  const { privateKey } = await generateKeyPair(alg, { extractable: true });
+  return { ...(await exportJWK(privateKey)), alg };
+}
+
+/** Makes DPoP proofs (RFC 9449) for one party, with the last nonce that it gave. */
+export class Prover {
+  private nonce: string | undefined;
+
+  /** Returns whether the response carries a nonce. */
+  note({ headers }: Pick<FetchResponse, 'headers'>): boolean {
+    const nonce = headers.get('dpop-nonce');
+    if (nonce) this.nonce = nonce;
+    return Boolean(nonce);
+  }
+
+  async prove(key: DpopKey, method: string, url: string, accessToken?: string): Promise<string> {
+    const { SignJWT } = await loadJose();
+    const { kty, crv, x, y, n, e } = key as JWK;
+    const { origin, pathname } = new URL(url);
+    const ath = accessToken && (await sha256(accessToken));
+    return new SignJWT({ jti: randomToken(), htm: method, htu: origin + pathname, ath, nonce: this.nonce })
+      .setProtectedHeader({ typ: 'dpop+jwt', alg: key.alg, jwk: { kty, crv, x, y, n, e } })
+      .setIssuedAt()
+      .sign(key);
+  }
 }

@@ -1,29 +1,42 @@
 import { defer, firstValueFrom, ignoreElements, Observable, race, type Subscriber } from 'rxjs';
+import { backoffDelay } from '../../platform/backoff.js';
 import { after, pause, timer } from '../../platform/timers.js';
 import { amend, McpError } from '../../protocol/errors.js';
-import {
-  encode,
-  isRequest,
-  isResponse,
-  sameId,
-  type JsonRpcMessage,
-  type JsonRpcRequest,
-} from '../../protocol/json-rpc.js';
+import { isRequest, type JsonRpcMessage } from '../../protocol/json-rpc.js';
+import { onAbort } from '../../support/abort.js';
 import { noop } from '../../support/objects.js';
 import type { LastingSession, McpConnection, SendOptions } from '../transport.js';
-import { discardBody, readText } from './body.js';
+import {
+  answers,
+  HttpConnection,
+  HttpTransport,
+  idOf,
+  POST_HEADERS,
+  STREAM_HEADERS,
+  streamRefusal,
+} from './connection.js';
 import type { StreamCursor } from './event-stream.js';
 import { wrongEndpoint } from './failures.js';
-import type { FetchResponse } from './fetch.js';
+import { readBriefly, readText, succeeded, type FetchResponse } from './fetch.js';
 import { SESSION_HEADER } from './headers.js';
-import type { HttpCall } from './http-call.js';
-import type { HttpRequest } from './http-client.js';
-import { HttpConnection, POST_HEADERS, STREAM_HEADERS, streamRefusal, succeeded } from './http-connection.js';
+import type { HttpCall, HttpClient } from './http-client.js';
 import { isEventStream, readMessages, type MessageSink } from './read-messages.js';
-import { resumeStream } from './resume-stream.js';
-import { StraySessions } from './stray-sessions.js';
+
+/** Streamable HTTP in all its revisions, and plain JSON-RPC over POST. */
+export class StreamableHttpClientTransport extends HttpTransport {
+  /** @internal */
+  readonly kind = 'http';
+
+  /** @internal */
+  protected open(http: HttpClient, subscriber: Subscriber<McpConnection>): void {
+    subscriber.next(new StreamableConnection(http));
+  }
+}
 
 const DELETE_PATIENCE = 1500;
+const RESUMING = { initialDelay: 100, maxDelay: 2000, mostRefusals: 3 };
+/** How long a try at resuming may stay without headers. Another costs nothing, since the server replays from the same place. */
+const RESUME_PATIENCE = { initialDelay: 3000, maxDelay: 60_000 };
 /** How long a first reply may still take after an `endpoint` event, which belongs to the other HTTP transport. */
 const AFTER_ENDPOINT = 500;
 
@@ -33,14 +46,9 @@ const AFTER_ENDPOINT = 500;
  */
 const WARY_POST_HEADERS = { ...POST_HEADERS, 'content-type': 'application/JSON' };
 
-/** One POST and its answer. */
-interface Posting {
-  body: string;
-  rpcMethod: string | undefined;
-  request: JsonRpcRequest | undefined;
-  options: SendOptions;
-  call: HttpCall;
-  sink: MessageSink;
+/** Takes what comes in answer to one POST. */
+interface Reply extends MessageSink {
+  /** Whether the request has its response. A notification needs none. */
   answered: boolean;
 }
 
@@ -57,7 +65,10 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
   };
   #sessionId: string | undefined;
   #keepsSession = false;
-  readonly #strays = new StraySessions((id, options) => this.#deleteSession(id, options));
+  /** The sessions that the server has opened for other requests than `initialize`. Nobody uses them. */
+  readonly #strays = new Map<string, SendOptions>();
+  /** The answers that may yet name one, and the deletions under way. */
+  readonly #chores: Promise<unknown>[] = [];
   readonly #listenCursor: StreamCursor = {};
   /** Whether the listening stream is open, once that is known. */
   #listening = Promise.resolve(false);
@@ -70,12 +81,27 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
 
   send(message: JsonRpcMessage, options: SendOptions = {}): Observable<JsonRpcMessage> {
     return new Observable((subscriber) => {
-      const posting = this.#prepare(message, options, subscriber);
-      const { call, request } = posting;
-      this.#exchange(posting).then(
+      const call = this.http.startCall();
+      const owner = idOf(message);
+      const isNotice = owner === undefined;
+      const reply: Reply = {
+        context: this.http.context(),
+        cursor: {},
+        owner,
+        answered: isNotice,
+        emit: (each) => {
+          reply.answered ||= answers(each, owner);
+          this.#everAnswered ||= reply.answered;
+          subscriber.next(each);
+        },
+        endpoint: () => {
+          if (!this.#everAnswered) subscriber.add(after(AFTER_ENDPOINT).subscribe(() => subscriber.error(speaksSse())));
+        },
+      };
+      this.#exchange(message, options, call, reply).then(
         (repliesElsewhere) => {
-          if (request) call.finish();
-          else call.abort();
+          if (isNotice) call.abort();
+          else call.finish();
           const complete = () => subscriber.complete();
           // A reply on the listening stream can come for as long as the connection lasts.
           if (repliesElsewhere) subscriber.add(this.incoming$.subscribe({ error: complete, complete }));
@@ -83,12 +109,12 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
         },
         (error) => {
           call.abort();
-          if (posting.answered && request) subscriber.complete();
+          if (reply.answered && !isNotice) subscriber.complete();
           else subscriber.error(error);
         },
       );
       // The answer to a request that is no longer wanted may yet name a session.
-      return () => (posting.answered || (options.isOpening && call.hasLeft) ? call.linger() : call.abort());
+      return () => (reply.answered || (options.isOpening && call.hasLeft) ? call.linger() : call.abort());
     });
   }
 
@@ -128,81 +154,75 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
     }).pipe(ignoreElements());
   }
 
-  protected override noteSessionless(response: FetchResponse, { options = {} }: HttpRequest): void {
+  protected override noteSessionless(response: FetchResponse, { headers, sender, isOpening }: SendOptions): void {
     const id = response.headers.get(SESSION_HEADER);
     if (!id || id === this.#sessionId) return;
-    if (!succeeded(response)) this.#strays.deleteNow(id, options);
+    const inSendersName = { headers, sender: { context: sender?.context, reached: noop } };
+    if (!succeeded(response)) this.#chores.push(this.#deleteSession(id, inSendersName));
     // Its reply may still be on its way, in that session.
-    else if (options.isOpening) this.#strays.deleteAtClose(id, options);
-  }
-
-  #prepare(message: JsonRpcMessage, options: SendOptions, subscriber: Subscriber<JsonRpcMessage>): Posting {
-    const request = isRequest(message) ? message : undefined;
-    const sink: MessageSink = {
-      context: this.http.context(),
-      cursor: {},
-      owner: request?.id,
-      emit: (each) => {
-        if (request && isResponse(each) && sameId(each.id, request.id)) posting.answered = true;
-        this.#everAnswered ||= posting.answered;
-        subscriber.next(each);
-      },
-      endpoint: () => {
-        if (!this.#everAnswered) subscriber.add(after(AFTER_ENDPOINT).subscribe(() => subscriber.error(speaksSse())));
-      },
-    };
-    const rpcMethod = 'method' in message ? message.method : undefined;
-    const posting = {
-      body: encode(message),
-      rpcMethod,
-      request,
-      options,
-      call: this.http.startCall(),
-      sink,
-      answered: !request,
-    };
-    return posting;
+    else if (isOpening) this.#strays.set(id, inSendersName);
   }
 
   /** Resolves to true if the server accepted a request and will reply on the listening stream. */
-  async #exchange(posting: Posting): Promise<boolean> {
-    const { body, rpcMethod, request, options, call, sink } = posting;
+  async #exchange(message: JsonRpcMessage, options: SendOptions, call: HttpCall, sink: Reply): Promise<boolean> {
     const fixedHeaders = this.#withSession(options.wary ? WARY_POST_HEADERS : POST_HEADERS);
-    const posted = this.post({ options, method: 'POST', body, rpcMethod, fixedHeaders }, call, request?.id);
-    if (options.isOpening) this.#strays.mayComeWith(posted);
+    const posted = this.post({ message, options, url: this.http.url(), fixedHeaders }, call);
+    if (options.isOpening) this.#chores.push(posted.then(noop, noop));
     const response = await posted;
     if ('jsonrpc' in response) {
       sink.emit(response);
       return false;
     }
-    if (!request) {
+    if (!isRequest(message)) {
       await readText(response, 65_536, 500).catch(noop);
       return false;
     }
-    if (request.method === 'initialize') this.#adoptSession(response.headers.get(SESSION_HEADER));
+    if (message.method === 'initialize') this.#adoptSession(response.headers.get(SESSION_HEADER));
     const canResume = () =>
-      Boolean(options.resumable && sink.cursor.lastEventId) && !posting.answered && !call.signal.aborted;
+      Boolean(options.resumable && sink.cursor.lastEventId) && !sink.answered && !call.signal.aborted;
     try {
       await readMessages(response, sink);
     } catch (error) {
       if (!(error as McpError).transient || !canResume()) throw error;
     }
-    if (canResume()) {
-      await resumeStream({
-        cursor: sink.cursor,
-        signal: call.signal,
-        isWanted: canResume,
-        startCall: () => this.http.startCall(),
-        follow: (attempt, onOpen) => this.#follow(options, attempt, sink, onOpen),
-      });
-    }
-    if (posting.answered) return false;
+    if (canResume()) await this.#resume(options, call.signal, sink, canResume);
+    if (sink.answered) return false;
     if (response.status === 202 && (await this.#listening)) return true;
     const { status } = response;
     if (!isEventStream(response))
       throw wrongEndpoint('transport', `the answer (HTTP ${status}) holds no reply`, { status });
     const details = { status, reason: 'connection-failed', transient: true } as const;
     throw wrongEndpoint('transport', 'the response stream ended without a reply', details);
+  }
+
+  /** Fetches the rest of a response stream. The server has the request, so no failure here means that it was refused. */
+  async #resume(options: SendOptions, signal: AbortSignal, sink: MessageSink, isWanted: () => boolean): Promise<void> {
+    let fault: McpError | undefined;
+    for (let tries = 1, refusals = 0; isWanted(); tries++) {
+      const { lastEventId, retry } = sink.cursor;
+      const delay = retry === undefined ? backoffDelay(RESUMING, tries) : Math.max(retry, 10 * tries);
+      await pause(Math.max(delay, fault?.retryAfter ?? 0), signal);
+      if (signal.aborted) return;
+
+      const call = this.http.startCall();
+      const stopListening = onAbort(signal, () => call.abort());
+      const silence = after(backoffDelay(RESUME_PATIENCE, tries)).subscribe(() => call.abort());
+      fault = await this.#follow(options, call, sink, () => silence.unsubscribe()).then(
+        () => undefined,
+        (error: McpError) => (call.signal.aborted ? undefined : error),
+      );
+      const neverOpened = !silence.closed;
+      silence.unsubscribe();
+      stopListening();
+      call.abort();
+
+      if (fault && neverOpened && fault.status !== 429) refusals++;
+      if (fault && (!fault.transient || refusals === RESUMING.mostRefusals)) {
+        const message = `the response stream broke and could not be resumed: ${fault.message}`;
+        throw amend(fault, { message, delivery: 'unknown', transient: fault.kind !== 'protocol' });
+      }
+      if (sink.cursor.lastEventId !== lastEventId) [tries, refusals] = [0, 0];
+    }
   }
 
   /** Opens a stream with GET, where the cursor stands, and reads it to its end. */
@@ -215,7 +235,7 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
     );
     if (!succeeded(response)) throw await streamRefusal(response, sink.context);
     if (!isEventStream(response)) {
-      discardBody(response);
+      void readBriefly(response);
       sink.context.report('background', 'there is no notification stream: the GET was not answered with events');
       throw new McpError('unsupported', 'the server offers no event stream', { status: response.status });
     }
@@ -238,15 +258,23 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
     this.incoming.complete();
     const id = this.sessionGone || this.#keepsSession ? undefined : this.#sessionId;
     this.sessionGone ||= id !== undefined;
-    await Promise.all([this.#strays.deleteAll(this.#sessionId), id !== undefined && this.#deleteSession(id, options)]);
+    await Promise.all([this.#deleteStrays(), id !== undefined && this.#deleteSession(id, options)]);
     this.http.unsubscribe();
+  }
+
+  async #deleteStrays(): Promise<void> {
+    for (const chore of this.#chores) await chore;
+    // Some servers have one session for all.
+    await Promise.all(
+      [...this.#strays].map(([id, options]) => id !== this.#sessionId && this.#deleteSession(id, options)),
+    );
   }
 
   /** Resolves whatever comes of it, and soon. */
   #deleteSession(id: string, options: SendOptions): Promise<unknown> {
     const deleted = this.http
       .request({ options, method: 'DELETE', fixedHeaders: { [SESSION_HEADER]: id } }, this.http.startCall())
-      .then((response) => readText(response, 65_536));
+      .then(readBriefly);
     return firstValueFrom(race(deleted.catch(noop), timer(DELETE_PATIENCE)));
   }
 }

@@ -1,5 +1,5 @@
 import { McpError } from '../../protocol/errors.js';
-import type { FetchLike } from './fetch.js';
+import type { FetchLike, FetchResponse } from './fetch.js';
 import { isPublicHeader } from './headers.js';
 
 /** A browser hides where a redirect leads. It drops `Authorization` itself, but would take other headers along. */
@@ -14,3 +14,19 @@ export function followingRedirects(fetch: FetchLike): FetchLike {
     throw new McpError('config', message, { delivery: 'rejected' });
   };
 }
+
+/** A browser keeps cookies itself. */
+export function keepingCookies(fetch: FetchLike, _conceal: (secret: string) => void): FetchLike {
+  return fetch;
+}
+
+export const OPAQUE_FAILURE_ADVICE: string | undefined =
+  "The server may be down, or CORS may be refusing the request: the server must allow this page's origin and the " +
+  'Mcp-* headers, and expose Mcp-Session-Id';
+
+export const NO_SESSION_ADVICE: string | undefined =
+  'CORS may be hiding the session id: the server must expose Mcp-Session-Id';
+
+// A page is told nothing of TLS or cookies.
+export const adviceOnTls = (_reason: string): string | undefined => undefined;
+export const cookieAdvice = (_response: FetchResponse): string | undefined => undefined;

@@ -1,39 +1,54 @@
 import { finallyOrCutOff } from '../platform/invocations.js';
-import { configError, McpError, shows, withSigns } from '../protocol/errors.js';
+import { configError, shows, withSigns, type McpError } from '../protocol/errors.js';
 import { excerpt, messageOf } from '../support/objects.js';
 import type { AuthClient, LateChallenge } from '../transport/http/auth-provider.js';
 import type { FetchLike } from '../transport/http/fetch.js';
-import { covers, unite, type Challenge } from './challenge.js';
-import { discover, type Target } from './discovery/target.js';
-import { isDenial, isUnknownClient } from './exchange.js';
-import type { Flow, GrantRequest, InteractiveFlow } from './flow.js';
+import { covers, isRecent, remedyFor, unite, type Challenge, type Refusal, type Remedy } from './challenge.js';
+import { discover, type Target } from './discovery.js';
 import { hasPassed, HeldTokens, type Held } from './held-tokens.js';
 import type { FlowOptions, ServerOverride } from './options.js';
-import { blamesToken, isRecent, remedyFor, type Refusal, type Remedy } from './remedy.js';
-import { Renewal } from './renewal.js';
-import type { Entry } from './store/entry.js';
-import type { Tokens } from './store/records.js';
-import { Prover } from './token/dpop.js';
-import { refreshTokens } from './token/token-endpoint.js';
-import { label, overrideHint, requireSecure, sameIssuer } from './urls.js';
+import { authError, isDenial, isUnknownClient, Renewal } from './renewal.js';
+import type { IssuedClient, Tokens } from './store/records.js';
+import type { Entry } from './store/store.js';
+import { Prover } from './token/proofs.js';
+import { refreshTokens, revokeTokens, type GrantRequest } from './token/token-endpoint.js';
+import { label, requireSecure, sameIssuer } from './urls.js';
 import { unlessAborted } from './waiting.js';
+
+export interface LoginRequest extends GrantRequest {
+  /** Whether the client that needs the login has a policy for URLs. */
+  hasPolicy?: boolean;
+  /** Stores the tokens that the login yields. */
+  keep(tokens: Tokens): Promise<void>;
+  /** Whether another process or tab has stored tokens that will do. */
+  doneElsewhere(): Promise<boolean>;
+}
+
+interface UnattendedFlow {
+  grant(request: GrantRequest): Promise<Tokens>;
+}
+
+export interface InteractiveFlow {
+  /** Whether a request that needs a login may begin one. */
+  readonly beginsByItself: boolean;
+  login(request: LoginRequest): Promise<void>;
+  /** The authorization server no longer knows this client. */
+  dropClient(issuer: string, client: IssuedClient | undefined): Promise<void>;
+}
+
+/** The way in which a provider gets tokens when it has none to refresh. */
+export type Flow = UnattendedFlow | InteractiveFlow;
 
 export interface Need extends Remedy {
   /** What turned out to be not good enough. */
   held: Held;
   challenge?: Challenge;
+  /** Whether a person may be asked. */
+  mayLogIn?: boolean;
   /** The application itself has asked for the login. */
   isDemanded?: boolean;
   /** And for these, besides the usual ones. */
   moreScopes?: string[];
-}
-
-interface Setup {
-  server: URL;
-  entry: Entry<Tokens>;
-  flow: Flow;
-  options: FlowOptions;
-  override: ServerOverride;
 }
 
 const underWay = new Set<Promise<void>>();
@@ -44,7 +59,7 @@ export function renewalsEnded(): Promise<unknown> {
 }
 
 /** Renews the tokens of one server, once for all who need that. */
-export class Credentials {
+export class TokenKeeper {
   readonly prover = new Prover();
   readonly tokens: HeldTokens;
   /** The tokens, or the lack of them, over which a request last failed for want of a person. */
@@ -57,21 +72,19 @@ export class Credentials {
   /** The scopes of the last grant in this process. */
   private asked: string[] = [];
 
-  constructor(private readonly setup: Setup) {
-    this.tokens = new HeldTokens(setup.entry);
-  }
-
-  get server(): URL {
-    return this.setup.server;
+  constructor(
+    readonly server: URL,
+    entry: Entry<Tokens>,
+    private readonly flow: Flow,
+    private readonly options: FlowOptions,
+    private readonly override: ServerOverride,
+  ) {
+    this.tokens = new HeldTokens(entry);
   }
 
   /** Whether a request may put a login page in front of a person. */
   get opensLogins(): boolean {
-    return 'login' in this.setup.flow && this.setup.flow.beginsByItself;
-  }
-
-  get assertionAudience(): string | undefined {
-    return this.setup.override.assertionAudience;
+    return 'login' in this.flow && this.flow.beginsByItself;
   }
 
   /** Whether to renew before the next request, without waiting for a refusal. */
@@ -82,7 +95,7 @@ export class Credentials {
   /** Whether these scopes have been asked for already, so that asking again would only go round in circles. */
   hasAskedFor({ tokens }: Held, scopes: string[]): boolean {
     // An application that begins its logins itself may make a provider for each request, which remembers nothing.
-    const trustsStore = 'login' in this.setup.flow && !this.opensLogins;
+    const trustsStore = 'login' in this.flow && !this.opensLogins;
     return covers(tokens?.scopes, scopes) && (trustsStore || covers(this.asked, scopes));
   }
 
@@ -96,18 +109,17 @@ export class Credentials {
   /** `undefined` if other tokens would be refused as well. */
   needAfter(refusal: Refusal): Need | undefined {
     const { held, challenge } = refusal;
-    if (refusal.wasJustGot && !blamesToken(refusal)) held.forbiddenAt = Date.now();
     const canRenewAlone = this.canRenewAlone(held.tokens);
     const remedy = remedyFor(refusal, { canRenewAlone, wasAskedFor: this.hasAskedFor(held, challenge.scopes) });
     return remedy && { ...remedy, held, challenge };
   }
 
   /** Returns `need.held` where nothing better can be had. `signal` ends this caller's wait, not the renewal. */
-  async renew(need: Need, context: AuthClient, signal: AbortSignal | undefined): Promise<Held> {
+  async renew(need: Need, client: AuthClient, signal: AbortSignal): Promise<Held> {
     for (let led = false; this.tokens.held === need.held && !led;) {
       led = !this.running || this.running.renewal.signal.aborted;
-      const { renewal, done } = led ? this.start(need, context) : this.running!;
-      renewal.join(context);
+      const { renewal, done } = led ? this.start(need, client) : this.running!;
+      renewal.join(client);
       await unlessAborted(done, signal).catch((error: McpError) => {
         // Another's renewal may have failed for want of the very login that this one is to begin.
         if (!(need.isDemanded && shows(error, 'needs-login'))) throw error;
@@ -116,18 +128,18 @@ export class Credentials {
     return this.tokens.held!;
   }
 
-  async renewForTool(challenge: Challenge, late: LateChallenge, context: AuthClient): Promise<void> {
+  async renewForTool(challenge: Challenge, late: LateChallenge, client: AuthClient): Promise<void> {
     const { calledAt, isRepeated, signal } = late;
     const held = await this.tokens.current(signal);
     // Another call may have met the same challenge meanwhile.
     if (held.since > calledAt && held.source !== 'store' && covers(held.tokens?.scopes, challenge.scopes)) return;
     const wasJustGot = isRepeated && held === this.gotForTool && isRecent(held.since);
     const need = this.needAfter({ challenge, held, isUnauthorized: false, wasJustGot, isStillborn: wasJustGot });
-    if (need) this.gotForTool = await this.renew(need, context, signal);
+    if (need) this.gotForTool = await this.renew({ ...need, mayLogIn: true }, client, signal);
   }
 
   createRenewal(fetch: FetchLike): Renewal {
-    const { server, options, override } = this.setup;
+    const { server, options, override } = this;
     const issuers = [options.issuer, override.issuer].filter((issuer) => issuer !== undefined);
     return new Renewal(server, fetch, unite(issuers, override.trustedOrigins));
   }
@@ -137,16 +149,16 @@ export class Credentials {
     { challenge, moreScopes }: Pick<Need, 'challenge' | 'moreScopes'>,
     renewal: Renewal,
   ): Promise<GrantRequest> {
-    const { options, override } = this.setup;
+    const { options, override } = this;
     const tokens = this.tokens.held?.tokens;
     const target = await discover(renewal, {
       metadataUrl: challenge?.resourceMetadata ?? tokens?.metadataUrl,
       override,
       configured: options.issuer,
       familiar: tokens?.issuer,
-      dpop: options.dpop || challenge?.demandsDpop || tokens?.tokenType === 'DPoP',
     });
-    this.checkIssuer(target.authServer.issuer);
+    target.dpop ||= options.dpop || challenge?.demandsDpop || tokens?.tokenType === 'DPoP';
+    this.checkIssuer(target.authServer.issuer, renewal);
     // Adds to the scopes held: a challenge names only what one request lacks.
     const held = tokens && belongTo(tokens, target) ? tokens.scopes : undefined;
     const known = unite(held, options.scopes, challenge?.scopes);
@@ -154,23 +166,22 @@ export class Credentials {
   }
 
   /** A server names its own authorization server, and so could have the configured credentials sent to anybody. */
-  checkIssuer(named: string): void {
-    const { server, flow, options, override } = this.setup;
+  private checkIssuer(named: string, renewal: Renewal): void {
+    const { flow, options, override } = this;
     const configured = options.issuer ?? override.issuer;
     if (!configured && ('grant' in flow || options.clientSecret || options.privateKey)) {
       throw configError(
-        `The credentials need an "issuer", so they were not sent. ${label(server)} names "${excerpt(named)}". ` +
+        `The credentials need an "issuer", so they were not sent. ${renewal.label} names "${excerpt(named)}". ` +
           'If they belong there, give that as the option "issuer".',
       );
     }
     // A client ID alone is no secret, but means nothing to another issuer than that of its tokens.
     const expected = configured ?? (options.clientId && this.tokens.held?.tokens?.issuer);
     if (!expected || sameIssuer(expected, named)) return;
-    throw new McpError(
-      'auth',
-      `The credentials belong to "${excerpt(expected)}", but ${label(server)} uses "${excerpt(named)}", so they were ` +
+    throw authError(
+      `The credentials belong to "${excerpt(expected)}", but ${renewal.label} uses "${excerpt(named)}", so they were ` +
         `not sent. If they are valid there, give this server a provider with that "issuer". If the server names ` +
-        `the wrong one, ${overrideHint(server, 'issuer', expected)}.`,
+        `the wrong one, ${renewal.hint('issuer', expected)}.`,
     );
   }
 
@@ -179,9 +190,26 @@ export class Credentials {
     return this.tokens.exclusively(() => this.saveGrant(tokens));
   }
 
-  private start(need: Need, context: AuthClient) {
-    const renewal = this.createRenewal(context.fetch);
-    const done = finallyOrCutOff(this.obtain(need, renewal, context), () => {
+  /** With `wantsLatest`, it gives what the store held, which another process may have renewed. */
+  forget(wantsLatest?: boolean): Promise<Tokens | undefined> {
+    const { tokens } = this;
+    this.unmetChallenge = undefined;
+    return tokens.exclusively(async () => {
+      if (wantsLatest) await tokens.reload();
+      const last = tokens.held?.tokens;
+      await tokens.remove();
+      return last;
+    });
+  }
+
+  async revoke(tokens: Tokens, renewal: Renewal): Promise<void> {
+    this.checkIssuer(tokens.issuer, renewal);
+    await revokeTokens(renewal, tokens, tokens.client ?? this.options, this.override.assertionAudience);
+  }
+
+  private start(need: Need, client: AuthClient) {
+    const renewal = this.createRenewal(client.fetch);
+    const done = finallyOrCutOff(this.obtain(need, renewal, client), () => {
       renewal.end();
       underWay.delete(done);
       if (this.running?.renewal === renewal) this.running = undefined;
@@ -192,8 +220,7 @@ export class Credentials {
   }
 
   private async obtain(need: Need, renewal: Renewal, { hasPolicy }: AuthClient): Promise<void> {
-    const { tokens } = this;
-    const { server, flow } = this.setup;
+    const { tokens, server, flow } = this;
     requireSecure(server);
     const request = await tokens.exclusively(() => this.obtainUnattended(need, renewal), renewal.signal);
     if (!request || !('login' in flow)) return;
@@ -212,7 +239,7 @@ export class Credentials {
 
   /** Returns what to ask for if it takes a login to go on. */
   private async obtainUnattended(need: Need, renewal: Renewal): Promise<GrantRequest | undefined> {
-    const { flow, server } = this.setup;
+    const { flow } = this;
     await this.tokens.reload();
     if (this.tokens.hasOtherThan(need.held) && !need.isDemanded) return undefined;
     const tokens = this.tokens.held?.tokens;
@@ -229,24 +256,25 @@ export class Credentials {
     const granted = await flow.grant(request);
     // A machine is the same whichever token it has.
     await this.saveGrant({ ...granted, login: tokens?.login ?? granted.login });
-    renewal.report(`Got a token for ${label(server)} from ${label(target.authServer.issuer)}.`);
+    renewal.report(`Got a token for ${renewal.label} from ${label(target.authServer.issuer)}.`);
     return undefined;
   }
 
   /** Throws where a login is what it takes, and only the application may begin one. */
   private isLoginOpen(need: Need, flow: InteractiveFlow): boolean {
-    if (!need.mayLogIn || need.isDemanded || flow.beginsByItself) return need.mayLogIn;
+    if (!need.mayLogIn) return false;
+    if (need.isDemanded || flow.beginsByItself) return true;
     this.wanting = this.tokens.held;
     this.unmetChallenge = need.challenge;
-    throw loginRequired(this.setup.server, need.challenge?.scopes ?? []);
+    throw loginRequired(this.server, need.challenge?.scopes ?? []);
   }
 
   private async refresh(tokens: Tokens, target: Target, renewal: Renewal): Promise<boolean> {
-    const { flow, options } = this.setup;
+    const { flow, options } = this;
     const { client } = tokens;
     let renewed: Tokens;
     try {
-      renewed = await renewal.seeThrough(() => refreshTokens(renewal, target, client ?? options, tokens));
+      renewed = await renewal.seeThrough(refreshTokens(renewal, target, client ?? options, tokens));
     } catch (error) {
       if (!isDenial(error)) throw error;
       if (isUnknownClient(error) && 'login' in flow) await flow.dropClient(tokens.issuer, client);
@@ -258,7 +286,7 @@ export class Credentials {
       return this.tokens.hasOtherThan(before);
     }
     await this.tokens.save({ ...renewed, client }, 'refresh');
-    renewal.report(`Refreshed the token for ${label(renewal.server)}.`);
+    renewal.report(`Refreshed the token for ${renewal.label}.`);
     return true;
   }
 
@@ -267,7 +295,7 @@ export class Credentials {
   }
 
   private canRenewAlone(tokens: Tokens | undefined): boolean {
-    return 'grant' in this.setup.flow || this.canRefresh(tokens);
+    return 'grant' in this.flow || this.canRefresh(tokens);
   }
 
   private saveGrant(tokens: Tokens): Promise<void> {
@@ -284,5 +312,5 @@ function loginRequired(server: URL, scopes: string[]): McpError {
   const wanted = scopes.length > 0 ? `, with the scope "${excerpt(scopes.join(' '))}"` : '';
   const advice = 'Call login() or beginLogin(), since "interactive" is false';
   const details = { reason: 'login-required', advice, data: { error: 'login_required', scopes } } as const;
-  return withSigns(new McpError('auth', `A login to ${label(server)} is needed${wanted}`, details), ['needs-login']);
+  return withSigns(authError(`A login to ${label(server)} is needed${wanted}`, details), ['needs-login']);
 }

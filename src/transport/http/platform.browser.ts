@@ -1,1 +1,0 @@
-export const SEES_ADDRESSES: boolean = false;

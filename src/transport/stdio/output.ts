@@ -1,0 +1,253 @@
+// Reading what a server prints, within limits.
+import { StallWatch } from '../../platform/stall.js';
+import { decode, standInFor, tooLarge } from '../../protocol/decode.js';
+import type { McpError } from '../../protocol/errors.js';
+import type { JsonRpcMessage } from '../../protocol/json-rpc.js';
+import { parseObject } from '../../support/objects.js';
+import { Pile } from '../../support/pile.js';
+import { BLOT } from '../../support/secrets.js';
+import type { TransportContext } from '../transport.js';
+
+const NEWLINE = 10;
+/** How much of each end of an oversized line is kept, to tell whose reply it was. */
+const EDGE = 256;
+
+interface LineHandler {
+  line(text: string): void;
+  /** A line has passed the limit. The rest of it is skipped. */
+  overflow(head: string): void;
+  /** Called for each further piece of that line. `tail` is given with the last. */
+  skipped?(totalBytes: number, tail?: string): void;
+}
+
+/** Cuts bytes into lines in linear time, holding at most `maxBytes` of one line. */
+export class LineSplitter {
+  private readonly open = new Pile<Buffer>((pieces) => Buffer.concat(pieces));
+  private size = 0;
+  /** Set while an oversized line is being skipped. */
+  private tail: Buffer | undefined;
+
+  constructor(
+    private readonly maxBytes: number,
+    private readonly handler: LineHandler,
+  ) {}
+
+  push(chunk: Buffer): void {
+    let from = 0;
+    if (this.size === 0 && chunk.length <= this.maxBytes) from = this.emitWholeLines(chunk, 0);
+    while (from < chunk.length) {
+      const end = chunk.indexOf(NEWLINE, from);
+      this.append(chunk.subarray(from, end < 0 ? chunk.length : end));
+      if (end < 0) return;
+      this.endLine();
+      from = chunk.length - end <= this.maxBytes ? this.emitWholeLines(chunk, end + 1) : end + 1;
+    }
+  }
+
+  /** How much has arrived of a line that is still open, and within the limit. */
+  get openSize(): number {
+    return this.tail ? 0 : this.size;
+  }
+
+  get openLine(): string {
+    return Buffer.concat(this.open.pieces).toString();
+  }
+
+  /** Hands over a last line that has no newline. */
+  flush(): void {
+    if (this.size > 0) this.endLine();
+  }
+
+  /** Decodes many lines at once, which is much faster than one by one. Returns where the rest begins. */
+  private emitWholeLines(chunk: Buffer, from: number): number {
+    const last = chunk.lastIndexOf(NEWLINE);
+    if (last < from) return from;
+    for (const line of chunk.toString('utf8', from, last).split('\n')) this.handler.line(line);
+    return last + 1;
+  }
+
+  private append(piece: Buffer): void {
+    this.size += piece.length;
+    if (this.tail) {
+      this.tail = Buffer.concat([this.tail, piece.subarray(-EDGE)]).subarray(-EDGE);
+      return this.handler.skipped?.(this.size);
+    }
+    this.open.add(piece);
+    if (this.size <= this.maxBytes) return;
+    const pieces = this.open.take();
+    this.tail = Buffer.concat(pieces.slice(-EDGE).map((each) => each.subarray(-EDGE))).subarray(-EDGE);
+    this.handler.overflow(Buffer.concat(pieces, Math.min(EDGE, this.size)).toString());
+  }
+
+  private endLine(): void {
+    const { size, tail } = this;
+    const pieces = this.open.take();
+    this.size = 0;
+    this.tail = undefined;
+    if (tail) this.handler.skipped?.(size, tail.toString());
+    else this.handler.line(Buffer.concat(pieces, size).toString());
+  }
+}
+
+/** How far past the limit a line is skipped in the hope that it ends, before the server is given up. */
+const SKIP_ALLOWANCE = 64 * 2 ** 20;
+const CLOSING_BRACE = 125;
+
+/** Turns a server's stdout into messages. An oversized reply fails its own request, and no other. */
+export class StdoutReader implements LineHandler {
+  private readonly lines: LineSplitter;
+  private readonly stall = new StallWatch(() => this.endLineIfWhole());
+  /** The start of the line being skipped, while its request is still unknown. */
+  private oversizedHead: string | undefined;
+  private indented: IndentedMessage | undefined;
+
+  constructor(
+    private readonly context: TransportContext,
+    private readonly emit: (message: JsonRpcMessage) => void,
+    private readonly giveUp: (error: McpError) => void,
+  ) {
+    this.lines = new LineSplitter(context.maxMessageBytes, this);
+  }
+
+  push(chunk: Buffer): void {
+    this.lines.push(chunk);
+    if (chunk.at(-1) === CLOSING_BRACE && this.lines.openSize > 0) this.stall.start(this.lines.openSize);
+    else this.stall.stop();
+  }
+
+  end(): void {
+    this.stall.stop();
+    this.lines.flush();
+  }
+
+  line(text: string): void {
+    if (this.indented && this.continueIndented(this.indented, text)) return;
+    if (text.length <= 2 && text.trimEnd() === '{') this.indented = new IndentedMessage(this.context.maxMessageBytes);
+    else if (text !== '') this.deliver(text);
+  }
+
+  overflow(head: string): void {
+    this.context.report('malformed', tooLarge(this.context.maxMessageBytes).message);
+    this.oversizedHead = this.refuse(head, '') ? undefined : head;
+  }
+
+  skipped(totalBytes: number, tail?: string): void {
+    const { maxMessageBytes } = this.context;
+    if (tail !== undefined) this.refuse(this.oversizedHead ?? '', tail);
+    else if (totalBytes > maxMessageBytes + SKIP_ALLOWANCE) this.giveUp(tooLarge(maxMessageBytes));
+  }
+
+  /** Returns whether the line belongs to the message. */
+  private continueIndented(message: IndentedMessage, line: string): boolean {
+    const closes = line.trimEnd() === '}';
+    const belongs = closes || /^\s/.test(line) || line === '';
+    const wasTooLarge = message.isTooLarge;
+    if (belongs) message.add(line);
+    if (message.isTooLarge && !wasTooLarge) this.overflow(message.head);
+    const hasEnded = closes || !belongs;
+    if (hasEnded) this.indented = undefined;
+    if (message.isTooLarge) this.skipped(message.size, hasEnded ? message.tail : undefined);
+    else if (hasEnded) this.deliver(message.toString());
+    return belongs;
+  }
+
+  /** Servers that frame messages with `Content-Length`, as language servers do, send no newline after them. */
+  private endLineIfWhole(): void {
+    if (parseObject(this.lines.openLine)?.jsonrpc === undefined) return;
+    this.context.report('malformed', 'a message lacks its newline');
+    this.lines.flush();
+  }
+
+  private deliver(text: string): void {
+    for (const message of decode(text, this.context)) this.emit(message);
+  }
+
+  private refuse(head: string, tail: string): boolean {
+    const standIn = standInFor(head, tail, tooLarge(this.context.maxMessageBytes));
+    if (standIn) this.emit(standIn);
+    return standIn !== undefined;
+  }
+}
+
+/** A message that a server prints indented, over many lines. Past the limit, only its two ends are kept. */
+class IndentedMessage {
+  head = '{';
+  tail = '';
+  size = 1;
+  private readonly text = new Pile<string>((pieces) => pieces.join(''));
+
+  constructor(private readonly maxBytes: number) {
+    this.text.add('{');
+  }
+
+  get isTooLarge(): boolean {
+    return this.size > this.maxBytes;
+  }
+
+  add(line: string): void {
+    this.size += Buffer.byteLength(line) + 1;
+    if (this.head.length < EDGE) this.head += `\n${line.slice(0, EDGE)}`;
+    this.tail = `${this.tail}\n${line.slice(-EDGE)}`.slice(-EDGE);
+    if (this.isTooLarge) this.text.take();
+    else this.text.add(`\n${line}`);
+  }
+
+  toString(): string {
+    return this.text.pieces.join('');
+  }
+}
+
+const LINE_BYTES = 65_536;
+const TAIL_CHARS = 2000;
+/** A part of a secret is told from an ordinary word only if both are this long. */
+const SHORTEST = { secret: 16, part: 6 };
+
+/** Passes on a server's stderr line by line, without secrets, and remembers how it ended. */
+export class StderrReader {
+  readonly #secrets: string[];
+  readonly #lines = new LineSplitter(LINE_BYTES, {
+    line: (text) => this.hear(this.clean(text)),
+    overflow: (head) => this.hear(`${this.clean(head)}…`),
+  });
+  private tail = '';
+
+  constructor(
+    private readonly context: Pick<TransportContext, 'redact' | 'stderr'>,
+    secrets: string[],
+  ) {
+    this.#secrets = secrets.filter(({ length }) => length >= SHORTEST.secret);
+  }
+
+  push(chunk: Buffer): void {
+    this.#lines.push(chunk);
+  }
+
+  end(): void {
+    this.#lines.flush();
+  }
+
+  /** With the line that is still open, which may be a prompt. */
+  lastWords(): string {
+    return `${this.tail}\n${this.clean(this.#lines.openLine)}`.slice(-TAIL_CHARS).trim();
+  }
+
+  private hear(line: string): void {
+    this.tail = `${this.tail}\n${line}`.slice(-TAIL_CHARS);
+    this.context.stderr(line);
+  }
+
+  private clean(line: string): string {
+    return this.#secrets.reduce(withoutParts, this.context.redact(line.replace(/\r$/, '')));
+  }
+}
+
+/** Loggers wrap long lines, so a line may end with the start of a secret, start with its end, or lie within it. */
+function withoutParts(line: string, secret: string): string {
+  const text = line.trim();
+  if (text.length >= SHORTEST.part && secret.includes(text)) return line.replace(text, BLOT);
+  const start = text.lastIndexOf(secret.slice(0, SHORTEST.part));
+  if (start >= 0 && secret.startsWith(text.slice(start))) return line.trimEnd().slice(0, start - text.length) + BLOT;
+  const end = text.indexOf(secret.slice(-SHORTEST.part)) + SHORTEST.part;
+  const opening = text.slice(0, end);
+  return end >= SHORTEST.part && secret.endsWith(opening) ? line.replace(opening, BLOT) : line;
+}
