@@ -23,7 +23,8 @@ interface LineHandler {
 /** Cuts bytes into lines in linear time, holding at most `maxBytes` of one line. */
 export class LineSplitter {
   private readonly open = new Pile<Buffer>((pieces) => Buffer.concat(pieces));
-  private size = 0;
+  /** Of the line that is still open. */
+  size = 0;
   /** Set while an oversized line is being skipped. */
   private tail: Buffer | undefined;
 
@@ -66,7 +67,8 @@ export class LineSplitter {
     return last + 1;
   }
 
-  private append(piece: Buffer): void {
+  /** Adds to the open line, whatever the piece holds. */
+  append(piece: Buffer): void {
     this.size += piece.length;
     if (this.tail) {
       this.tail = Buffer.concat([this.tail, piece.subarray(-EDGE)]).subarray(-EDGE);
@@ -94,19 +96,23 @@ const SKIP_ALLOWANCE = 64 * 2 ** 20;
 const CLOSING_BRACE = 125;
 
 /** Turns a server's stdout into messages. An oversized reply fails its own request, and no other. */
-export class StdoutReader implements LineHandler {
+export class StdoutReader {
   private readonly lines: LineSplitter;
+  /** A message that the server prints over many lines is collected as one, under the same limit. */
+  private readonly indented: LineSplitter;
   private readonly stall = new StallWatch(() => this.endLineIfWhole());
   /** The start of the line being skipped, while its request is still unknown. */
   private oversizedHead: string | undefined;
-  private indented: IndentedMessage | undefined;
 
   constructor(
     private readonly context: TransportContext,
     private readonly emit: (message: JsonRpcMessage) => void,
     private readonly giveUp: (error: McpError) => void,
   ) {
-    this.lines = new LineSplitter(context.maxMessageBytes, this);
+    const splitterFor = (line: LineHandler['line']) =>
+      new LineSplitter(context.maxMessageBytes, { line, overflow: this.overflow, skipped: this.skipped });
+    this.lines = splitterFor(this.line);
+    this.indented = splitterFor(this.deliver);
   }
 
   push(chunk: Buffer): void {
@@ -120,36 +126,29 @@ export class StdoutReader implements LineHandler {
     this.lines.flush();
   }
 
-  line(text: string): void {
-    if (this.indented && this.continueIndented(this.indented, text)) return;
-    if (text.length <= 2 && text.trimEnd() === '{') this.indented = new IndentedMessage(this.context.maxMessageBytes);
+  private readonly line = (text: string): void => {
+    const { indented } = this;
+    if (indented.size > 0) {
+      const closes = text.trimEnd() === '}';
+      const belongs = closes || !/^\S/.test(text);
+      if (belongs) indented.append(Buffer.from(`\n${text}`));
+      if (closes || !belongs) indented.flush();
+      if (belongs) return;
+    }
+    if (text.length <= 2 && text.trimEnd() === '{') indented.append(Buffer.from('{'));
     else if (text !== '') this.deliver(text);
-  }
+  };
 
-  overflow(head: string): void {
+  private readonly overflow = (head: string): void => {
     this.context.report('malformed', tooLarge(this.context.maxMessageBytes).message);
     this.oversizedHead = this.refuse(head, '') ? undefined : head;
-  }
+  };
 
-  skipped(totalBytes: number, tail?: string): void {
+  private readonly skipped = (totalBytes: number, tail?: string): void => {
     const { maxMessageBytes } = this.context;
     if (tail !== undefined) this.refuse(this.oversizedHead ?? '', tail);
     else if (totalBytes > maxMessageBytes + SKIP_ALLOWANCE) this.giveUp(tooLarge(maxMessageBytes));
-  }
-
-  /** Returns whether the line belongs to the message. */
-  private continueIndented(message: IndentedMessage, line: string): boolean {
-    const closes = line.trimEnd() === '}';
-    const belongs = closes || /^\s/.test(line) || line === '';
-    const wasTooLarge = message.isTooLarge;
-    if (belongs) message.add(line);
-    if (message.isTooLarge && !wasTooLarge) this.overflow(message.head);
-    const hasEnded = closes || !belongs;
-    if (hasEnded) this.indented = undefined;
-    if (message.isTooLarge) this.skipped(message.size, hasEnded ? message.tail : undefined);
-    else if (hasEnded) this.deliver(message.toString());
-    return belongs;
-  }
+  };
 
   /** Servers that frame messages with `Content-Length`, as language servers do, send no newline after them. */
   private endLineIfWhole(): void {
@@ -158,42 +157,14 @@ export class StdoutReader implements LineHandler {
     this.lines.flush();
   }
 
-  private deliver(text: string): void {
+  private readonly deliver = (text: string): void => {
     for (const message of decode(text, this.context)) this.emit(message);
-  }
+  };
 
   private refuse(head: string, tail: string): boolean {
     const standIn = standInFor(head, tail, tooLarge(this.context.maxMessageBytes));
     if (standIn) this.emit(standIn);
     return standIn !== undefined;
-  }
-}
-
-/** A message that a server prints indented, over many lines. Past the limit, only its two ends are kept. */
-class IndentedMessage {
-  head = '{';
-  tail = '';
-  size = 1;
-  private readonly text = new Pile<string>((pieces) => pieces.join(''));
-
-  constructor(private readonly maxBytes: number) {
-    this.text.add('{');
-  }
-
-  get isTooLarge(): boolean {
-    return this.size > this.maxBytes;
-  }
-
-  add(line: string): void {
-    this.size += Buffer.byteLength(line) + 1;
-    if (this.head.length < EDGE) this.head += `\n${line.slice(0, EDGE)}`;
-    this.tail = `${this.tail}\n${line.slice(-EDGE)}`.slice(-EDGE);
-    if (this.isTooLarge) this.text.take();
-    else this.text.add(`\n${line}`);
-  }
-
-  toString(): string {
-    return this.text.pieces.join('');
   }
 }
 
