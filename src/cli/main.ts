@@ -1,11 +1,10 @@
 #!/usr/bin/env node
 import { constants } from 'node:os';
 import { noop } from '../support/objects.js';
-import { explain, statusOf, Status } from './failure.js';
-import { parseCommandLine } from './program.js';
-import { Run } from './run.js';
-import { say } from './terminal/stderr.js';
-import { notWritten } from './terminal/stdout.js';
+import { explain, Status, statusOf } from './failure.js';
+import { type Action, runCommandLine } from './program.js';
+import type { Run } from './run.js';
+import { notWritten, say } from './terminal/streams.js';
 
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
@@ -37,22 +36,19 @@ function report(error: unknown): number {
   return statusOf(error);
 }
 
-async function main(): Promise<number> {
-  process.stderr.on('error', noop);
-  const outputEnded = endOfOutput().catch(report);
-  const parsed = parseCommandLine(process.argv.slice(2));
-  if (typeof parsed === 'number') return parsed;
+process.stderr.on('error', noop);
+const outputEnded = endOfOutput().catch(report);
 
-  const run = new Run(parsed.invocation);
+async function perform(action: Action, run: Run): Promise<number> {
   const interrupted = interruption();
-  const status = await Promise.race([parsed.command(run), interrupted, outputEnded]).catch(report);
+  const status = await Promise.race([action(run), interrupted, outputEnded]).catch(report);
   await run.end();
   // A write may fail after the command has returned, and a signal may come while a slow reader holds it up.
   void outputEnded.then((late) => (process.exitCode ||= late));
-  void interrupted.then((late) => process.exit(late));
-  return status;
+  void interrupted.then(process.exit);
+  return status ?? Status.ok;
 }
 
 // Not `process.exit()`, which would cut off output that a pipe has yet to take.
-const status = await main().catch(report);
+const status = await runCommandLine(process.argv.slice(2), perform).catch(report);
 process.exitCode ||= status;

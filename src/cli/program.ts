@@ -1,30 +1,21 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
-import { call } from './commands/call.js';
+import { raise } from '../support/objects.js';
+import { call, prompt, read } from './commands/call.js';
 import { doctor } from './commands/doctor.js';
-import { list } from './commands/list.js';
+import { list, types } from './commands/list.js';
 import { login, logout } from './commands/login.js';
-import { prompt } from './commands/prompt.js';
-import { read } from './commands/read.js';
-import { types } from './commands/types.js';
 import { watch } from './commands/watch.js';
+import { prepareFolder } from './content.js';
 import { Failure, Status } from './failure.js';
-import type { Invocation, Options } from './invocation.js';
-import type { Run } from './run.js';
+import type { Options } from './options.js';
+import { Run } from './run.js';
 import { printable } from './terminal/printable.js';
 
-interface Parsed {
-  /** Resolves to the exit status. */
-  command(run: Run): Promise<number>;
-  invocation: Invocation;
-}
-
-/** How many operands a command takes, besides the server's URL. */
-type Arity = [least: number, most: number];
+/** Resolves to the exit status, unless all went well. */
+export type Action = (run: Run) => Promise<number | void>;
 
 const MS_PER_UNIT = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
-
-const CALL_DESCRIPTION = 'call a tool; also takes key:=JSON, key@=FILE, and JSON on stdin';
 
 const EPILOGUE = `
 The server is a URL, a command after --, or those of --config FILE. With none of
@@ -39,57 +30,60 @@ Examples:
 Exit status: 0 done, 1 the tool or request failed, 2 wrong usage or config,
 3 a server is unavailable, 130 interrupted.`;
 
-/** Gives an exit status where there is nothing to run: after the help, or after a mistake that has been told. */
-export function parseCommandLine(words: string[]): Parsed | number {
-  const dashes = words.includes('--') ? words.indexOf('--') : words.length;
-  const serverCommand = dashes < words.length ? words.slice(dashes + 1) : undefined;
+/** Runs what the command line asks for through `perform`, and gives the exit status. */
+export async function runCommandLine(
+  words: string[],
+  perform: (action: Action, run: Run) => Promise<number>,
+): Promise<number> {
+  const dashes = words.includes('--') ? words.indexOf('--') : undefined;
+  const command = dashes === undefined ? undefined : words.slice(dashes + 1);
   const program = createProgram();
-  let parsed: Parsed | undefined;
+  let status = Status.usage;
 
-  const define = (command: Parsed['command'], usage: string, arity: Arity, description: string) => {
-    const [name = '', ...operandNames] = usage.split(' ');
+  /** In `operands`, `<a>` must be given, `[a]` may be, and `[a...]` may be any number of times. */
+  function define(name: string, action: Action, operands: string, description: string): Command {
+    const usage = `[url] ${operands} [options] [-- command...]`;
     return program
       .command(name)
       .description(description)
-      .usage(`[url] ${operandNames.join(' ')} [options] [-- command...]`)
+      .usage(usage)
       .argument('[operands...]')
-      .action((operands: string[], _options, self: Command) => {
-        const invocation = withUrl({ options: self.optsWithGlobals<Options>(), operands, serverCommand }, name);
-        const { length } = invocation.operands;
-        if (length < arity[0] || length > arity[1]) throw new Failure(`Usage: rx-mcp ${name} ${self.usage()}`);
-        parsed = { command, invocation };
+      .action(async (given: string[], _options, self: Command) => {
+        const run = withUrl(name, given, { ...self.optsWithGlobals(), command });
+        const { length } = run.operands;
+        const fits = length === 0 ? !operands.includes('<') : length === 1 || operands.includes('...');
+        if (!fits) throw new Failure(`Usage: rx-mcp ${name} ${usage}`);
+        status = await perform(action, run);
       });
-  };
+  }
 
-  define(list, 'list [server|tool]', [0, 1], 'list the tools, resources and prompts, or describe one tool')
+  define('list', list, '[server|tool]', 'list the tools, resources and prompts, or describe one tool')
     .option('--tools', 'list only the tools')
     .option('--resources', 'list only the resources')
     .option('--prompts', 'list only the prompts');
-  printsContent(define(call, 'call <tool> [key=value...]', [1, Infinity], CALL_DESCRIPTION));
-  printsContent(define(read, 'read <uri>', [1, 1], 'read a resource'));
-  printsContent(define(prompt, 'prompt <name> [key=value...]', [1, Infinity], 'get a prompt'));
-  printsContent(define(watch, 'watch [uri]', [0, 1], 'follow a resource, or else the changes of the lists'));
-  define(types, 'types [server...]', [0, Infinity], 'print the TypeScript type of the tools');
-  define(doctor, 'doctor [server...]', [0, Infinity], 'start each server, and report how it went');
-  define(login, 'login [server]', [0, 1], 'log in with OAuth, and keep the login for later commands')
+  for (const printing of [
+    define('call', call, '<tool> [key=value...]', 'call a tool; also takes key:=JSON, key@=FILE, and JSON on stdin'),
+    define('read', read, '<uri>', 'read a resource'),
+    define('prompt', prompt, '<name> [key=value...]', 'get a prompt'),
+    define('watch', watch, '[uri]', 'follow a resource, or else the changes of the lists'),
+  ]) {
+    printing
+      .option('--save <folder>', 'save images, audio and other binary content there', prepareFolder)
+      // A pipe always gets the exact bytes, so this asks for nothing more.
+      .addOption(new Option('--raw').hideHelp());
+  }
+  define('types', types, '[server...]', 'print the TypeScript type of the tools');
+  define('doctor', doctor, '[server...]', 'start each server, and report how it went');
+  define('login', login, '[server]', 'log in with OAuth, and keep the login for later commands')
     .option('--scope <scope>', 'ask for this scope too (repeatable)', collect)
     .option('--no-browser', 'only print the address of the login page');
-  define(logout, 'logout [server]', [0, 1], 'forget a login');
+  define('logout', logout, '[server]', 'forget a login');
 
-  try {
-    program.parse(words.slice(0, dashes), { from: 'user' });
-    return parsed ?? Status.usage;
-  } catch (error) {
-    if (!(error instanceof CommanderError)) throw error;
-    return error.exitCode === 0 ? Status.ok : Status.usage;
-  }
-}
-
-function printsContent(command: Command): void {
-  command
-    .option('--save <folder>', 'save images, audio and other binary content there')
-    // A pipe always gets the exact bytes, so this asks for nothing more.
-    .addOption(new Option('--raw').hideHelp());
+  // Commander has printed the help, or told the mistake.
+  return program.parseAsync(words.slice(0, dashes), { from: 'user' }).then(
+    () => status,
+    (error) => (error instanceof CommanderError ? error.exitCode && Status.usage : raise(error)),
+  );
 }
 
 function createProgram(): Command {
@@ -119,13 +113,12 @@ function createProgram(): Command {
 }
 
 /** The first operand that is a URL is the server, unless it has to be the URI of a resource. */
-function withUrl(invocation: Invocation, command: string): Invocation {
-  const { options, operands, serverCommand } = invocation;
+function withUrl(name: string, operands: string[], options: Options): Run {
   const at = operands.findIndex((operand) => /^https?:\/\//i.test(operand));
-  const hasTarget = options.url ?? options.config ?? options.server ?? serverCommand;
-  const isUri = command === 'read' && operands.length === 1;
-  if (at < 0 || hasTarget !== undefined || isUri) return invocation;
-  return { options: { ...options, url: operands[at] }, operands: operands.toSpliced(at, 1) };
+  const hasTarget = options.url ?? options.config ?? options.server ?? options.command;
+  const isUri = name === 'read' && operands.length === 1;
+  if (at < 0 || hasTarget !== undefined || isUri) return new Run(operands, options);
+  return new Run(operands.toSpliced(at, 1), { ...options, url: operands[at] });
 }
 
 /** A mistyped `--token=…` must not be shown whole, nor a URL that stands before the command. */

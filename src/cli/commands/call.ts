@@ -1,67 +1,54 @@
+// The commands that send one request and print its result.
 import { filter, firstValueFrom, tap } from 'rxjs';
-import type { HubTool } from '../../hub/index.js';
-import { McpError, type CallToolResult, type ContentBlock, type ElicitUrlRequest } from '../../index.js';
+import type { CallToolResult, ContentBlock, ElicitUrlRequest } from '../../index.js';
+import { ErrorCode } from '../../protocol/errors.js';
 import { requiredOf } from '../../providers/schema-parts.js';
-import { fieldsOf, isObject, type JsonObject } from '../../support/objects.js';
-import { redactData } from '../../support/secrets.js';
+import { asText, fieldsOf, isObject, itemsOf, mapStrings, mapValues, raise } from '../../support/objects.js';
+import { binaryIn, printResource, printResult, saveBlocks, textIn } from '../content.js';
 import { Status } from '../failure.js';
-import { argumentsFor } from '../input/arguments.js';
-import { parseOperands } from '../input/operands.js';
-import type { Options } from '../invocation.js';
-import { binaryIn, printResult, saveBlocks, textIn } from '../output/content.js';
-import { prepareFolder } from '../output/save.js';
-import { signatureOf } from '../output/signature.js';
-import type { Run } from '../run.js';
-import type { Connection } from '../servers/connection.js';
-import { lookUp } from '../servers/look-up.js';
+import { parseOperands } from '../input/arguments.js';
+import { schemaOfPrompt, signatureOf } from '../input/signature.js';
+import type { Options } from '../options.js';
+import { promptsOf, type Run, toolsOf } from '../run.js';
 import { ask } from '../terminal/keyboard.js';
-import { progressDisplay } from '../terminal/progress.js';
-import { askToVisit } from '../terminal/questions.js';
-import { redact, say } from '../terminal/stderr.js';
-import { printJson } from '../terminal/stdout.js';
+import { askToVisit, questionHandlers } from '../terminal/questions.js';
+import { printJson, progressDisplay, redact, say } from '../terminal/streams.js';
 
-/** Revision 2025-11-25 refuses a call with this code until the user has visited some pages. */
-const VISIT_REQUIRED = -32042;
-
-export async function call(run: Run): Promise<number> {
+export async function call(run: Run): Promise<number | void> {
+  const { options, signal } = run;
   const [name = '', ...operands] = run.operands;
-  const given = parseOperands(operands);
-  const { connection, item: tool } = await lookUp(run, await run.target(), 'tool', name);
-  const args = await argumentsFor(tool.inputSchema, given);
-  prepareFolder(run.options.save);
+  const argumentsFor = parseOperands(operands);
+  const { connection, item: tool } = await run.lookUp(await run.target(), 'tool', name, toolsOf);
+  const args = await argumentsFor(tool.inputSchema);
 
-  const result = await send(connection, tool, args).catch(async (error: unknown) => {
-    if (await visitsPagesOf(error, { server: tool.server, signal: run.signal })) return send(connection, tool, args);
-    throw error;
-  });
-  if (!result.isError) {
-    printResult({ result, blocks: blocksOf(result, run.options), done: 'The tool has run' }, run.options);
-    return Status.ok;
-  }
-  printFailure(result, run.options);
+  const result$ = connection.hub
+    .callToolStream({ name: tool.name, arguments: args }, connection.patiently(tool.server))
+    .pipe(
+      tap(progressDisplay()),
+      filter((event) => event.type === 'result'),
+    );
+  const { result } = await firstValueFrom(result$).catch(async (error) =>
+    (await visitsPagesOf(error, tool.server, signal)) ? firstValueFrom(result$) : raise(error),
+  );
+  if (!result.isError) return printResult(result, blocksOf(result, options), 'The tool has run', options);
+
+  // A tool's complaint is no data for the next command in a pipe, and may quote the credentials that it refuses.
+  const words = result.content.map(textIn).join('\n') || JSON.stringify(result.structuredContent);
+  if (options.json) printJson(mapStrings(result, redact));
+  say(words ? `The tool failed: ${words}` : 'The tool failed, and did not say why.');
+  saveBlocks(result.content, options);
   if (requiredOf(tool.inputSchema).some((key) => !Object.hasOwn(args, key)))
     say(`Usage: rx-mcp call ${signatureOf(name, tool.inputSchema)}`);
   return Status.failed;
 }
 
-async function send(connection: Connection, tool: HubTool, args: JsonObject): Promise<CallToolResult> {
-  const events$ = connection.hub.callToolStream(
-    { name: tool.name, arguments: args },
-    connection.patiently(tool.server),
-  );
-  const result$ = events$.pipe(
-    tap(progressDisplay()),
-    filter((event) => event.type === 'result'),
-  );
-  return (await firstValueFrom(result$)).result;
-}
-
-/** Whether the error asks for visits, and the user has made them all. */
-async function visitsPagesOf(error: unknown, asker: { server: string; signal: AbortSignal }): Promise<boolean> {
-  const pages = error instanceof McpError && error.code === VISIT_REQUIRED && fieldsOf(error.data).elicitations;
-  if (!Array.isArray(pages) || pages.length === 0 || !pages.every(isPage)) return false;
-  for (const page of pages) if ((await askToVisit(page, asker)).action !== 'accept') return false;
-  return ask('Press Enter when you are done there.', asker.signal).then(
+/** Whether the error asks for visits, as revision 2025-11-25 does, and the user has made them all. */
+async function visitsPagesOf(error: unknown, server: string, signal: AbortSignal): Promise<boolean> {
+  const { code, data } = fieldsOf(error);
+  const pages = itemsOf(code === ErrorCode.urlElicitationRequired && fieldsOf(data).elicitations);
+  if (pages.length === 0 || !pages.every(isPage)) return false;
+  for (const page of pages) if ((await askToVisit(page, { server, signal })).action !== 'accept') return false;
+  return ask('Press Enter when you are done there.', signal).then(
     () => true,
     () => false,
   );
@@ -73,16 +60,30 @@ function isPage(value: unknown): value is ElicitUrlRequest {
 
 /** The structured content stands in for text, but would spoil the bytes of a lone image. */
 function blocksOf({ content, structuredContent }: CallToolResult, options: Options): ContentBlock[] {
-  const isBytes = content.length === 1 && content.every(binaryIn) && options.save === undefined;
+  const isBytes = content.length === 1 && content.every(binaryIn) && !options.save;
   const hasText = (block: ContentBlock) => block.type === 'text' && block.text !== '';
   if (structuredContent === undefined || isBytes || content.some(hasText)) return content;
   return [...content, { type: 'text', text: JSON.stringify(structuredContent, undefined, 2) }];
 }
 
-/** A tool's complaint is no data for the next command in a pipe, and may quote the credentials that it refuses. */
-function printFailure(result: CallToolResult, options: Options): void {
-  const words = result.content.map(textIn).join('\n') || JSON.stringify(result.structuredContent);
-  if (options.json) printJson(redactData(result, redact));
-  say(words ? `The tool failed: ${words}` : 'The tool failed, and did not say why.');
-  saveBlocks(result.content, options);
+export async function prompt(run: Run): Promise<void> {
+  const [name = '', ...operands] = run.operands;
+  const argumentsFor = parseOperands(operands);
+  const { connection, item } = await run.lookUp(await run.target(), 'prompt', name, promptsOf);
+  const request = { name: item.name, arguments: mapValues(await argumentsFor(schemaOfPrompt(item)), asText) };
+  const result = await connection.hub.promises.getPrompt(request, connection.patiently(item.server));
+  // A prompt that is the user's alone can be piped to a model as it is.
+  const isDialogue = result.messages.some(({ role }) => role !== 'user');
+  const blocks = result.messages.flatMap(({ role, content }): ContentBlock[] =>
+    isDialogue ? [{ type: 'text', text: `[${role}]` }, content] : [content],
+  );
+  printResult(result, blocks, 'The server has given the prompt', run.options);
+}
+
+export async function read(run: Run): Promise<void> {
+  const [uri = ''] = run.operands;
+  const connection = run.connect(await run.target(), questionHandlers());
+  const readFrom = (server?: string) =>
+    connection.hub.promises.readResource({ uri, server }, connection.patiently(server));
+  printResource(await connection.withResource(uri, readFrom), run.options);
 }

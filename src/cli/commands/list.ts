@@ -1,18 +1,16 @@
 import type { HubTool } from '../../hub/index.js';
 import { excerpt } from '../../support/objects.js';
 import { Status } from '../failure.js';
-import { schemaOfPrompt, signatureOf } from '../output/signature.js';
-import type { Run } from '../run.js';
-import { lookUp } from '../servers/look-up.js';
+import { schemaOfPrompt, signatureOf } from '../input/signature.js';
+import { promptsOf, type Run, toolsOf } from '../run.js';
 import type { Target } from '../servers/target.js';
 import { indent, oneLine } from '../terminal/printable.js';
-import { say } from '../terminal/stderr.js';
-import { print, printJson } from '../terminal/stdout.js';
-import { describeTool } from '../types/tools-type.js';
+import { print, printJson, say } from '../terminal/streams.js';
+import { describeTool, toolsType } from '../types/tools-type.js';
 
 const SUMMARY_LENGTH = 110;
 
-export async function list(run: Run): Promise<number> {
+export async function list(run: Run): Promise<number | void> {
   const [name] = run.operands;
   const target = await run.target();
   if (name === undefined) return listAll(run, target);
@@ -22,15 +20,16 @@ export async function list(run: Run): Promise<number> {
 async function listAll(run: Run, target: Target): Promise<number> {
   const { options } = run;
   const connection = run.connect(target, { reconnect: false });
-  const { promises } = connection.hub;
+  const { hub } = connection;
   const wantsAll = !options.tools && !options.resources && !options.prompts;
+  const wantsResources = wantsAll || options.resources;
   const [tools, resources, resourceTemplates, prompts] = await Promise.all([
-    wantsAll || options.tools ? promises.listTools().then((all) => connection.named(all.tools)) : undefined,
-    wantsAll || options.resources ? promises.listResources().then((all) => all.resources) : undefined,
-    wantsAll || options.resources ? promises.listResourceTemplates().then((all) => all.resourceTemplates) : undefined,
-    wantsAll || options.prompts ? promises.listPrompts().then((all) => connection.named(all.prompts)) : undefined,
+    (wantsAll || options.tools) && toolsOf(hub).then(connection.named),
+    wantsResources && hub.promises.listResources().then((all) => all.resources),
+    wantsResources && hub.promises.listResourceTemplates().then((all) => all.resourceTemplates),
+    (wantsAll || options.prompts) && promptsOf(hub).then(connection.named),
   ]);
-  const from = (server: string) => (target.sole === undefined ? ` (${server})` : '');
+  const from = (server: string) => (target.sole ? '' : ` (${server})`);
   const sections = [
     section('Tools', tools, (tool) => signatureOf(tool.name, tool.inputSchema)),
     section('Resources', resources, ({ uri, server }) => uri + from(server)),
@@ -57,11 +56,17 @@ function section<Item extends { title?: string; description?: string }>(
   return lines.length > 0 ? [`${heading}:`, ...lines].join('\n') : '';
 }
 
-async function showTool(run: Run, target: Target, name: string): Promise<number> {
-  const { connection, item } = await lookUp(run, target, 'tool', name);
+async function showTool(run: Run, target: Target, name: string): Promise<void> {
+  const { connection, item } = await run.lookUp(target, 'tool', name, toolsOf);
   const [tool] = connection.named([item]) as [HubTool];
   const parts = [signatureOf(tool.name, tool.inputSchema), indent(tool.description?.trim() ?? ''), describeTool(tool)];
   if (run.options.json) printJson(tool);
   else print(parts.filter(Boolean).join('\n\n'));
-  return Status.ok;
+}
+
+export async function types(run: Run): Promise<number> {
+  const connection = run.connect(await run.target(run.operands), { reconnect: false });
+  await connection.assertAvailable();
+  print(toolsType(connection.named(await toolsOf(connection.hub))));
+  return connection.reportFailures();
 }

@@ -1,12 +1,12 @@
 // A text stays text where the schema admits it. Else it is read as JSON, and refused unless the schema admits that.
 import type { JsonSchema } from '../../index.js';
 import { itemSchema } from '../../protocol/subschemas.js';
-import { admits, either, SchemaForms, type Form } from '../../providers/schema-forms.js';
+import { admits, either, type Form, SchemaForms } from '../../providers/schema-forms.js';
 import { propertiesOf, requiredOf } from '../../providers/schema-parts.js';
 import { parseWithBigInts } from '../../support/json.js';
-import { isObject, type JsonObject } from '../../support/objects.js';
+import { attempt, isObject, type JsonObject } from '../../support/objects.js';
 import { Failure } from '../failure.js';
-import { hintOf } from '../output/signature.js';
+import { hintOf } from './signature.js';
 
 /** The arguments: `exact` as they are, and over them the texts with the types that the schema wants. */
 export function convert(schema: JsonSchema, texts: Map<string, string[]>, exact: JsonObject): JsonObject {
@@ -55,17 +55,18 @@ class Misfit {
 function readingOf(text: string, choices: Form[]): unknown {
   if (choices.length === 0) return new Misfit('is not one that the tool takes');
   if (fits(text, choices)) return text;
-  const misfit = new Misfit(`takes <${hintOf(choices, Infinity)}>. Write numbers, true and false as JSON does`);
-  try {
-    const value = parseWithBigInts(/^(true|false)$/i.test(text) ? text.toLowerCase() : text);
-    return typeof value !== 'string' && fits(value, choices) ? value : misfit;
-  } catch {
-    return misfit;
-  }
+  const value = attempt(() => parseWithBigInts(text.replace(/^(true|false)$/i, (word) => word.toLowerCase())));
+  if (value !== undefined && typeof value !== 'string' && fits(value, choices)) return value;
+  return new Misfit(`takes <${hintOf(choices, Infinity)}>. Write numbers, true and false as JSON does`);
 }
 
 function fits(value: unknown, choices: Form[]): boolean {
-  return choices.some((form) => admits(form, typeof value === 'bigint' ? Number(value) : value));
+  return choices.some((form) => admits(form, roundedIfBig(value)));
+}
+
+/** For a check against a schema, which knows no bigint. */
+export function roundedIfBig(value: unknown): unknown {
+  return typeof value === 'bigint' ? Number(value) : value;
 }
 
 function propertySchema(parent: JsonSchema, key: string): unknown {

@@ -1,14 +1,13 @@
-import { filter, Subscription } from 'rxjs';
-import { McpHub, type HubOptions } from '../../hub/index.js';
-import type { McpAsyncClient, McpClientOptions } from '../../index.js';
+import { McpHub, type HubOptions, type ServerStatus } from '../../hub/index.js';
+import type { McpClientOptions } from '../../index.js';
 import { after } from '../../platform/timers.js';
-import { asText } from '../../support/objects.js';
-import { describeFault } from '../advice.js';
-import { Failure, Status } from '../failure.js';
-import type { Options } from '../invocation.js';
-import { hideSecrets, say, sayFor } from '../terminal/stderr.js';
+import { nearest } from '../../support/nearest.js';
+import { asText, filterFields } from '../../support/objects.js';
+import { describeFailure, explain, Failure, Status, statusOf } from '../failure.js';
+import type { Options } from '../options.js';
+import { redactors, say, sayFor } from '../terminal/streams.js';
 import { storedLogins } from './logins.js';
-import { notStarted, type Target } from './target.js';
+import { notStarted, type Server, type Target } from './target.js';
 
 /** How long a server may be silent, unless `--timeout` or its entry says otherwise. */
 const SILENCE = { list: 30_000, work: 600_000 };
@@ -17,34 +16,52 @@ const PATIENCE = 5000;
 /** The servers of a target, started in a hub whose logs reach the user. */
 export class Connection {
   readonly hub: McpHub;
-  readonly #listening = new Subscription();
 
   constructor(
     readonly target: Target,
-    private readonly options: Options,
+    readonly options: Options,
     hubOptions?: HubOptions,
   ) {
     target.assertStartable();
-    const mcpServers = Object.fromEntries(target.startable.map(({ name, entry }) => [name, entry]));
-    this.hub = new McpHub(
-      { mcpServers },
-      {
-        startupWait: Infinity,
-        requestTimeout: SILENCE.list,
-        clientOptions: (name) => this.#clientOptions(name),
-        ...hubOptions,
-      },
+    const { timeout, verbose } = options;
+    const { startable } = target;
+    function clientOptions(name: string): McpClientOptions {
+      const { entry, account } = target.servers[target.names.indexOf(name)] as Server;
+      return {
+        requestTimeout: timeout,
+        initializationTimeout: timeout,
+        auth: entry.url ? storedLogins({ account }) : undefined,
+      };
+    }
+    const hub = new McpHub(
+      { mcpServers: Object.fromEntries(startable.map(({ name, entry }) => [name, entry])) },
+      { startupWait: Infinity, requestTimeout: SILENCE.list, clientOptions, ...hubOptions },
     );
-    for (const client of this.#clients()) hideSecrets(client.getSession().reporter.redact);
-    for (const server of target.servers) if (server.withheld) say(notStarted(server));
-    target.startable.flatMap(({ warnings }) => warnings).forEach(say);
-    this.#listen();
+    this.hub = hub;
+    for (const client of startable.flatMap(({ name }) => hub.getClient(name) ?? []))
+      redactors.push(client.getSession().reporter.redact);
+    target.servers
+      .filter(({ withheld }) => withheld)
+      .map(notStarted)
+      .forEach(say);
+    startable.flatMap(({ warnings }) => warnings).forEach(say);
+
+    hub.logs$.subscribe(({ server, level, data }) => {
+      if (verbose || level !== 'debug') sayFor(server, `${level}: ${asText(data ?? '')}`);
+    });
+    if (verbose) {
+      hub.diagnostics$.subscribe(({ server, kind, message }) => sayFor(server, `${kind}: ${message}`));
+      hub.stderr$.subscribe(({ server, line }) => sayFor(server, line));
+    }
+    after(PATIENCE).subscribe(() => {
+      const late = this.#serversThatAre('connecting').join(', ');
+      if (late) say(`Still waiting for ${late}…`);
+    });
   }
 
   /** Tools or prompts under the names that the user knows them by. */
-  named<Item extends { name: string; originalName: string }>(items: Item[]): Item[] {
-    return this.target.origin.isDirect ? items.map((item) => ({ ...item, name: item.originalName })) : items;
-  }
+  readonly named = <Item extends { name: string; originalName: string }>(items: Item[]): Item[] =>
+    this.target.isDirect ? items.map((item) => ({ ...item, name: item.originalName })) : items;
 
   /** The request options for work that may take long, such as a tool's. */
   patiently(server: string | undefined): { timeout: number } {
@@ -63,51 +80,38 @@ export class Connection {
   async assertAvailable(): Promise<void> {
     // A server counts as connected only once its tools are listed.
     await this.hub.promises.listTools();
-    if (Object.values(this.hub.snapshot()).some(({ state }) => state === 'connected')) return;
+    if (this.#serversThatAre('connected').length > 0) return;
     throw new Failure(this.#failures().join('\n'), Status.unavailable);
   }
 
-  async close(): Promise<void> {
-    this.#listening.unsubscribe();
-    // Unlike a plain close, a drain has the cancellations reach the server first.
-    await this.hub.promises.closeGracefully({ drain: 0 });
+  /** Runs `work` with the server to ask for a resource. That is left to the hub where only a template can tell. */
+  async withResource<T>(uri: string, work: (server?: string) => Promise<T>): Promise<T> {
+    const { sole } = this.target;
+    const listed = async () => {
+      const { resources } = await this.hub.promises.listResources();
+      await this.assertAvailable();
+      return resources;
+    };
+    const offering = sole
+      ? [sole]
+      : [...new Set((await listed()).flatMap((each) => (each.uri === uri ? each.server : [])))];
+    if (!sole) this.reportFailures();
+    if (offering.length > 1) throw new Failure(`${offering.join(' and ')} offer that resource. Choose with --server.`);
+    return work(offering[0]).catch(async (error) => {
+      const uris = (await listed()).map((each) => each.uri);
+      const meant = !uris.includes(uri) && nearest(uri, uris);
+      throw meant ? new Failure(`${explain(error)}\nDid you mean ${meant}?`, statusOf(error)) : error;
+    });
   }
 
-  #clients(): McpAsyncClient[] {
-    return this.target.startable.flatMap(({ name }) => this.hub.getClient(name) ?? []);
-  }
-
-  #clientOptions(name: string): McpClientOptions {
-    const { timeout } = this.options;
-    const server = this.target.servers.find((each) => each.name === name);
-    const auth = server?.entry.url ? storedLogins({ account: server.account }) : undefined;
-    return { requestTimeout: timeout, initializationTimeout: timeout, auth };
+  #serversThatAre(state: ServerStatus['state']): string[] {
+    return Object.keys(filterFields(this.hub.snapshot(), (status) => status.state === state));
   }
 
   #failures(): string[] {
     return Object.entries(this.hub.snapshot()).flatMap(([name, { state, lastError }]) => {
       const verdict = state === 'connected' ? 'had a fault' : 'is not available';
-      return lastError ? [`"${name}" ${verdict}: ${describeFault(lastError)}`] : [];
+      return lastError ? [`"${name}" ${verdict}: ${describeFailure(lastError)}`] : [];
     });
-  }
-
-  #listen(): void {
-    const { hub, options } = this;
-    const logs$ = hub.logs$.pipe(filter(({ level }) => options.verbose || level !== 'debug'));
-    const subscriptions = [
-      logs$.subscribe(({ server, level, data }) => sayFor(server, `${level}: ${asText(data ?? '')}`)),
-      after(PATIENCE).subscribe(() => this.#sayWhoIsLate()),
-    ];
-    if (options.verbose)
-      subscriptions.push(
-        hub.diagnostics$.subscribe(({ server, kind, message }) => sayFor(server, `${kind}: ${message}`)),
-        hub.stderr$.subscribe(({ server, line }) => sayFor(server, line)),
-      );
-    for (const subscription of subscriptions) this.#listening.add(subscription);
-  }
-
-  #sayWhoIsLate(): void {
-    const late = Object.entries(this.hub.snapshot()).filter(([, { state }]) => state === 'connecting');
-    if (late.length > 0) say(`Still waiting for ${late.map(([name]) => name).join(', ')}…`);
   }
 }

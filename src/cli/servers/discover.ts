@@ -1,17 +1,25 @@
 import { realpathSync, statSync } from 'node:fs';
-import { isDeepStrictEqual } from 'node:util';
-import { loadConfig, type ServerEntry } from '../../hub/index.js';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { type Host, HOSTS } from '../../config/hosts/table.js';
+import { loadConfig, type ConfigOptions, type ServerEntry } from '../../hub/index.js';
 import { attempt, messageOf } from '../../support/objects.js';
 import { Failure } from '../failure.js';
-import { say } from '../terminal/stderr.js';
-import { placesOf, type HostFile } from './hosts.js';
-import { serversOf, Target, type Server } from './target.js';
+import { say } from '../terminal/streams.js';
+import { type Server, serversOf, Target } from './target.js';
+
+const { env, platform } = process;
+const home = homedir();
+export const configHome = env.XDG_CONFIG_HOME || join(home, '.config');
+const roaming = env.APPDATA || join(home, 'AppData/Roaming');
+const appData = { darwin: join(home, 'Library/Application Support'), win32: roaming }[platform as string] ?? configHome;
+const FOLDERS: Record<string, string> = { '~': home, APP: appData, CONFIG: configHome };
 
 /** Any of the ways in which the hosts write a variable, an input or a file's content. */
 const REFERENCE = /\$\{|\{(env|file):|\$([A-Z_]|env:)/;
 
 /** The servers of the hosts' files. Whoever wrote the working directory's files is not trusted unless the user says so. */
-export async function discover(trustsProject: boolean): Promise<Target> {
+export async function discover(trustsProject = false): Promise<Target> {
   const servers = new Map<string, Server>();
   const used: string[] = [];
   const unreadable: string[] = [];
@@ -31,33 +39,43 @@ export async function discover(trustsProject: boolean): Promise<Target> {
     throw new Failure(`No server was given, and none was found in the config files of the usual hosts.\n${ways}`);
   }
   say(`Using ${used.join(', ')}`);
-  return new Target([...servers.values()], { unreadable });
+  return new Target([...servers.values()], [], unreadable);
 }
 
-/** A project that is not trusted comes last, so that it cannot take the calls that are meant for a server of the user's. */
-function hostFiles(trustsProject: boolean): (HostFile & { isTrusted: boolean })[] {
-  const present = (scope: 'user' | 'project') => placesOf(scope).filter(({ file }) => isFile(file));
-  const user = present('user');
+/**
+ * Of two servers with one name, that of the earlier file is used. A project that is not trusted comes last, so that it
+ * cannot take the calls that are meant for a server of the user's.
+ */
+function hostFiles(trustsProject: boolean): { file: string; dialect?: ConfigOptions['dialect']; isTrusted: boolean }[] {
+  const isFile = ({ file }: { file: string }) => attempt(() => statSync(file).isFile());
+  const hosts = Object.entries(HOSTS) as [ConfigOptions['dialect'], Host][];
+  const user = hosts
+    .flatMap(([dialect, host]) => host.user.map((place) => ({ file: pathOf(place, host), dialect, isTrusted: true })))
+    .filter(isFile);
   // In the home folder, the user's files look like a project's.
-  const known = new Set(user.map(({ file }) => realpathSync(file)));
-  const project = present('project').filter(({ file }) => !known.has(realpathSync(file)));
-  const files = trustsProject ? [...project, ...user] : [...user, ...project];
-  return files.map((place) => ({ ...place, isTrusted: trustsProject || user.includes(place) }));
+  const known = user.map(({ file }) => realpathSync(file));
+  const project = [...hosts.flatMap(([, host]) => host.project ?? []), 'mcp.json']
+    .map((file) => ({ file, isTrusted: trustsProject }))
+    .filter((place) => isFile(place) && !known.includes(realpathSync(place.file)));
+  return trustsProject ? [...project, ...user] : [...user, ...project];
 }
 
-function isFile(path: string): boolean {
-  return attempt(() => statSync(path).isFile()) ?? false;
+function pathOf(place: string, { movedBy }: Host): string {
+  const moved = movedBy && env[movedBy[0]];
+  return join(
+    moved ? moved + place.slice(movedBy[1].length) : place.replace(/^[^/]+/, (start) => FOLDERS[start] ?? start),
+  );
 }
 
 function add(servers: Map<string, Server>, server: Server): void {
   const first = servers.get(server.name);
   if (!first || (first.entry.disabled && !server.entry.disabled)) servers.set(server.name, server);
-  else if (!server.entry.disabled && !isDeepStrictEqual(address(first.entry), address(server.entry)))
+  else if (!server.entry.disabled && addressIn(first.entry) !== addressIn(server.entry))
     say(`"${server.name}" is taken from ${first.file}, and not from ${server.file}.`);
 }
 
-function address({ command, args, url }: ServerEntry): unknown {
-  return [command, args, url];
+function addressIn({ command, args, url }: ServerEntry): string {
+  return JSON.stringify([command, args, url]);
 }
 
 /** Its entry was read without variables and files. It is used only if it is a URL that needs none. */

@@ -2,24 +2,24 @@ import { existsSync } from 'node:fs';
 import { basename } from 'node:path';
 import { loadConfig, type ServerEntry } from '../../hub/index.js';
 import { Failure } from '../failure.js';
-import type { Invocation, Options } from '../invocation.js';
+import type { Options } from '../options.js';
 import { discover } from './discover.js';
 import { serversOf, Target, warningsOf } from './target.js';
 
-export async function findTarget({ options, serverCommand }: Invocation): Promise<Target> {
-  const { url, config: file } = options;
-  if ([url, file, serverCommand].filter((given) => given !== undefined).length > 1)
+export async function findTarget(options: Options): Promise<Target> {
+  const { url, config: file, command } = options;
+  if ([url, file, command].filter((given) => given !== undefined).length > 1)
     throw new Failure('Give only one of a URL, --config, and a command after --.');
   if (url === undefined && (options.header || options.token !== undefined))
     throw new Failure('--header and --token are for a URL. In a config file, give the server "headers".');
-  if (!serverCommand && (options.env || options.inheritEnv))
+  if (!command && (options.env || options.inheritEnv))
     throw new Failure('--env and --inherit-env are for a command after --. In a config file, give the server "env".');
 
   if (url !== undefined) return atUrl(url, options);
-  if (serverCommand) return ofCommand(serverCommand, options);
-  if (file === undefined) return discover(options.trust === true);
+  if (command) return ofCommand(command, options);
+  if (file === undefined) return discover(options.trust);
   const config = await loadConfig(file);
-  return new Target(serversOf(config, file), { warnings: warningsOf(config.problems) });
+  return new Target(serversOf(config, file), warningsOf(config));
 }
 
 function atUrl(url: string, { header = [], token = process.env.RX_MCP_TOKEN }: Options): Target {
@@ -57,5 +57,5 @@ function variable(given: string, index: number): [string, string] {
 }
 
 function direct(name: string, entry: ServerEntry): Target {
-  return new Target([{ name, entry, warnings: [] }], { isDirect: true });
+  return new Target([{ name, entry, warnings: [] }]);
 }

@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import { fileStore, oauth, type OAuthOptions, type OAuthProvider } from '../../auth/index.js';
 import { addressOf } from '../../auth/urls.js';
-import { configHome } from './hosts.js';
+import { configHome } from './discover.js';
 import type { Server } from './target.js';
 
 export const LOGINS_FILE = join(configHome, 'rx-mcp', 'auth.json');
@@ -19,14 +19,13 @@ export async function noteOwnLogin(name: string, url: string): Promise<void> {
   await store.set(keyOf(name, url), {});
 }
 
-export async function withAccount(server: Server): Promise<Server> {
+export async function findAccount(server: Server): Promise<void> {
   const { name, file, entry } = server;
-  if (!file || !entry.url) return server;
   try {
-    return (await store.get(keyOf(name, entry.url))) ? { ...server, account: name } : server;
+    if (file && entry.url && (await store.get(keyOf(name, entry.url)))) server.account = name;
   } catch {
     // The provider reports a damaged file for its own server, and the others still work.
-    return { ...server, account: name };
+    server.account = name;
   }
 }
 

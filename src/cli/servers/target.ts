@@ -1,8 +1,7 @@
 import type { McpConfig, ServerEntry } from '../../hub/index.js';
 import { nearest } from '../../support/nearest.js';
 import { prefixOf, serverPrefix } from '../../support/tool-names.js';
-import { Failure } from '../failure.js';
-import { didYouMean } from '../suggest.js';
+import { didYouMean, Failure } from '../failure.js';
 
 export interface Server {
   name: string;
@@ -17,21 +16,24 @@ export interface Server {
   withheld?: string;
 }
 
-interface Origin {
-  /** The server was given as a URL or a command, so its tools keep their own names. */
-  isDirect?: boolean;
-  /** What was assumed of a file as a whole. */
-  warnings?: string[];
-  /** The hosts' files that could not be read. */
-  unreadable?: string[];
-}
-
 /** The servers that a command is about. */
 export class Target {
   constructor(
     readonly servers: Server[],
-    readonly origin: Origin = {},
+    /** What was assumed of a file as a whole. */
+    readonly warnings: string[] = [],
+    /** The hosts' files that could not be read. */
+    readonly unreadable: string[] = [],
   ) {}
+
+  /** The server was given as a URL or a command, so its tools keep their own names. */
+  get isDirect(): boolean {
+    return this.servers.some(({ file }) => !file);
+  }
+
+  get names(): string[] {
+    return this.servers.map(({ name }) => name);
+  }
 
   get startable(): Server[] {
     return this.servers.filter((server) => !obstacleOf(server));
@@ -44,47 +46,44 @@ export class Target {
 
   /** Whether a word that may also be a tool's is a server's name, or a slip for one of several. */
   isServerName(word: string): boolean {
-    if (this.origin.isDirect) return false;
-    const names = this.servers.map(({ name }) => name);
-    if (names.includes(word)) return true;
-    return this.sole === undefined && this.ownerOf(word) === undefined && nearest(word, names) !== undefined;
+    if (this.isDirect) return false;
+    return this.names.includes(word) || Boolean(!this.sole && !this.ownerOf(word) && nearest(word, this.names));
   }
 
   only(names: string[]): Target {
-    if (this.origin.isDirect) throw new Failure('A server is chosen by name only from a config file.');
-    const known = this.servers.map(({ name }) => name);
-    const unknown = names.find((name) => !known.includes(name));
-    if (unknown !== undefined) throw new Failure(`There is no such server. ${didYouMean(unknown, known)}`);
+    if (this.isDirect) throw new Failure('A server is chosen by name only from a config file.');
+    const unknown = names.find((name) => !this.names.includes(name));
+    if (unknown !== undefined) throw new Failure(`There is no such server. ${didYouMean(unknown, this.names)}`);
     return new Target(
       this.servers.filter(({ name }) => names.includes(name)),
-      { warnings: this.origin.warnings },
+      this.warnings,
     );
   }
 
   /** The server that a hub's name of a tool or prompt starts with. */
   ownerOf(name: string): string | undefined {
-    if (this.origin.isDirect) return undefined;
-    return this.servers.find((server) => prefixOf(serverPrefix(server.name)) === prefixOf(name))?.name;
+    return this.servers.find((server) => server.file && prefixOf(serverPrefix(server.name)) === prefixOf(name))?.name;
   }
 
   assertStartable(): void {
     if (this.startable.length > 0) return;
-    const reasons = this.servers.map((server) => notStarted(server));
-    throw new Failure(reasons.join('\n') || ['The config has no servers.', ...(this.origin.warnings ?? [])].join('\n'));
+    throw new Failure(
+      this.servers.map(notStarted).join('\n') || ['The config has no servers.', ...this.warnings].join('\n'),
+    );
   }
 }
 
-export function serversOf({ mcpServers, problems }: McpConfig, file: string): Server[] {
-  return Object.entries(mcpServers).map(([name, entry]) => ({
+export function serversOf(config: McpConfig, file: string): Server[] {
+  return Object.entries(config.mcpServers).map(([name, entry]) => ({
     name,
     entry,
     file,
-    warnings: warningsOf(problems, name),
+    warnings: warningsOf(config, name),
   }));
 }
 
 /** Those about one server, or else about the file. */
-export function warningsOf(problems: McpConfig['problems'], name?: string): string[] {
+export function warningsOf({ problems }: McpConfig, name?: string): string[] {
   return problems.filter(({ level, server }) => level === 'warning' && server === name).map(({ message }) => message);
 }
 

@@ -2,7 +2,7 @@ import { openSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { ReadStream } from 'node:tty';
 import { onAbort } from '../../support/abort.js';
-import { prompting, say } from './stderr.js';
+import { prompting, say } from './streams.js';
 
 let terminal: ReadStream | undefined;
 let lines: AsyncIterator<string, undefined> | undefined;

@@ -1,42 +1,46 @@
+// Elicitation: a server's forms and links, put to the person at the terminal.
 import { openBrowser } from '../../auth/login/platform.js';
 import type { HubOptions } from '../../hub/index.js';
-import type { ElicitFormRequest, ElicitResult, ElicitUrlRequest, HandlerContext } from '../../index.js';
-import { noop } from '../../support/objects.js';
-import { fillIn } from './form.js';
+import type { ElicitFormRequest, ElicitResult, ElicitUrlRequest, HandlerContext, JsonSchema } from '../../index.js';
+import { validateJson } from '../../protocol/json-schema/index.js';
+import { propertiesOf, requiredOf, schemasIn } from '../../providers/schema-parts.js';
+import { parseWithBigInts } from '../../support/json.js';
+import { asText, attempt, fieldsOf, isObject, itemsOf, raise } from '../../support/objects.js';
+import { roundedIfBig } from '../input/convert.js';
 import { ask, hasKeyboard, Unanswered } from './keyboard.js';
-import { say, sayFor, sayVerbatim } from './stderr.js';
+import { say, sayFor, sayVerbatim } from './streams.js';
 
 type Asker = Pick<HandlerContext, 'server' | 'signal'>;
 
 const DECLINE: ElicitResult = { action: 'decline' };
+const CANCEL: ElicitResult = { action: 'cancel' };
 
-let lastQuestion: Promise<unknown> = Promise.resolve();
+let lastQuestion: Promise<unknown> | undefined;
 
 /** Without a terminal there are none, so no server takes the command for one that can ask. */
 export function questionHandlers(): HubOptions {
   return hasKeyboard() ? { elicitation: askForm, urlElicitation: askToVisit } : {};
 }
 
-function askForm({ message, requestedSchema }: ElicitFormRequest, asker: Asker): Promise<ElicitResult> {
-  return inTurn(async () => {
-    sayFor(asker.server, message);
-    if (Object.keys(requestedSchema.properties ?? {}).length === 0)
-      return (await agrees('Accept?', asker)) ? { action: 'accept', content: {} } : DECLINE;
-    say('Enter takes the default, or leaves a field out. Ctrl-D cancels.');
-    return { action: 'accept', content: await fillIn(requestedSchema, asker.signal) };
-  });
+/** There is one keyboard, and a server may ask several things at once. */
+function inTurn(server: string, message: string, question: () => Promise<ElicitResult>): Promise<ElicitResult> {
+  const answer = Promise.allSettled([lastQuestion])
+    .then(() => sayFor(server, message))
+    .then(question)
+    .catch((error) => (error instanceof Unanswered ? CANCEL : raise(error)));
+  lastQuestion = answer;
+  return answer;
 }
 
-export function askToVisit({ message, url }: ElicitUrlRequest, asker: Asker): Promise<ElicitResult> {
-  return inTurn(async () => {
-    sayFor(asker.server, message);
-    const link = URL.canParse(url) ? new URL(url) : undefined;
-    if (link?.protocol !== 'https:' && link?.protocol !== 'http:') {
+export function askToVisit({ message, url }: ElicitUrlRequest, { server, signal }: Asker): Promise<ElicitResult> {
+  return inTurn(server, message, async () => {
+    const link = attempt(() => new URL(url));
+    if (!link?.protocol.match(/^https?:/)) {
       say('The question was cancelled, as its link is not a web address.');
-      return { action: 'cancel' };
+      return CANCEL;
     }
     sayVerbatim(`  ${link.href}`);
-    if (!(await agrees(`Open this page of ${link.host}?`, asker))) return DECLINE;
+    if (!(await agrees(`Open this page of ${link.host}?`, signal))) return DECLINE;
     openPage(link.href);
     return { action: 'accept' };
   });
@@ -47,16 +51,71 @@ export function openPage(url: string): void {
   openBrowser(url).catch(() => say('No browser could be opened. Open the address above yourself.'));
 }
 
-async function agrees(question: string, { signal }: Asker): Promise<boolean> {
+async function agrees(question: string, signal: AbortSignal): Promise<boolean> {
   return /^y(es)?$/i.test(await ask(`${question} [y/N]`, signal));
 }
 
-/** There is one keyboard, and a server may ask several things at once. */
-function inTurn(question: () => Promise<ElicitResult>): Promise<ElicitResult> {
-  const answer = lastQuestion.then(question).catch((error: unknown): ElicitResult => {
-    if (error instanceof Unanswered) return { action: 'cancel' };
-    throw error;
+/** The client fills in the defaults of the fields that are left out. */
+function askForm({ message, requestedSchema }: ElicitFormRequest, { server, signal }: Asker): Promise<ElicitResult> {
+  return inTurn(server, message, async () => {
+    const fields = Object.entries(propertiesOf(requestedSchema));
+    if (fields.length > 0) say('Enter takes the default, or leaves a field out. Ctrl-D cancels.');
+    else if (!(await agrees('Accept?', signal))) return DECLINE;
+    const answers = [];
+    for (const [name, field] of fields) {
+      const answer = await askField(name, fieldsOf(field), requiredOf(requestedSchema).includes(name), signal);
+      if (answer !== undefined) answers.push([name, answer]);
+    }
+    return { action: 'accept', content: Object.fromEntries(answers) };
   });
-  lastQuestion = answer.catch(noop);
-  return answer;
+}
+
+/** Asks until the answer fits, since the client refuses a whole form for one field. */
+async function askField(name: string, field: JsonSchema, isRequired: boolean, signal: AbortSignal): Promise<unknown> {
+  const isNeeded = isRequired && field.default === undefined;
+  for (;;) {
+    const text = await ask(labelOf(name, field, isNeeded), signal);
+    if (!text && !isNeeded) return undefined;
+    const value = typedValue(text, field);
+    // A schema that cannot be applied is left to the server.
+    const misfit = attempt(() => validateJson(field, roundedIfBig(value)))?.errorMessage;
+    if (text && !misfit) return value;
+    say(`  ${text ? misfit?.replace(/^at \S+/, 'That does not fit:') : 'This one is required.'}`);
+  }
+}
+
+function labelOf(name: string, field: JsonSchema, isNeeded: boolean): string {
+  const choices = choicesOf(field).map(({ value, title }) => asText(value) + (title ? ` = ${asText(title)}` : ''));
+  const hints = [
+    field.description,
+    field.type === 'boolean' && 'y/n',
+    field.format,
+    choices.length > 0 && `${field.type === 'array' ? 'any, with commas,' : 'one'} of ${choices.join(', ')}`,
+    isNeeded && 'required',
+  ]
+    .filter(Boolean)
+    .map(asText)
+    .join('; ');
+  const fallback = field.default === undefined ? '' : ` [${asText(field.default)}]`;
+  return `${asText(field.title ?? name)}${hints && ` (${hints})`}${fallback}:`;
+}
+
+function choicesOf(field: JsonSchema): { value: unknown; title: unknown }[] {
+  const { enum: values, enumNames, oneOf, anyOf } = isObject(field.items) ? field.items : field;
+  return [
+    ...itemsOf(values).map((value, at) => ({ value, title: itemsOf(enumNames)[at] })),
+    ...schemasIn(oneOf ?? anyOf).flatMap((choice) =>
+      'const' in choice ? { value: choice.const, title: choice.title } : [],
+    ),
+  ];
+}
+
+/** What is typed, with the field's type. A text that spells no such value stays text, for the check to refuse. */
+function typedValue(text: string, field: JsonSchema): unknown {
+  if (field.type === 'boolean') return /^(y|yes|true|n|no|false)$/i.test(text) ? /^[yt]/i.test(text) : text;
+  if (field.type === 'number' || field.type === 'integer') return attempt(() => parseWithBigInts(text)) ?? text;
+  const choices = choicesOf(field);
+  const choose = (word: string) =>
+    (choices.find(({ value }) => value === word) ?? choices.find(({ title }) => title === word))?.value ?? word;
+  return field.type === 'array' ? text.split(/\s*,\s*/).map(choose) : choose(text);
 }

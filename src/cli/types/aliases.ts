@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto';
 import type { JsonSchema } from '../../index.js';
+import { remembered } from '../../support/objects.js';
 import { typeName } from './source-text.js';
 
 const DEFINITION = /^#\/(\$defs|definitions)\/[^/]+$/;
@@ -7,9 +7,10 @@ const LEAVES_DEFINITIONS = /"\$ref":"(?!#\/(\$defs|definitions)\/)/;
 
 /** The named types that the `$ref`s of all schemas have become. */
 export class Aliases {
-  readonly #byMeaning = new Map<string, string>();
+  /** By the JSON that gives a `$ref` its meaning, the name of each. */
+  readonly #byContext = new Map<string, Map<string, string>>();
   readonly #uses = new Map<string, number>([['Tools', 1]]);
-  readonly #undeclared: { name: string; declare(name: string): string }[] = [];
+  readonly #undeclared: (() => string)[] = [];
 
   /**
    * Gives the function that names the `$ref`s of one schema. Servers often repeat their definitions in every tool, and
@@ -17,38 +18,26 @@ export class Aliases {
    */
   namer(root: JsonSchema, owner: string): (ref: string, declare: (name: string) => string) => string {
     const definitions = JSON.stringify([root.$defs, root.definitions]);
-    const ofRoot = digest(JSON.stringify(root));
-    const ofDefinitions = LEAVES_DEFINITIONS.test(definitions) ? ofRoot : digest(definitions);
+    const namesIn = (context: string) => remembered(this.#byContext, context, () => new Map());
+    const ofRoot = namesIn(JSON.stringify(root));
+    const ofDefinitions = LEAVES_DEFINITIONS.test(definitions) ? ofRoot : namesIn(definitions);
     return (ref, declare) => {
       const isDefinition = DEFINITION.test(ref);
-      const meaning = (isDefinition ? ofDefinitions : ofRoot) + ref;
-      const lastStep = ref.slice(ref.lastIndexOf('/') + 1);
-      return (
-        this.#byMeaning.get(meaning) ?? this.#add(meaning, isDefinition ? lastStep : `${owner} ${lastStep}`, declare)
-      );
+      return remembered(isDefinition ? ofDefinitions : ofRoot, ref, () => {
+        const stem = typeName(`${isDefinition ? '' : owner} ${ref.split('/').at(-1)}`);
+        const use = (this.#uses.get(stem) ?? 0) + 1;
+        // No stem has an underscore.
+        const name = use === 1 ? stem : `${stem}_${use}`;
+        this.#uses.set(stem, use);
+        this.#undeclared.push(() => declare(name));
+        return name;
+      });
     };
   }
 
   /** They are written last, one after the other, so that a long chain of references takes no deep stack. */
   declarations(): string[] {
-    const declared: string[] = [];
     // The list grows meanwhile, since a declaration may name more.
-    for (const { name, declare } of this.#undeclared) declared.push(declare(name));
-    return declared;
+    return Array.from(this.#undeclared, (declare) => declare());
   }
-
-  #add(meaning: string, words: string, declare: (name: string) => string): string {
-    const stem = typeName(words);
-    const use = (this.#uses.get(stem) ?? 0) + 1;
-    // No stem has an underscore.
-    const name = use === 1 ? stem : `${stem}_${use}`;
-    this.#uses.set(stem, use);
-    this.#byMeaning.set(meaning, name);
-    this.#undeclared.push({ name, declare });
-    return name;
-  }
-}
-
-function digest(text: string): string {
-  return createHash('sha256').update(text).digest('hex');
 }

@@ -1,10 +1,28 @@
 import type { JsonSchema } from '../../index.js';
-import { propertiesOf, requiredOf, resolverFor, typesOf } from '../../providers/schema-parts.js';
-import { isObject, itemsOf } from '../../support/objects.js';
+import {
+  propertiesOf,
+  requiredOf,
+  type Resolver,
+  resolverFor,
+  schemasIn,
+  typesOf,
+} from '../../providers/schema-parts.js';
+import { isContainer, isObject, itemsOf } from '../../support/objects.js';
 import type { Aliases } from './aliases.js';
-import { breadthsIn } from './breadth.js';
-import { comment, literal, propertyName } from './source-text.js';
-import { ANY_OBJECT, block, intersection, listOf, operand, plain, union, UNKNOWN, type Type } from './type-text.js';
+import {
+  ANY_OBJECT,
+  block,
+  comment,
+  intersection,
+  listOf,
+  literal,
+  operand,
+  propertyName,
+  sourceOf,
+  type Type,
+  union,
+  UNKNOWN,
+} from './source-text.js';
 
 /** What lies beyond one of these is `unknown`. `schemas` counts for one input or output schema with its aliases. */
 const LIMITS = { depth: 24, schemas: 5000, unionMembers: 2000 };
@@ -17,14 +35,14 @@ export function schemaType(root: JsonSchema, owner: string, aliases: Aliases): s
   let budget = LIMITS.schemas;
 
   function typeOf(schema: unknown, depth: number): Type {
-    if (schema === false) return plain('never');
+    if (schema === false) return [];
     if (!isObject(schema) || depth > LIMITS.depth || budget-- <= 0) return UNKNOWN;
     if (breadthOf(schema) > LIMITS.unionMembers) return UNKNOWN;
     const each = (list: unknown) => itemsOf(list).map((part) => typeOf(part, depth + 1));
     const anyOf = (list: unknown) => (Array.isArray(list) && list.length > 0 ? union(each(list)) : UNKNOWN);
     const parts = [ownType(schema, depth), aliasFor(schema.$ref), anyOf(schema.anyOf), anyOf(schema.oneOf)];
     const type = intersection([...parts, ...each(schema.allOf)]);
-    return schema.nullable === true ? union([type, plain('null')]) : type;
+    return schema.nullable === true ? union([type, ['null']]) : type;
   }
 
   function ownType(schema: JsonSchema, depth: number): Type {
@@ -35,7 +53,7 @@ export function schemaType(root: JsonSchema, owner: string, aliases: Aliases): s
       names.map((name) => {
         if (name === 'object') return objectType(schema, depth + 1);
         if (name === 'array') return arrayType(schema, depth + 1);
-        return plain(name === 'integer' ? 'number' : name);
+        return [name === 'integer' ? 'number' : name];
       }),
     );
   }
@@ -43,7 +61,7 @@ export function schemaType(root: JsonSchema, owner: string, aliases: Aliases): s
   function aliasFor(ref: unknown): Type {
     const target = resolve(ref);
     if (!target) return UNKNOWN;
-    return plain(nameOf(String(ref), (name) => `${commentOn(target)}export type ${name} = ${typeOf(target, 0).text};`));
+    return [nameOf(String(ref), (name) => `${commentOn(target)}export type ${name} = ${sourceOf(typeOf(target, 0))};`)];
   }
 
   /** An object that lists properties gets no others unless it says so. The compiler can then tell a mistyped one. */
@@ -54,12 +72,12 @@ export function schemaType(root: JsonSchema, owner: string, aliases: Aliases): s
     if (properties.size > budget) return ANY_OBJECT;
     const members = [...properties].map(
       ([name, property]) =>
-        `${commentOn(property)}${propertyName(name)}${required.has(name) ? '' : '?'}: ${typeOf(property, depth).text};`,
+        `${commentOn(property)}${propertyName(name)}${required.has(name) ? '' : '?'}: ${sourceOf(typeOf(property, depth))};`,
     );
     const { additionalProperties: others, patternProperties: patterns } = schema;
     // An index signature has to admit the listed properties too.
-    if (members.length > 0) return plain(block(others || patterns ? [...members, '[key: string]: unknown;'] : members));
-    return patterns ? ANY_OBJECT : plain(block([`[key: string]: ${typeOf(others, depth).text};`]));
+    if (members.length > 0) return [block(others || patterns ? [...members, '[key: string]: unknown;'] : members)];
+    return patterns ? ANY_OBJECT : [block([`[key: string]: ${sourceOf(typeOf(others, depth))};`])];
   }
 
   function arrayType(schema: JsonSchema, depth: number): Type {
@@ -70,16 +88,15 @@ export function schemaType(root: JsonSchema, owner: string, aliases: Aliases): s
     if (first.length > LIMITS.unionMembers) return listOf(UNKNOWN);
     const leading = first.map((item) => typeOf(item, depth));
     // The compiler refuses an alias that comes back to itself through a list inside a tuple.
-    const mayBeCircular =
-      [...leading, others].some(({ text }) => text.includes('[')) && JSON.stringify(schema).includes('"$ref"');
+    const mayBeCircular = [leading, others].join().includes('[') && JSON.stringify(schema).includes('"$ref"');
     if (mayBeCircular) return listOf(union([...leading, others]));
     const needed = typeof minItems === 'number' ? minItems : 0;
     const elements = leading.map((type, at) => operand(type) + (at < needed ? '' : '?'));
     const isClosed = rest === false || (typeof maxItems === 'number' && maxItems <= first.length);
-    return plain(`[${[...elements, ...(isClosed ? [] : [`...${listOf(others).text}`])].join(', ')}]`);
+    return [`[${[...elements, ...(isClosed ? [] : [`...${sourceOf(listOf(others))}`])].join(', ')}]`];
   }
 
-  return typeOf(root, 0).text;
+  return sourceOf(typeOf(root, 0));
 }
 
 function impliedType(schema: JsonSchema): string {
@@ -88,9 +105,9 @@ function impliedType(schema: JsonSchema): string {
 }
 
 function typeOfValue(value: unknown): Type {
-  if (typeof value === 'string') return plain(literal(value));
-  if (typeof value === 'number') return plain(Number.isFinite(value) ? String(value) : 'number');
-  if (typeof value === 'boolean' || value === null) return plain(String(value));
+  if (typeof value === 'string') return [literal(value)];
+  if (value === Infinity || value === -Infinity) return ['number'];
+  if (!isContainer(value)) return [String(value)];
   return Array.isArray(value) ? listOf(UNKNOWN) : ANY_OBJECT;
 }
 
@@ -98,4 +115,39 @@ function commentOn(schema: unknown): string {
   if (!isObject(schema)) return '';
   const fallback = schema.default === undefined ? undefined : `Default: ${JSON.stringify(schema.default)}`;
   return comment([schema.description, fallback].filter((text) => typeof text === 'string').join('\n'));
+}
+
+const DEEPEST = 32;
+
+/**
+ * Estimates how many members a schema's union has once the compiler has multiplied out its intersections. It is infinite
+ * for a schema that leads back to itself through no object or array, which the compiler refuses as circular.
+ */
+function breadthsIn(resolve: Resolver): (schema: JsonSchema) => number {
+  const known = new Map<JsonSchema, number>();
+
+  function breadthOf(schema: JsonSchema, depth: number): number {
+    const earlier = known.get(schema);
+    if (earlier !== undefined || depth > DEEPEST) return earlier ?? Infinity;
+    known.set(schema, Infinity);
+    const each = (list: unknown) => schemasIn(list).map((part) => breadthOf(part, depth + 1));
+    const union = (list: unknown) => [list].flat().length + each(list).reduce((sum, part) => sum + part - 1, 0);
+    // One more, since to the compiler `boolean` is two members.
+    const own = [schema.enum ?? schema.type].flat().length + (typesOf(schema)?.includes('boolean') ? 1 : 0);
+    const factors = [
+      own,
+      union(schema.anyOf),
+      union(schema.oneOf),
+      ...each(schema.allOf),
+      ...each([resolve(schema.$ref)]),
+    ];
+    const breadth = factors.reduce(
+      (product, factor) => product * Math.max(1, factor),
+      schema.nullable === true ? 2 : 1,
+    );
+    known.set(schema, breadth);
+    return breadth;
+  }
+
+  return (schema) => breadthOf(schema, 0);
 }

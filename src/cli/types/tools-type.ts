@@ -1,8 +1,7 @@
 import type { Tool } from '../../index.js';
 import { Aliases } from './aliases.js';
 import { schemaType } from './schema-type.js';
-import { comment, propertyName } from './source-text.js';
-import { block } from './type-text.js';
+import { block, comment, propertyName } from './source-text.js';
 
 const HEADER = '// Written by `rx-mcp types`. Use it as in `new McpHub<Tools>(…)` or `new McpAsyncClient<Tools>(…)`.';
 

@@ -1,6 +1,10 @@
+/** What the command line says beside its operands. */
 export interface Options {
   config?: string;
+  /** Also from an operand. */
   url?: string;
+  /** What follows `--`. */
+  command?: string[];
   server?: string[];
   trust?: boolean;
   header?: string[];
@@ -12,18 +16,9 @@ export interface Options {
   json?: boolean;
   verbose?: boolean;
   save?: string;
-  tools?: boolean;
-  resources?: boolean;
-  prompts?: boolean;
+  tools?: true;
+  resources?: true;
+  prompts?: true;
   scope?: string[];
   browser?: boolean;
-}
-
-/** What the command line asks for. */
-export interface Invocation {
-  options: Options;
-  /** Without the server's URL, which is in `options`. */
-  operands: string[];
-  /** What follows `--`. */
-  serverCommand?: string[];
 }
