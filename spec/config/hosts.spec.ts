@@ -41,6 +41,15 @@ describe('switches', () => {
   });
 });
 
+it.each([
+  ['.mcp.json', { command: 'a', env_vars: ['STAGE'] }, ['env_vars']],
+  ['.cursor/mcp.json', { serverUrl: url, tool_timeout_sec: 20 }, ['serverUrl', 'tool_timeout_sec']],
+  ['.gemini/settings.json', { url, maxConcurrency: 2 }, ['maxConcurrency']],
+  ['.cursor/mcp.json', { url, disabled: false, maxConcurrency: 2 }, []],
+])('warns of the keys that the host of %s would pass over in %j', (file, entry, keys) => {
+  expect(one(file, entry).problems).toMatchObject(keys.map((field) => ({ level: 'warning', field })));
+});
+
 describe('tool lists', () => {
   const TOOLS = ['read', 'read_all', 'write', 'repo.delete'];
   const opencode = (rest) => ({ mcp: { 'a.b': { type: 'remote', url } }, ...rest });

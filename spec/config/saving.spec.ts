@@ -142,6 +142,23 @@ it('changes one of two servers that share a YAML anchor', async () => {
   expect(await edit('a.yaml', text, (servers) => (servers.a.env.W = 'x'))).toContain('1.10');
 });
 
+it.each([
+  ['a.json', '{"mcpServers": {"old": {"command": "first"}},\n"mcpServers": {"b": {"command": "b"}}}'],
+  ['a.yaml', 'mcpServers: {old: {command: first}}\nmcpServers: {b: {command: b}}\n'],
+])('leaves the first of two equal keys in %s as it is', async (name, text) => {
+  const [first] = text.split('\n');
+  expect(await edit(name, text, (servers) => (servers.c = { command: 'c' }))).toContain(first);
+});
+
+it('keeps the numbers of a TOML server that is renamed as they were typed', async () => {
+  const text = '[mcp_servers.1password]\ncommand = "a"\nargs = [1.10]\nstartup_timeout_sec = 20.0\n';
+  const saved = await edit('a.toml', text, (servers) => {
+    servers.vault = servers['1password'];
+    delete servers['1password'];
+  });
+  expect(saved).toBe('[mcp_servers.vault]\ncommand = "a"\nargs = [ 1.10 ]\nstartup_timeout_sec = 20.0\n');
+});
+
 it('fills a root key that has no value yet', async () => {
   expect(await edit('a.yaml', '# mine\nmcpServers:\n', (servers) => (servers.a = { command: 'a' }))).toContain(
     '# mine',

@@ -1,4 +1,4 @@
-import { fieldsOf, isObject, type JsonObject } from '../support/objects.js';
+import { fieldsOf, isObject, type JsonObject, remembered } from '../support/objects.js';
 import { BROKEN_PATH, FIELD_NAMES, FieldFault, type FieldName, hasValue, KEYS, placesOf, type Warn } from './fields.js';
 import { ODD_SPACE } from './formats/document.js';
 import { type Host, hostOfEntry, HOSTS } from './hosts/table.js';
@@ -111,40 +111,54 @@ export class Field {
   }
 }
 
+/** For each host's keys, the field that a folded key stands for. */
+const fieldsByKey = new Map<Host['keys'] | undefined, Map<string, FieldName>>();
+
 /** One server as it is written. It finds each field, under whichever keys the entry has it. */
 export class Entry {
+  /** `original` in the usual form. */
   readonly raw: JsonObject;
   /** The file's host, or else the one that the entry's own keys point to. That is enough to read those keys by. */
   readonly likelyHost?: Host;
   /** The keys that no field is read from. */
-  readonly unread: Field[];
-  private readonly hostsKeys: Host['keys'];
+  readonly unread: Field[] = [];
+  /** The fields that it has a key for. */
+  readonly names = new Set<FieldName>();
+  private readonly hostsKeys?: Host['keys'];
 
   constructor(
-    readonly written: unknown,
+    readonly original: unknown,
     readonly reading: Reading,
   ) {
     const { scope } = reading;
-    this.raw = flattened(fieldsOf(written));
+    this.raw = flattened(fieldsOf(original));
     this.likelyHost = scope && (scope.host ?? hostOfEntry(this.raw));
     // Copilot reads `.mcp.json` too, and its agent's config has no file name at all.
     const { tools } = this.raw;
     const mayBeCopilots = scope && (scope.host ?? HOSTS.claude) === HOSTS.claude;
     const isCopilots = mayBeCopilots && Array.isArray(tools) && tools.every((tool) => typeof tool === 'string');
-    this.hostsKeys = { ...this.likelyHost?.keys, ...(isCopilots && { includeTools: ['tools'] }) };
-
-    const read = FIELD_NAMES.flatMap((name) => this.spellings(name)).map((path) => foldKey(path.replace(/\..*/, '')));
-    this.unread = Object.entries(this.raw).flatMap(([key, value]) =>
-      read.includes(foldKey(key)) ? [] : new Field(key, value, reading),
-    );
+    this.hostsKeys = isCopilots ? HOSTS.copilot.keys : this.likelyHost?.keys;
+    const byKey = remembered(fieldsByKey, this.hostsKeys, () => {
+      const keysOf = (name: FieldName) => this.spellings(name).map((path) => foldKey(path.replace(/\..*/, '')));
+      return new Map(FIELD_NAMES.flatMap((name) => keysOf(name).map((key) => [key, name])));
+    });
+    for (const [key, value] of Object.entries(this.raw)) {
+      const name = byKey.get(foldKey(key));
+      if (name) this.names.add(name);
+      else this.unread.push(new Field(key, value, reading));
+    }
   }
 
   spellings(name: FieldName): string[] {
-    return [...KEYS[name], ...(this.hostsKeys[name] ?? [])];
+    return [...KEYS[name], ...(this.hostsKeys?.[name] ?? [])];
   }
 
   /** Those that have a value, best first. */
-  all(name: FieldName, table = this.raw): Field[] {
+  all(name: FieldName): Field[] {
+    return this.names.has(name) ? this.within(this.raw, name) : [];
+  }
+
+  within(table: JsonObject, name: FieldName): Field[] {
     const places = placesOf(table, this.spellings(name)).filter(hasValue);
     return places.map(({ key, value }) => new Field(key, value, this.reading));
   }
@@ -155,7 +169,7 @@ export class Entry {
 
   /** The file's settings of that field for all its servers. */
   defaults(name: FieldName): Field[] {
-    return this.all(name, this.reading.scope?.defaults ?? {});
+    return this.within(this.reading.scope?.defaults ?? {}, name);
   }
 
   /** Whether the file's host has this key for the field. */

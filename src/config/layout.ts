@@ -6,6 +6,7 @@ import {
   type JsonObject,
   mapValues,
   noop,
+  remembered,
   valueAt,
 } from '../support/objects.js';
 import { placesOf, type Warn } from './fields.js';
@@ -34,7 +35,7 @@ const UNREAD_KINDS: Record<string, (tree: JsonObject) => unknown> = {
 };
 
 /** What a file says about the entries of one of its sections. */
-export type Scope = ReturnType<Layout['scopeOf']>;
+export type Scope = ReturnType<Layout['newScope']>;
 
 /** A file as its host sees it: whose it is, the one tree that counts, and where the servers are in that tree. */
 export class Layout {
@@ -49,6 +50,7 @@ export class Layout {
   readonly unreadKind?: string;
   /** In a Spring file, the documents that make up the tree. */
   private readonly layers?: JsonObject[];
+  private readonly scopes = new Map<object, Scope>();
   private readonly env: ConfigOptions['env'];
   /** With `/`, also at its start, and in lower case, since Windows and macOS take any. */
   private readonly path: string;
@@ -101,7 +103,11 @@ export class Layout {
       bothOf({ disabled: this.tables.some((table) => isSwitchedOff(table, server)) }, rules?.(server, warn) ?? {});
   }
 
-  scopeOf({ host: ofPlace, type, place, entries = [] }: Partial<Section>) {
+  scopeOf(section: Section): Scope {
+    return remembered(this.scopes, section, () => this.newScope(section));
+  }
+
+  newScope({ host: ofPlace, type, place, entries = [] }: Partial<Section>) {
     const { tree, named, options } = this;
     // A root key of another host's outweighs the path, but not an option.
     const host = options.dialect ? named : (ofPlace ?? named ?? (this.host?.root ? undefined : this.host));

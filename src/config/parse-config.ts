@@ -7,7 +7,7 @@ import { describeFault, FieldFault, unlessFault, type Warn } from './fields.js';
 import { ConfigDocument } from './formats/document.js';
 import { bothOf } from './hosts/rules.js';
 import { HOSTS } from './hosts/table.js';
-import { Layout, type Scope } from './layout.js';
+import { Layout } from './layout.js';
 import { machine } from './machine.js';
 import { markOrigin, type Source } from './origin.js';
 import { readEntry, readOrFail } from './read-entry.js';
@@ -52,7 +52,8 @@ export function readSource(text: string, options: ConfigOptions): { config: McpC
   const limitsOf = layout.limits();
   const restrictionOfAll = restrictionAround(layout);
 
-  function readServer(name: string, raw: unknown, section: Section, scope: Scope): ServerEntry {
+  function readServer(name: string, raw: unknown, section: Section): ServerEntry {
+    const scope = layout.scopeOf(section);
     const report = reporter(label, name, problems);
     const warnOf: Warn = (field, message) => void report('warning', field, message);
     const variables = new Variables(scope, warnOf);
@@ -79,10 +80,9 @@ export function readSource(text: string, options: ConfigOptions): { config: McpC
   }
 
   for (const section of layout.sections) {
-    const scope = layout.scopeOf(section);
     for (const [name, raw] of section.entries) {
       if (source.entries.has(name)) warn(`the server "${name}" is listed in two places; the first is used.`);
-      else put(config.mcpServers, name, readServer(name, raw, section, scope));
+      else put(config.mcpServers, name, readServer(name, raw, section));
     }
   }
   markOrigin(config, { source });

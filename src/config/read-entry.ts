@@ -35,7 +35,7 @@ export function readOrFail(entry: Entry, explain: (fault: FieldFault) => string,
 
 /** The fields of an entry in any dialect. Throws a `FieldFault`. */
 export function readEntry(entry: Entry): Template {
-  if (!isObject(entry.written)) throw new FieldFault('', 'must be an object with "command" or "url"');
+  if (!isObject(entry.original)) throw new FieldFault('', 'must be an object with "command" or "url"');
   // opencode's way to switch off a server of another file.
   if (entry.likelyHost === HOSTS.opencode && same(entry.raw, { enabled: false })) return { disabled: true };
   return { ...readConnection(entry), ...readSettings(entry) };

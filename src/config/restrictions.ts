@@ -2,7 +2,7 @@
 import { nearest } from '../support/nearest.js';
 import { fieldsOf, isObject, type JsonObject } from '../support/objects.js';
 import type { Entry, Field } from './entry.js';
-import { FIELD_NAMES, FieldFault, hasValue, KEYS } from './fields.js';
+import { FieldFault, hasValue, KEYS } from './fields.js';
 import type { Layout } from './layout.js';
 import { foldKey, isSet, lookUp, same, textOf } from './tree.js';
 
@@ -88,15 +88,17 @@ export function looksLikeCredential({ key, value }: Field): boolean {
 export function foreignIn(entry: Entry, former: JsonObject = {}): FieldFault[] {
   const host = entry.reading.scope?.reader;
   if (!host) return [];
-  return FIELD_NAMES.filter((name) => !UNIVERSAL.test(name)).flatMap((name) =>
-    entry.all(name).flatMap(({ key, value }) => {
-      const isOurs = key === name && TUNING.test(name) && !host.isStrict;
-      if (isOurs || !takesEffect(key, value) || same(value, former[key])) return [];
-      if (!entry.isHosts(name, key)) return new FieldFault(key, `is no key of ${host.name}`);
-      const isPattern = name.endsWith('Tools') && JSON.stringify(value).includes('*');
-      return isPattern ? new FieldFault(name, `has a *, which is part of a name to ${host.name}`) : [];
-    }),
-  );
+  return [...entry.names]
+    .filter((name) => !UNIVERSAL.test(name))
+    .flatMap((name) =>
+      entry.all(name).flatMap(({ key, value }) => {
+        const isOurs = key === name && TUNING.test(name) && !host.isStrict;
+        if (isOurs || !takesEffect(key, value) || same(value, former[key])) return [];
+        if (!entry.isHosts(name, key)) return new FieldFault(key, `is no key of ${host.name}`);
+        const isPattern = name.endsWith('Tools') && JSON.stringify(value).includes('*');
+        return isPattern ? new FieldFault(name, `has a *, which is part of a name to ${host.name}`) : [];
+      }),
+    );
 }
 
 /** Warns of what an entry says that means one thing here and another to its writer or its host. */

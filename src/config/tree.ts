@@ -1,14 +1,5 @@
 // What a config holds, in any format: tables, lists and scalars.
-import {
-  fieldsOf,
-  filterFields,
-  isContainer,
-  isObject,
-  type JsonObject,
-  mapValues,
-  remembered,
-  valueAt,
-} from '../support/objects.js';
+import { fieldsOf, isContainer, isObject, type JsonObject, remembered, valueAt } from '../support/objects.js';
 import { Recent } from '../support/recent.js';
 
 /**
@@ -48,8 +39,9 @@ export function isSet(value: unknown): boolean {
 export function mapLeaves<T>(tree: T, change = (leaf: unknown) => leaf): T {
   if (Array.isArray(tree)) return tree.map((item) => mapLeaves(item, change)) as T;
   if (!isObject(tree)) return change(tree) as T;
-  const defined = filterFields(tree, (value) => value !== undefined);
-  return mapValues(defined, (value) => mapLeaves(value, change)) as T;
+  const copy = {};
+  for (const key of Object.keys(tree)) if (tree[key] !== undefined) put(copy, key, mapLeaves(tree[key], change));
+  return copy as T;
 }
 
 /** Users choose keys, and `__proto__` or `constructor` must be one like any other. */
@@ -60,6 +52,7 @@ export function own<T>(table: Record<string, T> | undefined, key: string): T | u
 /** Undefined removes the key. */
 export function put(table: JsonObject, key: string, value: unknown): void {
   if (value === undefined) delete table[key];
+  else if (key !== '__proto__') table[key] = value;
   else Object.defineProperty(table, key, { value, enumerable: true, writable: true, configurable: true });
 }
 
@@ -145,11 +138,14 @@ export function movesOf(before: JsonObject, after: JsonObject, keys = Object.key
   for (const move of written) remembered(byIdentity, identityOf(move.key, move.was, after), () => []).push(move);
 
   const found = Object.entries(after).flatMap(([key, now]) => {
-    // A key may be written twice, and then both stay.
     const formers =
       byIdentity.get(identityOf(key, now, before))?.splice(0, !isList && key in before ? Infinity : 1) ?? [];
-    if (formers.length === 0) return { key, place: -1, was: own(before, key), now };
-    return formers.map((former) => Object.assign(former, { key, now }));
+    const former = formers.pop() ?? { place: -1, was: own(before, key) };
+    // Of a key that is written twice, the last counts, and the other stays as it is.
+    return [
+      ...formers.map((shadowed) => Object.assign(shadowed, { was: null, now: null })),
+      Object.assign(former, { key, now }),
+    ];
   });
   // A new item takes the place of the one that it replaces.
   const moves = found.map((move, index) => {

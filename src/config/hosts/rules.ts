@@ -116,7 +116,7 @@ export const geminiRules: HostRules = {
   read(tree) {
     const prefixesOf = (server: string) => [`mcp_${server.replace(/[^\w.:-]/g, '_')}_`, `${server}__`];
     const barred = ['tools.exclude', 'excludeTools'].flatMap((path) => textsAt(tree, path) ?? []);
-    const prefixes = Object.keys(fieldsOf(tree.mcpServers)).flatMap(prefixesOf);
+    const prefixes = barred.length > 0 ? Object.keys(fieldsOf(tree.mcpServers)).flatMap(prefixesOf) : [];
     const everywhere = barred.filter((name) => !name.includes('*') && !prefixes.some((each) => name.startsWith(each)));
     return (server) => ({
       excludeTools: everywhere.concat(

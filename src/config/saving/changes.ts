@@ -50,7 +50,7 @@ export class Changes {
     private readonly loaded: Source | undefined,
     private readonly concealer: Concealer,
   ) {
-    this.scope = target.layout.scopeOf({ host: target.layout.host });
+    this.scope = target.layout.newScope({ host: target.layout.host });
     for (const origin of [...(source?.entries.values() ?? []), ...target.entries.values()]) {
       remembered(this.byProgram, programOf(origin.entry), () => []).push(origin);
     }
@@ -138,7 +138,7 @@ export class Changes {
 
 /** What the text of an entry says by itself. */
 export function ownTemplateOf({ written, scope }: EntryOrigin): Template {
-  const entry = new Entry(written.written, { scope, warn: noop, references: new References(scope) });
+  const entry = new Entry(written.original, { scope, warn: noop, references: new References(scope) });
   return readOrFail(entry, ({ field, message }) => `"${field}" ${message}`);
 }
 

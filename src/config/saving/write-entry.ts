@@ -168,7 +168,7 @@ export class EntryWriter {
   }
 
   private valueOf(field: FieldName): unknown {
-    return this.entry.all(field, this.raw)[0]?.value;
+    return this.entry.within(this.raw, field)[0]?.value;
   }
 
   /** The key that the entry has for a field, unless the host needs another. */

@@ -19,8 +19,8 @@ export function removeServer({ layout, entries }: Source, name: string, seen?: E
   const present = entries.get(name);
   if (!present) return;
   if (seen && isChangedSince(seen, present)) throw new FieldFault('', CHANGED_BY_BOTH);
-  for (const section of layout.isProjects(present.section) ? [present.section] : layout.sections)
-    setServer(section, name);
+  const holders = layout.sections.filter((section) => section.entries.some(([each]) => each === name));
+  for (const section of layout.isProjects(present.section) ? [present.section] : holders) setServer(section, name);
 }
 
 export function writeServer(target: Source, name: string, { template, origin }: Change): void {
@@ -34,16 +34,13 @@ export function writeServer(target: Source, name: string, { template, origin }: 
   const section = sectionFor(target, name, template, isOfThisFile ? origin?.name : undefined);
   const scope = layout.scopeOf(section);
 
+  // One that comes from another file or name brings its own keys. `base` is the entry whose text is changed.
   const isBrought = origin && !(isOfThisFile && origin.name === name && present);
   const brought = isBrought ? broughtAlong(origin, template, scope) : [];
   const base = isBrought && (isOfThisFile || template.error) ? origin : present;
-  if (template.error && !isObject(base?.written.written)) return setServer(section, name, base?.written.written);
+  if (template.error && !isObject(base?.written.original)) return setServer(section, name, base?.written.original);
 
-  // As much of the entry's text as still holds stays.
-  const said = base && ownTemplateOf(base);
-  const isSameKind = said && !said.error && !template.url === !said.url && base.scope.type === scope.type;
-  const before = isSameKind || template.error ? said : undefined;
-  const raw = mapLeaves(before ? fieldsOf(base?.written.written) : tableOf(base?.written.unread ?? []));
+  const { raw, before } = draftOf(base, template, scope);
   // What the host would give or allow the server of this name is not for another that takes its place.
   if (present && base === present && (!origin || isBrought) && programOf(template) !== programOf(templateOf(present))) {
     for (const field of present.written.unread)
@@ -73,6 +70,19 @@ function sectionFor(target: Source, name: string, template: Template, formerName
   if (section && fits(section)) return section;
   removeServer(target, name);
   return layout.sections.find((each) => fits(each) && !layout.isProjects(each)) ?? layout.addSection(transport);
+}
+
+/** As much of an entry's text as still holds, and what that says, if it says anything. */
+function draftOf(
+  base: EntryOrigin | undefined,
+  template: Template,
+  { type }: Scope,
+): { raw: JsonObject; before?: Template } {
+  if (!base) return { raw: {} };
+  const before = ownTemplateOf(base);
+  const isSameKind = !before.error && !template.url === !before.url && base.scope.type === type;
+  const { original, unread } = base.written;
+  return isSameKind || template.error ? { raw: mapLeaves(fieldsOf(original)), before } : { raw: tableOf(unread) };
 }
 
 /** The keys that only its host knows go with an entry into another file of that host. */
