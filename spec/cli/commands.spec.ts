@@ -38,6 +38,13 @@ test('doctor tells of the other lists that fail', async () => {
   expect(servers[0].tolerated.filter((line) => line.includes('out of order'))).toHaveLength(2);
 });
 
+test("a server's own words do not choose the advice", async () => {
+  const server = await serve(everything);
+  server.fail('tools/list', { error: { code: -32603, message: 'the server cannot be reached: HTTP 404' } }, 99);
+  const { stderr } = await shell().run('list', server.address);
+  expect(stderr).toMatch(/HTTP 404[^\n]*\n$/);
+});
+
 describe('list', () => {
   test('shows how each thing is asked for', async () => {
     const { address } = await serve(everything);

@@ -7,8 +7,7 @@ import { Connection } from './servers/connection.js';
 import { findTarget } from './servers/find-target.js';
 import { findAccount } from './servers/logins.js';
 import type { Target } from './servers/target.js';
-import { releaseKeyboard } from './terminal/keyboard.js';
-import { questionHandlers } from './terminal/questions.js';
+import { questionHandlers, releaseKeyboard } from './terminal/questions.js';
 import { showStatus } from './terminal/streams.js';
 
 /** One run of a command: what was asked for, and what has to be closed afterwards. */

@@ -10,8 +10,7 @@ import { parseOperands } from '../input/arguments.js';
 import { schemaOfPrompt, signatureOf } from '../input/signature.js';
 import type { Options } from '../options.js';
 import { promptsOf, type Run, toolsOf } from '../run.js';
-import { ask } from '../terminal/keyboard.js';
-import { askToVisit, questionHandlers } from '../terminal/questions.js';
+import { ask, askToVisit, questionHandlers } from '../terminal/questions.js';
 import { printJson, progressDisplay, redact, say } from '../terminal/streams.js';
 
 export async function call(run: Run): Promise<number | void> {

@@ -1,6 +1,6 @@
 import type { HubTool } from '../../hub/index.js';
-import { mapStrings, noop } from '../../support/objects.js';
-import { adviceFor, causeOf, Status } from '../failure.js';
+import { asText, fieldsOf, mapStrings } from '../../support/objects.js';
+import { adviceFor, causeOf, type Fault, Status } from '../failure.js';
 import { type Run, toolsOf } from '../run.js';
 import { obstacleOf, type Server, Target } from '../servers/target.js';
 import { oneLine, sizeOf } from '../terminal/printable.js';
@@ -66,23 +66,28 @@ async function examine(run: Run, server: Server): Promise<Findings> {
   // A bad entry gets no client.
   const client = hub.getClient(name)?.promises;
   const start = performance.now();
-  const starting = client
-    ?.initialize()
-    .then((result) => ({ ...result, startupMs: Math.round(performance.now() - start) }), noop);
+  let refusal: Fault | undefined;
+  const starting = client?.initialize().then(
+    (result) => ({ ...result, startupMs: Math.round(performance.now() - start) }),
+    (error) => {
+      refusal = error;
+    },
+  );
   const [started, tools] = await Promise.all([starting, toolsOf(hub)]);
   const { serverInfo, protocolVersion, startupMs, capabilities } = started ?? {};
   const { state, lastError, transport } = hub.snapshot()[name] ?? {};
   const measured = { ...known, serverInfo: mapStrings(serverInfo, redact), protocolVersion, startupMs, transport };
-  if (state !== 'connected' && lastError) {
-    // The lines of stderr that end the message have a row of their own.
-    const problem = stderr.length > 0 ? causeOf(lastError).split('\n')[0] : causeOf(lastError);
+  const fault: Fault | undefined = refusal ?? lastError;
+  if (state !== 'connected' && fault) {
+    // The last words of a process end the message too, and here have a row of their own.
+    const lastWords = asText(fieldsOf(fault.data).stderr ?? '');
     return {
       ...measured,
       tolerated: [...tolerated],
       state: 'failed',
-      problem,
-      advice: adviceFor(lastError) ?? LAST_RESORT,
-      stderr,
+      problem: lastWords ? causeOf(fault).split('\n')[0] : causeOf(fault),
+      advice: adviceFor(fault) ?? LAST_RESORT,
+      stderr: lastWords ? lastWords.split('\n').slice(-KEPT.stderrLines) : stderr,
     };
   }
 

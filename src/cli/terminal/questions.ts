@@ -1,14 +1,17 @@
 // Elicitation: a server's forms and links, put to the person at the terminal.
+import { openSync } from 'node:fs';
+import { createInterface } from 'node:readline';
+import { ReadStream } from 'node:tty';
 import { openBrowser } from '../../auth/login/platform.js';
 import type { HubOptions } from '../../hub/index.js';
 import type { ElicitFormRequest, ElicitResult, ElicitUrlRequest, HandlerContext, JsonSchema } from '../../index.js';
 import { validateJson } from '../../protocol/json-schema/index.js';
 import { propertiesOf, requiredOf, schemasIn } from '../../providers/schema-parts.js';
+import { onAbort } from '../../support/abort.js';
 import { parseWithBigInts } from '../../support/json.js';
 import { asText, attempt, fieldsOf, isObject, itemsOf, raise } from '../../support/objects.js';
 import { roundedIfBig } from '../input/convert.js';
-import { ask, hasKeyboard, Unanswered } from './keyboard.js';
-import { say, sayFor, sayVerbatim } from './streams.js';
+import { prompting, say, sayFor, sayVerbatim } from './streams.js';
 
 type Asker = Pick<HandlerContext, 'server' | 'signal'>;
 
@@ -16,10 +19,45 @@ const DECLINE: ElicitResult = { action: 'decline' };
 const CANCEL: ElicitResult = { action: 'cancel' };
 
 let lastQuestion: Promise<unknown> | undefined;
+let terminal: ReadStream | undefined;
+let lines: AsyncIterator<string, undefined> | undefined;
+/** A line that a withdrawn question was waiting for. It goes to the next one. */
+let awaited: Promise<IteratorResult<string, undefined>> | undefined;
 
-/** Without a terminal there are none, so no server takes the command for one that can ask. */
+/**
+ * Without a terminal there are none, so no server takes the command for one that can ask. Nothing is read from it until
+ * a question comes.
+ */
 export function questionHandlers(): HubOptions {
-  return hasKeyboard() ? { elicitation: askForm, urlElicitation: askToVisit } : {};
+  terminal ??= process.stderr.isTTY ? openTerminal() : undefined;
+  return terminal ? { elicitation: askForm, urlElicitation: askToVisit } : {};
+}
+
+/** Stdin may hold the arguments, so it is only the second choice, for systems without that file. */
+function openTerminal(): ReadStream | undefined {
+  return attempt(() => new ReadStream(openSync('/dev/tty', 'r'))) ?? (process.stdin.isTTY ? process.stdin : undefined);
+}
+
+/** The line that is typed. Rejects on Ctrl-D, and when the answer is no longer wanted. */
+export async function ask(label: string, signal: AbortSignal): Promise<string> {
+  if (!terminal || signal.aborted) throw new Unanswered();
+  // The terminal stays in its usual mode, so it edits the line itself, and Ctrl-C is a signal.
+  lines ??= createInterface({ input: terminal, terminal: false })[Symbol.asyncIterator]();
+  awaited ??= lines.next();
+  const withdrawn = new Promise<undefined>((resolve) => onAbort(signal, () => resolve(undefined)));
+  const line = await prompting(label, Promise.race([awaited, withdrawn]));
+  if (!line || line.done) {
+    say('');
+    throw new Unanswered();
+  }
+  awaited = undefined;
+  return line.value.trim();
+}
+
+class Unanswered extends Error {}
+
+export function releaseKeyboard(): void {
+  terminal?.destroy();
 }
 
 /** There is one keyboard, and a server may ask several things at once. */
