@@ -81,10 +81,6 @@ async function buildNode() {
     platform: 'node',
     outdir: 'dist/esm',
   });
-  for (const [name, file] of Object.entries(INLINED)) {
-    const folder = require.resolve.paths(name).find((path) => existsSync(join(path, name)));
-    cpSync(join(folder, name, file), `dist/LICENSE.${name.replace('@', '').replace('/', '-')}`);
-  }
 }
 
 /** esbuild shares chunks in ESM only, so CommonJS is those same chunks, converted one by one. */
@@ -105,28 +101,62 @@ async function buildCommonJs() {
   }
 }
 
-/** The command imports the library as a user does, so that none of its own code gets into the library's chunks. */
+/** The command has these inside too, each with the file of its licence. */
+const IN_COMMAND = { rxjs: 'LICENSE.txt', commander: 'LICENSE' };
+
+/** Gives the command a config format only once a file has it. */
+const formatsOnUse = {
+  name: 'formats-on-use',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^\.\/(yaml|toml)\.js$/ }, ({ path, resolveDir }) => ({
+      path: basename(path, '.js'),
+      namespace: 'on-use',
+      pluginData: resolveDir,
+    }));
+    bundler.onLoad({ filter: /./, namespace: 'on-use' }, ({ path, pluginData }) => ({
+      contents: `export const ${path} = new Proxy({}, { get: (_, key) => require('./${path}.ts').${path}[key] });`,
+      resolveDir: pluginData,
+    }));
+  },
+};
+
+/** An `import` of what stays outside would be hoisted. This loads it when the module that needs it first runs. */
+const requiredOnUse = (names) => ({
+  name: 'required-on-use',
+  setup(bundler) {
+    bundler.onResolve({ filter: new RegExp(`^(node:.*|${names.join('|')})$`) }, ({ path, kind }) =>
+      kind === 'import-statement' ? { path, namespace: 'required', sideEffects: false } : { path, external: true },
+    );
+    bundler.onLoad({ filter: /./, namespace: 'required' }, ({ path }) => ({
+      contents: `module.exports = require('${NEED_REQUIRE.includes(path) ? `../esm/load-${path}.cjs` : path}');`,
+    }));
+  },
+});
+
+/** One file with its own copy of the library. Importing the library as a user does takes twice the CPU time. */
 async function buildCommand() {
-  const published = new Map(entryPoints.map((entry) => [resolve(entry.in), `../esm/${entry.out}.js`]));
-  const throughEntries = {
-    name: 'through-entries',
-    setup(bundler) {
-      bundler.onResolve({ filter: /^\..*\/index\.js$/ }, ({ path, resolveDir }) => {
-        const entry = published.get(resolve(resolveDir, path.replace(/\.js$/, '.ts')));
-        return entry && { path: entry, external: true };
-      });
-    },
-  };
+  const outside = dependencies.filter((name) => !(name in INLINED || name in IN_COMMAND));
   // esbuild makes a file that starts with `#!` executable.
   await build({
     ...common,
     splitting: false,
     entryPoints: ['src/cli/main.ts'],
-    external: dependencies,
-    plugins: [throughEntries],
+    external: ['../esm/*'],
+    plugins: [formatsOnUse, requiredOnUse(outside)],
+    banner: { js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);" },
+    // Of its ES modules, only the parts in use go in.
+    alias: { rxjs: join(require.resolve('rxjs/package.json'), '../dist/esm/index.js') },
+    mainFields: ['module', 'main'],
     platform: 'node',
     outfile: manifest.bin['rx-mcp'],
   });
+}
+
+function copyLicences() {
+  for (const [name, file] of Object.entries({ ...INLINED, ...IN_COMMAND })) {
+    const folder = require.resolve.paths(name).find((path) => existsSync(join(path, name)));
+    cpSync(join(folder, name, file), `dist/LICENSE.${name.replace('@', '').replace('/', '-')}`);
+  }
 }
 
 function buildTypes() {
@@ -156,6 +186,7 @@ await buildCommonJs();
 writeLoaders('dist/esm');
 writeLoaders('dist/cjs');
 await buildCommand();
+copyLicences();
 await build({
   ...common,
   entryPoints,
