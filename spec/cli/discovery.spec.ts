@@ -29,6 +29,13 @@ test("it finds the hosts' files, and says which it used", async () => {
   );
 });
 
+test('it reads a YAML config and its envFile', async () => {
+  const sh = shell();
+  sh.write('.env', 'STAGE=live');
+  const file = sh.write('mcp.yaml', `mcpServers:\n  a: ${JSON.stringify({ ...entry(), envFile: '.env' })}`);
+  expect(JSON.parse((await sh.run('call', 'variables', '--config', file)).stdout).STAGE).toBe('live');
+});
+
 test('it says how to name a server when it finds none', async () => {
   expect(await shell().run('list')).toMatchObject({ status: 2, stderr: expect.stringContaining('--config FILE') });
 });

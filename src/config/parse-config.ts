@@ -2,14 +2,13 @@ import { checkOptions, FLAG, OBJECT, oneOf, type Rules, TEXT } from '../protocol
 import { configError } from '../protocol/errors.js';
 import { attempt, raise } from '../support/objects.js';
 import { Entry } from './entry.js';
-import { remember } from './expanded-values.js';
 import { describeFault, FieldFault, unlessFault, type Warn } from './fields.js';
 import { ConfigDocument } from './formats/document.js';
 import { bothOf } from './hosts/rules.js';
 import { HOSTS } from './hosts/table.js';
 import { Layout } from './layout.js';
 import { machine } from './machine.js';
-import { markOrigin, type Source } from './origin.js';
+import { markOrigin, remember, type Source } from './origin.js';
 import { readEntry, readOrFail } from './read-entry.js';
 import { remarkOn, restrictionAround, restrictionIn } from './restrictions.js';
 import type { Section } from './sections.js';

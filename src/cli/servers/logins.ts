@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import { fileStore, oauth, type OAuthOptions, type OAuthProvider } from '../../auth/index.js';
 import { addressOf } from '../../auth/urls.js';
-import { configHome } from './discover.js';
+import { configHome } from './find-target.js';
 import type { Server } from './target.js';
 
 export const LOGINS_FILE = join(configHome, 'rx-mcp', 'auth.json');

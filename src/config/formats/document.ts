@@ -1,8 +1,7 @@
 import { configError } from '../../protocol/errors.js';
 import { attempt, fieldsOf, isObject, type JsonObject, noop } from '../../support/objects.js';
-import { mapLeaves, same } from '../tree.js';
+import { type Format, mapLeaves, positionOf, same, SyntaxFault } from '../tree.js';
 import type { ConfigFormat } from '../types.js';
-import { type Format, positionOf, SyntaxFault } from './format.js';
 import { json } from './json.js';
 import { toml } from './toml.js';
 import { yaml } from './yaml.js';

@@ -1,7 +1,6 @@
 import { parseTree, printParseErrorCode, type Node, type ParseError } from 'jsonc-parser';
 import type { JsonObject } from '../../support/objects.js';
-import { isAlike, literalOf, movesOf, put, same, unmark } from '../tree.js';
-import { type Format, positionOf, SyntaxFault } from './format.js';
+import { type Format, isAlike, literalOf, movesOf, positionOf, put, same, SyntaxFault, unmark } from '../tree.js';
 
 const LENIENT = { allowTrailingComma: true, allowEmptyContent: true };
 const COMMENT_OR_COMMA = /(\/\/.*|\/\*[^]*?\*\/)|,/g;

@@ -1,7 +1,6 @@
 import { parse, stringify, TomlError } from 'smol-toml';
 import { isObject, type JsonObject, valueAt } from '../../support/objects.js';
-import { diff, literalOf, own, same, unmark } from '../tree.js';
-import { type Format, SyntaxFault } from './format.js';
+import { diff, type Format, literalOf, own, same, SyntaxFault, unmark } from '../tree.js';
 
 const STRING_OR_COMMENT = /"""(?:\\[^]|[^\\])*?"{3,5}|'''[^]*?'{3,5}|"(?:\\.|[^"\\\n])*"|'[^'\n]*'|#.*/.source;
 const TOKEN = new RegExp(`${STRING_OR_COMMENT}|[[\\]{}=\\n]`, 'g');

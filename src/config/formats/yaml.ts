@@ -16,8 +16,20 @@ import {
   type YAMLSeq,
 } from 'yaml';
 import { isObject, type JsonObject } from '../../support/objects.js';
-import { isAlike, literalOf, mapLeaves, MARK, movesOf, put, same, textOf, unmark } from '../tree.js';
-import { type Format, positionOf, SyntaxFault } from './format.js';
+import {
+  type Format,
+  isAlike,
+  literalOf,
+  mapLeaves,
+  MARK,
+  movesOf,
+  positionOf,
+  put,
+  same,
+  SyntaxFault,
+  textOf,
+  unmark,
+} from '../tree.js';
 
 /** A few lines of aliases can stand for billions of values. */
 const MOST_ALIASED = 1_000_000;

@@ -9,11 +9,10 @@ import {
   valueAt,
 } from '../../support/objects.js';
 import { Entry } from '../entry.js';
-import type { Concealer } from '../expanded-values.js';
 import { FieldFault } from '../fields.js';
 import { bothOf } from '../hosts/rules.js';
 import type { Scope } from '../layout.js';
-import { type EntryOrigin, originsOf, programOf, type Source } from '../origin.js';
+import { type Concealer, type EntryOrigin, originsOf, programOf, type Source } from '../origin.js';
 import { readOrFail } from '../read-entry.js';
 import { hasPlaceholder } from '../references.js';
 import { diff, mapLeaves, movesOf, own, putAt, same, textOf } from '../tree.js';

@@ -1,9 +1,8 @@
 import { configError } from '../../protocol/errors.js';
 import { isContainer, isObject, raise, valueAt } from '../../support/objects.js';
-import { Concealer } from '../expanded-values.js';
 import { describeFault, FieldFault, unlessFault } from '../fields.js';
 import { machine } from '../machine.js';
-import { type EntryOrigin, originsOf } from '../origin.js';
+import { Concealer, type EntryOrigin, originsOf } from '../origin.js';
 import { readSource, realPathOf } from '../parse-config.js';
 import { diff, isPlain, isSet, same } from '../tree.js';
 import type { McpConfig, ServerEntry } from '../types.js';
