@@ -25,7 +25,7 @@ const LAYERS = {
 };
 
 /** Each folder of src/session may import only those before it. */
-const SESSION = ['rpc', 'dialects', 'negotiation', 'connection', 'request'];
+const SESSION = ['rpc', 'eras', 'negotiation', 'connection'];
 
 const refusing = (folders, message) => ({ regex: `^(\\.\\./)+(${folders.join('|')})(/|$)`, message });
 const restrict = (files, patterns) => ({ files: [files], rules: { 'no-restricted-imports': ['error', { patterns }] } });
@@ -40,7 +40,10 @@ const importRules = [
   // The entry `rx-mcp/hub` also offers the blocking hub, which is built on the rest of the folder.
   restrict('src/hub/index.ts', [beyondLayer('hub', [...LAYERS.hub, 'sync'])]),
   ...SESSION.map((folder, height) => {
-    const above = refusing([...SESSION.slice(height + 1), 'session.js'], `That lies above session/${folder}.`);
+    const above = refusing(
+      [...SESSION.slice(height + 1), 'partition.js', 'partitions.js', 'send.js', 'session.js'],
+      `That lies above session/${folder}.`,
+    );
     return restrict(`src/session/${folder}/**`, [beyondLayer('session'), above]);
   }),
 ];

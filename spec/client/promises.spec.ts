@@ -11,8 +11,8 @@ function hubOf(server, options?) {
   return hub;
 }
 
-/** They emit more than once, or are internal. */
-const NO_PROMISE = ['callToolStream', 'requestStream', 'watchResource', 'watchTask', 'everyList', 'refreshTools'];
+/** They emit more than once. */
+const NO_PROMISE = ['callToolStream', 'requestStream', 'watchResource', 'watchTask'];
 
 describe.each([
   ['a client', McpAsyncClient, connect, ''],

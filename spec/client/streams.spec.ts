@@ -88,17 +88,24 @@ describe.each(SETUPS)('streams in $revision over $transport', (setup) => {
       { resourcesUpdateConsumer: (each) => contents.push(each) },
     );
     const uri = 'file:///a';
-    await get(client.subscribeResource({ uri }, { headers: { 'x-tenant': 'blue' } }));
+    const headers = { 'x-tenant': 'blue' };
+    await get(client.subscribeResource({ uri }, { headers }));
     const [asked] = server.all(isStateless ? 'subscriptions/listen' : 'resources/subscribe');
     expect(asked.headers?.['x-tenant']).toBe(setup.transport === 'http' ? 'blue' : undefined);
     await listening(server);
     server.updated(uri);
     await eventually(() => expect(contents).toEqual([[{ uri, text: 'one' }]]));
+    await get(client.unsubscribeResource({ uri }, { headers }));
+    await eventually(() => expect(server.watched).toEqual([]));
+  });
+
+  it('keeps an explicit subscription when a watch of the same resource ends', async () => {
+    const { client, server } = await connect(setup, { handlers: changing().handlers });
+    const uri = 'file:///a';
+    await get(client.subscribeResource({ uri }));
     await get(client.watchResource(uri));
     await get(client.ping());
     expect(server.watched).toEqual([uri]);
-    await get(client.unsubscribeResource({ uri }));
-    await eventually(() => expect(server.watched).toEqual([]));
   });
 
   it('gives logs of the level that was set', async () => {

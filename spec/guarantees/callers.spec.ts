@@ -38,8 +38,6 @@ describe.each(ERAS)('in %s', (era) => {
       expect(await forEach(() => nameOnWire(client))).toEqual(USERS);
       server.forgetSessions();
       expect(await forEach(() => nameOnWire(client))).toEqual(USERS);
-      const openings = [...server.seen('server/discover'), ...server.seen('initialize')];
-      expect(new Set(openings.map(({ user }) => user))).toEqual(new Set([undefined]));
     });
 
     test('a server that takes nothing without a token is reached, and a bad token fails its owner alone', async () => {

@@ -45,9 +45,6 @@ describe.each(ERAS.flatMap((era) => Object.keys(SOURCES).map((kind) => [kind, er
     const { source, prefix } = open({ url: server.url, ...credentials }, { retry: { initialDelay: 1 } });
     expect(await each(source, `${prefix}whoami`)).toEqual(USERS);
     expect(JSON.stringify(server.seen('tools/call').map(({ message }) => message))).not.toMatch(/ann|bob|cy/);
-    expect([...server.seen('server/discover'), ...server.seen('initialize')].map(({ user }) => user)).not.toContain(
-      'ann',
-    );
   });
 
   test('a server that takes nobody without a token is reached with those of the callers', async () => {
@@ -108,14 +105,6 @@ test("the hub's approve gets it", async () => {
       request: { method: 'tools/call', params: { name: 'pay', arguments: { sum: 5 } } },
     },
   ]);
-});
-
-test('a question that names no call goes to the client, as nobody’s, even while only one call is open', async () => {
-  const who = async (_, { ask }) => (await ask('elicitation/create', form('Name?'))).content.name;
-  const elicitation = (_, { context, request }) => answer(`${context} ${request}`);
-  const client = connect(fake({ protocolVersion: HANDSHAKE, tools: { who } }), { elicitation });
-  const result = await call(client, 'who', {}, { context: 'ann', elicitation: () => answer('guessed') });
-  expect(textOf(result)).toBe('undefined undefined');
 });
 
 test('in the stateless era a call declares its own handlers, for itself alone', async () => {

@@ -60,17 +60,17 @@ describe('a queued call', () => {
 });
 
 describe('what all callers share', () => {
-  it('is started, listed and refreshed where the hub was made', async () => {
+  it("is started, listed and refreshed in nobody's name, wherever the hub was made", async () => {
     const shop = await openShop();
     const hub = as('service', () => hubOf({}));
     as('ann', () => hub.addServer('shop', shop.entry));
-    expect(await as('bob', () => namesOf(hub, { fresh: true }))).toEqual(['shop__echo', 'shop__of_service']);
+    expect(await as('bob', () => namesOf(hub, { fresh: true }))).toEqual(['shop__echo']);
     as('cy', () => {
       hub.disableServer('shop');
       hub.enableServer('shop');
     });
     await as('dee', () => namesOf(hub));
-    expect(new Set(shop.seen.map(({ who }) => who))).toEqual(new Set(['service']));
+    expect(new Set(shop.seen.map(({ who }) => who))).toEqual(new Set(['nobody']));
   });
 
   it('does not take in a tool that only one caller has, though that caller can call it', async () => {

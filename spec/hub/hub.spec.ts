@@ -27,7 +27,7 @@ describe('connecting', () => {
     const failed = (kind, text) => ({
       state: 'error',
       toolCount: 0,
-      lastError: { kind, message: expect.stringContaining(text) },
+      lastError: { kind, reason: expect.any(String), message: expect.stringContaining(text) },
     });
     expect(hub.snapshot()).toEqual({
       good: { ...connected, toolCount: 2 },

@@ -77,6 +77,7 @@ describe('lists', () => {
     const early = record(hub.listPrompts());
     await pass(5000);
     const late = record(hub.listResources());
+    await pass();
     expect([early.values, late.values]).toEqual([[{ prompts: [] }], [{ resources: [] }]]);
   });
 });

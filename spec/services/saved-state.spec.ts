@@ -235,17 +235,17 @@ describe("one user's state", () => {
     expect(server.seen('tools/list')).toHaveLength(lists);
   });
 
-  test.each(ERAS)("has a hub ask in the caller's name alone, and in the same session, in %s", async (era) => {
+  test.each(ERAS)("has a hub ask in the caller's name alone, and lends no session, in %s", async (era) => {
     const server = await service(era, METHODS, ({ user, response }) => !user && response.writeHead(401).end());
     const far = {
       url: server.url,
       headers: ({ context }) => ({ authorization: context && `Bearer token-of-${context}` }),
     };
     const state = await stateAfterCall(hubOf({ far }), 'far__only-ann', { context: 'ann' });
-    const counts = () => ['server/discover', 'initialize'].map((method) => server.seen(method).length);
-    const [before, lists] = [counts(), server.seen('tools/list').length];
+    const asNobody = () => ['server/discover', 'initialize'].flatMap(server.seen).filter(({ user }) => !user).length;
+    const [before, lists] = [asNobody(), server.seen('tools/list').length];
     await call(hubOf({ far }, { state }), 'far__only-bob', {}, { context: 'bob' });
-    expect(counts()).toEqual(before);
+    expect([asNobody(), state.servers.far.sessionId ?? null]).toEqual([before, null]);
     expect(
       server
         .seen('tools/list')

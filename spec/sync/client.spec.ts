@@ -100,7 +100,7 @@ describe.each(['2024-11-05', '2026-07-28'])('in revision %s', (revision) => {
     }
   });
 
-  it("gives a call's own handler its context as it is, where the question is known to be that call's", () => {
+  it("gives a call's own handler its context as it is", () => {
     const context = new Map();
     onSampling = (_, about) => ({ ...ANSWER, model: `client ${about.context} ${about.server}` });
     const sampling = (_, about) => ({
@@ -108,7 +108,7 @@ describe.each(['2024-11-05', '2026-07-28'])('in revision %s', (revision) => {
       model: `call ${about.context === context} ${about.request.params.name}`,
     });
     const { model } = JSON.parse(call('sample', {}, { context, sampling }).content[0].text).result;
-    expect(model).toBe(revision === '2026-07-28' ? 'call true sample' : `client undefined ${process.execPath}`);
+    expect(model).toBe('call true sample');
   });
 
   it('times out', () => {

@@ -44,7 +44,7 @@ describe.each([
     client.close();
     const seen = seenSoFar();
     expect(sentWith(seen, 'tools/call')).toEqual([expect.stringMatching(/^Bearer ann-/)]);
-    expect(sentWith(seen, 'DELETE')).toEqual([`Bearer nobody-${count}`]);
+    expect(sentWith(seen, 'DELETE')).toEqual([`Bearer ann-${count}`]);
     expect(new Set(seen.map(({ authorization }) => authorization)).size).toBe(seen.length);
   });
 
@@ -64,7 +64,7 @@ describe.each([
     const client = connectWith(() => user.getStore() ?? 'nobody');
     const events = user.run('ann', () => client.callToolStream({ name: 'seen' }));
     const [{ result }] = user.run('bob', () => [...events]);
-    expect(sentWith(result.structuredContent.seen, 'initialize')).toEqual(['Bearer nobody']);
+    expect(sentWith(result.structuredContent.seen, 'initialize')).toEqual(['Bearer ann']);
     expect(sentWith(result.structuredContent.seen, 'tools/call')).toEqual(['Bearer ann']);
   });
 
@@ -112,7 +112,10 @@ it('a thread that is busy for longer than a ping or a start may take loses no se
   beBusy(4500);
 
   const { seen } = hub.callTool({ name: 'web__seen' }, { context: 'ann' }).structuredContent;
-  expect([sentWith(seen, 'initialize'), sentWith(seen, 'tools/call')]).toEqual([['Bearer nobody'], ['Bearer ann']]);
+  expect([sentWith(seen, 'initialize'), sentWith(seen, 'tools/call')]).toEqual([
+    ['Bearer nobody', 'Bearer ann'],
+    ['Bearer ann'],
+  ]);
   while (sentWith(seenBy(client), 'ping').length === 0) beBusy(120);
   expect(sentWith(seenBy(client), 'initialize')).toHaveLength(1);
 });

@@ -1,30 +1,42 @@
-import * as methods from '../protocol/methods.js';
-import type * as T from '../protocol/types/index.js';
-import type * as O from './options.js';
-import { defer, distinctUntilChanged, firstValueFrom, map, merge, take, type Observable } from 'rxjs';
-import { forEachSubscriber, subscribedIn } from '../platform/streams.js';
-import { checkValue } from '../protocol/check-options.js';
+import { catchError, defer, firstValueFrom, identity, map, of, type Observable } from 'rxjs';
+import { forEachSubscriber } from '../platform/streams.js';
+import { checkValue, type Rules } from '../protocol/check-options.js';
 import type { Diagnostic } from '../protocol/diagnostic.js';
-import type { ListKind } from '../session/dialects/dialect.js';
+import { ErrorCode, type McpError } from '../protocol/errors.js';
+import {
+  CALL_TOOL,
+  COMPLETE,
+  customList,
+  customMethod,
+  GET_PROMPT,
+  LIST_PROMPTS,
+  LIST_RESOURCE_TEMPLATES,
+  LIST_RESOURCES,
+  LIST_TOOLS,
+  READ_RESOURCE,
+  type ListMethod,
+  type Method,
+} from '../protocol/methods.js';
+import type * as T from '../protocol/types/index.js';
+import { withEvents, type Call } from '../session/call.js';
+import type { ListKind, Topic } from '../session/eras/era.js';
 import type { CloseOptions, RequestOptions } from '../session/options.js';
+import type { Roots } from '../session/roots.js';
 import type { ClientState } from '../session/saved-state.js';
-import { McpClientSession } from '../session/session.js';
+import { connectionFor } from '../session/send.js';
+import { initialize, McpClientSession, type HubRole, type SessionPort } from '../session/session.js';
+import { LIST_RULES, READ_RULES, REQUEST_RULES } from '../session/settings.js';
 import type { McpStatus, Traffic } from '../session/status.js';
-import { canonicalJson, remembered } from '../support/objects.js';
+import { raise } from '../support/objects.js';
 import { snapshot } from '../support/snapshot.js';
 import type { McpServer } from '../transport/server.js';
-import { attachConsumers, type Lists } from './consumers.js';
-import { setLogLevel } from './log-level.js';
+import { setLogLevel, tellEverySession } from './client-settings.js';
+import type { Items } from './live-list.js';
+import type * as O from './options.js';
 import { listOptions, type ListArguments } from './pages.js';
-import { ping } from './ping.js';
-import { requestEvents } from './request-events.js';
-import { Requester } from './requester.js';
-import { Resources } from './resources.js';
-import { announceRoots, changeRoots } from './roots.js';
-import { CLIENT_RULES, NAMED_REQUEST } from './rules.js';
-import { liveList, logs, notificationsOf, progress, sharedIfAlike, toolChanges } from './streams.js';
-import { ToolCatalog } from './tools/catalog.js';
-import { ToolCaller } from './tools/tool-caller.js';
+import { CLIENT_RULES, NAMED_REQUEST, TOOL_RULES } from './rules.js';
+import { ClientSource } from './source.js';
+import { attachConsumers, logs, notificationsOf, progress } from './streams.js';
 import type { ToolName, ToolRequest, ToolResult, Untyped, WithOutputSchema } from './tools/typed.js';
 import { CLIENT_METHODS, promisesOf, type ClientPromises } from './twins.js';
 
@@ -35,29 +47,20 @@ import { CLIENT_METHODS, promisesOf, type ClientPromises } from './twins.js';
  */
 export class McpAsyncClient<in out Tools = Untyped> {
   readonly #session: McpClientSession;
-  readonly #requester: Requester;
-  readonly #catalog: ToolCatalog;
-  readonly #tools: ToolCaller;
-  readonly #resources: Resources;
-  readonly #lists: Lists;
-  /** A list that no call has needed yet must not open a login, and is of no use where callers differ. */
+  readonly #source: ClientSource;
+  /** A list that no call has needed yet must not open a login. */
   readonly #mayListUnasked: boolean;
   /** What the getters have made, so that each gives the same object every time. */
-  readonly #members = new Map<string, unknown>();
+  readonly #members: Record<string, unknown> = {};
 
-  constructor(server: McpServer, options: O.McpClientOptions = {}) {
-    this.#session = new McpClientSession(server, options, CLIENT_RULES);
-    this.#requester = new Requester(this.#session, options.interceptors);
-    this.#catalog = new ToolCatalog(this.#requester, options.enableCallToolSchemaCaching ?? true);
-    this.#tools = new ToolCaller(this.#requester, this.#catalog, options.jsonSchemaValidator);
-    this.#mayListUnasked = !options.auth && !this.credentialsFollowCaller;
-    this.#resources = new Resources(this.#requester);
-    this.#lists = {
-      tools: defer(() => this.listTools({ fresh: true })).pipe(map(({ tools }) => tools)),
-      resources: defer(() => this.listResources({ fresh: true })).pipe(map(({ resources }) => resources)),
-      prompts: defer(() => this.listPrompts({ fresh: true })).pipe(map(({ prompts }) => prompts)),
-    };
-    attachConsumers(options, this.#requester, this.#lists);
+  constructor(server: McpServer, options?: O.McpClientOptions);
+  /** @internal */
+  constructor(server: McpServer, options: O.McpClientOptions, role: HubRole);
+  constructor(server: McpServer, options: O.McpClientOptions = {}, role?: HubRole) {
+    this.#session = new McpClientSession(server, options, CLIENT_RULES, role);
+    this.#source = new ClientSource(this.#session.getPort(), options);
+    this.#mayListUnasked = !options.auth && this.#source.toolCalls.listsByItself;
+    attachConsumers(options, this.#source);
   }
 
   /** The request methods, returning promises. */
@@ -80,40 +83,8 @@ export class McpAsyncClient<in out Tools = Untyped> {
 
   /** Every notification from the server. */
   get notifications$(): Observable<T.McpNotification> {
-    return this.#kept('notifications$', (session) =>
-      notificationsOf(session, ['tools', 'resources', 'prompts', 'logs'], (each) => each),
-    );
-  }
-
-  /**
-   * @internal For the hub and the extensions, which decide when there is a connection or have work of their own on it.
-   * A getter would lead whoever inspects the client inside.
-   */
-  getSession(): McpClientSession {
-    return this.#session;
-  }
-
-  /** @internal Whether callers may differ in their credentials without passing `headers`. */
-  get credentialsFollowCaller(): boolean {
-    return this.#session.credentialSource !== 'fixed';
-  }
-
-  /** @internal Emits whenever the tools may have changed. It neither lists nor connects. */
-  get toolChanges$(): Observable<unknown> {
-    return toolChanges(this.#session);
-  }
-
-  /** @internal The notifications that arrive anyway. Unlike `notifications$`, it asks the server for none. */
-  get overheard$(): Observable<T.McpNotification> {
-    return this.#session.notifications$;
-  }
-
-  /** @internal A live list that emits after each fetch, for one who keeps a list that it also gets in other ways. */
-  everyList<Kind extends ListKind>(kind: Kind): Lists[Kind] {
-    const fetch$: Observable<object[]> = this.#lists[kind];
-    return this.#kept(kind, (session) =>
-      sharedIfAlike(session, (context) => liveList(session, kind, subscribedIn(context, fetch$))),
-    ) as Lists[Kind];
+    const topics: Topic[] = ['tools', 'resources', 'prompts', 'logs'];
+    return this.#kept('notifications$', (port) => notificationsOf(port, topics, identity, 'logs'));
   }
 
   get logs$(): Observable<T.LoggingMessageNotification> {
@@ -127,38 +98,48 @@ export class McpAsyncClient<in out Tools = Untyped> {
 
   /** The current status, then each change. */
   get status$(): Observable<McpStatus> {
-    return this.#kept('status$', (session) => session.status$);
+    return this.#kept('status$', () => this.#session.status$);
   }
 
   /** Each oddity that the client coped with. */
   get diagnostics$(): Observable<Diagnostic> {
-    return this.#kept('diagnostics$', (session) => session.diagnostics$);
+    return this.#kept('diagnostics$', () => this.#session.diagnostics$);
   }
 
   /** Each message sent or received. */
   get traffic$(): Observable<Traffic> {
-    return this.#kept('traffic$', (session) => session.traffic$);
+    return this.#kept('traffic$', () => this.#session.traffic$);
   }
 
   /** The lines that a stdio server writes to stderr. */
   get stderr$(): Observable<string> {
-    return this.#kept('stderr$', (session) => forEachSubscriber(session.reporter.stderr.stream$));
+    return this.#kept('stderr$', ({ reporter }) => forEachSubscriber(reporter.stderr.stream$));
   }
 
   /** Connects now rather than with the first request. */
   initialize(options?: RequestOptions): Observable<T.InitializeResult> {
-    const result$ = this.#session.initialize(options);
-    return this.#mayListUnasked ? merge(this.#catalog.listWithProbe(), result$).pipe(take(1)) : result$;
+    const { port } = this.#source;
+    return this.#start('initialize', undefined, options, REQUEST_RULES, (call) =>
+      port.partitions.use(call, (own, partition) => {
+        if (this.#mayListUnasked) call.caller.add(this.#source.lists('tools').listWithProbe(partition));
+        return initialize(own, partition);
+      }),
+    );
   }
 
   ping(options?: RequestOptions): Observable<T.Result> {
-    return ping(this.#requester, options);
+    // A server that answers that it has no `ping` is there all the same.
+    return this.request('ping', undefined, options).pipe(
+      catchError((error: McpError) => (error?.code === ErrorCode.methodNotFound ? of(undefined) : raise(error))),
+      map(() => ({})),
+    );
   }
 
   listTools(cursor?: string, options?: O.ListOptions): Observable<T.ListToolsResult>;
   listTools(options: O.ListOptions): Observable<T.ListToolsResult>;
   listTools(...args: ListArguments): Observable<T.ListToolsResult> {
-    return this.#catalog.list(listOptions(args));
+    const list = (call: Call) => this.#source.lists('tools').list(call) as Promise<T.ListToolsResult>;
+    return this.#start(LIST_TOOLS.name, undefined, listOptions(args), LIST_RULES, list);
   }
 
   /** If the tool runs as a task, this waits for the task's result. */
@@ -170,8 +151,8 @@ export class McpAsyncClient<in out Tools = Untyped> {
     request: ToolRequest<Tools, Name>,
     options?: O.CallToolOptions,
   ): Observable<ToolResult<Tools, Name>>;
-  callTool(request: unknown, options: O.CallToolOptions = {}): Observable<unknown> {
-    return this.#tools.call(request as T.CallToolRequest, options);
+  callTool(request: object, options?: O.CallToolOptions): Observable<unknown> {
+    return this.#start(CALL_TOOL.name, request, options, TOOL_RULES, (call) => this.#source.callTool(call));
   }
 
   /** Like `callTool`, with progress and task status before the result. */
@@ -183,87 +164,97 @@ export class McpAsyncClient<in out Tools = Untyped> {
     request: ToolRequest<Tools, Name>,
     options?: O.CallToolOptions,
   ): Observable<O.ToolEvent<ToolResult<Tools, Name>>>;
-  callToolStream(request: unknown, options: O.CallToolOptions = {}): Observable<unknown> {
-    return this.#tools.stream(request as T.CallToolRequest, options);
+  callToolStream(request: object, options?: O.CallToolOptions): Observable<unknown> {
+    const callTool = withEvents((call: Call) => this.#source.callTool(call));
+    return this.#start(CALL_TOOL.name, request, options, TOOL_RULES, callTool);
   }
 
   /** Follows a task that was started earlier, perhaps by another process. Unsubscribing leaves it running. */
-  watchTask(taskId: string, options: O.TaskOptions = {}): Observable<O.ToolEvent> {
-    return this.#tools.watchTask(taskId, options);
+  watchTask(taskId: string, options?: O.TaskOptions): Observable<O.ToolEvent> {
+    const collect = withEvents((call: Call) => this.#source.toolCalls.collect(call, taskId));
+    return this.#start('watchTask', undefined, options, TOOL_RULES, collect);
   }
 
   cancelTask(taskId: string, options?: RequestOptions): Observable<void> {
-    return this.#tools.cancelTask(taskId, options);
+    return this.#start('tasks/cancel', { taskId }, options, READ_RULES, (call) =>
+      this.#source.toolCalls.tasks.cancel(call),
+    );
   }
 
   listResources(cursor?: string, options?: O.ListOptions): Observable<T.ListResourcesResult>;
   listResources(options: O.ListOptions): Observable<T.ListResourcesResult>;
   listResources(...args: ListArguments): Observable<T.ListResourcesResult> {
-    return this.#requester.list(methods.LIST_RESOURCES, listOptions(args));
+    return this.#list(LIST_RESOURCES, listOptions(args));
   }
 
   listResourceTemplates(cursor?: string, options?: O.ListOptions): Observable<T.ListResourceTemplatesResult>;
   listResourceTemplates(options: O.ListOptions): Observable<T.ListResourceTemplatesResult>;
   listResourceTemplates(...args: ListArguments): Observable<T.ListResourceTemplatesResult> {
-    return this.#requester.list(methods.LIST_RESOURCE_TEMPLATES, listOptions(args));
+    return this.#list(LIST_RESOURCE_TEMPLATES, listOptions(args));
   }
 
   /** Also takes an entry of `listResources`. */
   readResource(request: T.ReadResourceRequest, options?: O.ReadOptions): Observable<T.ReadResourceResult> {
-    return this.#resources.read(request, options);
+    return this.#start(READ_RESOURCE.name, request, options, READ_RULES, (call) => this.#source.resources.read(call));
   }
 
   /** The resource now, on each update, and after each reconnect. Subscribing connects. */
   watchResource(uri: string, options: O.WatchOptions = {}): Observable<T.ReadResourceResult> {
-    return this.#resources.watch(uri, options);
+    return this.#source.resources.watch(uri, options);
   }
 
   /** Has updates arrive on `notifications$` until `unsubscribeResource`, across reconnects. */
-  subscribeResource(request: T.ReadResourceRequest, options: RequestOptions = {}): Observable<void> {
-    return this.#resources.subscribe(request, options);
+  subscribeResource(request: T.ReadResourceRequest, options?: RequestOptions): Observable<void> {
+    return this.#start('resources/subscribe', request, options, READ_RULES, (call) =>
+      this.#source.resources.subscribe(call),
+    );
   }
 
-  unsubscribeResource(request: T.ReadResourceRequest, options: RequestOptions = {}): Observable<void> {
-    return this.#resources.unsubscribe(request, options);
+  unsubscribeResource(request: T.ReadResourceRequest, options?: RequestOptions): Observable<void> {
+    return this.#start('resources/unsubscribe', request, options, READ_RULES, (call) =>
+      this.#source.resources.unsubscribe(call),
+    );
   }
 
   listPrompts(cursor?: string, options?: O.ListOptions): Observable<T.ListPromptsResult>;
   listPrompts(options: O.ListOptions): Observable<T.ListPromptsResult>;
   listPrompts(...args: ListArguments): Observable<T.ListPromptsResult> {
-    return this.#requester.list(methods.LIST_PROMPTS, listOptions(args));
+    return this.#list(LIST_PROMPTS, listOptions(args));
   }
 
   getPrompt(request: T.GetPromptRequest, options?: RequestOptions): Observable<T.GetPromptResult> {
     return defer(() => {
       checkValue('request', request, NAMED_REQUEST);
-      return this.#requester.request(methods.GET_PROMPT, request, options);
+      return this.#request(GET_PROMPT, request, options);
     });
   }
 
   completeCompletion(request: T.CompleteRequest, options?: RequestOptions): Observable<T.CompleteResult> {
-    return this.#requester.request(methods.COMPLETE, request, options);
+    return this.#request(COMPLETE, request, options);
   }
 
   /** The level holds across reconnects. */
-  setLoggingLevel(level: T.LoggingLevel, options: RequestOptions = {}): Observable<void> {
-    return setLogLevel(this.#requester, level, options);
+  setLoggingLevel(level: T.LoggingLevel, options?: RequestOptions): Observable<void> {
+    return this.#start('logging/setLevel', { level }, options, READ_RULES, (call) =>
+      setLogLevel(call, this.#source.requester),
+    );
   }
 
   addRoot(root: T.Root): Observable<void> {
-    return changeRoots(this.#session, (roots) => roots.add(root));
+    return this.#changeRoots((roots) => roots.add(root));
   }
 
   removeRoot(uri: string): Observable<void> {
-    return changeRoots(this.#session, (roots) => roots.remove(uri));
+    return this.#changeRoots((roots) => roots.remove(uri));
   }
 
   rootsListChangedNotification(): Observable<void> {
-    return announceRoots(this.#session);
+    return this.#changeRoots((roots) => roots.require(), 'and connect');
   }
 
   /** Any method. Its result is handed over unchecked. If it may have run, only MCP's own lists, reads and the like are repeated. */
   request<Result = T.Result>(method: string, params?: object, options?: O.ReadOptions): Observable<Result> {
-    return this.#requester.request(methods.customMethod<Result>(method), params, options);
+    return this.#request(customMethod<Result>(method), params, options);
   }
 
   /** Like `request`, for a paged method: the entries in `field` of every page, as one result. */
@@ -272,54 +263,59 @@ export class McpAsyncClient<in out Tools = Untyped> {
     field: string,
     options: O.ListOptions = {},
   ): Observable<Result> {
-    return this.#requester.list(methods.customList<Result>(method, field), options);
+    return this.#list(customList<Result>(method, field), options);
   }
 
   /** Like `request`, with the request's own notifications before the result. Each of them starts the timeout again. */
   requestStream<Result = T.Result>(
     method: string,
     params?: object,
-    options: RequestOptions = {},
+    options?: RequestOptions,
   ): Observable<O.RequestEvent<Result>> {
-    return requestEvents(this.#requester, method, params, options);
+    const request = withEvents((call: Call) => {
+      const notify = (each: T.McpNotification) =>
+        call.caller.emit({ type: 'notification', method: each.method, params: snapshot(each.params) });
+      return this.#source.requester.request(customMethod<Result>(method), call, {}, { notify, isStream: true });
+    });
+    return this.#start(method, params, options, READ_RULES, request);
   }
 
   isInitialized(): boolean {
-    return this.#session.isConnected;
+    return this.#source.port.status.state === 'connected';
   }
 
   /** What the server said of itself when it last connected. */
   getCurrentInitializationResult(): T.InitializeResult | undefined {
-    return snapshot(this.#session.dialect?.server);
+    return snapshot(this.#source.server);
   }
 
   getServerInfo(): T.Implementation | undefined {
-    return snapshot(this.#session.dialect?.server.serverInfo);
+    return snapshot(this.#source.server?.serverInfo);
   }
 
   getServerCapabilities(): T.ServerCapabilities | undefined {
-    return snapshot(this.#session.dialect?.server.capabilities);
+    return snapshot(this.#source.server?.capabilities);
   }
 
   getServerInstructions(): string | undefined {
-    return this.#session.dialect?.server.instructions;
+    return this.#source.server?.instructions;
   }
 
   getClientInfo(): T.Implementation {
-    return snapshot(this.#session.settings.clientInfo);
+    return snapshot(this.#source.port.settings.clientInfo);
   }
 
   getClientCapabilities(): T.ClientCapabilities {
-    return snapshot(this.#session.handlers.capabilities);
+    return snapshot(this.#source.port.handlers.capabilities);
   }
 
   getRoots(): T.Root[] {
-    return this.#session.handlers.roots.list();
+    return this.#source.port.handlers.roots.list();
   }
 
   /** What a later client needs to make its first call at once: see the option `state`. It still answers once this is closed. */
   saveState(): ClientState {
-    return this.#session.stateWith(this.#catalog.toolsToSave());
+    return this.#source.saveState();
   }
 
   /** Fails pending requests and completes all streams at once. The server is shut down in the background. */
@@ -341,13 +337,49 @@ export class McpAsyncClient<in out Tools = Untyped> {
     return firstValueFrom(this.closeGracefully());
   }
 
-  #kept<Member>(name: string, make: (session: McpClientSession) => Member): Member {
-    return remembered(this.#members, name, () => make(this.#session)) as Member;
+  /** @internal For a hub, the adapters and the extensions. A getter would lead whoever inspects the client inside. */
+  getSource(): ClientSource {
+    return this.#source;
   }
 
-  /** Lists are compared as text that is taken before the subscriber gets them, since it may change its copy. */
-  #liveList<Kind extends ListKind>(kind: Kind): Lists[Kind] {
-    const every$: Observable<object[]> = this.everyList(kind);
-    return this.#kept(`${kind}$`, () => every$.pipe(distinctUntilChanged(Object.is, canonicalJson))) as Lists[Kind];
+  #start<Options extends RequestOptions, Result>(
+    method: string,
+    params: object | undefined,
+    options: Options | undefined,
+    rules: Rules,
+    work: (call: Call<Options>) => Promise<Result>,
+  ): Observable<Result> {
+    return this.#source.owner.start(method, params, options, rules, work);
+  }
+
+  #request<Result>(method: Method<Result>, params?: object, options?: O.ReadOptions): Observable<Result> {
+    return this.#start(method.name, params, options, READ_RULES, (call) =>
+      this.#source.requester.request(method, call),
+    );
+  }
+
+  #list<Result extends T.Result, Item>(method: ListMethod<Result, Item>, options: O.ListOptions): Observable<Result> {
+    return this.#start(method.name, undefined, options, LIST_RULES, (call) =>
+      this.#source.requester.list(method, call),
+    );
+  }
+
+  #changeRoots(change: (roots: Roots) => void, connects?: 'and connect'): Observable<void> {
+    return this.#start('notifications/roots/list_changed', undefined, {}, {}, async (call) => {
+      const { handlers, partitions } = this.#source.port;
+      change(handlers.roots);
+      // A server that is not connected asks for the roots when it is.
+      if (connects) await partitions.use(call, connectionFor);
+      await tellEverySession(call, partitions.all, ({ era }) => era.announceRoots?.());
+    });
+  }
+
+  #kept<Member>(name: string, make: (port: SessionPort) => Member): Member {
+    this.#members[name] ??= make(this.#source.port);
+    return this.#members[name] as Member;
+  }
+
+  #liveList<Kind extends ListKind>(kind: Kind): Observable<Items[Kind][]> {
+    return this.#kept(kind, () => this.#source.lists(kind).stream());
   }
 }

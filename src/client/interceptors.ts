@@ -1,13 +1,12 @@
-import { defer, mergeMap, Observable, ReplaySubject, take, takeUntil, tap, throwIfEmpty } from 'rxjs';
+import { defer, mergeMap, Observable, throwIfEmpty } from 'rxjs';
 import { AsyncContext } from '../platform/async-context.js';
 import { inSubscriberContext } from '../platform/streams.js';
 import { ANY_OTHER } from '../protocol/check-options.js';
 import { McpError } from '../protocol/errors.js';
 import { sendable } from '../protocol/sendable.js';
+import type { Call } from '../session/call.js';
 import { handlersIn } from '../session/handlers.js';
-import { describeRequest } from '../session/reporter.js';
-import type { Call } from '../session/request/for-caller.js';
-import type { McpClientSession } from '../session/session.js';
+import type { Reporter } from '../session/reporter.js';
 import { LIST_RULES, ownOptions } from '../session/settings.js';
 import { fromAwaitable } from '../support/awaitable.js';
 import type { Interceptor, McpRequest } from './options.js';
@@ -16,59 +15,46 @@ import { TOOL_RULES } from './rules.js';
 /** An interceptor passes on what it was given, which may be the options of any method. */
 const ANY_REQUEST_RULES = { ...LIST_RULES, ...TOOL_RULES };
 
-export type Send = (call: Call) => Observable<unknown>;
-
-/** Runs a request through the interceptors, the first outermost, and then through `send`. */
-export function throughInterceptors(
-  { reporter, closing }: McpClientSession,
-  interceptors: readonly Interceptor[],
+/** Runs a call through the interceptors, the first outermost, and then through `send`. */
+export function intercept(
   call: Call,
-  send: Send,
-): Observable<unknown> {
-  const explain = (error: McpError) => reporter.explain(error, describeRequest(call));
-  return new Observable((subscriber) => {
-    // An interceptor that awaits `next` subscribes by itself, so the caller's leaving has to reach it another way.
-    const abandoned = new ReplaySubject<never>();
-    let isSettled = false;
-    const settle = () => {
-      isSettled = true;
-    };
+  interceptors: readonly Interceptor[],
+  reporter: Reporter,
+  send: (call: Call) => Promise<unknown>,
+): Promise<unknown> {
+  const { caller } = call;
 
-    function sendCopy({ method, params, options }: McpRequest, context: AsyncContext): Observable<unknown> {
-      const own = ownOptions(options, ANY_REQUEST_RULES);
-      const caller = { ...call.caller, context, handlers: handlersIn({ ...call.caller.handlers, ...own }) };
-      return send({ method, params: sendable(params, 'params'), options: own, caller });
-    }
+  /** Each subscription to the innermost `next` is a request of its own, which the interceptor can give up. */
+  function sendCopy({ method, params, options }: McpRequest, context: AsyncContext): Observable<unknown> {
+    const copy = { method, params: sendable(params, 'params'), options: ownOptions(options, ANY_REQUEST_RULES) };
+    const sent$ = caller.fork((part) => {
+      part.handlers = handlersIn({ ...caller.handlers, ...copy.options });
+      return send({ ...copy, caller: part });
+    }, context);
+    return inSubscriberContext(sent$);
+  }
 
-    // An interceptor may add to the caller's async context, as a tracer does, but a queue in it must not swap it.
-    function pass(position: number, request: McpRequest, context: AsyncContext): Observable<unknown> {
-      const interceptor = interceptors[position];
-      if (!interceptor) return defer(() => sendCopy(request, context)).pipe(takeUntil(abandoned), inSubscriberContext);
-      const next = (changed: McpRequest) => defer(() => pass(position + 1, changed, contextAfter(changed, context)));
-      // An async interceptor resolves to the Observable that it got from `next`.
-      const outcome$ = fromAwaitable(() => interceptor(withContext(request, context.given), next)).pipe(
-        mergeMap((value) => fromAwaitable(() => value)),
-      );
-      return new Observable((inner) => context.lend(() => outcome$.subscribe(inner)));
-    }
+  // An interceptor may add to the caller's async context, as a tracer does, but a queue in it must not swap it.
+  function pass(position: number, request: McpRequest, context: AsyncContext): Observable<unknown> {
+    const interceptor = interceptors[position];
+    if (!interceptor) return sendCopy(request, context);
+    const { given } = context;
+    const shown = given === undefined ? request : { ...request, options: { ...request.options, context: given } };
+    const next = (changed: McpRequest) => defer(() => pass(position + 1, changed, contextAfter(changed, context)));
+    // An async interceptor resolves to the Observable that it got from `next`.
+    const outcome$ = fromAwaitable(() => interceptor(shown, next)).pipe(
+      mergeMap((value) => fromAwaitable(() => value)),
+    );
+    return new Observable((subscriber) => {
+      const subscription = context.lend(() => outcome$.subscribe(subscriber));
+      return () => context.run(() => subscription.unsubscribe());
+    });
+  }
 
-    subscriber.add(closing.stream$.subscribe((error) => subscriber.error(explain(error))));
-    const { method, params, caller } = call;
-    pass(0, { method, params, options: ownOptions(call.options, ANY_OTHER), server: reporter.label }, caller.context)
-      .pipe(
-        take(1),
-        throwIfEmpty(() => explain(new McpError('config', 'an interceptor ended without a result'))),
-        tap({ next: settle, error: settle }),
-      )
-      .subscribe(subscriber);
-    return () =>
-      isSettled ||
-      abandoned.error(explain(new McpError('closed', 'the caller no longer waits', { delivery: 'unknown' })));
-  });
-}
-
-function withContext(request: McpRequest, context: unknown): McpRequest {
-  return context === undefined ? request : { ...request, options: { ...request.options, context } };
+  const { method, params, options } = call;
+  const request = { method, params, options: ownOptions(options, ANY_OTHER), server: reporter.label };
+  const noResult = () => reporter.explain(new McpError('config', 'an interceptor ended without a result'), call);
+  return caller.wait(pass(0, request, caller.context).pipe(throwIfEmpty(noResult)));
 }
 
 /** The caller stays the same unless the interceptor names another. */

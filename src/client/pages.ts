@@ -1,9 +1,9 @@
-import { catchError, concatMap, defer, EMPTY, expand, map, reduce, type Observable } from 'rxjs';
 import { McpError } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { ListMethod } from '../protocol/methods.js';
 import type { PaginatedResult } from '../protocol/types/common.js';
 import type { Reporter } from '../session/reporter.js';
+import { raise } from '../support/objects.js';
 import type { ListOptions } from './options.js';
 
 /** Pages in a row that bring only known entries. A list that grows while it is read shifts some onto the next page. */
@@ -16,50 +16,43 @@ export function listOptions([first, second]: ListArguments): ListOptions {
   return typeof first === 'string' ? { ...second, cursor: first } : (first ?? second ?? {});
 }
 
-/** Follows a list's cursors to the end, and emits all its entries as one result. */
-export function allPages<Result extends PaginatedResult, Item>(
-  method: ListMethod<Result, Item>,
+/** Follows a list's cursors to the end, and gives all its entries as one result. */
+export async function allPages<Result extends PaginatedResult, Item>(
+  { name, field, identify }: ListMethod<Result, Item>,
   reporter: Reporter,
-  fetchPage: (params?: { cursor: string }) => Observable<Result>,
-): Observable<Result> {
-  const items: Item[] = [];
-  const seen = new Set<string>();
+  fetchPage: (cursor?: string) => Promise<Result>,
+): Promise<Result> {
+  let page = await fetchPage();
+  if (page.nextCursor === undefined) return page;
+  const items = [...(page[field] as Item[])];
+  const seen = new Set(items.map(identify));
   const cursors = new Set<string>();
-  let pages = 0;
-  let repeats = 0;
-
-  function takeAndAdvance(page: Result): Observable<Result> {
-    const entries = page[method.field] as Item[];
-    const unseen = pages++ === 0 ? entries : entries.filter((item) => !seen.has(method.identify(item)));
-    for (const item of unseen) items.push(item);
-    const cursor = page.nextCursor;
-    if (cursor === undefined) return EMPTY;
-    for (const item of unseen) seen.add(method.identify(item));
+  for (let pages = 1, repeats = 0; page.nextCursor !== undefined; pages++) {
+    if (pages >= LIMITS.pages) {
+      const advice = 'Pass { cursor } to read it page by page';
+      const message = `the list has more than the limit of ${LIMITS.pages} pages`;
+      throw reporter.explain(new McpError('protocol', message, { advice }), name);
+    }
+    const cursor: string = page.nextCursor;
+    cursors.add(cursor);
+    // An empty cursor is a valid one, but some servers write it for "no more" and refuse it when it comes back.
+    const next = await fetchPage(cursor).catch((error) => (cursor || error?.kind !== 'remote' ? raise(error) : null));
+    if (!next) break;
+    page = next;
+    const entries = page[field] as Item[];
+    const unseen = entries.filter((item) => !seen.has(identify(item)));
+    for (const item of unseen) {
+      items.push(item);
+      seen.add(identify(item));
+    }
     // A cursor may stay the same while the server moves on, so only a page with nothing new shows a loop.
     repeats = unseen.length > 0 ? 0 : repeats + Math.sign(entries.length);
-    if (unseen.length === 0 && (cursors.has(cursor) || repeats > MOST_REPEATS)) {
-      reporter.report('malformed', `the pages of ${method.name} go round in a loop, so the list ends here`);
-      return EMPTY;
+    if (unseen.length > 0 || page.nextCursor === undefined) continue;
+    if (cursors.has(page.nextCursor) || repeats > MOST_REPEATS) {
+      reporter.report('malformed', `the pages of ${name} go round in a loop, so the list ends here`);
+      break;
     }
-    if (pages >= LIMITS.pages) {
-      const message = `the list has more than the limit of ${LIMITS.pages} pages. Pass { cursor } to read it page by page`;
-      throw reporter.explain(new McpError('protocol', message), method.name);
-    }
-    cursors.add(cursor);
-    // Cached pages arrive synchronously, and would otherwise pile up on the stack.
-    const next$ = defer(() => Promise.resolve()).pipe(concatMap(() => fetchPage({ cursor })));
-    return cursor === '' ? next$.pipe(catchError(endIfRefused)) : next$;
   }
-
-  return fetchPage().pipe(
-    expand(takeAndAdvance),
-    reduce((_earlier, page) => page),
-    map(({ nextCursor, ...rest }) => ({ ...rest, [method.field]: items }) as Result),
-  );
-}
-
-/** An empty cursor is a valid one, but some servers write it for "no more" and refuse it when it comes back. */
-function endIfRefused(error: McpError): Observable<never> {
-  if (error.kind !== 'remote') throw error;
-  return EMPTY;
+  const { nextCursor, ...rest } = page;
+  return { ...rest, [field]: items } as Result;
 }

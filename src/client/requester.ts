@@ -1,121 +1,122 @@
-import { catchError, map, type Observable } from 'rxjs';
+import { catchError, defer, EMPTY, of, switchMap, type Observable } from 'rxjs';
+import { AsyncContext } from '../platform/async-context.js';
+import { attending } from '../platform/invocations.js';
+import { forEachSubscriber } from '../platform/streams.js';
 import { badOption, checkValue, TEXT } from '../protocol/check-options.js';
 import type { McpError } from '../protocol/errors.js';
 import type { ListMethod, Method } from '../protocol/methods.js';
 import type { PaginatedResult } from '../protocol/types/common.js';
-import type { Caller } from '../session/caller.js';
-import type { RequestOptions } from '../session/options.js';
-import { describeRequest } from '../session/reporter.js';
-import type { Call } from '../session/request/for-caller.js';
-import type { Plan } from '../session/request/open-request.js';
-import type { McpClientSession } from '../session/session.js';
-import { LIST_RULES, READ_RULES } from '../session/settings.js';
-import { isObject, type JsonObject } from '../support/objects.js';
-import { credentialsIn } from '../transport/http/headers.js';
-import { throughInterceptors, type Send } from './interceptors.js';
+import type { Call, Caller } from '../session/call.js';
+import type { Partition } from '../session/partition.js';
+import { connectionFor, send, type Plan } from '../session/send.js';
+import type { SessionPort } from '../session/session.js';
+import { isObject, raise } from '../support/objects.js';
+import { intercept } from './interceptors.js';
 import type { Interceptor, ListOptions, ReadOptions } from './options.js';
 import { allPages } from './pages.js';
-import { ResultCache } from './result-cache.js';
+import { isCacheable, ResultCache } from './result-cache.js';
 import { secretsOfResults } from './result-secrets.js';
 
-/** For whom and how one request of a larger piece of work is sent. */
-export interface Step<Options = ReadOptions> extends Pick<Plan, 'onNotification' | 'onIdentity' | 'longLived'> {
-  caller: Caller;
-  options: Options;
+/** Notes the partition that a request went to, so that its further pages or its task's polls go there too. */
+export interface Route {
+  partition?: Partition;
 }
 
-/** The way of a request through the client: interceptors, cache, session, and reading the result. */
+type Send = (call: Call, partition: Partition) => Promise<unknown>;
+
+/** The way of a request through the client: the interceptors, the user's partition, the cache, and reading the result. */
 export class Requester {
-  readonly #cache: ResultCache;
-  readonly #interceptors: readonly Interceptor[];
+  readonly interceptors: readonly Interceptor[];
+  #cache: ResultCache | undefined;
 
   constructor(
-    readonly session: McpClientSession,
+    readonly port: SessionPort,
     interceptors: readonly Interceptor[] = [],
   ) {
-    this.#interceptors = [...interceptors];
-    this.#cache = new ResultCache(session);
-    session.state.remember(this.#cache);
+    this.interceptors = [...interceptors];
   }
 
-  get intercepts(): boolean {
-    return this.#interceptors.length > 0;
+  /** Whose call it is gets decided below the interceptors, since they may change its `context` and `headers`. */
+  dispatch(call: Call, send: Send, route: Route = {}): Promise<unknown> {
+    const { partition } = route;
+    const toPartition = (passedOn: Call) =>
+      partition
+        ? send(passedOn, partition)
+        : this.port.partitions.use(passedOn, (own, found) => {
+            route.partition = found;
+            return send(own, found);
+          });
+    return this.interceptors.length > 0
+      ? intercept(call, this.interceptors, this.port.reporter, toPartition)
+      : toPartition(call);
   }
 
-  /** A caller's whole request. */
-  request<Result>(method: Method<Result>, params: object | undefined, options: ReadOptions = {}): Observable<Result> {
-    return this.session.forCaller(method.name, params, options, READ_RULES, (call) =>
-      this.step(method, call.params, call),
-    );
+  async request<Result>(method: Method<Result>, call: Call<ReadOptions>, route?: Route, plan?: Plan): Promise<Result> {
+    checkValue('the method', call.method, TEXT);
+    if (call.params != null && !isObject(call.params)) throw badOption(`the params of ${call.method}`, 'an object');
+    const sendOrRecall: Send = (sent, partition) => {
+      const fetch = () => send(sent, { ...plan, capability: method.capability }, partition);
+      if (!isCacheable(sent.method)) return fetch();
+      this.#cache ??= new ResultCache();
+      return this.#cache.through(sent, call.options.fresh, partition, fetch);
+    };
+    return this.read(method, await this.dispatch(call, sendOrRecall, route), call);
   }
 
-  /** A caller's whole list: every page as one result, or the page at `cursor`. */
-  list<Result extends PaginatedResult, Item>(
+  /** Every page as one result, or the page at `cursor`. */
+  async list<Result extends PaginatedResult, Item>(
     method: ListMethod<Result, Item>,
-    options: ListOptions,
-  ): Observable<Result> {
-    return this.session.forCaller(method.name, undefined, options, LIST_RULES, (call) => this.pages(method, call));
-  }
-
-  step<Result>(method: Method<Result>, params: JsonObject | undefined, step: Step): Observable<Result> {
-    const { caller, options, onNotification, longLived } = step;
-    const raw$ = this.intercept({ method: method.name, params, options, caller }, (sent) => {
-      const onIdentity = step.onIdentity && this.identify(sent.options, step.onIdentity);
-      const sent$ = this.session.send({
-        ...sent,
-        capability: method.capability,
-        onNotification,
-        onIdentity,
-        longLived,
-      });
-      return this.#cache.covers(sent.method) ? this.#cache.through(sent, options.fresh, sent$) : sent$;
+    call: Call<ListOptions>,
+    route: Route = {},
+  ): Promise<Result> {
+    const { options } = call;
+    const page = (cursor?: string | null) =>
+      this.request(method, { ...call, params: cursor == null ? undefined : { cursor } }, route);
+    if (options.cursor !== undefined) return page(options.cursor);
+    const mayRecall = !options.fresh && this.#cache?.holds(method.name);
+    return allPages(method, this.port.reporter, page).catch((error: McpError) => {
+      if (!mayRecall || error?.kind !== 'remote') throw error;
+      // The cursor of a cached page may no longer be valid.
+      return this.list(method, { ...call, options: { ...options, fresh: true } }, route);
     });
-    return raw$.pipe(map((raw) => this.read(method, raw, params)));
   }
 
-  pages<Result extends PaginatedResult, Item>(
-    method: ListMethod<Result, Item>,
-    step: Step<ListOptions>,
-  ): Observable<Result> {
-    const { cursor, fresh } = step.options;
-    if (cursor !== undefined) return this.step(method, cursor === null ? undefined : { cursor }, step);
-    const whole = () => allPages(method, this.session.reporter, (params) => this.step(method, params, step));
-    if (fresh || !this.#cache.holds(method.name)) return whole();
-    return whole().pipe(
-      catchError((error: McpError) => {
-        if (error?.kind !== 'remote') throw error;
-        // The cursor of a cached page may no longer be valid.
-        this.#cache.drop([method.name]);
-        return whole();
-      }),
-    );
-  }
-
-  read<Result>(method: Method<Result>, raw: unknown, params?: JsonObject): Result {
-    const { reporter } = this.session;
+  read<Result>(method: Method<Result>, raw: unknown, { params }: Call): Result {
+    const { reporter } = this.port;
     try {
       const result = method.read(raw, reporter.report);
       // Noting it costs 1 µs, a seventh of what a call spends in the client.
       if (reporter.secrets.areAny && isObject(result)) secretsOfResults.set(result, reporter.secrets);
       return result;
     } catch (error) {
-      throw reporter.explain(error, describeRequest({ method: method.name, params }));
+      throw reporter.explain(error, { method: method.name, params });
     }
   }
 
-  intercept(call: Call, send: Send): Observable<unknown> {
-    checkValue('the method', call.method, TEXT);
-    if (call.params != null && !isObject(call.params)) throw badOption(`the params of ${call.method}`, 'an object');
-    return this.intercepts ? throughInterceptors(this.session, this.#interceptors, call, send) : send(call);
+  /** Emits the partition of a stream's subscriber. */
+  partitionOf(context: AsyncContext): Observable<Partition> {
+    const { owner, partitions } = this.port;
+    if (!partitions.followsCaller) return of(partitions.nobody);
+    const find = (caller: Caller) =>
+      partitions.use({ method: 'initialize', options: {}, caller }, async (call, partition) => {
+        // Only the server's answer shows whether such a caller can share the connection.
+        if (partition.mayHideUsers) await connectionFor(call, partition);
+        return partition;
+      });
+    return owner.background(find, context, 'uses');
   }
 
-  /**
-   * Has `learn` told under whose credentials a request goes out: at once if its options settle that, else by the
-   * transport, through the returned callback. Never, if the client does not see the credentials.
-   */
-  identify({ headers }: RequestOptions, learn: (identity: string) => void): Plan['onIdentity'] {
-    const source = this.session.credentialSource;
-    if (source === 'fixed') learn(headers ? credentialsIn(headers).identity : '');
-    return source === 'per-caller' ? learn : undefined;
+  /** A live value as users get it: from the subscriber's own partition, until the client is closed. */
+  stream<Value>(
+    name: string,
+    follow: (partition: Partition, context: AsyncContext) => Observable<Value>,
+    given?: unknown,
+  ): Observable<Value> {
+    const { owner, reporter } = this.port;
+    const values$ = defer(() => {
+      const context = new AsyncContext(given);
+      return this.partitionOf(context).pipe(switchMap((partition) => follow(partition, context)));
+    }).pipe(catchError((error: McpError) => (error?.kind === 'closed' ? EMPTY : raise(reporter.explain(error, name)))));
+    return attending(owner.context, forEachSubscriber(values$));
   }
 }

@@ -1,122 +1,161 @@
-import { defer, filter, finalize, map, of, Subscription, tap, type Observable } from 'rxjs';
+import {
+  defer,
+  EMPTY,
+  filter,
+  finalize,
+  merge,
+  Observable,
+  share,
+  switchMap,
+  takeUntil,
+  tap,
+  type Subscriber,
+  type Subscription,
+} from 'rxjs';
 import type { AsyncContext } from '../platform/async-context.js';
-import { subscribedIn } from '../platform/streams.js';
-import { badOption, checkOptions, checkValue, TEXT } from '../protocol/check-options.js';
+import { shareLatest, subscribedIn } from '../platform/streams.js';
+import { checkOptions, checkValue, TEXT } from '../protocol/check-options.js';
 import { ErrorCode, type McpError } from '../protocol/errors.js';
 import { READ_RESOURCE } from '../protocol/methods.js';
-import type { McpNotification, ReadResourceRequest, ReadResourceResult } from '../protocol/types/index.js';
-import type { ResourceTopic } from '../session/dialects/dialect.js';
-import type { RequestOptions } from '../session/options.js';
-import type { Call } from '../session/request/for-caller.js';
-import { READ_RULES } from '../session/settings.js';
-import { live } from './live.js';
+import type { ReadResourceResult } from '../protocol/types/index.js';
+import type { Call } from '../session/call.js';
+import { Clock } from '../session/clock.js';
+import type { Partition } from '../session/partition.js';
+import type { User } from '../session/parts.js';
+import { perform } from '../session/send.js';
+import { raise, remembered, type JsonObject } from '../support/objects.js';
+import { refetch, reportFailure, valuesOf } from './follow.js';
 import type { ReadOptions, WatchOptions } from './options.js';
-import type { Requester } from './requester.js';
-import { WATCH_RULES } from './rules.js';
-import { sharedIfAlike } from './streams.js';
+import type { Requester, Route } from './requester.js';
+import { RESOURCE_REQUEST, WATCH_RULES } from './rules.js';
 
 const NOT_FOUND: unknown[] = [-32002, ErrorCode.invalidParams];
 
+/** What one user watches. */
+interface Watches {
+  /** By normalized URI, so that an update costs the same among any number of them. */
+  byUri: Map<string, Set<Subscriber<void>>>;
+  /** The streams that all callers share. */
+  shared: Map<string, Observable<ReadResourceResult>>;
+  /** What `subscribeResource` has asked for. */
+  held: Map<string, Subscription>;
+}
+
 /** Reads resources, and follows them by stream or by explicit subscription. Both kinds outlive a reconnect. */
 export class Resources {
-  readonly #streams = new Map<string, Observable<ReadResourceResult>>();
-  readonly #held = new Map<string, Subscription>();
+  readonly #watches = new WeakMap<Partition, Watches>();
 
   constructor(private readonly requester: Requester) {}
 
-  read(request: ReadResourceRequest, options?: ReadOptions): Observable<ReadResourceResult> {
-    return defer(() => {
-      if (typeof request?.uri !== 'string')
-        throw badOption('the request', "an object such as { uri: 'file:///notes.txt' }");
-      const { uri, _meta } = request;
-      // The `_meta` of a list entry is the server's own, and is not sent back.
-      return this.requester.request(READ_RESOURCE, _meta && !('name' in request) ? { uri, _meta } : { uri }, options);
-    });
+  read(call: Call<ReadOptions>, route?: Route): Promise<ReadResourceResult> {
+    checkValue('the request', call.params, RESOURCE_REQUEST);
+    const { uri, _meta, name } = call.params as JsonObject;
+    // The `_meta` of a list entry is the server's own, and is not sent back.
+    const params = _meta && name === undefined ? { uri, _meta } : { uri };
+    return this.requester.request(READ_RESOURCE, { ...call, params }, route);
+  }
+
+  /** Reads for a stream or a consumer, in the name of the partition's user unless there is a `reader`. */
+  reread(uri: unknown, partition: Partition, reader?: User): Observable<ReadResourceResult> {
+    const read = (call: Call) =>
+      this.read({ ...call, params: { uri }, options: { ...call.options, fresh: true } }, { partition });
+    return partition.background(READ_RESOURCE.name, read, reader);
   }
 
   watch(uri: string, options: WatchOptions): Observable<ReadResourceResult> {
+    const follow = (partition: Partition, context: AsyncContext) => {
+      if (context.given !== undefined || partition.mayHideUsers) return this.#follow(uri, partition, { context });
+      const { shared } = this.#watchesOf(partition);
+      const follow$ = defer(() => subscribedIn(partition.parts.owner.context, this.#follow(uri, partition)));
+      return remembered(shared, uri, () =>
+        follow$.pipe(
+          finalize(() => shared.delete(uri)),
+          shareLatest(),
+        ),
+      );
+    };
     return defer(() => {
       checkValue('uri', uri, TEXT);
       checkOptions(options, WATCH_RULES);
-      const follow = (context: AsyncContext, isOwn: boolean) => {
-        if (isOwn) return this.#follow({ uri, context }, context);
-        this.#streams.set(uri, stream$);
-        return this.#follow({ uri }, context).pipe(finalize(() => this.#streams.delete(uri)));
-      };
-      const shared$ = options.context === undefined ? this.#streams.get(uri) : undefined;
-      const stream$: Observable<ReadResourceResult> =
-        shared$ ?? sharedIfAlike(this.requester.session, follow, options.context);
-      return stream$;
+      return this.requester.stream('watchResource', follow, options.context);
     });
   }
 
-  subscribe(params: ReadResourceRequest, options: RequestOptions): Observable<void> {
-    const { session } = this.requester;
-    return this.#intercepted('resources/subscribe', params, options, (uri, sent) => {
-      const topic = { uri, headers: sent.options.headers, context: session.contextThatMatters(sent.caller) };
+  subscribe(call: Call): Promise<void> {
+    return this.#dispatch(call, (uri, sent, partition) => {
       // Held before this request's own watch ends, so that the server sees no break.
-      const inPlace$ = session.watch(topic).pipe(
+      const inPlace$ = partition.watch({ uri }).pipe(
         filter(Boolean),
-        tap(() => this.#hold(topic)),
+        tap(() => this.#hold(uri, partition)),
       );
-      return session.perform(sent, () => inPlace$);
+      return perform(sent, partition, () => inPlace$);
     });
   }
 
-  unsubscribe(params: ReadResourceRequest, options: RequestOptions): Observable<void> {
-    const { session } = this.requester;
-    return this.#intercepted('resources/unsubscribe', params, options, (uri, sent) => {
-      this.#held.get(uri)?.unsubscribe();
-      return session.isConnected ? session.perform(sent, ({ dialect }) => dialect.unwatched(uri)) : of(undefined);
+  unsubscribe(call: Call): Promise<void> {
+    return this.#dispatch(call, async (uri, sent, partition) => {
+      this.#watchesOf(partition).held.get(uri)?.unsubscribe();
+      if (partition.current) await perform(sent, partition, ({ era }) => era.unwatched(uri));
     });
   }
 
-  #intercepted(
-    method: string,
-    params: ReadResourceRequest,
-    options: RequestOptions,
-    work: (uri: string, sent: Call) => Observable<unknown>,
-  ): Observable<void> {
-    return this.requester.session.forCaller(method, params, options, READ_RULES, (call) => {
-      checkValue('uri', call.params?.uri, TEXT);
-      return this.requester.intercept(call, (sent) => work(String(sent.params?.uri), sent)).pipe(map(() => undefined));
-    });
+  async #dispatch(call: Call, work: (uri: string, sent: Call, partition: Partition) => Promise<unknown>) {
+    checkValue('uri', call.params?.uri, TEXT);
+    await this.requester.dispatch(call, (sent, partition) => work(String(sent.params?.uri), sent, partition));
   }
 
-  #hold(topic: ResourceTopic): void {
-    const { uri } = topic;
-    if (this.#held.has(uri)) return;
-    const { session } = this.requester;
-    const holding = new Subscription(() => this.#held.delete(uri));
-    this.#held.set(uri, holding);
-    holding.add(
-      session.watch(topic).subscribe({
-        error(error: McpError) {
-          holding.unsubscribe();
-          session.reporter.report('background', `the subscription to ${uri} could not be restored: ${error.message}`);
-        },
-      }),
+  #hold(uri: string, partition: Partition): void {
+    const { held } = this.#watchesOf(partition);
+    if (held.has(uri)) return;
+    const error = ({ message }: McpError) =>
+      partition.parts.reporter.report('background', `the subscription to ${uri} could not be restored: ${message}`);
+    const holding = merge(partition.use$, partition.watch({ uri })).subscribe({ error });
+    held.set(uri, holding);
+    holding.add(() => held.delete(uri));
+  }
+
+  #follow(uri: string, partition: Partition, reader?: User): Observable<ReadResourceResult> {
+    const { owner, settings } = partition.parts;
+    const flowing$ = partition.watch({ uri }).pipe(share());
+    const changes$ = this.#updatesOf(normalized(uri), partition);
+    const outcomes$ = refetch(this.reread(uri, partition, reader), { flowing$, changes$ }).pipe(
+      tap(({ error }) => error?.kind === 'remote' && NOT_FOUND.includes(error.code) && raise(error)),
+      reportFailure('watchResource', partition),
     );
+    // A list goes ahead without its notifications. A resource waits for a connected server to take up the first watch.
+    const patience$ = partition.status$.pipe(
+      switchMap(({ state }) =>
+        state === 'connected' ? new Clock(owner.logins).expiry(settings.requestTimeout) : EMPTY,
+      ),
+      takeUntil(flowing$.pipe(filter(Boolean))),
+    );
+    return valuesOf(merge(patience$, outcomes$, partition.use$), partition);
   }
 
-  #follow(topic: ResourceTopic, reader: AsyncContext): Observable<ReadResourceResult> {
-    const { uri } = topic;
-    const options = { fresh: true, context: reader.given };
-    return live(this.requester.session, {
-      name: 'watchResource',
-      topic,
-      isChange: (notification) => updates(notification, uri),
-      fetch$: subscribedIn(reader, this.requester.request(READ_RESOURCE, { uri }, options)),
-      isFinal: ({ kind, code }) => kind === 'remote' && NOT_FOUND.includes(code),
+  #updatesOf(uri: string, partition: Partition): Observable<void> {
+    const { byUri } = this.#watchesOf(partition);
+    return new Observable((subscriber) => {
+      const watchers = remembered(byUri, uri, () => new Set()).add(subscriber);
+      return () => watchers.delete(subscriber) && watchers.size === 0 && byUri.delete(uri);
+    });
+  }
+
+  #watchesOf(partition: Partition): Watches {
+    return remembered(this.#watches, partition, () => {
+      const byUri: Watches['byUri'] = new Map();
+      partition.notifications.stream$.subscribe(({ method, params }) => {
+        if (method !== 'notifications/resources/updated' || typeof params?.uri !== 'string') return;
+        // A server may name a part of the resource that is watched.
+        const updated = normalized(params.uri);
+        for (const { index } of updated.matchAll(/[/#?]|$/g))
+          byUri.get(updated.slice(0, index))?.forEach((watcher) => watcher.next());
+      });
+      return { byUri, shared: new Map(), held: new Map() };
     });
   }
 }
 
-/** A server may name a part of the resource, or spell its URI in the normal form. */
-function updates({ method, params }: McpNotification, watched: string): boolean {
-  if (method !== 'notifications/resources/updated' || typeof params?.uri !== 'string') return false;
-  if (params.uri === watched) return true;
-  const normal = (uri: string) => (URL.canParse(uri) ? new URL(uri).href : uri).replace(/\/$/, '');
-  const [updated, whole] = [normal(params.uri), normal(watched)];
-  return updated.startsWith(whole) && /^([/#?]|$)/.test(updated.slice(whole.length));
+/** A server may spell a URI in the normal form. */
+function normalized(uri: string): string {
+  return (URL.canParse(uri) ? new URL(uri).href : uri).replace(/\/$/, '');
 }

@@ -1,79 +1,78 @@
-import { defer, of, tap, type Observable } from 'rxjs';
-import type { Call } from '../session/request/for-caller.js';
-import type { Memory } from '../session/state.js';
+import type { Call } from '../session/call.js';
+import type { Partition } from '../session/partition.js';
+import type { Change } from '../session/parts.js';
 import { writeJson } from '../support/json.js';
-import { fieldsOf, isObject } from '../support/objects.js';
+import { fieldsOf } from '../support/objects.js';
 
 const MOST_ENTRIES = 256;
 const MOST_CHARS = 8 * 2 ** 20;
 const LONGEST_TTL = 24 * 3600 * 1000;
 
-const INVALIDATES = new Map([
-  ['notifications/tools/list_changed', ['tools/list']],
-  ['notifications/prompts/list_changed', ['prompts/list']],
-  ['notifications/resources/list_changed', ['resources/list', 'resources/templates/list']],
+const OUTDATED_BY: Record<string, Change> = {
+  'tools/list': 'notifications/tools/list_changed',
+  'prompts/list': 'notifications/prompts/list_changed',
+  'resources/list': 'notifications/resources/list_changed',
+  'resources/templates/list': 'notifications/resources/list_changed',
   // The notification may name a part of what was read, so no read is trusted.
-  ['notifications/resources/updated', ['resources/read']],
-]);
-const CACHEABLE = new Set([...INVALIDATES.values()].flat());
+  'resources/read': 'notifications/resources/updated',
+};
 
-/** Keeps results for as long as their `ttlMs` allows. As text, so that callers cannot change each other's copies. */
-export class ResultCache implements Memory {
+interface Entry {
+  method: string;
+  /** As text, so that callers cannot change each other's copies. */
+  json: string;
+  isPublic: boolean;
+  /** Where it came from, and how things stood then. */
+  partition: Partition;
+  losses: number;
+  announced: number;
+  expires: number;
+}
+
+export function isCacheable(method: string): boolean {
+  return Object.hasOwn(OUTDATED_BY, method);
+}
+
+/** Keeps results for as long as their `ttlMs` allows, and until the server announces a change or the connection ends. */
+export class ResultCache {
   /** Least recently used first. */
-  readonly #entries = new Map<string, { method: string; json: string; expires: number }>();
+  readonly #entries = new Map<string, Entry>();
   #chars = 0;
-  /** A result that was on its way during an invalidation may be stale already. */
-  private generation = 0;
 
-  constructor(private readonly session: { readonly credentialsVary: boolean }) {}
-
-  covers(method: string): boolean {
-    return CACHEABLE.has(method);
-  }
-
-  through(request: Call, fresh: boolean | undefined, fetch$: Observable<unknown>): Observable<unknown> {
-    return defer(() => {
-      const key = keyOf(request);
-      const entry = this.#entries.get(key);
-      if (entry && !fresh && performance.now() < entry.expires) {
-        this.#entries.delete(key);
-        this.#entries.set(key, entry);
-        return of(JSON.parse(entry.json) as unknown);
-      }
-      // Even if the server refuses now, what it said before no longer holds.
-      this.#remove(key);
-      const { generation } = this;
-      return fetch$.pipe(tap((result) => generation === this.generation && this.#store(key, request.method, result)));
-    });
-  }
-
-  notice(notificationMethod: string): void {
-    const methods = INVALIDATES.get(notificationMethod);
-    if (methods) this.drop(methods);
+  async through(call: Call, fresh: boolean | undefined, partition: Partition, fetch: () => Promise<unknown>) {
+    const { method } = call;
+    const key = keyOf(call);
+    const announced = partition.parts.state.changes[OUTDATED_BY[method] as Change];
+    const entry = this.#entries.get(key);
+    const isOwn = entry && (entry.isPublic || entry.partition === partition);
+    const isCurrent = isOwn && entry.announced === announced && entry.losses === entry.partition.losses;
+    if (isCurrent && !fresh && performance.now() < entry.expires) {
+      this.#store(key, entry);
+      return JSON.parse(entry.json) as unknown;
+    }
+    // Even if the server refuses now, what it said before no longer holds.
+    this.#remove(key);
+    const result = await fetch();
+    const { ttlMs, cacheScope } = fieldsOf(result);
+    const isPublic = cacheScope === 'public';
+    const { losses, latest } = partition;
+    if (typeof ttlMs !== 'number' || ttlMs <= 0 || (!isPublic && latest?.channel.transport.credentialsVary))
+      return result;
+    const expires = performance.now() + Math.min(ttlMs, LONGEST_TTL);
+    const json = JSON.stringify(result);
+    if (json.length <= MOST_CHARS / 2)
+      this.#store(key, { method, json, isPublic, partition, losses, announced, expires });
+    return result;
   }
 
   holds(method: string): boolean {
-    return [...this.#entries].some(([, entry]) => entry.method === method);
+    return [...this.#entries.values()].some((entry) => entry.method === method);
   }
 
-  drop(methods: string[]): void {
-    this.generation++;
-    for (const [key, { method }] of this.#entries) if (methods.includes(method)) this.#remove(key);
-  }
-
-  forget(): void {
-    this.#entries.clear();
-    this.#chars = 0;
-  }
-
-  #store(key: string, method: string, result: unknown): void {
+  #store(key: string, entry: Entry): void {
     this.#remove(key);
-    if (!isObject(result) || typeof result.ttlMs !== 'number' || !(result.ttlMs > 0)) return;
-    if (result.cacheScope !== 'public' && this.session.credentialsVary) return;
-    const json = JSON.stringify(result);
-    if (json.length > MOST_CHARS / 2) return;
-    this.#entries.set(key, { method, json, expires: performance.now() + Math.min(result.ttlMs, LONGEST_TTL) });
-    this.#chars += json.length;
+    this.#entries.set(key, entry);
+    this.#chars += entry.json.length;
     for (const oldest of this.#entries.keys()) {
       if (this.#entries.size <= MOST_ENTRIES && this.#chars <= MOST_CHARS) break;
       this.#remove(oldest);

@@ -76,7 +76,8 @@ function textIn(result: ReadableResult, parts: unknown[]): string {
 
 /** The request has run, so nothing here may suggest that it is safe to repeat. */
 function faultIn(result: ReadableResult, kind: 'remote' | 'protocol', message: string): McpError {
-  return redactError(new McpError(kind, message, { data: result, delivery: 'unknown' }), redactorOf(result));
+  const reason = kind === 'remote' ? 'tool-error' : 'bad-output';
+  return redactError(new McpError(kind, message, { reason, data: result, delivery: 'unknown' }), redactorOf(result));
 }
 
 function redactorOf(result: ReadableResult): (text: string) => string {

@@ -1,6 +1,7 @@
 // What the options of a client and of its requests must be.
-import { ANYTHING, FLAG, FUNCTION, listOf, named, rule, type Rules } from '../protocol/check-options.js';
+import { ANYTHING, FLAG, FUNCTION, listOf, named, rule, TEXT, type Rules } from '../protocol/check-options.js';
 import { REQUEST_RULES, SESSION_RULES } from '../session/settings.js';
+import { fieldsOf } from '../support/objects.js';
 import type { StandardSchema } from './tools/standard-schema.js';
 
 const CONSUMERS = rule('a function, or an array of them', (value) => [value].flat().every(FUNCTION.holds));
@@ -39,3 +40,7 @@ export const NAMED_REQUEST = named("an object such as { name: 'add', arguments: 
   inputResponses: ANYTHING,
   requestState: ANYTHING,
 });
+
+export const RESOURCE_REQUEST = rule("an object such as { uri: 'file:///notes.txt' }", (value) =>
+  TEXT.holds(fieldsOf(value).uri),
+);

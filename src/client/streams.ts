@@ -1,95 +1,114 @@
-import type * as T from '../protocol/types/index.js';
-import { catchError, defer, EMPTY, filter, finalize, ignoreElements, map, merge, type Observable } from 'rxjs';
-import { AsyncContext, HAS_ASYNC_CONTEXT } from '../platform/async-context.js';
-import { forEachSubscriber, shareLatest, subscribedIn } from '../platform/streams.js';
-import type { ListKind, Topic } from '../session/dialects/dialect.js';
-import type { McpClientSession } from '../session/session.js';
-import type { JsonObject } from '../support/objects.js';
-import { live } from './live.js';
+// What the server says unasked, to any user: as streams, and to the callbacks of the options.
+import {
+  concatMap,
+  filter,
+  ignoreElements,
+  map,
+  merge,
+  onErrorResumeNextWith,
+  takeUntil,
+  tap,
+  type Observable,
+} from 'rxjs';
+import { forEachSubscriber, inSubscriberContext, subscribedIn } from '../platform/streams.js';
+import type { LoggingMessageNotification, McpNotification, ProgressNotification } from '../protocol/types/index.js';
+import type { Topic } from '../session/eras/era.js';
+import type { SessionState } from '../session/parts.js';
+import type { SessionPort } from '../session/session.js';
+import { fromAwaitable } from '../support/awaitable.js';
+import { messageOf } from '../support/objects.js';
+import { snapshot } from '../support/snapshot.js';
+import { refetch, reportFailure } from './follow.js';
+import { signalsOf } from './live-list.js';
+import type { Consumer, ConsumerOptions } from './options.js';
+import type { ClientSource } from './source.js';
+import { progressIn } from './tools/tasks.js';
 
-export function liveList<Item>(
-  session: McpClientSession,
-  kind: ListKind,
-  fetch$: Observable<Item[]>,
-  changesOnly?: boolean,
-): Observable<Item[]> {
-  const change = `notifications/${kind}/list_changed`;
-  return live(session, {
-    name: `${kind}$`,
-    topic: kind,
-    isChange: ({ method }) => method === change,
-    fetch$,
-    changesOnly,
-  });
-}
-
-/** Emits after each announced change of the tools, and after each gap in the announcements. */
-export function toolChanges(session: McpClientSession): Observable<unknown> {
-  const announced$ = session.notifications$.pipe(filter(({ method }) => method === 'notifications/tools/list_changed'));
-  return merge(announced$, session.watch('tools').pipe(filter(Boolean)));
-}
-
-/**
- * Subscribers share one stream of `follow`, in nobody's name. Where a caller's async context or the `given` one
- * may decide the credentials, each gets a stream of its own instead, in that context.
- */
-export function sharedIfAlike<Value>(
-  session: McpClientSession,
-  follow: (context: AsyncContext, isOwn: boolean) => Observable<Value>,
-  given?: unknown,
-): Observable<Value> {
-  const followIn = (context: AsyncContext, isOwn: boolean) => subscribedIn(context, follow(context, isOwn));
-  const shared$ = defer(() => followIn(session.newCaller().context, false)).pipe(shareLatest());
-  const areAlike = () => given === undefined && (!HAS_ASYNC_CONTEXT || session.credentialSource === 'fixed');
-  const followed$ = defer(() => (areAlike() ? shared$ : followIn(new AsyncContext(given), true)));
-  return session.attending(forEachSubscriber(followed$));
-}
-
-/** The notifications that `pick` makes something of. While subscribed, the server is asked to report on `topics`. */
+/** The notifications that `pick` makes something of. While subscribed, nobody's connection asks for `topics`. */
 export function notificationsOf<Value>(
-  session: McpClientSession,
+  { state, partitions }: SessionPort,
   topics: Topic[],
-  pick: (notification: T.McpNotification) => Value | undefined,
+  pick: (notification: McpNotification) => Value | undefined,
+  counted?: keyof SessionState['watchers'],
 ): Observable<Value> {
-  const picked$ = session.state.notifications.stream$.pipe(
+  const count = (change: number) => () => {
+    if (counted) state.watchers[counted] += change;
+  };
+  const picked$ = state.notifications.stream$.pipe(
     map(pick),
     filter((value) => value !== undefined),
+    tap({ subscribe: count(1), finalize: count(-1) }),
   );
   const watches$ = topics.map((topic) =>
-    session.watch(topic).pipe(
-      ignoreElements(),
-      catchError(() => EMPTY),
-    ),
+    partitions.nobody.watch(topic).pipe(ignoreElements(), onErrorResumeNextWith()),
   );
   return forEachSubscriber(merge(picked$, ...watches$));
 }
 
-export function logs(session: McpClientSession): Observable<T.LoggingMessageNotification> {
-  return notificationsOf(session, ['logs'], ({ method, params }) => {
+export function logs(port: SessionPort): Observable<LoggingMessageNotification> {
+  const logIn = ({ method, params }: McpNotification) => {
     if (method !== 'notifications/message' || !params) return undefined;
     const { logger, ...unnamed } = params;
     const log = logger === null ? unnamed : params;
-    return (typeof log.level === 'string' ? log : { ...log, level: 'info' }) as unknown as T.LoggingMessageNotification;
-  });
+    return (typeof log.level === 'string' ? log : { ...log, level: 'info' }) as unknown as LoggingMessageNotification;
+  };
+  return notificationsOf(port, ['logs'], logIn, 'logs');
 }
 
-export function progress(session: McpClientSession): Observable<T.ProgressNotification> {
-  const progress$ = notificationsOf(session, [], (notification) => {
+export function progress(port: SessionPort): Observable<ProgressNotification> {
+  const wholeIn = (notification: McpNotification) => {
     const step = progressIn(notification);
-    if (!step) return undefined;
-    const { total, message, ...rest } = notification.params as JsonObject;
-    return { ...rest, ...step } as T.ProgressNotification;
-  });
-  return defer(() => {
-    session.state.progress.watchers++;
-    return progress$.pipe(finalize(() => session.state.progress.watchers--));
-  });
+    const { total, message, ...rest } = notification.params ?? {};
+    return step && ({ ...rest, ...step } as ProgressNotification);
+  };
+  return notificationsOf(port, [], wholeIn, 'progress');
 }
 
-export function progressIn({ method, params }: T.McpNotification): T.Progress | undefined {
-  if (method !== 'notifications/progress' || !params) return undefined;
-  const step: T.Progress = { progress: Number(params.progress) || 0 };
-  if (params.total != null && Number.isFinite(Number(params.total))) step.total = Number(params.total);
-  if (typeof params.message === 'string') step.message = params.message;
-  return step;
+/** Feeds the callbacks of the options, in nobody's name. One that throws is reported, and called again next time. */
+export function attachConsumers(options: ConsumerOptions, source: ClientSource): void {
+  const { port } = source;
+  const { report } = port.reporter;
+  const { nobody } = port.partitions;
+
+  function feed<Value>(name: keyof ConsumerOptions, values: () => Observable<Value>): void {
+    const consumers = [options[name] ?? []].flat() as Consumer<Value>[];
+    if (consumers.length === 0) return;
+    const error = (thrown: unknown) => report('handler', `${name} failed: ${messageOf(thrown)}`);
+    const next = (value: Value) =>
+      consumers.forEach((consume) => fromAwaitable(() => consume(snapshot(value))).subscribe({ error }));
+    subscribedIn(port.owner.context, inSubscriberContext(values())).subscribe({ next, error });
+  }
+  const paramsOf = (wanted: string) =>
+    notificationsOf(port, [], ({ method, params }) => (method === wanted ? params : undefined));
+
+  for (const kind of ['tools', 'resources', 'prompts'] as const)
+    feed(`${kind}ChangeConsumer`, () => {
+      const { fetch$ } = source.lists(kind).of();
+      return refetch(fetch$, { ...signalsOf(nobody, kind), changesOnly: true }).pipe(
+        takeUntil(nobody.closed$),
+        reportFailure(`${kind}$`, nobody),
+        concatMap(({ value }) => (value ? [value] : [])),
+      );
+    });
+  feed('loggingConsumer', () => logs(port));
+  feed('progressConsumer', () => progress(port));
+  feed('elicitationCompleteConsumer', () =>
+    // The specification has a client ignore an id that is unknown or already complete.
+    paramsOf('notifications/elicitation/complete').pipe(
+      filter(({ elicitationId }) => port.handlers.openLinks?.delete(elicitationId) === true),
+    ),
+  );
+  feed('resourcesUpdateConsumer', () => {
+    // An update of a resource whose read is still waiting its turn adds nothing.
+    const waiting = new Set<unknown>();
+    const error = (thrown: unknown) => report('background', messageOf(thrown));
+    return paramsOf('notifications/resources/updated').pipe(
+      filter(({ uri }) => !waiting.has(uri) && Boolean(waiting.add(uri))),
+      concatMap(({ uri }) => {
+        waiting.delete(uri);
+        return source.resources.reread(uri, nobody).pipe(tap({ error }), onErrorResumeNextWith());
+      }),
+      map(({ contents }) => contents),
+    );
+  });
 }

@@ -55,7 +55,7 @@ export function runUntilClosed(
   subscriber: Subscriber<never>,
   work$: Observable<unknown>,
 ): void {
-  subscriber.add(client.getSession().use$.subscribe({ complete: () => subscriber.complete() }));
+  subscriber.add(client.getSource().owner.use$.subscribe({ complete: () => subscriber.complete() }));
   if (subscriber.closed) return;
   // Keeps the process alive between requests, and while the client reconnects in the background.
   subscriber.add(timer(LONGEST_DELAY).subscribe());

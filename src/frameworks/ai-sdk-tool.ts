@@ -1,16 +1,19 @@
+import * as ai from 'ai';
 import { dynamicTool, jsonSchema, type JSONSchema7, type JSONValue } from 'ai';
 import { toAsyncIterable } from '../client/to-async-iterable.js';
-import type { Tool } from '../protocol/types/index.js';
+import type { CallToolResult, Tool } from '../protocol/types/index.js';
 import { argumentsFor, titleOf, type Definition } from '../providers/definition.js';
+import { PDF, type Media } from '../providers/media.js';
+import { textIn } from '../providers/result-parts.js';
 import { renameKeys } from '../providers/schema-quirks.js';
 import { repairSchema } from '../providers/schema-repair.js';
+import { goesAsValue } from '../providers/structured.js';
 import { withoutBigInts } from '../support/json.js';
-import type { JsonObject } from '../support/objects.js';
+import { isObject, type JsonObject } from '../support/objects.js';
 import { snapshot } from '../support/snapshot.js';
-import { toModelOutput } from './ai-sdk-output.js';
-import { metadataOf } from './metadata.js';
+import { metadataOf, type ModelOutput } from './model-output.js';
+import type { ModelTools } from './model-tools.js';
 import type { SourceTool } from './options.js';
-import type { Toolbox } from './toolbox.js';
 
 export type McpTool = ReturnType<typeof dynamicTool>;
 export type NeedsApproval = (call: { tool: SourceTool; arguments: JsonObject }) => boolean | PromiseLike<boolean>;
@@ -32,22 +35,24 @@ export function describing(definition: Definition): Fields {
   };
 }
 
-export function toolOf(name: string, fields: Fields, toolbox: Toolbox, needsApproval?: NeedsApproval): McpTool {
-  const output = toolbox.outputOf(name);
+export function toolOf(name: string, fields: Fields, modelTools: ModelTools, needsApproval?: NeedsApproval): McpTool {
+  const output = modelTools.outputOf(name);
   /** All but the last value become preliminary results. */
   async function* stream(input: unknown, signal: AbortSignal | undefined) {
-    for await (const event of toAsyncIterable(toolbox.stream(name, input, { signal }), { overflow: 'drop-oldest' })) {
+    for await (const event of toAsyncIterable(modelTools.stream(name, input, { signal }), {
+      overflow: 'drop-oldest',
+    })) {
       yield event.type === 'result' ? output.throwIfFailed(event.result) : event;
     }
   }
   const call = async (input: unknown, signal: AbortSignal | undefined) =>
-    output.throwIfFailed(await toolbox.call(name, input, { signal }));
+    output.throwIfFailed(await modelTools.call(name, input, { signal }));
 
   return dynamicTool({
     ...fields,
     // Strict mode, which Mastra turns on for OpenAI, admits no free-form `arguments`.
-    ...(toolbox.menu.isRunner(name) && { strict: false }),
-    ...(needsApproval && { needsApproval: (input: unknown) => ask(needsApproval, toolbox, name, input) }),
+    ...(modelTools.isRunner(name) && { strict: false }),
+    ...(needsApproval && { needsApproval: (input: unknown) => ask(needsApproval, modelTools, name, input) }),
     // Mastra, known by its `requestContext`, awaits a tool and would take a stream for the result.
     execute: (input, options) => ('requestContext' in options ? call : stream)(input, options.abortSignal),
     toModelOutput: (given) => toModelOutput(given, output),
@@ -75,8 +80,41 @@ function resultSchemaOf({ outputSchema }: Tool): JSONSchema7 {
   return { type: 'object', properties, required: Object.keys(properties), $defs } as JSONSchema7;
 }
 
-function ask(needsApproval: NeedsApproval, toolbox: Toolbox, name: string, input: unknown) {
-  const call = toolbox.menu.realCall(name, input);
+function ask(needsApproval: NeedsApproval, modelTools: ModelTools, name: string, input: unknown) {
+  const call = modelTools.realCall(name, input);
   // A tool that is unknown now may be listed by the time of the call, so in doubt a person is asked.
-  return call ? needsApproval(snapshot(call)) : !toolbox.menu.isSearch(name);
+  return call ? needsApproval(snapshot(call)) : !modelTools.isSearch(name);
+}
+
+type Output = ai.ToolResultPart['output'];
+
+const STOPPED =
+  'The call was stopped before it had finished, and has no result. The tool may have done part of its work.';
+
+/** The SDK gives `{ output }`, and Mastra the result itself. In a chat that was stopped, the output is progress. */
+function toModelOutput(given: { output?: unknown }, reader: ModelOutput): Output {
+  const isMastra = 'content' in given;
+  const output = isMastra ? given : given.output;
+  if (!isObject(output) || (!output.content && (output.type === 'progress' || output.type === 'status'))) {
+    return { type: 'error-text', value: STOPPED };
+  }
+  const result = output as CallToolResult;
+  const parts = reader.partsOf(result);
+  if (parts.some(({ type }) => type === 'media')) {
+    // `ai` 6 and Mastra lack the `file` part, and `ai` 7 prints a warning for the older ones. `isStepCount` came with 7.
+    const partOf = !isMastra && 'isStepCount' in ai ? filePart : olderPart;
+    return { type: 'content', value: parts.map((part) => (part.type === 'text' ? part : partOf(part))) };
+  }
+  const text = textIn(parts);
+  return goesAsValue(text, result.structuredContent)
+    ? { type: 'json', value: result.structuredContent as ai.JSONValue }
+    : { type: 'text', value: text };
+}
+
+function filePart({ mimeType: mediaType, data }: Media) {
+  return { type: 'file', mediaType, data: { type: 'data', data } } as const;
+}
+
+function olderPart({ mimeType: mediaType, data }: Media) {
+  return { type: mediaType === PDF ? 'file-data' : 'image-data', mediaType, data } as const;
 }

@@ -2,11 +2,11 @@ import type { ToolSet } from 'ai';
 import { FUNCTION, OBJECT, type Rules } from '../protocol/check-options.js';
 import type { Definition } from '../providers/definition.js';
 import { describing, toolOf, type McpTool, type NeedsApproval } from './ai-sdk-tool.js';
+import { ModelTools } from './model-tools.js';
 import type { AdapterOptions, ToolSource } from './options.js';
-import { openToolbox, type Toolbox } from './toolbox.js';
 
 export type { AdapterOptions } from './options.js';
-export type { ToolProgress } from './toolbox.js';
+export type { ToolProgress } from './model-tools.js';
 
 interface McpToolsOptions<Own> extends AdapterOptions {
   /** Tools of your own. They win over an MCP tool of the same name. */
@@ -17,8 +17,8 @@ interface McpToolsOptions<Own> extends AdapterOptions {
 
 const RULES: Rules = { tools: OBJECT, needsApproval: FUNCTION };
 
-/** A toolbox lasts as long as its object does, even while that has no tool. */
-const toolboxes = new WeakMap<object, Toolbox>();
+/** They last as long as their object does, even while that has no tool. */
+const modelToolsOf = new WeakMap<object, ModelTools>();
 
 /**
  * The `tools` for `generateText`, `streamText`, a `ToolLoopAgent` or a Mastra agent. The object follows the servers'
@@ -29,14 +29,14 @@ export async function mcpTools<Own extends ToolSet = Record<never, never>, Name 
   source: ToolSource<Name>,
   options: McpToolsOptions<Own> = {},
 ): Promise<NoInfer<Own & Record<Name, McpTool>>> {
-  const toolbox = await openToolbox(source, options, RULES);
+  const modelTools = await ModelTools.open(source, options, RULES);
   const tools = { ...options.tools };
-  toolboxes.set(tools, toolbox);
-  keepCurrent(tools, toolbox, options.needsApproval?.bind(options));
+  modelToolsOf.set(tools, modelTools);
+  keepCurrent(tools, modelTools, options.needsApproval?.bind(options));
   return tools as Own & Record<Name, McpTool>;
 }
 
-function keepCurrent(tools: object, toolbox: Toolbox, needsApproval: NeedsApproval | undefined): void {
+function keepCurrent(tools: object, modelTools: ModelTools, needsApproval: NeedsApproval | undefined): void {
   const made = new Map<string, { definition: Definition; tool: McpTool; fields: object }>();
 
   /** A tool stays the same object, so what the application has set on it, such as `needsApproval`, holds. */
@@ -44,7 +44,7 @@ function keepCurrent(tools: object, toolbox: Toolbox, needsApproval: NeedsApprov
     const before = made.get(definition.name);
     if (before?.definition === definition) return before.tool;
     const fields = describing(definition);
-    const tool = before?.tool ?? toolOf(definition.name, fields, toolbox, needsApproval);
+    const tool = before?.tool ?? toolOf(definition.name, fields, modelTools, needsApproval);
     for (const [key, old] of Object.entries(before?.fields ?? {})) {
       if (Reflect.get(tool, key) === old) Reflect.set(tool, key, Reflect.get(fields, key));
     }
@@ -57,11 +57,11 @@ function keepCurrent(tools: object, toolbox: Toolbox, needsApproval: NeedsApprov
     const isOurs = (name: string) => Object.getOwnPropertyDescriptor(tools, name)?.value === made.get(name)?.tool;
     // A tool that is gone is hidden from the model, not deleted: results that it gave still need its `toModelOutput`.
     for (const name of made.keys()) if (isOurs(name)) Reflect.defineProperty(tools, name, { enumerable: false });
-    for (const definition of toolbox.menu.definitions.filter(({ name }) => isOurs(name))) {
+    for (const definition of modelTools.definitions.filter(({ name }) => isOurs(name))) {
       const value = toolFor(definition);
       Reflect.defineProperty(tools, definition.name, { value, enumerable: true, configurable: true, writable: true });
     }
   }
   update();
-  toolbox.menu.changed$.subscribe(update);
+  modelTools.changed$.subscribe(update);
 }

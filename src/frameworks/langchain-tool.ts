@@ -6,8 +6,8 @@ import type { Definition } from '../providers/definition.js';
 import { PDF } from '../providers/media.js';
 import { textIn } from '../providers/result-parts.js';
 import { messageOf } from '../support/objects.js';
-import { metadataOf } from './metadata.js';
-import type { Toolbox, ToolProgress } from './toolbox.js';
+import { metadataOf } from './model-output.js';
+import type { ModelTools, ToolProgress } from './model-tools.js';
 
 type Config = ToolRunnableConfig & { writer?(chunk: unknown): void };
 interface Way {
@@ -28,11 +28,11 @@ class McpTool extends DynamicStructuredTool {
 
 export function toolOf(
   definition: Definition,
-  toolbox: Toolbox,
+  modelTools: ModelTools,
   { before, wasFound }: Way = {},
 ): DynamicStructuredTool {
   const { name, description, schema } = definition;
-  const output = toolbox.outputOf(name);
+  const output = modelTools.outputOf(name);
   return new McpTool({
     name,
     description,
@@ -46,7 +46,7 @@ export function toolOf(
       try {
         const answer = before?.(input, config);
         if (answer) return answer;
-        artifact = await toolbox.call(name, input, { signal, wasFound }, report);
+        artifact = await modelTools.call(name, input, { signal, wasFound }, report);
         return [contentOf(output.partsOf(output.throwIfFailed(artifact))), artifact];
       } catch (error) {
         if (signal?.aborted || !toolCall?.id) throw error;

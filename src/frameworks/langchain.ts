@@ -7,37 +7,35 @@ import { withoutBigInts } from '../support/json.js';
 import { fieldsOf, messageOf } from '../support/objects.js';
 import { isRelayed, relay, relayedCalls, withoutRelays } from './langchain-relay.js';
 import { toolOf } from './langchain-tool.js';
+import { ModelTools } from './model-tools.js';
 import type { AdapterOptions, ToolSource } from './options.js';
-import { openToolbox, type Toolbox } from './toolbox.js';
 
 export type { AdapterOptions } from './options.js';
-export type { ToolProgress } from './toolbox.js';
+export type { ToolProgress } from './model-tools.js';
 
 /** An agent refuses two middlewares of one name. */
 let middlewares = 0;
 
 /** The tools as they are now, for `bindTools` or a `ToolNode`. An agent that should see changes takes `mcpMiddleware`. */
 export async function mcpTools(source: ToolSource, options: AdapterOptions = {}): Promise<DynamicStructuredTool[]> {
-  const toolbox = await openToolbox(source, options);
-  const { menu } = toolbox;
-  return menu.definitions.map((each) =>
-    toolOf(each, toolbox, menu.isRunner(each.name) ? { before: refuseIfPausable } : {}),
+  const modelTools = await ModelTools.open(source, options);
+  return modelTools.definitions.map((each) =>
+    toolOf(each, modelTools, modelTools.isRunner(each.name) ? { before: refuseIfPausable } : {}),
   );
 }
 
 /** Gives an agent of `createAgent` the current tools at each step. Its own tools win over those of the same name. */
 export async function mcpMiddleware(source: ToolSource, options: AdapterOptions = {}): Promise<AgentMiddleware> {
-  const toolbox = await openToolbox(source, options);
-  const { menu } = toolbox;
+  const modelTools = await ModelTools.open(source, options);
 
   return createMiddleware({
     name: `McpMiddleware${++middlewares}`,
 
     wrapModelCall(request, handler) {
       const taken = new Set(request.tools.map(({ name }) => name));
-      const added = menu.definitions.filter(({ name }) => !taken.has(name));
-      const tools = [...request.tools, ...added.map((each) => toolOf(each, toolbox))];
-      if (!menu.hasStandIn) return handler({ ...request, tools });
+      const added = modelTools.definitions.filter(({ name }) => !taken.has(name));
+      const tools = [...request.tools, ...added.map((each) => toolOf(each, modelTools))];
+      if (!modelTools.hasStandIn) return handler({ ...request, tools });
       return (
         relayedCalls(request.messages) ?? handler({ ...request, tools, messages: withoutRelays(request.messages) })
       );
@@ -47,9 +45,9 @@ export async function mcpMiddleware(source: ToolSource, options: AdapterOptions 
       const { name, id = '' } = request.toolCall;
       try {
         const tool =
-          menu.hasStandIn && isRelayed(id)
-            ? toolOf(menu.found(name), toolbox, { wasFound: true })
-            : (request.tool ?? offeredTool(name, toolbox));
+          modelTools.hasStandIn && isRelayed(id)
+            ? toolOf(modelTools.found(name), modelTools, { wasFound: true })
+            : (request.tool ?? offeredTool(name, modelTools));
         return await handler({ ...request, tool });
       } catch (error) {
         // An agent tells the model of a tool that throws, but only as long as no middleware wraps its tool calls.
@@ -61,15 +59,14 @@ export async function mcpMiddleware(source: ToolSource, options: AdapterOptions 
   });
 }
 
-function offeredTool(name: string, toolbox: Toolbox): DynamicStructuredTool | undefined {
-  const { menu } = toolbox;
-  const definition = menu.definitions.find((each) => each.name === name);
+function offeredTool(name: string, modelTools: ModelTools): DynamicStructuredTool | undefined {
+  const definition = modelTools.definitions.find((each) => each.name === name);
   const relayRealCall = (input: unknown) => {
-    const call = menu.realCall(name, input);
+    const call = modelTools.realCall(name, input);
     // The agent's state is stored as JSON. The relayed call is fitted once more, which makes the bigints again.
-    return call && relay(menu.safeName(call.tool), withoutBigInts(call.arguments));
+    return call && relay(modelTools.safeName(call.tool), withoutBigInts(call.arguments));
   };
-  return definition && toolOf(definition, toolbox, menu.isRunner(name) ? { before: relayRealCall } : {});
+  return definition && toolOf(definition, modelTools, modelTools.isRunner(name) ? { before: relayRealCall } : {});
 }
 
 /** Only an agent with a thread can pause for approval, and only a middleware can show it the real call. */

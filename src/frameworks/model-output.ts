@@ -1,9 +1,11 @@
 import { amend, McpError } from '../protocol/errors.js';
 import type { CallToolResult } from '../protocol/types/index.js';
 import { textPart, type ResultPart } from '../providers/blocks.js';
+import { titleOf, type Definition } from '../providers/definition.js';
 import { ANTHROPIC_MEDIA, NO_MEDIA } from '../providers/media.js';
 import { partsOf, textIn } from '../providers/result-parts.js';
-import { messageOf } from '../support/objects.js';
+import { fieldsOf, filterFields, messageOf, type JsonObject } from '../support/objects.js';
+import type { SourceTool } from './options.js';
 
 /** What an adapter's model reads of results and errors. */
 export class ModelOutput {
@@ -22,7 +24,9 @@ export class ModelOutput {
 
   /** Frameworks hand an error's message to the model as it is. If that has to change, the original is the `cause`. */
   readable(cause: unknown): unknown {
-    const message = textIn(this.cut([textPart(messageOf(cause))]));
+    const { reason, delivery } = fieldsOf(cause);
+    const warning = reason === 'aborted' && delivery === 'unknown' ? '. The tool may have run' : '';
+    const message = textIn(this.cut([textPart(messageOf(cause) + warning)]));
     if (message === messageOf(cause)) return cause;
     return cause instanceof McpError ? amend(cause, { message, cause }) : new Error(message, { cause });
   }
@@ -41,4 +45,11 @@ export class ModelOutput {
     const notice = `[Cut here: only the first ${shown} of ${total} characters are shown. Ask for less to see more.]`;
     return [...kept, textPart(notice)];
   }
+}
+
+/** What an application needs to decide about a tool, and a model does not read. It is plain JSON. */
+export function metadataOf({ tool }: Definition): JsonObject {
+  const { name, originalName = name, server, annotations, _meta } = tool as SourceTool;
+  const fields = { title: titleOf(tool), annotations, _meta, server, originalName };
+  return filterFields(fields, (value) => value !== undefined);
 }

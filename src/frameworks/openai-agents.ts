@@ -2,19 +2,18 @@ import type { MCPServer } from '@openai/agents';
 import { firstValueFrom } from 'rxjs';
 import { FUNCTION, rule, TEXT, type Rules } from '../protocol/check-options.js';
 import { configError } from '../protocol/errors.js';
-import type { CallToolResult } from '../protocol/types/index.js';
+import type { CallToolResult, Tool } from '../protocol/types/index.js';
 import type { ResultPart } from '../providers/blocks.js';
 import type { Definition } from '../providers/definition.js';
 import { PDF } from '../providers/media.js';
 import { textIn } from '../providers/result-parts.js';
 import { isObject, messageOf } from '../support/objects.js';
-import { metadataOf } from './metadata.js';
-import { admitterFor, forSdk } from './openai-filter.js';
-import type { AdapterOptions, ToolSource } from './options.js';
-import { openToolbox, type ToolProgress } from './toolbox.js';
+import { metadataOf } from './model-output.js';
+import { ModelTools, type ToolProgress } from './model-tools.js';
+import type { AdapterOptions, SourceTool, ToolSource } from './options.js';
 
 export type { AdapterOptions } from './options.js';
-export type { ToolProgress } from './toolbox.js';
+export type { ToolProgress } from './model-tools.js';
 
 export interface McpServerOptions extends AdapterOptions {
   /** What the SDK calls the server in its traces. Default `mcp`. */
@@ -35,8 +34,7 @@ type ListedTool = Awaited<ReturnType<MCPServer['listTools']>>[number];
 
 /** An entry for an agent's `mcpServers`. It is connected already, and closing it closes the client or hub. */
 export async function mcpServer(source: ToolSource, options: McpServerOptions = {}): Promise<MCPServer> {
-  const toolbox = await openToolbox(source, options, RULES);
-  const { menu } = toolbox;
+  const modelTools = await ModelTools.open(source, options, RULES);
 
   // The methods read `this`, which may be a copy that the application has given a filter of its own.
   const server: MCPServer = {
@@ -46,9 +44,9 @@ export async function mcpServer(source: ToolSource, options: McpServerOptions = 
     toolFilter: options.toolFilter,
     async listTools() {
       const self = this ?? server;
-      if (menu.hasStandIn && self.toolInputGuardrails?.length) throw configError(BLIND_GUARDRAILS);
-      const admits = admitterFor(self.toolFilter, menu);
-      const listed = menu.definitions.filter(({ name, tool }) => menu.isOwn(name) || admits(tool));
+      if (modelTools.hasStandIn && self.toolInputGuardrails?.length) throw configError(BLIND_GUARDRAILS);
+      const admits = admitterFor(self.toolFilter, modelTools);
+      const listed = modelTools.definitions.filter(({ name, tool }) => modelTools.isOwn(name) || admits(tool));
       // The SDK applies it next.
       if (self.toolFilter)
         self.toolFilter = forSdk(self.toolFilter, new Map(listed.map(({ name, tool }) => [name, tool])));
@@ -56,14 +54,14 @@ export async function mcpServer(source: ToolSource, options: McpServerOptions = 
     },
     async callTool(toolName, input, meta, { signal } = {}) {
       const report = (progress: ToolProgress) => options.onProgress?.({ ...progress, toolName });
-      const admits = menu.hasStandIn ? admitterFor((this ?? server).toolFilter, menu) : undefined;
-      const output = toolbox.outputOf(toolName);
-      const result = await toolbox.call(toolName, input, { signal, meta: meta ?? undefined, admits }, report);
+      const admits = modelTools.hasStandIn ? admitterFor((this ?? server).toolFilter, modelTools) : undefined;
+      const output = modelTools.outputOf(toolName);
+      const result = await modelTools.call(toolName, input, { signal, meta: meta ?? undefined, admits }, report);
       const _meta = options.maxResultChars ? { ...result._meta, [WHOLE_RESULT]: result } : result._meta;
       return contentOf(output.partsOf(output.throwIfFailed(result)), { ...result, _meta });
     },
-    invalidateToolsCache: () => toolbox.relist(),
-    connect: () => toolbox.load(),
+    invalidateToolsCache: () => modelTools.load(true),
+    connect: () => modelTools.load(),
     close: () => firstValueFrom(source.closeGracefully()),
     // The SDK's own text says only to try again, which is wrong for a call that may have run.
     errorFunction: ({ error }) => `Error: ${messageOf(error)}`,
@@ -99,4 +97,44 @@ function toOutput(part: ResultPart): { type: string; [field: string]: unknown } 
   return mediaType === PDF
     ? { type: 'file', file: { data, mediaType, filename: 'result.pdf' } }
     : { type: 'image', image: { data, mediaType } };
+}
+
+// The SDK's `toolFilter` goes by the names that a server gave its tools. Those that we list may be safer ones.
+
+type SdkFilter = MCPServer['toolFilter'];
+
+/** The application's filter behind each one that `forSdk` has made. */
+const originals = new WeakMap<object, SdkFilter>();
+const originalOf = (filter: SdkFilter) => filter && (originals.get(filter) ?? filter);
+
+/** Whether a real tool passes the filter's lists, under any of its names. The SDK asks a function itself. */
+function admitterFor(current: SdkFilter, modelTools: ModelTools): (tool: Tool) => boolean {
+  const filter = originalOf(current);
+  if (typeof filter === 'function' && modelTools.hasStandIn) {
+    throw configError('A toolFilter function cannot see the tools behind searchable(). Give mcpServer() a `filter`.');
+  }
+  if (!filter || typeof filter === 'function') return () => true;
+  const [allowed, blocked] = [new Set(filter.allowedToolNames), new Set(filter.blockedToolNames)];
+  return (tool) => {
+    const { name, server, originalName = name } = tool as SourceTool;
+    const fullNames = [name, modelTools.safeName(tool), ...(server ? [`${server}__${originalName}`] : [])];
+    // A server must not get a tool allowed by naming it after another server's.
+    const allowedAs = originalName.includes('__') ? fullNames : [...fullNames, originalName];
+    const isAllowed = allowed.size === 0 || allowedAs.some((each) => allowed.has(each));
+    return isAllowed && ![...fullNames, originalName].some((each) => blocked.has(each));
+  };
+}
+
+/** The filter as the SDK has to see it, to come to the same verdicts on the `listed` names. */
+function forSdk(current: SdkFilter, listed: Map<string, Tool>): SdkFilter {
+  const filter = originalOf(current);
+  let made: SdkFilter;
+  if (typeof filter === 'function') {
+    made = (context, tool) => filter(context, { ...tool, name: listed.get(tool.name)?.name ?? tool.name });
+  } else if (filter?.allowedToolNames?.length) {
+    const allowed = new Set([...filter.allowedToolNames, ...listed.keys()]);
+    if (allowed.size > filter.allowedToolNames.length) made = { ...filter, allowedToolNames: [...allowed] };
+  }
+  if (made) originals.set(made, filter);
+  return made ?? filter;
 }

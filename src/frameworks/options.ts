@@ -1,11 +1,12 @@
 import type { Observable } from 'rxjs';
 import type { McpAsyncClient } from '../client/async-client.js';
 import type { ToolEvent } from '../client/options.js';
+import type { Source } from '../client/source.js';
 import type { McpHub } from '../hub/hub.js';
 import type { HubTool } from '../hub/types.js';
 import { ANYTHING, atLeast, FUNCTION, hasMethods, SIGNAL, type Rules } from '../protocol/check-options.js';
-import type { CallToolRequest, Tool } from '../protocol/types/index.js';
-import type { StandIn } from './stand-in.js';
+import type { CallToolRequest, CallToolResult, Tool } from '../protocol/types/index.js';
+import type { JsonObject } from '../support/objects.js';
 
 /** What `searchable` gives, as far as an adapter is concerned. */
 export interface StandInSource<Name extends string = string> {
@@ -13,6 +14,8 @@ export interface StandInSource<Name extends string = string> {
   readonly names?: Name;
   callToolStream(request: CallToolRequest): Observable<ToolEvent>;
   closeGracefully(): Observable<void>;
+  /** @internal */
+  getSource(): Source;
   /** @internal */
   getStandIn(): StandIn;
 }
@@ -41,10 +44,23 @@ export const ADAPTER_RULES: Rules = {
   maxResultChars: atLeast(1),
 };
 
-export const TOOL_SOURCE = hasMethods('an McpAsyncClient or an McpHub', 'callToolStream', 'listTools');
+export const TOOL_SOURCE = hasMethods('an McpAsyncClient or an McpHub', 'getSource');
 
-/** A spread would leave out the methods of a class, and a filter must not be lost for that. */
-export function ownAdapterOptions(options: AdapterOptions): AdapterOptions {
-  const { context, signal, maxResultChars } = options;
-  return { filter: options.filter?.bind(options), context, signal, maxResultChars };
+export interface ToolCall {
+  tool: Tool;
+  arguments: JsonObject;
+}
+
+/** The call of a real tool, or the stand-in's own way to answer. */
+export type ToolRoute = ToolCall | { answer(signal?: AbortSignal): Promise<CallToolResult> };
+
+/** Offers a model a few tools of its own in place of a source's many. `searchable`, which lies above the adapters, has one. */
+export interface StandIn {
+  readonly ownTools: readonly Tool[];
+  /** The one of them that runs no real tool. */
+  readonly searchTool: Tool;
+  /** Whether a real tool is offered too. */
+  offers(tool: Tool): boolean;
+  /** `permitted` are those of `all` the real tools that this model may use. */
+  route(request: CallToolRequest, all: readonly Tool[], permitted: readonly Tool[]): ToolRoute;
 }

@@ -1,195 +1,159 @@
 import {
-  catchError,
   combineLatest,
   concatMap,
   defaultIfEmpty,
   defer,
   distinctUntilChanged,
   EMPTY,
-  endWith,
+  filter,
   forkJoin,
-  ignoreElements,
   map,
   merge,
+  NEVER,
   of,
   switchMap,
   take,
-  takeWhile,
+  takeUntil,
+  tap,
   type Observable,
 } from 'rxjs';
-import type { McpAsyncClient } from '../client/async-client.js';
+import type { Items, LiveList } from '../client/live-list.js';
 import type { ReadOptions } from '../client/options.js';
+import type { ToolsNeed } from '../client/source.js';
 import { AsyncContext } from '../platform/async-context.js';
 import { inSubscriberContext } from '../platform/streams.js';
 import { LONGEST_DELAY, timer } from '../platform/timers.js';
-import { copier, hasEqualItems, hasSameItems } from './copies.js';
-import type { HubLists } from './hosted-server.js';
-import type { KeptClient } from './kept-client.js';
-import type { Kind, Lists, ServerList } from './server-list.js';
-import type { Servers } from './servers.js';
+import type { McpError } from '../protocol/errors.js';
+import type { Call } from '../session/call.js';
+import type { ListKind } from '../session/eras/era.js';
+import { hasSameItems, isSameJson } from '../support/same-json.js';
+import type { HostedServer, HubItems } from './hosted-server.js';
+import type { ServerClient } from './server-client.js';
+import { copier, type Servers } from './servers.js';
 
 /** One caller's lists from the servers that list nothing for the hub. */
-type OwnLists<K extends Kind> = Map<KeptClient | undefined, Lists[K][]>;
+type OwnItems<Kind extends ListKind> = Map<ServerClient | undefined, readonly Items[Kind][] | undefined>;
 
-/** The tools, resources or prompts of all servers as one list. */
-export class Catalogue<K extends Kind> {
+/** The tools, resources or prompts of all servers as one list. The items are the hub's own: copy what goes to a user. */
+export class Catalogue<Kind extends ListKind> {
   /** Slow servers that a list has gone ahead without. No later list waits for them. */
-  private readonly overdue = new WeakSet<ServerList<K>>();
+  readonly #overdue = new WeakSet<ServerClient>();
 
   constructor(
-    private readonly kind: K,
+    private readonly kind: Kind,
     private readonly servers: Servers,
-    private readonly startupWait: number,
   ) {}
 
-  /** The subscriber's list, once it is ready. The items are the hub's own: copy what goes to a user. */
-  current({ fresh, context }: Pick<ReadOptions, 'fresh' | 'context'>): Observable<HubLists[K][]> {
-    const ready$ = fresh ? this.ready().pipe(concatMap(() => this.refresh())) : this.ready();
-    return inSubscriberContext(ready$).pipe(
-      concatMap(() => ownLists<K>(this.personalClients(), (kept) => kept.list(this.kind).fetchForCaller(context))),
-      take(1),
-      map((own) => joined(this.shares(own))),
-    );
+  /** The caller's list, once it is ready. */
+  async view(call: Call<ReadOptions>, { name, isUpdate }: ToolsNeed = {}) {
+    const { kind, servers } = this;
+    const only = name === undefined ? undefined : servers.withPrefixOf(name);
+    const chosen = () => (name === undefined ? servers.all : only ? [only] : []);
+    if (!isUpdate) await call.caller.wait(this.#ready(chosen));
+
+    const own = new Map<ServerClient | undefined, LiveList<Items[Kind]>>();
+    const ask = async (client: ServerClient) => {
+      if (client.isPerUser(kind))
+        return client.withOwnList(kind, call, (list) => {
+          own.set(client, list);
+          return list.latest(call);
+        });
+      return call.options.fresh && client.isAtHand(kind) && client.list(kind).latest(call);
+    };
+    // One that fails keeps its last list, unless it has refused the caller.
+    const excuse = (client: ServerClient, error: McpError) => {
+      client.reportFailure(kind, error);
+      if (!error?.transient) own.delete(client);
+    };
+    await Promise.all(clientsOf(chosen()).map((client) => ask(client).catch((error) => excuse(client, error))));
+
+    const common = this.#shares(new Map());
+    const ownItems = new Map([...own].map(([client, list]) => [client, list.items]));
+    return {
+      items: joined(this.#shares(ownItems, chosen())),
+      changes$: merge(this.#changesFrom(common), ...[...own.values()].map((list) => list.changesFromNow())),
+      listOf(item: string) {
+        const client = servers.withPrefixOf(item)?.current;
+        return own.get(client) ?? client?.list(kind);
+      },
+    };
   }
 
   /** Copies of the subscriber's list: once it is ready, then whenever it differs. */
-  live(): Observable<HubLists[K][]> {
+  live(): Observable<HubItems[Kind][]> {
     const live$ = defer(() => {
+      const subscriber = new AsyncContext();
       const copy = copier();
-      return this.liveShares(this.followOwnLists()).pipe(
-        distinctUntilChanged(hasEqualItems),
+      const followOwn = (client: ServerClient) =>
+        client.followOwnList(this.kind, subscriber).pipe(map((items) => [client, items] as const));
+      return this.#ready(() => this.servers.all).pipe(
+        concatMap(() => this.servers.watch(() => this.#perUser())),
+        distinctUntilChanged<ServerClient[]>(hasSameItems),
+        switchMap((clients) => combineLatest(clients.map(followOwn)).pipe(defaultIfEmpty([]))),
+        switchMap((own) => this.#watch(() => this.#shares(new Map(own)))),
+        takeUntil(this.servers.closing$),
+        distinctUntilChanged<HubItems[Kind][][]>(isSameJson),
         map((shares) => joined(shares.map(copy))),
       );
     });
     return inSubscriberContext(live$);
   }
 
-  /**
-   * The list that all callers share, not copied: once it is ready, then after each change. While some server lists for
-   * each caller apart there is no such list, and it emits `undefined` whenever a caller's may have changed.
-   */
-  common(changesOf: (client: McpAsyncClient) => Observable<unknown>): Observable<HubLists[K][] | undefined> {
-    const common$ = this.livePersonalClients().pipe(
-      switchMap((personal) => {
-        const shares$ = this.liveShares(of(new Map()));
-        if (personal.length === 0) return shares$.pipe(map(joined));
-        return merge(shares$, ...personal.map(({ client }) => changesOf(client))).pipe(map(() => undefined));
-      }),
-    );
-    return inSubscriberContext(common$);
-  }
-
   /** Emits once every server has answered or failed, or some have answered and the rest are slow. */
-  private ready(): Observable<unknown> {
-    return defer(() => {
-      const waiting = this.clients().filter(({ login }) => login.isWaiting);
-      const caughtUp$ = waiting.length > 0 ? forkJoin(waiting.map(({ login }) => login.catchUp$)) : of(undefined);
-      const late$ = this.startupWait > LONGEST_DELAY ? EMPTY : timer(this.startupWait);
-      return merge(caughtUp$, late$).pipe(
-        take(1),
-        concatMap(() => this.answered()),
-      );
-    });
-  }
-
-  private answered(): Observable<unknown> {
-    return this.watch(() => this.progress()).pipe(
-      distinctUntilChanged((one, other) => one.awaited === other.awaited && one.answered === other.answered),
-      switchMap(({ awaited, answered }) => {
-        if (awaited === 0) return of(undefined);
-        if (!answered || this.startupWait > LONGEST_DELAY) return EMPTY;
-        return timer(this.startupWait).pipe(map(() => this.markOverdue()));
-      }),
+  #ready(chosen: () => HostedServer[]): Observable<unknown> {
+    const { kind } = this;
+    const { startupWait = 5000 } = this.servers.options;
+    const late$ = startupWait > LONGEST_DELAY ? NEVER : timer(startupWait);
+    const pending = () => clientsOf(chosen()).filter((client) => client.isPending(kind) && !this.#overdue.has(client));
+    const hasAnswer = () => clientsOf(chosen()).some((client) => client.itemsOf(kind) ?? client.isPerUser(kind));
+    const answered$ = this.#watch(() => [pending().length, hasAnswer()], chosen).pipe(
+      distinctUntilChanged(hasSameItems),
+      switchMap(([awaited, isAnswered]) => (awaited === 0 ? of(undefined) : isAnswered ? late$ : EMPTY)),
+      tap(() => pending().forEach((client) => this.#overdue.add(client))),
+    );
+    const logins = clientsOf(chosen()).flatMap(({ login }) => (login.isWaiting ? login.catchUp$ : []));
+    const loggedIn$: Observable<unknown> =
+      logins.length > 0 ? merge(late$, forkJoin(logins)).pipe(take(1)) : of(undefined);
+    return loggedIn$.pipe(
+      concatMap(() => answered$),
       take(1),
     );
   }
 
   /** For one who wants the list: it starts each lazy server whose share is not known. */
-  private watch<Value>(read: () => Value): Observable<Value> {
+  #watch<Value>(read: () => Value, chosen = () => this.servers.all): Observable<Value> {
     return this.servers.watch(() => {
-      for (const kept of this.clients()) if (kept.list(this.kind).isPending) kept.wake();
+      for (const client of clientsOf(chosen())) if (client.isPending(this.kind)) client.wake();
       return read();
     });
   }
 
-  /** Asks each server that works again. One that fails keeps its last list. */
-  refresh(): Observable<undefined> {
-    const lists = this.clients()
-      .filter((kept) => kept.isAtHand || (kept.isAvailable && kept.list(this.kind).isDated))
-      .map((kept) => kept.list(this.kind))
-      .filter((list) => !list.isPersonal);
-    return merge(...lists.map((list) => list.refresh())).pipe(ignoreElements(), endWith(undefined));
-  }
-
-  private liveShares(own$: Observable<OwnLists<K>>): Observable<HubLists[K][][]> {
-    return this.ready().pipe(
-      concatMap(() => own$),
-      switchMap((own) => this.watch(() => this.shares(own))),
-      // Closing empties the list, which is no news for a subscriber.
-      takeWhile(() => !this.servers.isClosed),
-      distinctUntilChanged(hasSameItems),
+  /** It is made apart from `view`, so that it holds nothing of the caller. */
+  #changesFrom(common: unknown[]): Observable<unknown> {
+    const perUser = this.#perUser();
+    return this.#watch(
+      () => hasSameItems(common, this.#shares(new Map())) && hasSameItems(perUser, this.#perUser()),
+    ).pipe(
+      takeUntil(this.servers.closing$),
+      filter((isSame) => !isSame),
     );
   }
 
-  /** Call it in the subscriber's context. */
-  private followOwnLists(): Observable<OwnLists<K>> {
-    const subscriber = new AsyncContext();
-    return this.livePersonalClients().pipe(
-      switchMap((clients) => ownLists<K>(clients, (kept) => kept.list(this.kind).followForCaller(subscriber))),
-    );
+  #perUser(): ServerClient[] {
+    return clientsOf(this.servers.all).filter((client) => client.isPerUser(this.kind));
   }
 
   /** A server's share is made when its own list changes. Here the shares are only gathered. */
-  private shares(own: OwnLists<K>): HubLists[K][][] {
-    return this.servers.all
-      .map((server) => server.listed(this.kind, own.get(server.kept)))
-      .filter((share) => share !== undefined);
+  #shares(own: OwnItems<Kind>, servers = this.servers.all): HubItems[Kind][][] {
+    return servers.map((server) => server.share(this.kind, own.get(server.current))).filter(({ length }) => length > 0);
   }
+}
 
-  private progress(): { awaited: number; answered: boolean } {
-    const lists = this.clients().map((kept) => kept.list(this.kind));
-    return {
-      awaited: lists.filter((list) => list.isPending && !this.overdue.has(list)).length,
-      answered: lists.some((list) => list.items !== undefined || list.isPersonal),
-    };
-  }
-
-  private markOverdue(): void {
-    for (const kept of this.clients()) if (kept.list(this.kind).isPending) this.overdue.add(kept.list(this.kind));
-  }
-
-  private livePersonalClients(): Observable<KeptClient[]> {
-    return this.servers.watch(() => this.personalClients()).pipe(distinctUntilChanged(hasSameItems));
-  }
-
-  /** Those to ask in each caller's name. One that is down is left to the hub, which keeps to `reconnect`. */
-  private personalClients(): KeptClient[] {
-    return this.clients().filter((kept) => kept.list(this.kind).isPersonal && kept.mayServeCallers);
-  }
-
-  private clients(): KeptClient[] {
-    return this.servers.all.map(({ kept }) => kept).filter((kept) => kept !== undefined);
-  }
+export function clientsOf(servers: HostedServer[]): ServerClient[] {
+  return servers.flatMap(({ current }) => current ?? []);
 }
 
 /** With `flat`, one server's change in a hub of 100 takes twice as long: 8.8 ms, not 4.4. */
 function joined<Item>(shares: Item[][]): Item[] {
   return ([] as Item[]).concat(...shares);
-}
-
-/** A server that refuses this caller too, or fails, adds nothing. */
-function ownLists<K extends Kind>(
-  clients: KeptClient[],
-  listOf: (kept: KeptClient) => Observable<Lists[K][]>,
-): Observable<OwnLists<K>> {
-  const entries = clients.map((kept) =>
-    listOf(kept).pipe(
-      catchError(() => of([])),
-      map((items) => [kept, items] as const),
-    ),
-  );
-  return combineLatest(entries).pipe(
-    defaultIfEmpty([]),
-    map((all) => new Map(all)),
-  );
 }

@@ -1,11 +1,11 @@
 // The names in what a hub is given as its servers. A wrong value fails its own server; a wrong name is a slip in code.
 import { CLIENT_RULES } from '../client/rules.js';
+import { KEYS } from '../config/fields.js';
+import { foldKey } from '../config/tree.js';
 import { configError } from '../protocol/errors.js';
 import { unknownOption } from '../protocol/unknown-option.js';
 import { isObject } from '../support/objects.js';
 import { isTransport } from '../transport/server.js';
-import { KEYS } from '../config/fields.js';
-import { foldKey } from '../config/tree.js';
 import { HUB_RULES } from './options.js';
 import type { HubConfig } from './types.js';
 

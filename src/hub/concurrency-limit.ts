@@ -1,35 +1,35 @@
-import { Observable } from 'rxjs';
+import { Subject, type Observable, type Subscription } from 'rxjs';
 
 /** Lets a limited number of calls run at once, in the order in which they came. */
 export class ConcurrencyLimit {
-  private limit = Infinity;
-  private running = 0;
-  private readonly waiting = new Set<() => void>();
+  #limit = Infinity;
+  #running = 0;
+  readonly #waiting = new Set<Subject<void>>();
 
-  /** Emits when it is the subscriber's turn. The place is held until it unsubscribes. */
-  readonly turn$ = new Observable<void>((subscriber) => {
-    const admit = () => subscriber.next();
-    subscriber.add(() => {
-      if (this.waiting.delete(admit)) return;
-      this.running--;
-      // Later, so that the cancellation of this call goes out before the next call does.
-      if (this.waiting.size > 0) queueMicrotask(() => this.advance());
+  /** Takes a place until the call ends. If the call has to wait for it, this returns what emits its turn. */
+  enter(caller: Subscription): Observable<void> | undefined {
+    const turn$ = this.#waiting.size > 0 || this.#running + 1 > this.#limit ? new Subject<void>() : undefined;
+    if (turn$) this.#waiting.add(turn$);
+    else this.#running++;
+    caller.add(() => {
+      if (turn$ && this.#waiting.delete(turn$)) return;
+      this.#running--;
+      this.#advance();
     });
-    this.waiting.add(admit);
-    this.advance();
-  });
-
-  setLimit(limit = Infinity): void {
-    this.limit = limit;
-    this.advance();
+    return turn$;
   }
 
-  private advance(): void {
-    for (const admit of this.waiting) {
-      if (this.running + 1 > this.limit) return;
-      this.waiting.delete(admit);
-      this.running++;
-      admit();
+  setLimit(limit = Infinity): void {
+    this.#limit = limit;
+    this.#advance();
+  }
+
+  #advance(): void {
+    for (const turn$ of this.#waiting) {
+      if (this.#running + 1 > this.#limit) return;
+      this.#waiting.delete(turn$);
+      this.#running++;
+      turn$.next();
     }
   }
 }

@@ -7,8 +7,8 @@ import { isPlain } from '../config/tree.js';
 import type { ServerEntry } from '../config/types.js';
 import { refusal, type McpError } from '../protocol/errors.js';
 import { fieldsOf, isObject, mapValues, type JsonObject } from '../support/objects.js';
-import { isTransport, type McpServer } from '../transport/server.js';
 import { isAuthProvider } from '../transport/http/auth-provider.js';
+import { isTransport, type McpServer } from '../transport/server.js';
 import type { HubServer } from './types.js';
 
 /** What the hub needs to know of a server. It shares no data with the entry, which its owner may change later. */

@@ -1,23 +1,29 @@
-import { BehaviorSubject, Subject } from 'rxjs';
-import type { AsyncContext } from '../platform/async-context.js';
-import { amend, configError, unsent, type McpError } from '../protocol/errors.js';
+import { distinctUntilChanged, filter, map, merge, noop, switchMap, type Observable } from 'rxjs';
+import type { Items } from '../client/live-list.js';
+import type { ClientSource } from '../client/source.js';
+import { configError, McpError, unsent } from '../protocol/errors.js';
+import type { Resource } from '../protocol/types/index.js';
+import type { Call } from '../session/call.js';
+import type { ListKind } from '../session/eras/era.js';
 import type { CloseOptions } from '../session/options.js';
+import type { Owner } from '../session/owner.js';
 import type { ClientState } from '../session/saved-state.js';
-import { messageOf, noop } from '../support/objects.js';
+import { Broadcast } from '../support/broadcast.js';
+import { IGNORE, messageOf, raise, remembered } from '../support/objects.js';
+import { isSameJson } from '../support/same-json.js';
 import { snapshot } from '../support/snapshot.js';
 import { serverPrefix, ToolNames } from '../support/tool-names.js';
 import { ConcurrencyLimit } from './concurrency-limit.js';
 import { isSameClient, type Definition } from './definition.js';
-import { KeptClient } from './kept-client.js';
 import { clientOptionsFor } from './options.js';
 import { whyWithheld, withheldError, type Pins } from './pins.js';
 import { passes, toolPasses, verdictOf } from './selection.js';
-import type { Kind, Lists } from './server-list.js';
+import { ServerClient } from './server-client.js';
 import type { FromServer, HubOptions, HubPrompt, HubTool, ServerStatus, WithheldTool } from './types.js';
 
-export interface HubLists {
+export interface HubItems {
   tools: HubTool;
-  resources: FromServer<Lists['resources']>;
+  resources: FromServer<Resource>;
   prompts: HubPrompt;
 }
 /** The kinds that the hub renames. */
@@ -26,9 +32,16 @@ export type Named = 'tools' | 'prompts';
 /** A server's list under the hub's names, without what is excluded or withheld. */
 interface View<Item> {
   items: Item[];
-  byOriginalName: Map<string, Item>;
+  byOriginalName?: Map<string, Item>;
   /** By original name. */
   withheld?: Map<string, WithheldTool>;
+}
+
+export interface HubParts {
+  options: HubOptions;
+  owner: Owner;
+  pins: Pins;
+  changed(): void;
 }
 
 /** A server of the hub. It outlives its clients, so names and queued calls survive a change of its entry. */
@@ -37,51 +50,42 @@ export class HostedServer {
   readonly names: Record<Named, ToolNames>;
   /** Whether it offers only the tools that fit their pins. */
   readonly isPinned: boolean;
-  readonly kept$ = new BehaviorSubject<KeptClient | undefined>(undefined);
-  /** Emits when the server is disabled or removed. */
-  readonly stopped$ = new Subject<void>();
+  /** Its client, unless it is disabled or its entry is faulty. */
+  current: ServerClient | undefined;
   /** Settles once all its earlier clients have closed. */
   closed: Promise<unknown> = Promise.resolve();
   status: ServerStatus = { state: 'disconnected', toolCount: 0 };
   definition: Definition | undefined;
 
+  readonly #changes = new Broadcast(null);
   /** By the list that each was made from. */
-  private readonly views: Record<Kind, WeakMap<object, View<unknown>>> = {
-    tools: new WeakMap(),
-    resources: new WeakMap(),
-    prompts: new WeakMap(),
-  };
+  #views = new WeakMap<object, View<unknown>>();
   /** By name, the fingerprint that each withheld tool was last reported with. */
-  private readonly reported = new Map<string, string>();
+  readonly #reported = new Map<string, string>();
   /** Its last client, also once that is closed. */
-  private latest: KeptClient | undefined;
+  #latest: ServerClient | undefined;
+  /** Replaced clients whose calls are still running. */
+  readonly #draining = new Set<ServerClient>();
   /** One of its clients has connected, and so learned more than the saved state knows. */
-  private hasOutgrownState = false;
-  private lastError: ServerStatus['lastError'];
-  /** It tells a caller whether a login would help. */
-  private lastAuthData: unknown;
-  private resting: ServerStatus['state'] = 'disconnected';
+  #hasOutgrownState = false;
+  #lastError: McpError | undefined;
+  #resting: ServerStatus['state'] = 'disconnected';
 
   constructor(
     readonly name: string,
-    private readonly options: HubOptions,
-    private readonly pins: Pins,
-    private readonly hubContext: AsyncContext,
-    private readonly changed: () => void,
+    private readonly hub: HubParts,
   ) {
     const prefix = serverPrefix(name);
-    this.isPinned = pins.cover(name);
+    this.isPinned = hub.pins.cover(name);
     this.names = { tools: new ToolNames(prefix), prompts: new ToolNames(prefix) };
   }
 
-  get kept(): KeptClient | undefined {
-    return this.kept$.value;
-  }
-
-  /** For a request that is about to be sent. */
-  get client(): KeptClient['client'] {
-    if (!this.kept) throw this.unavailable();
-    return this.kept.client;
+  /** Its client: now, then after each change. It completes when the server is removed. */
+  get current$(): Observable<ServerClient | undefined> {
+    return this.#changes.latest$.pipe(
+      map(() => this.current),
+      distinctUntilChanged(),
+    );
   }
 
   /** Starts, stops or restarts the server only if the new definition calls for it. */
@@ -89,193 +93,207 @@ export class HostedServer {
     const before = this.definition;
     this.definition = definition;
     const filters = (each?: Definition) => [each?.includeTools, each?.excludeTools];
-    if (!isSameClient(filters(before), filters(definition))) this.views.tools = new WeakMap();
+    if (!isSameJson(filters(before), filters(definition))) this.#views = new WeakMap();
     try {
-      if (definition.disabled || !this.isSelected()) this.rest('disabled');
-      else if (definition.error) this.rest('error', definition.error);
-      else if (!this.kept || !isSameClient(before?.client, definition.client))
-        this.hubContext.run(() => this.start(definition));
+      if (definition.disabled || !this.isSelected()) this.#stop('disabled');
+      else if (definition.error) this.#stop('error', definition.error);
+      else if (!this.current || !isSameClient(before?.client, definition.client))
+        this.hub.owner.context.run(() => this.#start(definition));
     } catch (error) {
-      this.rest('error', configError(`server "${this.name}": ${messageOf(error)}`));
+      this.#stop('error', configError(`server "${this.name}": ${messageOf(error)}`));
     }
-    this.concurrency.setLimit(definition.maxConcurrency ?? this.options.maxConcurrency);
-    this.update();
+    this.concurrency.setLimit(definition.maxConcurrency ?? this.hub.options.maxConcurrency);
+    this.#update();
   }
 
   reconnect(): void {
-    const { kept, definition } = this;
-    if (kept) return kept.tryNow();
-    if (!definition || this.resting === 'disabled') throw configError(`The server "${this.name}" is disabled.`);
-    this.apply(definition);
+    const { current, definition } = this;
+    if (current) current.tryNow().subscribe();
+    else if (definition && this.#resting !== 'disabled') this.apply(definition);
+    else throw configError(`The server "${this.name}" is disabled.`);
   }
 
   saveState(): ClientState | undefined {
-    return this.latest?.saveState();
+    return this.#latest?.client.saveState();
   }
 
   close(options?: CloseOptions): void {
-    this.rest('disconnected', undefined, options);
-    this.kept$.complete();
+    this.#stop('disconnected', undefined, options);
+    this.#changes.complete();
   }
 
   isSelected(): boolean {
-    const { includeServers, excludeServers, serverFilter } = this.options;
+    const { includeServers, excludeServers, serverFilter } = this.hub.options;
     return passes(this.name, includeServers, excludeServers) && (!serverFilter || verdictOf(serverFilter(this.name)));
   }
 
-  /** Its share of the catalogue, if any. `own` is a caller's list. The array stays the same until the share changes. */
-  listed<K extends Kind>(kind: K, own?: Lists[K][]): HubLists[K][] | undefined {
-    const list = this.kept?.list(kind);
-    const source = list?.isPersonal ? own : list?.items;
-    const items = source && this.view(kind, source).items;
-    return this.kept?.isAvailable && items?.length ? items : undefined;
+  require(): ServerClient {
+    return this.current ?? raise(this.unavailable());
   }
 
-  /** The tool or prompt in `source` that has this name of the hub's. Throws if it is withheld. */
-  find<K extends Named>(kind: K, name: string, source: Lists[K][]): HubLists[K] | undefined {
-    const { byOriginalName, withheld } = this.view(kind, source);
-    const original = this.names[kind].originalName(name);
-    if (original === undefined) return undefined;
+  /** Hands a call of the hub's over to the client, which it can be sent on from then on. */
+  admit(call: Call): ClientSource {
+    const { source } = this.require();
+    source.owner.admit(call);
+    return source;
+  }
+
+  /** A wait before the call leaves. It counts as a use of the server, and fails if that is disabled or removed. */
+  await<T>({ caller }: Call, step$: Observable<T>): Promise<T> {
+    const using$ = this.current$.pipe(switchMap((current) => (current ?? this.require()).source.owner.use$));
+    return caller.wait(merge(using$, step$));
+  }
+
+  /** The client's own fetch waits for the notification stream, which over HTTP would cost the call a round trip. */
+  awaitFirstList(kind: ListKind, call: Call): Promise<unknown> {
+    const client = this.require();
+    if (client.source.port.known.transports[0]?.kind === 'http') client.list(kind).load().subscribe(IGNORE);
+    client.wake();
+    const isOver = () => this.current !== client || !client.isPending(kind);
+    return call.caller.wait(this.#changes.latest$.pipe(filter(isOver)));
+  }
+
+  /** Its share of the catalogue. `own` is a caller's list. The array stays the same until the share changes. */
+  share<Kind extends ListKind>(kind: Kind, own?: readonly Items[Kind][]): HubItems[Kind][] {
+    const listed = own ?? this.current?.itemsOf(kind);
+    const items = listed ? this.#view(kind, listed).items : [];
+    return own || this.current?.isUp ? items : [];
+  }
+
+  /** The tool or prompt in `listed` that has this name of the hub's. Throws if it is withheld. */
+  find<Kind extends Named>(kind: Kind, name: string, listed: readonly Items[Kind][]): HubItems[Kind] | undefined {
+    const { byOriginalName, withheld } = this.#view(kind, listed);
+    const original = this.names[kind].originalName(name) as string;
     const changed = withheld?.get(original);
-    if (changed) throw withheldError(changed);
-    return byOriginalName.get(original);
+    return changed ? raise(withheldError(changed)) : byOriginalName?.get(original);
   }
 
   permits(tool: HubTool): boolean {
-    const { includeTools, excludeTools, toolFilter } = this.options;
+    const { includeTools, excludeTools, toolFilter } = this.hub.options;
     if (!toolPasses(tool, this.definition?.includeTools, this.definition?.excludeTools)) return false;
     if (!toolPasses(tool, includeTools, excludeTools)) return false;
     try {
       return !toolFilter || verdictOf(toolFilter(snapshot(tool)));
     } catch (error) {
-      this.lastError = {
-        kind: 'config',
-        reason: 'bad-option',
-        message: `toolFilter failed on ${tool.name}: ${messageOf(error)}`,
-      };
+      this.#lastError = configError(`toolFilter failed on ${tool.name}: ${messageOf(error)}`);
       return false;
     }
   }
 
   /** Why a request cannot go to it. */
   unavailable(): McpError {
-    const { lastError, state } = this.status;
-    const hasFailed = this.kept !== undefined || (state === 'error' && !this.definition?.disabled);
-    if (!hasFailed || !lastError) return unsent('closed', `The server "${this.name}" is disabled or was removed.`);
-    const message = `The server "${this.name}" is not available. ${lastError.message}`;
-    return amend(unsent(lastError.kind, message), { ...lastError, message, data: this.lastAuthData });
+    const error = this.#lastError;
+    const hasFailed = this.current !== undefined || (this.#resting === 'error' && !this.definition?.disabled);
+    if (!hasFailed || !error) return unsent('closed', `The server "${this.name}" is disabled or was removed.`);
+    const { kind, reason, advice, message, data } = error;
+    // The data of an `auth` error tell a caller whether a login would help.
+    const details = {
+      reason,
+      advice,
+      data: kind === 'auth' ? snapshot(data) : undefined,
+      delivery: 'not-sent',
+    } as const;
+    return new McpError(kind, `The server "${this.name}" is not available. ${message}`, details);
   }
 
-  private view<K extends Kind>(kind: K, source: Lists[K][]): View<HubLists[K]> {
-    const views = this.views[kind];
+  #view<Kind extends ListKind>(kind: Kind, listed: readonly Items[Kind][]): View<HubItems[Kind]> {
     // Whoever happens to need a view first must not be the one that `toolFilter` sees.
-    if (!views.has(source)) this.hubContext.run(() => views.set(source, this.makeView(kind, source)));
-    return views.get(source) as View<HubLists[K]>;
+    const make = () => this.hub.owner.context.run(() => this.#makeView(kind, listed));
+    return remembered(this.#views, listed, make) as View<HubItems[Kind]>;
   }
 
-  private makeView(kind: Kind, source: { name: string }[]): View<unknown> {
+  #makeView(kind: ListKind, listed: readonly { name: string }[]): View<unknown> {
     const server = this.name;
-    if (kind === 'resources') return { items: source.map((item) => ({ ...item, server })), byOriginalName: new Map() };
+    if (kind === 'resources') return { items: listed.map((item) => ({ ...item, server })) };
     // Excluded tools are named too, so that a filter changes no other tool's name.
-    const names = this.names[kind].add(source);
-    const renamed = source.map((item) => ({
+    const names = this.names[kind].add(listed);
+    const renamed = listed.map((item) => ({
       ...item,
       name: names.safeName(item.name),
       server,
       originalName: item.name,
     }));
-    return kind === 'tools' ? this.viewOfTools(renamed as HubTool[]) : viewOf(renamed);
-  }
+    if (kind === 'prompts') return viewOf(renamed);
 
-  private viewOfTools(tools: HubTool[]): View<HubTool> {
-    const permitted = tools.filter((tool) => this.permits(tool));
-    const withheld = this.pins.unapproved(this.isPinned ? permitted : []);
+    const permitted = (renamed as HubTool[]).filter((tool) => this.permits(tool));
+    const withheld = this.hub.pins.unapproved(this.isPinned ? permitted : []);
     const offered = permitted.filter(({ originalName }) => !withheld.has(originalName));
-    for (const { name } of offered) this.reported.delete(name);
-    for (const tool of withheld.values()) this.reportOnce(tool);
+    for (const { name } of offered) this.#reported.delete(name);
+    for (const tool of withheld.values()) this.#reportOnce(tool);
     return { ...viewOf(offered), withheld };
   }
 
-  private reportOnce(tool: WithheldTool): void {
-    if (this.reported.get(tool.name) === tool.fingerprint) return;
-    this.reported.set(tool.name, tool.fingerprint);
+  #reportOnce(tool: WithheldTool): void {
+    if (this.#reported.get(tool.name) === tool.fingerprint) return;
+    this.#reported.set(tool.name, tool.fingerprint);
     // A saved state is read in the hub's constructor, before anyone can have subscribed.
-    void Promise.resolve().then(() => this.kept?.client.getSession().reporter.report('withheld', whyWithheld(tool)));
+    void Promise.resolve().then(() => this.current?.source.port.reporter.report('withheld', whyWithheld(tool)));
   }
 
-  /** Those of the hub's own list. A caller's list is not for all to see. */
-  private withheldTools(): WithheldTool[] | undefined {
-    const list = this.kept?.list('tools');
-    const withheld = list?.items && !list.isPersonal ? this.view('tools', list.items).withheld : undefined;
-    return withheld?.size ? [...withheld.values()] : undefined;
-  }
-
-  private start({ client: { server, options } }: Definition): void {
-    this.hasOutgrownState ||= this.latest?.hasEverConnected === true;
-    const hubOptions = this.hasOutgrownState ? { ...this.options, state: undefined } : this.options;
-    const clientOptions = clientOptionsFor(this.name, hubOptions, options);
-    const kept = new KeptClient(server, clientOptions, this.hubContext, (error) => {
-      if (kept === this.kept) this.update(error);
+  #start({ client: { server, options: own } }: Definition): void {
+    const old = this.current;
+    const { options } = this.hub;
+    this.#hasOutgrownState ||= this.#latest?.hasEverConnected === true;
+    const state = this.#hasOutgrownState ? undefined : options.state;
+    const entry = { server, options: clientOptionsFor(this.name, { ...options, state }, own) };
+    // The old process may hold a port or a lock that the new one needs. But new calls do not wait for its last ones.
+    const isBusy = old?.source.owner.hasCalls;
+    const after = isBusy ? Promise.resolve() : Promise.resolve().then(() => this.closed);
+    const client = new ServerClient(entry, { name: this.name, after }, (error) => {
+      if (client === this.current) this.#update(error);
     });
-    this.latest = kept;
-    this.replace(kept);
-    // The old process may hold a port or a lock that the new one needs.
-    kept.open(this.closed, this.options);
+    this.#latest = client;
+    this.current = client;
+    if (old) this.#retire(old, isBusy ? { drain: Infinity } : undefined);
+    client.open(options);
   }
 
-  private rest(state: ServerStatus['state'], error?: McpError, closing?: CloseOptions): void {
-    this.resting = state;
-    this.note(error);
-    this.replace(undefined, closing);
-    this.stopped$.next();
+  #stop(state: ServerStatus['state'], error?: McpError, options?: CloseOptions): void {
+    const old = this.current;
+    this.#resting = state;
+    this.current = undefined;
+    this.#update(error);
+    for (const client of [...this.#draining, ...(old ? [old] : [])]) this.#retire(client, options);
   }
 
-  private replace(kept: KeptClient | undefined, closing?: CloseOptions): void {
-    const old = this.kept;
-    this.kept$.next(kept);
-    // Closing wakes the calls that wait, and they go by the status.
-    if (!kept) this.update();
-    if (old) this.closed = Promise.all([this.closed, old.close(closing)]).then(noop, noop);
+  #retire(client: ServerClient, options?: CloseOptions): void {
+    this.#draining.add(client);
+    const closed = client.close(options).finally(() => this.#draining.delete(client));
+    this.closed = Promise.allSettled([this.closed, closed]).then(noop);
   }
 
-  private note(error: McpError | undefined): void {
-    if (!error) return;
-    this.lastError = {
-      kind: error.kind,
-      reason: error.reason,
-      message: error.message,
-      ...(error.advice && { advice: error.advice }),
-    };
-    this.lastAuthData = error.kind === 'auth' ? error.data : undefined;
-  }
-
-  private update(error?: McpError): void {
-    this.note(error);
-    const { kept, definition } = this;
-    const toolCount = this.listed('tools')?.length ?? 0;
-    const { transport, protocolVersion, awaitingLogin } = kept?.status ?? {};
-    const warnings = definition?.warnings.length ? definition.warnings : undefined;
+  #update(error?: McpError): void {
+    this.#lastError = error ?? this.#lastError;
+    const { current, definition } = this;
+    const toolCount = this.share('tools').length;
+    const { transport, protocolVersion, awaitingLogin } = current?.source.port.status ?? {};
+    // A caller's own list is not for all to see.
+    const listed = current?.itemsOf('tools');
+    const withheld = listed && this.#view('tools', listed).withheld;
+    const { kind, reason, message, advice } = this.#lastError ?? {};
     const status = {
-      state: this.state(),
+      state: this.#state(),
       transport,
       protocolVersion,
       toolCount,
-      withheldTools: this.withheldTools(),
-      lastError: this.lastError,
+      withheldTools: withheld?.size ? [...withheld.values()] : undefined,
+      lastError: kind && { kind, reason, message, advice },
       awaitingLogin,
-      warnings,
+      warnings: definition?.warnings.length ? definition.warnings : undefined,
     };
     const json = JSON.stringify(status);
     if (json !== JSON.stringify(this.status)) this.status = JSON.parse(json) as ServerStatus;
-    this.changed();
+    this.#changes.next(null);
+    this.hub.changed();
   }
 
-  private state(): ServerStatus['state'] {
-    if (!this.kept) return this.resting;
-    const { state } = this.kept.status;
-    const { items, hasServedCaller, hasFailed } = this.kept.list('tools');
-    if (state !== 'connected' || items || hasServedCaller) return state;
-    return hasFailed ? 'error' : 'connecting';
+  #state(): ServerStatus['state'] {
+    const { current } = this;
+    if (!current) return this.#resting;
+    const { state } = current.source.port.status;
+    if (state !== 'connected') return state;
+    if (current.itemsOf('tools') ?? current.hasServedCaller) return state;
+    return current.list('tools').fault ? 'error' : 'connecting';
   }
 }
 

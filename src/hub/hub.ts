@@ -1,28 +1,30 @@
-import type * as O from '../client/options.js';
-import type * as T from '../protocol/types/index.js';
-import { concatMap, defer, EMPTY, firstValueFrom, map, of, switchMap, type Observable } from 'rxjs';
+import { defer, EMPTY, firstValueFrom, map, switchAll, switchMap, type Observable } from 'rxjs';
 import type { McpAsyncClient } from '../client/async-client.js';
+import type * as O from '../client/options.js';
 import { TOOL_RULES, WATCH_RULES } from '../client/rules.js';
+import type { Source } from '../client/source.js';
 import type { ToolName, ToolRequest, ToolResult, Untyped, WithOutputSchema } from '../client/tools/typed.js';
 import { promisesOf } from '../client/twins.js';
-import { AsyncContext } from '../platform/async-context.js';
 import { inSubscriberContext, subscribedIn } from '../platform/streams.js';
 import { checkOptions } from '../protocol/check-options.js';
 import type { Diagnostic } from '../protocol/diagnostic.js';
+import { CALL_TOOL, GET_PROMPT, LIST_RESOURCE_TEMPLATES, READ_RESOURCE } from '../protocol/methods.js';
+import type * as T from '../protocol/types/index.js';
+import { withEvents, type Call } from '../session/call.js';
+import type { ListKind } from '../session/eras/era.js';
 import type { CloseOptions, RequestOptions } from '../session/options.js';
+import { STATE_VERSION } from '../session/saved-state.js';
 import { CLOSE_RULES, READ_RULES, REQUEST_RULES } from '../session/settings.js';
 import { snapshot } from '../support/snapshot.js';
+import { callHubTool, getHubPrompt } from './call-tool.js';
 import { Catalogue } from './catalogue.js';
-import type { HubLists } from './hosted-server.js';
+import type { HubItems } from './hosted-server.js';
 import { HUB_LIST_RULES, ownHubOptions } from './options.js';
 import { serverOfResource, templatesOf } from './resources.js';
-import { Router } from './router.js';
-import { hubStateOf } from './saved-state.js';
-import type { Kind } from './server-list.js';
+import type { ServerClient } from './server-client.js';
 import { Servers } from './servers.js';
 import { HUB_METHODS, type HubPromises, type ListOptions } from './twins.js';
 import type { FromServer, HubConfig, HubOptions, HubPrompt, HubServer, HubState, HubStatus, HubTool } from './types.js';
-import { forHubCaller, whenReady } from './waiting.js';
 
 /**
  * Many MCP servers behind one catalogue. By default it connects at once, and stays connected until it is closed.
@@ -31,8 +33,8 @@ import { forHubCaller, whenReady } from './waiting.js';
  */
 export class McpHub<in out Tools = Untyped> {
   readonly #servers: Servers;
-  readonly #router: Router;
-  readonly #lists: { [K in Kind]: Catalogue<K> };
+  readonly #source: Source;
+  readonly #lists: { [Kind in ListKind]: Catalogue<Kind> };
   readonly #promises: HubPromises<Tools> = promisesOf<HubPromises<Tools>>(this, HUB_METHODS);
 
   /** The tools of the servers that work: first as `listTools()` gives them, then after each change. */
@@ -49,12 +51,15 @@ export class McpHub<in out Tools = Untyped> {
   readonly stderr$: Observable<FromServer<{ line: string }>>;
 
   constructor(config: HubConfig = { mcpServers: {} }, options: HubOptions = {}) {
-    const own = ownHubOptions(options);
-    const servers = new Servers(own);
-    const catalogue = <K extends Kind>(kind: K) => new Catalogue(kind, servers, own.startupWait ?? 5000);
+    const servers = new Servers(ownHubOptions(options));
+    const tools = new Catalogue('tools', servers);
     this.#servers = servers;
-    this.#router = new Router(servers, own);
-    this.#lists = { tools: catalogue('tools'), resources: catalogue('resources'), prompts: catalogue('prompts') };
+    this.#lists = { tools, resources: new Catalogue('resources', servers), prompts: new Catalogue('prompts', servers) };
+    this.#source = {
+      owner: servers.owner,
+      callTool: (call) => callHubTool(call, servers),
+      tools: (call, need) => tools.view(call, need),
+    };
     this.tools$ = this.#lists.tools.live();
     this.resources$ = this.#lists.resources.live();
     this.prompts$ = this.#lists.prompts.live();
@@ -74,7 +79,7 @@ export class McpHub<in out Tools = Untyped> {
 
   /** The tools of the servers that work, from the live catalogue. It waits for servers that are starting. */
   listTools(options?: ListOptions): Observable<{ tools: HubTool[] }> {
-    return this.#list('tools', options).pipe(map((tools) => ({ tools })));
+    return this.#list('tools', options);
   }
 
   callTool<Output>(
@@ -85,12 +90,8 @@ export class McpHub<in out Tools = Untyped> {
     request: ToolRequest<Tools, Name>,
     options?: O.CallToolOptions,
   ): Observable<ToolResult<Tools, Name>>;
-  callTool(request: unknown, options: O.CallToolOptions = {}): Observable<unknown> {
-    return forHubCaller(
-      this.#servers,
-      { request: request as T.CallToolRequest, options, rules: TOOL_RULES },
-      (...own) => this.#router.tool(...own, (client, ...call) => client.callTool(...call)),
-    );
+  callTool(request: object, options?: O.CallToolOptions): Observable<unknown> {
+    return this.#servers.owner.start(CALL_TOOL.name, request, options, TOOL_RULES, this.#source.callTool);
   }
 
   /** Like `callTool`, with progress and task status before the result. */
@@ -102,75 +103,63 @@ export class McpHub<in out Tools = Untyped> {
     request: ToolRequest<Tools, Name>,
     options?: O.CallToolOptions,
   ): Observable<O.ToolEvent<ToolResult<Tools, Name>>>;
-  callToolStream(request: unknown, options: O.CallToolOptions = {}): Observable<unknown> {
-    return forHubCaller(
-      this.#servers,
-      { request: request as T.CallToolRequest, options, rules: TOOL_RULES },
-      (...own) => this.#router.tool(...own, (client, ...call) => client.callToolStream(...call)),
-    );
+  callToolStream(request: object, options?: O.CallToolOptions): Observable<unknown> {
+    return this.#servers.owner.start(CALL_TOOL.name, request, options, TOOL_RULES, withEvents(this.#source.callTool));
   }
 
   listPrompts(options?: ListOptions): Observable<{ prompts: HubPrompt[] }> {
-    return this.#list('prompts', options).pipe(map((prompts) => ({ prompts })));
+    return this.#list('prompts', options);
   }
 
-  getPrompt(request: T.GetPromptRequest, options: RequestOptions = {}): Observable<T.GetPromptResult> {
-    return forHubCaller(this.#servers, { request, options, rules: REQUEST_RULES }, (...own) =>
-      this.#router.prompt(...own, (client, ...call) => client.getPrompt(...call)),
-    );
+  getPrompt(request: T.GetPromptRequest, options?: RequestOptions): Observable<T.GetPromptResult> {
+    const servers = this.#servers;
+    return servers.owner.start(GET_PROMPT.name, request, options, REQUEST_RULES, (call) => getHubPrompt(call, servers));
   }
 
   listResources(options?: ListOptions): Observable<{ resources: FromServer<T.Resource>[] }> {
-    return this.#list('resources', options).pipe(map((resources) => ({ resources })));
+    return this.#list('resources', options);
   }
 
-  listResourceTemplates(
-    options: ListOptions = {},
-  ): Observable<{ resourceTemplates: FromServer<T.ResourceTemplate>[] }> {
-    const templatesFor = ({ context }: ListOptions) =>
-      this.#lists.resources.current({ context }).pipe(concatMap(() => templatesOf(this.#servers, context)));
-    return this.#answer(options, templatesFor).pipe(map((resourceTemplates) => ({ resourceTemplates })));
+  listResourceTemplates(options?: ListOptions): Observable<{ resourceTemplates: FromServer<T.ResourceTemplate>[] }> {
+    return this.#servers.owner.start(LIST_RESOURCE_TEMPLATES.name, undefined, options, HUB_LIST_RULES, async (call) => {
+      await this.#lists.resources.view({ ...call, options: {} });
+      return { resourceTemplates: await templatesOf(call, this.#servers) };
+    });
   }
 
   /** Also takes an entry of `listResources`. `server` is needed only when none or several offer the URI. */
   readResource(
     request: T.ReadResourceRequest & { server?: string },
-    options: O.ReadOptions = {},
+    options?: O.ReadOptions,
   ): Observable<T.ReadResourceResult> {
-    return forHubCaller(this.#servers, { request, options, rules: READ_RULES }, (resource, own) => {
-      const server$ = serverOfResource(this.#servers, this.#lists.resources, resource, own.context);
-      return whenReady(this.#servers, own, server$, ({ client }, remaining) =>
-        client.readResource(resource, remaining),
-      );
+    return this.#servers.owner.start(READ_RESOURCE.name, request, options, READ_RULES, async (call) => {
+      const server = await serverOfResource(call, this.#servers, this.#lists.resources);
+      return server.admit(call).resources.read(call);
     });
   }
 
   /** The resource now, on each update, and after each reconnect. It completes when its server is removed. */
-  watchResource(uri: string, server?: string, options: O.WatchOptions = {}): Observable<T.ReadResourceResult> {
-    const contents$ = defer(() => {
-      checkOptions(options, WATCH_RULES);
-      const caller = new AsyncContext();
-      const { context } = options;
-      const server$ = serverOfResource(this.#servers, this.#lists.resources, { uri, server }, context);
-      return whenReady(this.#servers, {}, server$, ({ kept$ }) =>
-        kept$.pipe(
-          switchMap((kept) => (kept ? subscribedIn(caller, kept.client.watchResource(uri, { context })) : EMPTY)),
-        ),
-      );
-    });
-    return inSubscriberContext(contents$);
+  watchResource(uri: string, server?: string, options?: O.WatchOptions): Observable<T.ReadResourceResult> {
+    const follow = async (call: Call<O.WatchOptions>) => {
+      const { current$ } = await serverOfResource(call, this.#servers, this.#lists.resources);
+      const watch = ({ client }: ServerClient) =>
+        subscribedIn(call.caller.context, client.watchResource(uri, call.options));
+      return current$.pipe(switchMap((current) => (current ? watch(current) : EMPTY)));
+    };
+    const found$ = this.#servers.owner.start('watchResource', { uri, server }, options, WATCH_RULES, follow);
+    return inSubscriberContext(found$.pipe(switchAll()));
   }
 
   /** The server and its own name for a tool or prompt that the hub has named. */
   resolveName(name: string): { server: string; name: string } | undefined {
-    const owner = this.#servers.ownerOf(name);
+    const owner = this.#servers.withPrefixOf(name);
     const original = owner?.names.tools.originalName(name) ?? owner?.names.prompts.originalName(name);
     return owner && original !== undefined ? { server: owner.name, name: original } : undefined;
   }
 
   /** The present client of an enabled server. What is asked of it directly passes no filter, approval or limit. */
   getClient(server: string): McpAsyncClient | undefined {
-    return this.#servers.find(server)?.kept?.client;
+    return this.#servers.find(server)?.current?.client;
   }
 
   /** What `status$` would emit now, as a copy. */
@@ -207,7 +196,8 @@ export class McpHub<in out Tools = Untyped> {
 
   /** What a later hub needs to list and call at once: see the option `state`. It still answers once this one is closed. */
   saveState(): HubState {
-    return hubStateOf(this.#servers.all.map((server) => [server.name, server.saveState()]));
+    const states = this.#servers.all.map((server) => [server.name, server.saveState()]);
+    return { version: STATE_VERSION, servers: Object.fromEntries(states.filter(([, state]) => state)) };
   }
 
   /** Fails pending requests and completes all streams at once. The servers are shut down in the background. */
@@ -232,28 +222,15 @@ export class McpHub<in out Tools = Untyped> {
     return firstValueFrom(this.closeGracefully());
   }
 
-  /** @internal Like `tools$`, but not copied, and `undefined` in place of a list that depends on who asks. */
-  get commonTools$(): Observable<HubTool[] | undefined> {
-    return this.#lists.tools.common((client) => client.toolChanges$);
+  /** @internal For the adapters and search. */
+  getSource(): Source {
+    return this.#source;
   }
 
-  /** @internal Emits when this server, or each one that works, has been asked for its tools again. */
-  refreshTools(server?: string): Observable<void> {
-    return defer(() => {
-      if (server === undefined) return this.#lists.tools.refresh();
-      const list = this.#servers.find(server)?.kept?.list('tools');
-      return list && !list.isPersonal ? list.refresh() : of(undefined);
+  #list<Kind extends ListKind>(kind: Kind, options?: ListOptions): Observable<Record<Kind, HubItems[Kind][]>> {
+    return this.#servers.owner.start(`${kind}/list`, undefined, options, HUB_LIST_RULES, async (call) => {
+      const { items } = await this.#lists[kind].view(call);
+      return { [kind]: snapshot(items) } as Record<Kind, HubItems[Kind][]>;
     });
-  }
-
-  #list<K extends Kind>(kind: K, options: ListOptions = {}): Observable<HubLists[K][]> {
-    return this.#answer(options, (own) => this.#lists[kind].current(own).pipe(map(snapshot)));
-  }
-
-  /** For a request that the hub answers itself. */
-  #answer<Value>(options: ListOptions, valueFor: (options: ListOptions) => Observable<Value>): Observable<Value> {
-    return forHubCaller(this.#servers, { options, rules: HUB_LIST_RULES }, (_request, own) =>
-      whenReady(this.#servers, own, valueFor(own), (value) => of(value)),
-    );
   }
 }

@@ -27,8 +27,8 @@ export function instructionsOf(source: McpAsyncClient | McpHub): string {
 }
 
 function noteOf(client: McpAsyncClient | undefined, hubName?: string): string {
-  const session = client?.getSession();
-  const { instructions, serverInfo } = session?.dialect?.server ?? session?.savedFindings ?? {};
+  const source = client?.getSource();
+  const { instructions, serverInfo } = source?.server ?? source?.port.known.saved ?? {};
   const text = typeof instructions === 'string' ? instructions.trim() : '';
   if (!text) return '';
   const name = excerpt(String(hubName ?? serverInfo?.name ?? 'mcp'), 80).replace(/["<>]/g, '_');

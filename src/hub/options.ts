@@ -14,12 +14,12 @@ import {
   TEXT,
   type Rules,
 } from '../protocol/check-options.js';
+import { STATE_VERSION, type ClientState } from '../session/saved-state.js';
 import { READ_RULES } from '../session/settings.js';
-import { filterFields, isObject } from '../support/objects.js';
+import { filterFields, isObject, valueAt } from '../support/objects.js';
 import { snapshot } from '../support/snapshot.js';
 import { bothPolicies, ownPolicy, POLICY_RULE, type Policy } from '../transport/policy.js';
 import { copyOf } from './definition.js';
-import { partOf } from './saved-state.js';
 import type { HubOptions } from './types.js';
 
 const NAMES = listOf('an array of names', TEXT);
@@ -73,11 +73,17 @@ export function clientOptionsFor(server: string, hub: HubOptions, own: McpClient
   const layers: McpClientOptions[] = [{ ...defaults, state: partOf(hub.state, server) }, own, more];
   const given = layers.flatMap((layer) => Object.entries(layer)).filter(([, value]) => value !== undefined);
   const interceptors = layers.flatMap((layer) => layer.interceptors ?? []);
-  return { ...Object.fromEntries(given), interceptors, policy: more.policy ?? policyOf(hub, own), serverName: server };
+  return { ...Object.fromEntries(given), interceptors, policy: more.policy ?? policyOf(hub, own) };
 }
 
 function policyOf(hub: HubOptions, entry: McpClientOptions): Policy | undefined {
   if (!hub.policy || entry.policy === undefined) return hub.policy ?? entry.policy;
   checkValue('policy', entry.policy, POLICY_RULE);
   return bothPolicies(hub.policy, ownPolicy(entry.policy));
+}
+
+/** The part of a hub's state for one server. What is no such state is passed on whole, for the client to say why not. */
+function partOf(state: unknown, server: string): ClientState | undefined {
+  if (!isObject(state) || state.version !== STATE_VERSION || !isObject(state.servers)) return state as ClientState;
+  return valueAt(state.servers, [server]) as ClientState | undefined;
 }

@@ -1,4 +1,4 @@
-import { amend, configError, type McpError } from '../protocol/errors.js';
+import { amend, refusal, type McpError } from '../protocol/errors.js';
 import { foldName, serverPrefix } from '../support/tool-names.js';
 import { fingerprint } from './fingerprint.js';
 import type { HubTool, WithheldTool } from './types.js';
@@ -46,5 +46,5 @@ export function whyWithheld({ name }: WithheldTool): string {
 }
 
 export function withheldError(tool: WithheldTool): McpError {
-  return amend(configError(whyWithheld(tool)), { data: { withheld: { ...tool } } });
+  return amend(refusal('denied', whyWithheld(tool)), { data: { withheld: { ...tool } } });
 }

@@ -1,49 +1,46 @@
-import { catchError, concatMap, forkJoin, map, of, type Observable } from 'rxjs';
-import { badOption } from '../protocol/check-options.js';
-import { configError } from '../protocol/errors.js';
+import { catchError, forkJoin, map, of, type Observable } from 'rxjs';
+import { RESOURCE_REQUEST } from '../client/rules.js';
+import { checkValue } from '../protocol/check-options.js';
+import { refusal } from '../protocol/errors.js';
 import type { ResourceTemplate } from '../protocol/types/index.js';
+import type { Call } from '../session/call.js';
 import { excerpt } from '../support/objects.js';
+import { matches } from '../support/wildcard.js';
 import type { Catalogue } from './catalogue.js';
 import type { HostedServer } from './hosted-server.js';
-import { matches } from '../support/wildcard.js';
 import type { Servers } from './servers.js';
 import type { FromServer } from './types.js';
 
-/** The templates of the servers that work, asked for in the subscriber's name. One that has none, or fails, adds none. */
-export function templatesOf(servers: Servers, context: unknown): Observable<FromServer<ResourceTemplate>[]> {
-  const lists = servers.all
-    .filter(({ kept }) => kept?.isAtHand && (!kept.isAsleep || kept.mayOffer('resources')))
-    .map(({ client, name }) =>
-      client.listResourceTemplates({ context }).pipe(
-        map(({ resourceTemplates }) => resourceTemplates.map((template) => ({ ...template, server: name }))),
-        catchError(() => of([])),
-      ),
+type Templates = FromServer<ResourceTemplate>[];
+
+/** The templates of the servers that work, asked for in the caller's name. One that has none, or fails, adds none. */
+export async function templatesOf({ caller }: Call, servers: Servers): Promise<Templates> {
+  const ask = ({ name, current }: HostedServer): Observable<Templates> => {
+    if (!current?.isAtHand('resources') || (current.isAsleep && !current.mayOffer('resources'))) return of([]);
+    return current.client.listResourceTemplates({ context: caller.context.given }).pipe(
+      map(({ resourceTemplates }) => resourceTemplates.map((template) => ({ ...template, server: name }))),
+      catchError(() => of([])),
     );
-  return forkJoin([of([]), ...lists]).pipe(map((shares) => shares.flat()));
+  };
+  return (await caller.wait(forkJoin([of([]), ...servers.all.map(ask)]))).flat();
 }
 
 /** URIs are not renamed, so a resource's server is the one named, or else the only one that lists or templates it. */
-export function serverOfResource(
-  servers: Servers,
-  resources: Catalogue<'resources'>,
-  request: { uri: string; server?: string },
-  context: unknown,
-): Observable<HostedServer> {
-  servers.assertOpen();
-  if (typeof request?.uri !== 'string') throw badOption('the request', "an object such as { uri: 'file:///a.txt' }");
-  const { uri, server } = request;
-  if (server !== undefined) return of(servers.get(server));
+export async function serverOfResource(call: Call, servers: Servers, resources: Catalogue<'resources'>) {
+  checkValue('the request', call.params, RESOURCE_REQUEST);
+  const { uri, server } = call.params as { uri: string; server?: string };
+  if (server !== undefined) return servers.get(server);
   const fits = ({ uriTemplate }: ResourceTemplate) => matches(uriTemplate.replace(/\{[^}]*\}/g, '*'), uri);
-  return resources.current({ context }).pipe(
-    map((all) => all.filter((resource) => resource.uri === uri)),
-    concatMap((listed): Observable<{ server: string }[]> =>
-      listed.length > 0 ? of(listed) : templatesOf(servers, context).pipe(map((templates) => templates.filter(fits))),
-    ),
-    map((offers) => {
-      const [only, ...others] = new Set(offers.map((offer) => offer.server));
-      if (only !== undefined && others.length === 0) return servers.get(only);
-      const who = only === undefined ? 'No server offers' : `The servers ${[only, ...others].join(', ')} all offer`;
-      throw configError(`${who} ${excerpt(uri, 120)}. Say which to ask, with { uri, server }.`);
-    }),
+  const { items } = await resources.view({ ...call, options: { context: call.options.context } });
+  const listed = items.filter((resource) => resource.uri === uri);
+  const offers = listed.length > 0 ? listed : (await templatesOf(call, servers)).filter(fits);
+  const [only, ...others] = new Set(offers.map((offer) => offer.server));
+  if (only !== undefined && others.length === 0) return servers.get(only);
+  const advice = 'Say which to ask, with { uri, server }';
+  if (only === undefined) throw refusal('unknown-resource', `No server offers ${excerpt(uri, 120)}`, advice);
+  throw refusal(
+    'ambiguous-resource',
+    `The servers ${[only, ...others].join(', ')} all offer ${excerpt(uri, 120)}`,
+    advice,
   );
 }

@@ -1,5 +1,5 @@
-import { matches } from '../support/wildcard.js';
 import { isObject, noop } from '../support/objects.js';
+import { matches } from '../support/wildcard.js';
 
 type Patterns = readonly string[] | undefined;
 

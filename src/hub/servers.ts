@@ -1,19 +1,34 @@
-import { defer, distinctUntilChanged, EMPTY, map, merge, mergeMap, Subject, switchMap, type Observable } from 'rxjs';
+import {
+  defer,
+  distinctUntilChanged,
+  EMPTY,
+  map,
+  merge,
+  mergeMap,
+  ReplaySubject,
+  Subject,
+  switchMap,
+  type Observable,
+} from 'rxjs';
 import type { McpAsyncClient } from '../client/async-client.js';
+import { NAMED_REQUEST } from '../client/rules.js';
 import { AsyncContext } from '../platform/async-context.js';
-import { attending, ownerContext } from '../platform/invocations.js';
+import { attending } from '../platform/invocations.js';
 import { inSubscriberContext, subscribedIn } from '../platform/streams.js';
-import { configError } from '../protocol/errors.js';
+import { checkValue } from '../protocol/check-options.js';
+import { configError, refusal } from '../protocol/errors.js';
+import type { Call } from '../session/call.js';
 import type { CloseOptions } from '../session/options.js';
-import { Calls } from '../session/request/calls.js';
+import { Owner } from '../session/owner.js';
 import { Broadcast } from '../support/broadcast.js';
-import { excerpt } from '../support/objects.js';
+import { excerpt, raise, remembered } from '../support/objects.js';
+import { hasSameItems } from '../support/same-json.js';
+import { snapshot } from '../support/snapshot.js';
 import { prefixOf, serverPrefix } from '../support/tool-names.js';
 import { checkConfig, checkEntry } from './check-config.js';
-import { copier, hasSameItems } from './copies.js';
 import { define } from './definition.js';
-import { closedHub } from './errors.js';
-import { HostedServer } from './hosted-server.js';
+import { closedHub, unknown } from './errors.js';
+import { HostedServer, type HubParts, type Named } from './hosted-server.js';
 import { Pins } from './pins.js';
 import type { FromServer, HubConfig, HubOptions, HubServer, HubStatus } from './types.js';
 
@@ -21,39 +36,43 @@ import type { FromServer, HubConfig, HubOptions, HubServer, HubStatus } from './
 export class Servers {
   /** In the order of the config. */
   all: HostedServer[] = [];
-  isClosed = false;
-  /** Emits once, when the hub is closed. */
-  readonly closing$ = new Subject<void>();
-  readonly calls = new Calls('The hub');
+  readonly owner = new Owner('hub');
+  /** Emits when the hub begins to close, also to those who come later. */
+  readonly closing$ = new ReplaySubject<void>(1);
 
-  /** Where the hub was made. What belongs to no caller runs in it. */
-  readonly context = ownerContext();
   private readonly byPrefix = new Map<string, HostedServer>();
-  private readonly changes = new Broadcast<null>(null);
+  private readonly changes = new Broadcast(null);
   private readonly added$ = new Subject<HostedServer>();
   private readonly leaving = new Map<string, Promise<unknown>>();
-  private readonly pins: Pins;
+  private readonly parts: HubParts;
   private batches = 0;
+  private isClosed = false;
 
-  constructor(private readonly options: HubOptions) {
-    this.pins = new Pins(options.pinnedTools);
+  constructor(readonly options: HubOptions) {
+    const changed = () => this.batches === 0 && this.changes.next(null);
+    this.parts = { options, owner: this.owner, pins: new Pins(options.pinnedTools), changed };
   }
 
   /** The server that a name of the hub's belongs to. */
-  ownerOf(name: string): HostedServer | undefined {
+  withPrefixOf(name: string): HostedServer | undefined {
     return this.byPrefix.get(prefixOf(name));
   }
 
+  /** The same for a call. Throws if there is none. */
+  ownerOf(kind: Named, { params }: Call): HostedServer {
+    checkValue('request', params, NAMED_REQUEST);
+    const name = String(params?.name);
+    return this.withPrefixOf(name) ?? raise(unknown(kind, name));
+  }
+
   find(name: string): HostedServer | undefined {
-    const server = typeof name === 'string' ? this.ownerOf(serverPrefix(name)) : undefined;
+    const server = typeof name === 'string' ? this.withPrefixOf(serverPrefix(name)) : undefined;
     return server?.name === name ? server : undefined;
   }
 
   get(name: string): HostedServer {
     this.assertOpen();
-    const server = this.find(name);
-    if (!server) throw configError(`The hub has no server "${excerpt(String(name), 80)}".`);
-    return server;
+    return this.find(name) ?? raise(refusal('unknown-server', `The hub has no server "${excerpt(String(name), 80)}".`));
   }
 
   apply(config: HubConfig): void {
@@ -110,6 +129,7 @@ export class Servers {
       this.isClosed = true;
       this.closing$.next();
       this.batch(() => this.all.forEach((server) => server.close(options)));
+      this.owner.close();
       this.added$.complete();
       this.changes.complete();
     }
@@ -120,13 +140,13 @@ export class Servers {
   async closeGracefully({ drain, keepSession }: CloseOptions): Promise<unknown> {
     if (drain === undefined || this.isClosed) return this.close({ keepSession });
     const due = performance.now() + drain;
-    await this.calls.drain(drain);
+    await this.owner.drain(drain);
     return this.close({ keepSession, drain: Math.max(0, Math.floor(due - performance.now())) });
   }
 
   /** What `read` gives now, and after any change to any server. Completes when the hub is closed. */
   watch<Value>(read: () => Value): Observable<Value> {
-    return attending(this.context, this.changes.latest$.pipe(map(read)));
+    return attending(this.owner.context, this.changes.latest$.pipe(map(read)));
   }
 
   /** Copies of the status of every server: now, then after each change. */
@@ -146,9 +166,9 @@ export class Servers {
     const merged$ = defer(() => {
       const subscriber = new AsyncContext();
       return merge(this.added$, this.all).pipe(
-        mergeMap(({ name, kept$ }) =>
-          kept$.pipe(
-            switchMap((kept) => (kept ? subscribedIn(subscriber, streamOf(kept.client)) : EMPTY)),
+        mergeMap(({ name, current$ }) =>
+          current$.pipe(
+            switchMap((current) => (current ? subscribedIn(subscriber, streamOf(current.client)) : EMPTY)),
             map((value) => ({ ...value, server: name })),
           ),
         ),
@@ -157,15 +177,14 @@ export class Servers {
     return inSubscriberContext(merged$);
   }
 
-  assertOpen(): void {
+  private assertOpen(): void {
     if (this.isClosed) throw closedHub();
   }
 
-  private put(name: string, entry: HubServer, warnings: string[]): HostedServer {
+  private put(name: string, entry: HubServer, warnings: string[]): void {
     const server = this.find(name) ?? this.enrol(name);
     const definition = define(name, entry);
     server.apply({ ...definition, warnings: [...warnings, ...definition.warnings] });
-    return server;
   }
 
   private enrol(name: string): HostedServer {
@@ -173,13 +192,7 @@ export class Servers {
     const rival = this.byPrefix.get(prefix);
     if (rival)
       throw configError(`The names of the servers "${name}" and "${rival.name}" have the same digest. Rename one.`);
-    const server = new HostedServer(
-      name,
-      this.options,
-      this.pins,
-      this.context,
-      () => this.batches === 0 && this.changes.next(null),
-    );
+    const server = new HostedServer(name, this.parts);
     server.closed = this.leaving.get(name) ?? server.closed;
     this.byPrefix.set(prefix, server);
     this.all = [...this.all, server];
@@ -196,4 +209,10 @@ export class Servers {
       if (--this.batches === 0) this.changes.next(null);
     }
   }
+}
+
+/** Copies for one subscriber. A value is copied once, so what has not changed costs nothing and keeps its identity. */
+export function copier(): <Value extends object>(value: Value) => Value {
+  const copies = new WeakMap<object, object>();
+  return <Value extends object>(value: Value) => remembered(copies, value, () => snapshot(value)) as Value;
 }

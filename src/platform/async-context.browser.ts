@@ -16,3 +16,5 @@ export class AsyncContext {
     return this;
   }
 }
+
+export const NOBODY = new AsyncContext();

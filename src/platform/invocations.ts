@@ -1,11 +1,19 @@
 // workerd ties timers, I/O and promises to the invocation (the incoming request) that made them, and drops them without
 // a word when it ends. These mark the places where that matters. Only their `.workerd.ts` twins have anything to do.
-import type { Observable } from 'rxjs';
-import { AsyncContext } from './async-context.js';
+import { EMPTY, type Observable } from 'rxjs';
+import { AsyncContext, NOBODY } from './async-context.js';
 
-/** The context of a client or a hub that is being made. The clients of a hub have the hub as their owner. */
+/** The context of a client or a hub that is being made, which holds no user. The clients of a hub have the hub as their owner. */
 export function ownerContext(): AsyncContext {
-  return new AsyncContext();
+  return NOBODY.run(() => new AsyncContext());
+}
+
+/** How work ends that cannot start over when workerd has ended the invocation that ran it. */
+export const CUT_OFF$: Observable<never> = EMPTY;
+
+/** A call is attended by its subscriber, emits in that one's invocation, and is never started over. */
+export function asCallOf<T>(_owner: AsyncContext, call$: Observable<T>): Observable<T> {
+  return call$;
 }
 
 /** For work in a caller's name that others may wait for, so that it must not end with the caller's invocation. */

@@ -1,4 +1,4 @@
-import { AsyncSubject, lastValueFrom, Observable, Subscription } from 'rxjs';
+import { AsyncSubject, lastValueFrom, Observable, Subscription, throwError } from 'rxjs';
 import { AsyncContext, NOBODY, presentScope } from './async-context.workerd.js';
 import { Owner } from './workerd/owner.js';
 import { isInInvocation, isTakingOver, watchInvocation } from './workerd/vigil.js';
@@ -8,6 +8,12 @@ import { Visit } from './workerd/visit.js';
 export function ownerContext(): AsyncContext {
   const owner = presentScope()?.owner ?? new Owner();
   return NOBODY.run(() => new AsyncContext(undefined, { owner }));
+}
+
+export const CUT_OFF$ = throwError(() => new Error("the Worker's request that held it has ended"));
+
+export function asCallOf<T>(owner: AsyncContext, call$: Observable<T>): Observable<T> {
+  return attending(owner, inOwnInvocation(carriedOn(owner, call$, CUT_OFF$)));
 }
 
 export function outlasting(context: AsyncContext): AsyncContext {

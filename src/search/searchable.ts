@@ -1,29 +1,23 @@
-import { concatMap, defer, filter, firstValueFrom, map, NEVER, of, take, takeUntil, type Observable } from 'rxjs';
+import { firstValueFrom, type Observable } from 'rxjs';
 import type { McpAsyncClient } from '../client/async-client.js';
 import type { CallToolOptions, ToolEvent } from '../client/options.js';
 import { NAMED_REQUEST, TOOL_RULES } from '../client/rules.js';
+import type { Source } from '../client/source.js';
 import { promisesOf } from '../client/twins.js';
-import { unlessAborted } from '../frameworks/aborting.js';
-import { afterNewList } from '../frameworks/after-new-list.js';
-import { CommonTools } from '../frameworks/common-tools.js';
-import type { StandInSource } from '../frameworks/options.js';
-import type { StandIn } from '../frameworks/stand-in.js';
-import { ownTools, type Servers } from '../frameworks/tool-source.js';
+import { callAndCatchUp } from '../frameworks/model-tools.js';
+import type { StandIn, StandInSource } from '../frameworks/options.js';
 import type { McpHub } from '../hub/hub.js';
 import { HUB_LIST_RULES } from '../hub/options.js';
 import type { ListOptions } from '../hub/twins.js';
-import { inSubscriberContext } from '../platform/streams.js';
-import { LONGEST_DELAY, timer } from '../platform/timers.js';
 import { checkOptions, checkValue, hasMethods } from '../protocol/check-options.js';
-import { unsent } from '../protocol/errors.js';
 import { sendable } from '../protocol/sendable.js';
 import type { CallToolRequest, CallToolResult, Tool } from '../protocol/types/index.js';
 import { toolsForModel } from '../providers/definition.js';
+import { withEvents, type Call } from '../session/call.js';
 import type { CloseOptions } from '../session/options.js';
-import { ownOptions } from '../session/settings.js';
 import { snapshot } from '../support/snapshot.js';
-import { SEARCHABLE_RULES, type SearchableOptions } from './options.js';
-import { SearchStandIn } from './search-stand-in.js';
+import { CALL_TOOL, SEARCH_TOOLS } from './own-tools.js';
+import { SEARCHABLE_RULES, SearchStandIn, type SearchableOptions } from './search-stand-in.js';
 
 interface SearchablePromises {
   listTools(options?: ListOptions): Promise<{ tools: Tool[] }>;
@@ -35,7 +29,7 @@ interface SearchablePromises {
 type Offered<Loaded extends string> =
   'search_tools' | 'call_tool' | (Loaded extends `${string}*${string}` ? string : Loaded | `${string}__${Loaded}`);
 
-const SOURCE = hasMethods('an McpAsyncClient or an McpHub', 'callToolStream', 'listTools', 'saveState');
+const SOURCE = hasMethods('an McpAsyncClient or an McpHub', 'getSource', 'saveState');
 
 /** Stands in for a client or hub, with `search_tools` and `call_tool` in place of its tools. */
 export function searchable<Loaded extends string = never>(
@@ -55,39 +49,31 @@ export class Searchable<Name extends string = string> implements StandInSource<N
     callTool: 1,
     closeGracefully: 0,
   });
-  readonly #source: Servers;
+  readonly #source: McpAsyncClient | McpHub;
   readonly #standIn: StandIn;
 
   /** @internal */
-  constructor(source: Servers, options: SearchableOptions) {
+  constructor(source: McpAsyncClient | McpHub, options: SearchableOptions) {
     this.#source = source;
-    this.#standIn = new SearchStandIn(source, options);
+    this.#standIn = new SearchStandIn(source.getSource(), options);
   }
 
   /** `search_tools`, `call_tool`, and the tools of `alwaysLoad`. With `fresh`, later searches have the new list too. */
-  listTools(options: ListOptions = {}): Observable<{ tools: Tool[] }> {
-    const listed$ = defer(() => this.#realTools(ownOptions(options, HUB_LIST_RULES))).pipe(
-      map((all) => toolsForModel(all).filter((tool) => this.#standIn.offers(tool))),
-      map((loaded) => ({ tools: snapshot([...this.#standIn.ownTools, ...loaded]) })),
-    );
-    return inSubscriberContext(listed$);
+  listTools(options?: ListOptions): Observable<{ tools: Tool[] }> {
+    const source = this.getSource();
+    return source.owner.start('tools/list', undefined, options, HUB_LIST_RULES, async (call) => {
+      const loaded = toolsForModel((await source.tools(call)).items).filter((tool) => this.#standIn.offers(tool));
+      return { tools: snapshot([...this.#standIn.ownTools, ...loaded]) };
+    });
   }
 
   /** The options apply to the real tool. */
   callTool(request: CallToolRequest, options?: CallToolOptions): Observable<CallToolResult> {
-    return this.callToolStream(request, options).pipe(
-      filter((event) => event.type === 'result'),
-      map(({ result }) => result),
-    );
+    return this.getSource().owner.start('tools/call', request, options, TOOL_RULES, this.#call);
   }
 
-  callToolStream(request: CallToolRequest, options: CallToolOptions = {}): Observable<ToolEvent> {
-    const events$ = defer(() => {
-      checkValue('request', request, NAMED_REQUEST);
-      const own = [sendable(request, 'params'), ownOptions(options, TOOL_RULES)] as const;
-      return this.#realTools(own[1]).pipe(concatMap((all) => this.#call(all, ...own)));
-    });
-    return inSubscriberContext(events$);
+  callToolStream(request: CallToolRequest, options?: CallToolOptions): Observable<ToolEvent> {
+    return this.getSource().owner.start('tools/call', request, options, TOOL_RULES, withEvents(this.#call));
   }
 
   /** Closes the client or hub. */
@@ -108,35 +94,22 @@ export class Searchable<Name extends string = string> implements StandInSource<N
     return this.#standIn;
   }
 
-  #call(all: readonly Tool[], request: CallToolRequest, options: CallToolOptions): Observable<ToolEvent> {
-    const route = this.#standIn.route(request, { all, permitted: toolsForModel(all) });
-    if ('answer' in route) {
-      const answer$ = defer(() => route.answer(options.signal));
-      return withinLimits(answer$, options).pipe(map((result) => ({ type: 'result', result })));
-    }
-    const { name } = route.tool;
-    return this.#source
-      .callToolStream({ ...request, name, arguments: route.arguments }, options)
-      .pipe(afterNewList(this.#source, name, () => CommonTools.of(this.#source).relist(name)));
+  /** @internal */
+  getSource(): Source {
+    return this.#source.getSource();
   }
 
-  /** The live list that the adapters use too, so that a call costs no `tools/list`. */
-  #realTools(options: ListOptions): Observable<readonly Tool[]> {
-    const common = CommonTools.of(this.#source);
-    const tools$ = defer(() => common.load()).pipe(
-      concatMap(() => (options.fresh ? common.relist() : of(undefined))),
-      concatMap(() => (common.tools ? of(common.tools) : ownTools(this.#source, options.context))),
-    );
-    return withinLimits(tools$, options);
-  }
-}
-
-/** For a step that the source does not take itself. */
-function withinLimits<Step>(step$: Observable<Step>, options: ListOptions): Observable<Step> {
-  const { signal, maxTotalTimeout = Infinity } = options;
-  const expire = () => {
-    throw unsent('timeout', `The request was still waiting after its maxTotalTimeout of ${maxTotalTimeout} ms.`);
+  /** A call of a real tool waits for that tool's server alone. */
+  readonly #call = async (call: Call<CallToolOptions>): Promise<CallToolResult> => {
+    checkValue('request', call.params, NAMED_REQUEST);
+    const source = this.getSource();
+    const request = call.params as unknown as CallToolRequest;
+    const target = request.name === CALL_TOOL.name ? String(request.arguments?.name) : request.name;
+    const view = await source.tools(call, { name: request.name === SEARCH_TOOLS.name ? undefined : target });
+    const route = this.#standIn.route(request, view.items, toolsForModel(view.items));
+    if ('answer' in route) return route.answer(call.options.signal);
+    const params = sendable({ ...request, name: route.tool.name, arguments: route.arguments }, 'params');
+    call.caller.request = { method: call.method, params };
+    return callAndCatchUp({ ...call, params }, source, view);
   };
-  const late$ = maxTotalTimeout > LONGEST_DELAY ? NEVER : timer(maxTotalTimeout).pipe(map(expire));
-  return step$.pipe(take(1), takeUntil(late$), unlessAborted(signal, 'not-sent'));
 }

@@ -1,8 +1,7 @@
-import { hasSameItems } from '../hub/copies.js';
 import { checkOptions, checkValue, either, rule, TEXT } from '../protocol/check-options.js';
 import type { Tool } from '../protocol/types/index.js';
 import { remembered } from '../support/objects.js';
-import { COUNT } from './options.js';
+import { hasSameItems } from '../support/same-json.js';
 import { Ranking, type Hit } from './ranking.js';
 import { isSameText, textOfTool, type AnyTool, type ToolText } from './tool-text.js';
 
@@ -20,6 +19,7 @@ interface Entry<T> {
   position: number;
 }
 
+export const COUNT = rule('a whole number above 0', (value) => Number.isInteger(value) && Number(value) > 0);
 const TOOLS = rule('an array of tools', Array.isArray);
 const SEARCH_RULES = { limit: { ...either(COUNT, Infinity), expected: `${COUNT.expected}, or Infinity for no limit` } };
 export const DEFAULT_LIMIT = 5;

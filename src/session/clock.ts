@@ -1,40 +1,52 @@
+import { Observable } from 'rxjs';
 import { runningTime } from '../platform/running-time.js';
 import { setBackgroundTimeout, type Timer } from '../platform/timers.js';
+import { timeoutError } from '../protocol/errors.js';
 
-/** A caller's time. It stands still while the caller waits for a person: to answer a question, or to log in. */
+/** A caller's time. It stands still while the caller waits for a person: to answer an elicitation, or to log in. */
 export class Clock {
-  private pauses = 0;
-  private requestsAtServer = 0;
-  private elapsed = 0;
-  private since = 0;
+  #pauses = 0;
+  #requestsAtServer = 0;
+  #elapsed = 0;
+  #since = 0;
 
   /** `logins` is a clock that stands still during any login. */
-  constructor(private readonly logins?: Clock) {}
+  constructor(private logins?: Clock) {}
 
   now(): number {
-    return this.elapsed + (this.pauses > 0 ? 0 : this.source() - this.since);
+    return this.#elapsed + (this.#pauses > 0 ? 0 : this.#source() - this.#since);
+  }
+
+  /** For a hub's call, once its client is known. */
+  follow(logins: Clock): void {
+    if (logins !== this.logins) this.#change(() => (this.logins = logins));
   }
 
   /** Returns the way to resume, to be called once. */
   pause(): () => void {
-    this.count('pauses', 1);
-    return () => this.count('pauses', -1);
+    this.#change(() => this.#pauses++);
+    return () => this.#change(() => this.#pauses--);
   }
 
   /** For a request that the server has: it waits for nobody's login. Returns the way to undo this, to be called once. */
   ignoreLogins(): () => void {
-    this.count('requestsAtServer', 1);
-    return () => this.count('requestsAtServer', -1);
+    this.#change(() => this.#requestsAtServer++);
+    return () => this.#change(() => this.#requestsAtServer--);
   }
 
-  private count(what: 'pauses' | 'requestsAtServer', change: number): void {
-    this.elapsed = this.now();
-    this[what] += change;
-    this.since = this.source();
+  /** Fails once `duration` has passed on this clock. */
+  expiry(duration: number, error = () => timeoutError(duration)): Observable<never> {
+    return new Observable((subscriber) => new Deadline(this, duration, () => subscriber.error(error())));
   }
 
-  private source(): number {
-    return this.logins && this.requestsAtServer === 0 ? this.logins.now() : runningTime();
+  #change(change: () => void): void {
+    this.#elapsed = this.now();
+    change();
+    this.#since = this.#source();
+  }
+
+  #source(): number {
+    return this.logins && this.#requestsAtServer === 0 ? this.logins.now() : runningTime();
   }
 }
 
@@ -45,39 +57,34 @@ export const SECOND_LOOK = 50;
 
 /** A timeout on a `Clock`. Its timer only checks and re-arms, so pausing and extending cost nothing. */
 export class Deadline {
-  private due = 0;
-  private timer: Timer | undefined;
+  #due = 0;
+  #timer: Timer | undefined;
 
   constructor(
     private readonly clock: Clock,
     private readonly duration: number,
     private readonly onExpiry: () => void,
-  ) {}
-
-  start(): this {
-    if (this.duration === Infinity) return this;
-    this.due = this.clock.now() + this.duration;
-    this.timer ??= setBackgroundTimeout(() => this.check(), this.duration);
-    return this;
+  ) {
+    if (duration === Infinity) return;
+    this.extend();
+    this.#checkIn(duration);
   }
 
-  /** Starts the full duration again, unless it has been stopped. */
+  /** Starts the full duration again. */
   extend(): void {
-    if (this.timer !== undefined) this.start();
+    this.#due = this.clock.now() + this.duration;
   }
 
-  /** Stops it. A `Subscription` can do that too. */
   unsubscribe(): void {
-    clearTimeout(this.timer);
-    this.timer = undefined;
+    clearTimeout(this.#timer);
   }
 
-  private check(mayLookAgain = true): void {
-    const remaining = this.due - this.clock.now();
-    this.timer = undefined;
-    if (remaining > 0) this.timer = setBackgroundTimeout(() => this.check(), Math.max(remaining, SHORTEST_RECHECK));
-    else if (remaining < -SECOND_LOOK && mayLookAgain)
-      this.timer = setBackgroundTimeout(() => this.check(false), SECOND_LOOK);
-    else this.onExpiry();
+  #checkIn(delay: number, mayLookAgain = true): void {
+    this.#timer = setBackgroundTimeout(() => {
+      const remaining = this.#due - this.clock.now();
+      if (remaining > 0) this.#checkIn(Math.max(remaining, SHORTEST_RECHECK));
+      else if (remaining < -SECOND_LOOK && mayLookAgain) this.#checkIn(SECOND_LOOK, false);
+      else this.onExpiry();
+    }, delay);
   }
 }

@@ -1,12 +1,12 @@
 import { concatMap, defer, type Observable } from 'rxjs';
 import { unsent } from '../protocol/errors.js';
+import type { InitializeResult } from '../protocol/types/index.js';
 import type { RequestOptions } from './options.js';
-import type { McpClientSession } from './session.js';
 import { LIST_RULES, ownOptions } from './settings.js';
 
 /** Sends a request that only reads, to a server that offers the extension, with the options as they were at subscription. */
 export function onceOffered<Options extends RequestOptions, Result>(
-  client: Pick<McpClientSession, 'initialize'>,
+  client: { initialize(options: RequestOptions): Observable<InitializeResult> },
   extension: 'skills' | 'events',
   options: Options & { cursor?: unknown; fresh?: unknown },
   send: (options: Options) => Observable<Result>,

@@ -11,16 +11,18 @@ import {
   type Observable,
   type ObservableInput,
 } from 'rxjs';
+import type { Report } from '../protocol/diagnostic.js';
 import { ErrorCode, McpError } from '../protocol/errors.js';
 import { UNREADABLE } from '../protocol/json-rpc.js';
+import { loadValidator } from '../protocol/json-schema/load.js';
 import { sendable } from '../protocol/sendable.js';
-import type { ClientCapabilities, ElicitResult } from '../protocol/types/index.js';
+import type { ClientCapabilities, ElicitFormRequest, ElicitResult } from '../protocol/types/index.js';
 import { runHandler } from '../support/awaitable.js';
-import { fieldsOf, isObject, messageOf, type JsonObject } from '../support/objects.js';
+import { writeJson } from '../support/json.js';
+import { excerpt, fieldsOf, isObject, messageOf, type JsonObject } from '../support/objects.js';
 import { Recent } from '../support/recent.js';
 import { snapshot } from '../support/snapshot.js';
-import type { Caller } from './caller.js';
-import { fittingAnswer } from './form-answer.js';
+import type { Caller } from './call.js';
 import type { Handler, QuestionHandlers, SessionOptions } from './options.js';
 import type { Reporter } from './reporter.js';
 import { Roots } from './roots.js';
@@ -28,8 +30,8 @@ import { Roots } from './roots.js';
 const NO_HANDLER = 'has no handler for it';
 const MOST_OPEN_LINKS = 1000;
 
-/** Whom a question is for. */
-type Addressee = Omit<Caller, 'clock'>;
+/** Whom a request of the server's is for. */
+type Addressee = Pick<Caller, 'context'> & Partial<Pick<Caller, 'request' | 'handlers'>>;
 
 /** The last step of an answer. If it fails, the handler counts as failed. */
 type Finish<Params, Result> = (answer: Result, params: Params) => ObservableInput<Result>;
@@ -39,19 +41,18 @@ export class Handlers {
   readonly capabilities: ClientCapabilities;
   readonly roots: Roots;
   /** The ids of the URL elicitations that the server has yet to call complete. */
-  readonly openLinks = new Recent<unknown, true>(MOST_OPEN_LINKS);
+  openLinks: Recent<unknown, true> | undefined;
   readonly #own: QuestionHandlers | undefined;
   readonly #appliesDefaults: boolean;
-  readonly #server: string;
 
   constructor(
     options: SessionOptions,
     private readonly reporter: Reporter,
+    private readonly serverName = reporter.label,
   ) {
-    const { roots, applyElicitationDefaults = true, capabilities, serverName = reporter.label } = options;
+    const { roots, applyElicitationDefaults = true, capabilities } = options;
     this.#own = handlersIn(options);
     this.#appliesDefaults = applyElicitationDefaults;
-    this.#server = serverName;
     const offered = { ...(roots && { roots: { listChanged: true } }), ...capabilities };
     const extension = options.auth?.extension;
     if (extension) offered.extensions = { [extension]: {}, ...offered.extensions };
@@ -76,7 +77,7 @@ export class Handlers {
       const mode = params.mode ?? 'form';
       const urlHandler = urlElicitation ?? (this.capabilities.elicitation?.url && elicitation);
       if (mode === 'url' && urlHandler) {
-        if (params.elicitationId != null) this.openLinks.set(params.elicitationId, true);
+        this.noteLink(params.elicitationId);
         return run(urlHandler as Handler<unknown, ElicitResult>);
       }
       if (mode !== 'form' || !elicitation) return refuse(`elicitation in the mode ${JSON.stringify(mode)}`, NO_HANDLER);
@@ -89,12 +90,18 @@ export class Handlers {
     return refuse(method, NO_HANDLER, ErrorCode.methodNotFound);
   }
 
+  noteLink(elicitationId: unknown): void {
+    this.openLinks ??= new Recent(MOST_OPEN_LINKS);
+    if (elicitationId != null) this.openLinks.set(elicitationId, true);
+  }
+
   /** The `inputResponses` to the `inputRequests` of one caller's request. Its clock stands still meanwhile. */
   answerAll(requests: JsonObject, caller: Caller): Observable<JsonObject> {
     return defer(() => {
       const answers = Object.entries(requests).map(([key, request]) => {
-        const { method, params } = questionIn(request);
-        return this.answer(method, params, caller).pipe(map((result) => [key, result] as const));
+        const { method, params } = fieldsOf(request);
+        const result$ = this.answer(typeof method === 'string' ? method : 'no method', fieldsOf(params), caller);
+        return result$.pipe(map((result) => [key, result] as const));
       });
       return merge(...answers).pipe(finalize(caller.clock.pause()), toArray(), map(Object.fromEntries));
     });
@@ -107,7 +114,7 @@ export class Handlers {
     { context, request }: Addressee,
     finish?: Finish<P, R>,
   ) {
-    const about = { context: context.given, server: this.#server, request: snapshot(request) };
+    const about = { context: context.given, server: this.serverName, request: snapshot(request) };
     return runHandler((signal) => context.run(() => handler(snapshot(params), { signal, ...about }))).pipe(
       concatMap((result) => {
         if (!isObject(result)) throw new Error('it returned no result');
@@ -145,13 +152,41 @@ export function withHandlers(capabilities: ClientCapabilities, handlers: Questio
   };
 }
 
-/** One of a result's `inputRequests`. */
-export function questionIn(request: unknown): { method: string; params: JsonObject } {
-  const { method, params } = fieldsOf(request);
-  return { method: typeof method === 'string' ? method : 'no method', params: fieldsOf(params) };
+/** Which of a call's own handlers would answer this, if any. */
+export function handlerFor(method: string, { mode }: JsonObject): keyof QuestionHandlers | undefined {
+  if (method === 'elicitation/create') return mode === 'url' ? 'urlElicitation' : 'elicitation';
+  return method === 'sampling/createMessage' ? 'sampling' : undefined;
 }
 
 function refuse(what: string, why: string, code: number = ErrorCode.invalidParams): Observable<never> {
   const message = `the server asked for ${what}, and this client ${why}`;
   return throwError(() => new McpError('unsupported', message, { code }));
+}
+
+/** An accepted answer as the server is to get it. Rejects if it does not fit the form. */
+async function fittingAnswer(
+  answer: ElicitResult,
+  { requestedSchema: form }: ElicitFormRequest,
+  appliesDefaults: boolean,
+  report: Report,
+): Promise<ElicitResult> {
+  const given = answer.content ?? {};
+  const defaults = Object.entries((appliesDefaults && form?.properties) || {})
+    .filter(([name, field]) => field?.default != null && given[name] === undefined)
+    .map(([name, field]) => [name, field.default]);
+  const filled = Object.fromEntries(defaults) as typeof given;
+  // A default is the server's own word, so it is not held to the form.
+  const required = [form?.required ?? []].flat().filter((name) => !Object.hasOwn(filled, name));
+  const fault = await faultIn(given, { ...form, type: 'object', required }, report);
+  if (fault) throw new Error(`its answer does not fit the form ${excerpt(fault)}`);
+  return appliesDefaults ? { ...answer, content: { ...given, ...sendable(filled, 'content') } } : answer;
+}
+
+async function faultIn(content: unknown, form: JsonObject, report: Report): Promise<string | undefined> {
+  try {
+    return (await loadValidator()).validateJson(form, JSON.parse(writeJson(content))).errorMessage;
+  } catch (error) {
+    report('schema', `an answer goes unchecked, as its form cannot be applied: ${excerpt(messageOf(error), 200)}`);
+    return undefined;
+  }
 }

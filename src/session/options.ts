@@ -10,17 +10,17 @@ import type { ClientState } from './saved-state.js';
 export interface HandlerContext {
   /** Aborts when the answer is no longer wanted. */
   signal: AbortSignal;
-  /** The `context` of the call that the question belongs to. There is none unless that call is certain. */
+  /** The `context` of the call that the request belongs to, if that is known. */
   context?: unknown;
   /** The server's name in a hub; otherwise its command or URL, without arguments or query. */
   server: string;
-  /** The call that the question belongs to, where that is certain. */
+  /** The call that the request belongs to, if that is known. */
   request?: { method: string; params?: Record<string, unknown> };
 }
 
 export type Handler<Params, Result> = (params: Params, context: HandlerContext) => Awaitable<Result>;
 
-/** They answer a server's questions. Those of a call go before those of the client. */
+/** They answer a server's requests for input. Those of a call go before those of the client. */
 export interface QuestionHandlers {
   sampling?: Handler<T.CreateMessageRequest, T.CreateMessageResult>;
   elicitation?: Handler<T.ElicitFormRequest, T.ElicitResult>;
@@ -65,10 +65,11 @@ export interface SessionOptions extends QuestionHandlers {
   applyElicitationDefaults?: boolean;
   auth?: AuthProvider;
   fetch?: FetchLike;
-  /** @internal For an owner that starts the session again and again, and counts the tries of all those starts. */
-  mayKnockAgain?: () => boolean;
-  /** @internal What the owner calls the server. */
-  serverName?: string;
+  /**
+   * Names the user whose call this is, so that each has a session of their own. By default the credentials tell. Give it
+   * where one user's token changes from call to call, or a custom `fetch` adds it. It runs in the caller's async context.
+   */
+  user?(request: { context?: unknown }): string | undefined;
 }
 
 export interface CloseOptions {

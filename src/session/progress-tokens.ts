@@ -1,3 +1,4 @@
+import type { Subscription } from 'rxjs';
 import type { McpNotification } from '../protocol/types/index.js';
 import { Recent } from '../support/recent.js';
 
@@ -16,29 +17,31 @@ interface Claim {
 
 /** Keeps the progress of calls apart, whatever tokens their callers choose. */
 export class ProgressTokens {
-  /** While there are any, every request asks for progress. */
-  watchers = 0;
   /** By the token as text, since some servers echo a number so. */
-  readonly #claims = new Map<string, Claim>();
-  readonly #resting = new Recent<string, true>(RESTING);
+  #claims: Map<string, Claim> | undefined;
+  #resting: Recent<string, true> | undefined;
 
   /** For a token that is chosen, or outlasts its request. It goes out as chosen unless it could be mistaken. */
-  claim(claim: Claim, freshId: number): { token: unknown; release(): void } {
+  claim(claim: Claim, requestId: number, lifetime: Subscription): unknown {
+    const claims = this.#claims ?? new Map();
+    const resting = this.#resting ?? new Recent(RESTING);
+    this.#claims = claims;
+    this.#resting = resting;
     const { chosen } = claim;
     const isUsable = typeof chosen === 'string' || typeof chosen === 'number';
-    const isFree = isUsable && !this.#claims.has(String(chosen)) && !this.#resting.has(String(chosen));
-    const token = isFree && requestIdOf(chosen) === undefined ? chosen : tokenFor(freshId);
+    const isFree = isUsable && !claims.has(String(chosen)) && !resting.has(String(chosen));
+    const token = isFree && requestIdOf(chosen) === undefined ? chosen : tokenFor(requestId);
     const key = String(token);
-    this.#claims.set(key, claim);
-    const release = () => {
-      this.#claims.delete(key);
-      this.#resting.set(key, true);
-    };
-    return { token, release };
+    claims.set(key, claim);
+    lifetime.add(() => {
+      claims.delete(key);
+      resting.set(key, true);
+    });
+    return token;
   }
 
   find(token: unknown): Claim | undefined {
-    return typeof token === 'object' ? undefined : this.#claims.get(String(token));
+    return typeof token === 'object' ? undefined : this.#claims?.get(String(token));
   }
 }
 

@@ -30,10 +30,10 @@ export class Reporter {
   }
 
   /** The error as a caller gets it: it says what failed and on which server. */
-  explain(thrown: unknown, what: string): McpError {
+  explain(thrown: unknown, what: string | Described = 'The request'): McpError {
     const error = asMcpError(thrown);
     if (error.server !== undefined) return error;
-    const message = `${what} failed on ${this.label}: ${error.message}`;
+    const message = `${typeof what === 'string' ? what : describeRequest(what)} failed on ${this.label}: ${error.message}`;
     return redactError(amend(error, { message, server: this.redact(this.label) }), this.redact);
   }
 
@@ -42,7 +42,9 @@ export class Reporter {
   }
 }
 
+type Described = { method: string; params?: { name?: unknown } };
+
 /** How errors name a request. */
-export function describeRequest({ method, params }: { method: string; params?: { name?: unknown } }): string {
+export function describeRequest({ method, params }: Described): string {
   return typeof params?.name === 'string' ? `${method} "${params.name}"` : method;
 }

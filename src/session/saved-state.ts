@@ -21,7 +21,7 @@ export interface Findings {
   protocolVersion: string;
   /** `null` where the server gives none. It is left out where the session has ended. */
   sessionId?: string | null;
-  /** The server took the opening requests only in the name of a caller. */
+  /** The server refused the opening requests in nobody's name. A session in such a state was a user's, and is not resumed. */
   needsCaller?: boolean;
   capabilities?: ServerCapabilities;
   serverInfo?: Implementation;
@@ -30,29 +30,30 @@ export interface Findings {
 }
 
 /** What a state must have in common with the client that it is given to. */
-export interface Owner {
+export interface Holder {
   server: unknown;
   credentials: unknown;
   offer: unknown;
 }
 
-export function sealState(owner: Owner, findings: Findings | undefined): ClientState {
+export function sealState(holder: Holder, findings: Findings | undefined): ClientState {
   const fields = JSON.parse(
-    JSON.stringify({ version: STATE_VERSION, ...digestsOf(owner), ...findings }),
+    JSON.stringify({ version: STATE_VERSION, ...digestsOf(holder), ...findings }),
   ) as ClientState;
   return { ...fields, checksum: digestOf(fields) };
 }
 
-/** As much of `state` as holds for this owner, and why the rest does not. */
-export function openState(state: unknown, owner: Owner): { findings?: Findings; fault?: string } {
+/** As much of `state` as holds for this holder, and why the rest does not. */
+export function openState(state: unknown, holder: Holder, pinned?: string): { findings?: Findings; fault?: string } {
   if (!isObject(state)) return { fault: 'is no object, so it is not used. Parse it if it is JSON text' };
   if (Number(state.version) > STATE_VERSION) return { fault: 'is of a later version, so it is not used' };
   const intact = attempt(() => intactCopy(state));
   if (!intact) return { fault: 'is damaged, so it is not used' };
   const { version, server, credentials, offer, protocolVersion, ...rest } = intact;
-  const own = digestsOf(owner);
+  const own = digestsOf(holder);
   if (server !== own.server) return { fault: 'is for another server, so it is not used' };
   if (protocolVersion === undefined) return {};
+  if (pinned && protocolVersion !== pinned) return { fault: `is not of the revision ${pinned}, so it is not used` };
   if (credentials !== own.credentials) {
     const fault = 'was saved with other credentials, so only its transport and revision are used';
     return { findings: { transport: rest.transport, protocolVersion }, fault };
@@ -67,6 +68,6 @@ function intactCopy(state: object): Omit<ClientState, 'checksum'> | undefined {
   return fields.version === STATE_VERSION && checksum === digestOf(fields) ? fields : undefined;
 }
 
-function digestsOf({ server, credentials, offer }: Owner): Record<keyof Owner, string> {
+function digestsOf({ server, credentials, offer }: Holder): Record<keyof Holder, string> {
   return { server: digestOf([server]), credentials: digestOf([credentials]), offer: digestOf([offer]) };
 }

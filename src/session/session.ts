@@ -1,324 +1,235 @@
-import { defer, EMPTY, endWith, filter, merge, Observable, of, takeUntil } from 'rxjs';
-import { AsyncContext } from '../platform/async-context.js';
-import { attending, carriedOn, inInvocationOf, outlasting, ownerContext } from '../platform/invocations.js';
+import { defer, type Observable } from 'rxjs';
+import { attending } from '../platform/invocations.js';
 import { forEachSubscriber } from '../platform/streams.js';
-import { KeepAlive } from '../platform/timers.js';
 import { checkOptions, type Rules } from '../protocol/check-options.js';
 import type { Diagnostic } from '../protocol/diagnostic.js';
-import { closedError, type McpError } from '../protocol/errors.js';
-import { isRepeatable } from '../protocol/methods.js';
+import { passingFault } from '../protocol/errors.js';
 import type { InitializeResult, McpNotification, Result, Tool } from '../protocol/types/index.js';
 import { Broadcast } from '../support/broadcast.js';
-import { IdTable } from '../support/id-table.js';
+import { redactData } from '../support/secrets.js';
 import { snapshot } from '../support/snapshot.js';
+import type { AuthProvider } from '../transport/http/auth-provider.js';
 import { enforceablePolicy } from '../transport/policy.js';
 import { transportsFor, type McpServer } from '../transport/server.js';
-import type { TransportContext } from '../transport/transport.js';
-import { namesCaller, type Caller } from './caller.js';
-import { Clock } from './clock.js';
-import type { Connection } from './connection/connection.js';
-import { Connections } from './connection/connections.js';
-import { Logins } from './connection/logins.js';
-import { watch } from './connection/watch.js';
-import { isResourceTopic, type Dialect, type Topic } from './dialects/dialect.js';
+import type { McpTransport, TransportContext } from '../transport/transport.js';
+import type { Call } from './call.js';
+import { DISCONNECTED } from './connection/connections.js';
 import { Handlers } from './handlers.js';
-import { Negotiator } from './negotiation/negotiate.js';
-import { Recollection } from './negotiation/recollection.js';
+import { KnownServer } from './negotiation/known-server.js';
+import { findingsOf } from './negotiation/negotiate.js';
 import type { CloseOptions, RequestOptions, SessionOptions } from './options.js';
+import { Owner } from './owner.js';
+import type { Partition } from './partition.js';
+import { Partitions } from './partitions.js';
+import { SessionState, type SessionParts } from './parts.js';
 import { Reporter } from './reporter.js';
-import { Calls } from './request/calls.js';
-import { drainCalls } from './request/drain.js';
-import { forCaller, type Call } from './request/for-caller.js';
-import { OpenRequest, type Plan } from './request/open-request.js';
-import { runOnConnection, runRequest, type RequestParts } from './request/run-request.js';
-import { CUT_OFF$ } from './rpc/cut-off.js';
-import type { ClientState, Findings } from './saved-state.js';
-import { CLOSE_RULES, REQUEST_RULES, SESSION_RULES, settingsFrom, type Settings } from './settings.js';
-import { StateSaver } from './state-saver.js';
-import { SessionState } from './state.js';
+import { openState, sealState, type ClientState, type Findings, type Holder } from './saved-state.js';
+import { connectionFor, perform, send } from './send.js';
+import { CLOSE_RULES, REQUEST_RULES, SESSION_RULES, settingsFrom } from './settings.js';
 import type { McpStatus, Traffic } from './status.js';
 
+/** All that a session gives to the client above it. */
+export interface SessionPort extends SessionParts {
+  partitions: Partitions;
+  known: KnownServer;
+  /** The status that stands for all partitions. */
+  status: McpStatus;
+  saveState(tools: readonly Tool[] | undefined): ClientState;
+}
+
+/** For the client of a hub's server. */
+export interface HubRole {
+  name: string;
+  /** Settles once the server's earlier client has closed. */
+  after?: Promise<unknown>;
+}
+
 /**
- * JSON-RPC to one server, in any revision: ids, timeouts, cancellation, retry, heartbeat and reconnect.
- * It knows nothing of tools or resources; `McpAsyncClient` does.
+ * JSON-RPC to one server, in any revision: ids, timeouts, cancellation, retry, heartbeat and reconnect, for each user
+ * apart. It knows nothing of tools or resources; `McpAsyncClient` does.
  */
 export class McpClientSession {
-  /** @internal */
-  readonly settings: Settings;
-  /** @internal */
-  readonly reporter: Reporter;
-  /** @internal */
-  readonly handlers: Handlers;
-  /** @internal */
-  readonly state = new SessionState();
-  /** @internal */
-  readonly keepAlive = new KeepAlive();
-  /** @internal Emits once, when the session is closed. */
-  readonly closing = new Broadcast<McpError>();
-  /** @internal Emits when the time of a drain is up, with the error for a call that has yet to leave. */
-  readonly drainOver = new Broadcast<McpError>();
-  readonly #context = ownerContext();
-  readonly #logins = new Logins(() => this.#connections.show());
-  readonly #requests = new IdTable<OpenRequest<never>>();
-  readonly #credentialSource: 'fixed' | 'per-caller' | 'unseen' | undefined;
-  readonly #calls = new Calls('the client');
-  readonly #saver: StateSaver;
-  readonly #connections: Connections;
-  readonly #parts: RequestParts;
-  #lastRequest = 0;
+  readonly #port: SessionPort;
+  readonly #statuses = new Broadcast(DISCONNECTED);
+  #status = DISCONNECTED;
+  #openLogins = 0;
   #closed: Promise<unknown> | undefined;
 
   constructor(server: McpServer, options?: SessionOptions);
   /** @internal For a client, which has more options. */
-  constructor(server: McpServer, options: SessionOptions, rules: Rules);
-  constructor(server: McpServer, options: SessionOptions = {}, rules = SESSION_RULES) {
+  constructor(server: McpServer, options: SessionOptions, rules: Rules, role?: HubRole);
+  constructor(server: McpServer, options: SessionOptions = {}, rules = SESSION_RULES, role?: HubRole) {
     const transports = transportsFor(server);
+    const [transport] = transports;
     checkOptions(options, rules);
-    this.settings = settingsFrom(options);
-    this.reporter = new Reporter(transports[0].label ?? 'the server');
-    this.handlers = new Handlers(options, this.reporter);
-    const source = transports[0].credentialSource?.(options);
-    this.#credentialSource = source && (source.mayHide ? 'unseen' : source.followsCaller ? 'per-caller' : 'fixed');
-    this.#saver = new StateSaver(transports[0], options, this.handlers, this.reporter);
-
-    const { settings, reporter, handlers, state } = this;
-    const logins = this.#logins;
+    const settings = settingsFrom(options, role?.name);
+    const reporter = new Reporter(transport.label ?? 'the server');
+    const handlers = new Handlers(options, reporter, role?.name);
+    const parts = { settings, reporter, handlers, owner: new Owner('client', reporter), state: new SessionState() };
+    const { auth, fetch, state } = options;
+    const holder = () => holderOf(transport, auth, handlers);
+    const saved = state == null ? {} : openState(state, holder(), settings.protocolVersion);
+    const known = new KnownServer(transports, saved.findings);
     const transportContext: TransportContext = {
       maxMessageBytes: settings.maxMessageBytes,
-      fetch: options.fetch,
-      auth: options.auth,
-      policy: enforceablePolicy(transports[0], options),
-      // A hub would stop listing the server's tools meanwhile, so no call would ever come.
-      isAwaited$: options.serverName === undefined ? defer(() => this.#connections.isWanted.latest$) : undefined,
+      fetch,
+      auth,
+      policy: enforceablePolicy(transport, options),
       background: true,
       report: reporter.report,
       stderr: (line) => reporter.stderr.next(line),
       conceal: (secret) => reporter.secrets.add(secret),
       redact: reporter.redact,
-      awaitLogin: (login) => logins.await(login),
+      awaitLogin: (login) => this.#awaitLogin(login),
     };
-    const shared = { settings, reporter, handlers, state, loginClock: logins.clock, clientContext: this.#context };
-    const saved = this.#saver.given;
-    const recollection = new Recollection(transports, saved.findings, settings);
-    const negotiator = new Negotiator(recollection, transportContext, shared);
-    const mayCredentialsDiffer = (this.#credentialSource ?? 'fixed') !== 'fixed';
-    this.#connections = new Connections({ ...shared, negotiator, logins, mayCredentialsDiffer, saved });
-    this.#parts = { ...shared, connections: this.#connections, mayCredentialsDiffer };
+    const partitions = new Partitions({ parts, known, transportContext }, (status) => this.#show(status));
+    partitions.nobody.released = role?.after;
+    const saveState = (tools: readonly Tool[] | undefined) => sealState(holder(), this.#findings(tools));
+    this.#port = { ...parts, partitions, known, status: DISCONNECTED, saveState };
+    // Nobody can have subscribed yet.
+    if (saved.fault)
+      void Promise.resolve().then(() => reporter.report('negotiation', `the saved state ${saved.fault}`));
   }
 
   /** The current status, then each change. */
   get status$(): Observable<McpStatus> {
-    return this.attending(forEachSubscriber(this.#connections.status.latest$));
+    return attending(this.#port.owner.context, forEachSubscriber(this.#statuses.latest$));
   }
 
   /** Every notification that arrives. It asks the server for none. */
   get notifications$(): Observable<McpNotification> {
-    return forEachSubscriber(this.state.notifications.stream$);
+    return forEachSubscriber(this.#port.state.notifications.stream$);
   }
 
   get diagnostics$(): Observable<Diagnostic> {
-    return forEachSubscriber(this.reporter.diagnostics.stream$);
+    return forEachSubscriber(this.#port.reporter.diagnostics.stream$);
   }
 
   get traffic$(): Observable<Traffic> {
-    return forEachSubscriber(this.reporter.traffic.stream$);
+    return forEachSubscriber(this.#port.reporter.traffic.stream$);
   }
 
   /** Connects, unless it is connected already. */
-  initialize(options: RequestOptions = {}): Observable<InitializeResult> {
-    return this.forCaller('initialize', undefined, options, REQUEST_RULES, (call) =>
-      this.perform(call, ({ dialect }) => of(snapshot(dialect.server))),
-    );
+  initialize(options?: RequestOptions): Observable<InitializeResult> {
+    return this.#start('initialize', undefined, options, initialize);
   }
 
   /** Sends a request on each subscription, and emits its result as it came. */
-  request<T = Result>(method: string, params?: object, options: RequestOptions = {}): Observable<T> {
-    return this.forCaller(method, params, options, REQUEST_RULES, (call) => this.send(call) as Observable<T>);
+  request<T = Result>(method: string, params?: object, options?: RequestOptions): Observable<T> {
+    return this.#start(method, params, options, (call, partition) => send(call, {}, partition) as Promise<T>);
   }
 
   /** Sends a notification on each subscription, and emits once it is written. */
-  notify(method: string, params?: object, options: RequestOptions = {}): Observable<void> {
-    return this.forCaller(method, params, options, REQUEST_RULES, (call) => {
+  notify(method: string, params?: object, options?: RequestOptions): Observable<void> {
+    return this.#start(method, params, options, async (call, partition) => {
       const { headers, retry = false } = call.options;
-      return this.perform({ ...call, options: { ...call.options, retry } }, ({ channel, dialect }) => {
-        const frame = dialect.frame({ method, params: call.params, headers });
-        return channel.tell(
-          { jsonrpc: '2.0', method, ...(frame.params && { params: frame.params }) },
-          frame.options,
-          call.caller,
-        );
+      await perform({ ...call, options: { ...call.options, retry } }, partition, ({ channel, era }) => {
+        const frame = era.frame({ method, params: call.params, headers });
+        const message = { jsonrpc: '2.0', method, ...(frame.params && { params: frame.params }) } as const;
+        return channel.tell(message, frame.options, call.caller.context);
       });
     });
   }
 
   /** What a later session needs to go on without asking: see the option `state`. It still answers once this one is closed. */
   saveState(): ClientState {
-    return this.stateWith(this.savedFindings?.tools);
+    return this.#port.saveState(this.#port.known.saved?.tools);
   }
 
   /** Fails pending requests and completes all streams at once. The server is shut down in the background. */
   close(): void {
-    if (this.#connections.phase === 'closed') return;
-    // The connection goes first, so that the requests have nothing left to cancel on it.
-    this.#closed = this.#connections.close();
-    for (const request of this.#requests.values()) request.fail(closedError(request.currentTry.delivery));
-    this.closing.next(closedError('unknown'));
-    this.closing.complete();
-    this.#connections.completeStreams();
-    this.state.notifications.complete();
-    this.state.forgetServer();
-    this.reporter.close();
-    this.keepAlive.dispose();
+    const { partitions, owner, state, reporter } = this.#port;
+    if (partitions.nobody.isClosed) return;
+    // The connections go first, so that the requests have nothing left to cancel on them.
+    this.#closed = Promise.all(partitions.all.map((partition) => partition.close()));
+    owner.close();
+    this.#statuses.complete();
+    state.notifications.complete();
+    reporter.close();
   }
 
   /** Like `close()`, and emits once the server process has ended or the HTTP session is deleted. */
   closeGracefully(options: CloseOptions = {}): Observable<void> {
+    const { owner, partitions } = this.#port;
     const closed$ = defer(async () => {
       checkOptions(options, CLOSE_RULES);
       // Deleting a session cancels its calls. In one that stays, each has to be cancelled.
       const { keepSession, drain = keepSession ? 0 : undefined } = options;
-      const parts = { calls: this.#calls, requests: this.#requests, errands: this.state.errands, over: this.drainOver };
-      if (drain !== undefined && this.#connections.phase !== 'closed') await drainCalls(drain, parts);
-      if (keepSession) this.#connections.latest?.channel.transport.session?.keep();
+      if (drain !== undefined && !owner.isClosed) await owner.drain(drain);
+      if (keepSession) partitions.nobody.latest?.channel.transport.session?.keep();
       this.close();
       await this.#closed;
     });
-    return this.attending(closed$);
+    return attending(owner.context, closed$);
   }
 
-  /** @internal */
-  get savedFindings(): Findings | undefined {
-    return this.#saver.given.findings;
+  /** @internal A getter would lead whoever inspects the session inside. */
+  getPort(): SessionPort {
+    return this.#port;
   }
 
-  /** @internal Emits whenever a probe leaves that a list of tools could go along with. */
-  get probing$(): Observable<unknown> {
-    return this.#connections.probes$.pipe(filter(Boolean));
-  }
-
-  /** @internal Whether no call is under way: now, then after each change. */
-  get hasNoCalls$(): Observable<boolean> {
-    return this.#calls.areNone$;
-  }
-
-  /** @internal Counts as a use of the server while it is subscribed to. It completes when the session begins to close. */
-  get use$(): Observable<never> {
-    const ending$ = merge(this.#calls.isDraining$.pipe(filter(Boolean)), this.closing.stream$.pipe(endWith(true)));
-    return this.state.uses.hold$.pipe(takeUntil(ending$));
-  }
-
-  /** @internal For an owner that decides when there is a connection. A getter would lead an inspection inside. */
-  getConnections(): Pick<Connections, 'suspend' | 'hurry' | 'latest'> {
-    return this.#connections;
-  }
-
-  /** @internal The dialect of the last connection that there was. */
-  get dialect(): Dialect | undefined {
-    return this.#connections.latest?.dialect;
-  }
-
-  /** @internal */
-  get isConnected(): boolean {
-    return this.#connections.phase === 'connected';
-  }
-
-  /** @internal Whether it has stopped trying, although it is meant to reconnect. */
-  get hasGivenUp(): boolean {
-    return this.#connections.phase === 'idle' && this.#connections.rest.closed && this.settings.reconnect.isOn;
-  }
-
-  /** @internal Whether even one user's credentials may change. */
-  get credentialsVary(): boolean {
-    return this.#connections.latest?.channel.transport.credentialsVary === true;
-  }
-
-  /** @internal */
-  get credentialSource(): 'fixed' | 'per-caller' | 'unseen' {
-    return this.#credentialSource ?? (this.credentialsVary ? 'unseen' : 'fixed');
-  }
-
-  /** @internal */
-  stateWith(tools: Tool[] | undefined): ClientState {
-    return this.#saver.save(this.#connections, tools);
-  }
-
-  /** @internal Connects for a stream. Unlike `initialize` it is no call, so no drain waits for it. */
-  connect(): Observable<unknown> {
-    return defer(() => {
-      const caller = this.newCaller(new AsyncContext());
-      return this.perform({ method: 'initialize', options: { timeout: Infinity }, caller }, () => of(undefined));
-    });
-  }
-
-  /** @internal The caller's context if it may decide the credentials. Otherwise its work can be shared with others'. */
-  contextThatMatters({ context }: Caller): AsyncContext | undefined {
-    return namesCaller(context) && this.credentialSource !== 'fixed' ? context : undefined;
-  }
-
-  /** @internal A caller for work that nobody's time limit covers. By default it is in nobody's name. */
-  newCaller(context = this.#context): Caller {
-    return { context: outlasting(context), clock: new Clock(this.#logins.clock) };
-  }
-
-  /** @internal For a stream whose subscriber depends on the session's shared work. */
-  attending<Value>(source: Observable<Value>): Observable<Value> {
-    return attending(this.#context, source);
-  }
-
-  /** @internal For shared work that is safe to start over. */
-  carriedOn<Value>(source: Observable<Value>): Observable<Value> {
-    return carriedOn(this.#context, source);
-  }
-
-  /** @internal */
-  forCaller<Options extends RequestOptions, Value>(
+  #start<Value>(
     method: string,
     params: object | undefined,
-    options: Options,
-    rules: Rules,
-    work: (call: Call<Options>) => Observable<Value>,
+    options: RequestOptions | undefined,
+    work: (call: Call, partition: Partition) => Promise<Value>,
   ): Observable<Value> {
-    return forCaller({ method, params, options, rules }, work, this.#parts, this.#calls);
+    const { owner, partitions } = this.#port;
+    return owner.start(method, params, options, REQUEST_RULES, (call) => partitions.use(call, work));
   }
 
-  /** @internal */
-  send(plan: Plan): Observable<unknown> {
-    return this.#open(plan, (request) => runRequest(request, this.#parts));
+  /** Without an argument it shows the same again, for a login that has begun or ended. */
+  #show(status = this.#status): void {
+    const port = this.#port;
+    const isAwaitingLogin = this.#openLogins > 0 && !port.partitions.nobody.isClosed;
+    const shown: McpStatus = isAwaitingLogin ? { ...status, awaitingLogin: true } : status;
+    this.#status = status;
+    if (shown === port.status) return;
+    port.status = shown;
+    this.#statuses.next(shown);
   }
 
-  /** @internal */
-  perform<Value>(plan: Plan, work: (connection: Connection) => Observable<Value>): Observable<Value> {
-    return this.#open({ ...plan, isRepeatable: () => of(true) }, (request: OpenRequest<Value>) =>
-      runOnConnection(request, work, this.#parts),
-    );
-  }
-
-  /** @internal */
-  watch(topic: Topic): Observable<boolean> {
-    const flowing$ = watch(topic, this.#connections, this.keepAlive);
-    const used$ = isResourceTopic(topic) ? this.state.uses.hold$ : EMPTY;
-    return this.attending(merge(used$, flowing$).pipe(takeUntil(this.closing.stream$)));
-  }
-
-  #open<Value>(plan: Plan, run: (request: OpenRequest<Value>) => Promise<void>): Observable<Value> {
-    const request$ = new Observable<Value>((subscriber) => {
-      const key = ++this.#lastRequest;
-      const request = new OpenRequest(
-        plan,
-        plan.options.timeout ?? this.settings.requestTimeout,
-        subscriber,
-        this.reporter,
-      );
-      this.#requests.add(key, request as OpenRequest<never>);
-      this.keepAlive.hold();
-      request.onEnd(() => {
-        this.#requests.delete(key);
-        this.keepAlive.release();
-      });
-      subscriber.add(() => request.end());
-      void plan.caller.context.run(() => run(request));
+  #awaitLogin<T>(login: Promise<T>): Promise<T> {
+    const resume = this.#port.owner.logins.pause();
+    if (++this.#openLogins === 1) this.#show();
+    return login.finally(() => {
+      resume();
+      if (--this.#openLogins === 0) this.#show();
     });
-    const mayStartOver = plan.method === 'initialize' || isRepeatable(plan.method);
-    return inInvocationOf(plan.caller.context, carriedOn(this.#context, request$, mayStartOver ? request$ : CUT_OFF$));
   }
+
+  /** A state holds no user's session, and no credential that the server has echoed. */
+  #findings(tools: readonly Tool[] | undefined): Findings | undefined {
+    const { partitions, known, reporter } = this.#port;
+    const { nobody } = partitions;
+    if (nobody.latest) nobody.latest.isShared = true;
+    const own = nobody.latest && findingsOf(nobody.latest);
+    const findings = own ?? known.learned;
+    if (!findings) return known.saved;
+    const { transport, protocolVersion, sessionId, ...described } = findings;
+    // A definition with a blot in it would mislead, so it is listed again instead.
+    const json = JSON.stringify(tools ?? []);
+    return {
+      transport,
+      protocolVersion,
+      sessionId: own || !sessionId ? sessionId : undefined,
+      needsCaller: (!own && (nobody.wasRefused() || known.saved?.needsCaller)) || undefined,
+      ...redactData(described, reporter.redact),
+      tools: reporter.redact(json) === json ? (tools as Tool[]) : undefined,
+    };
+  }
+}
+
+function holderOf(transport: McpTransport, auth: AuthProvider | undefined, handlers: Handlers): Holder {
+  const { address = transport.label, credentials } = transport.identity?.() ?? {};
+  const offer = [handlers.capabilities, handlers.roots.list()];
+  return { server: address, credentials: [credentials, auth?.identity?.()], offer };
+}
+
+/** What the server says of itself to this user. A connection that goes on from another user's knows only what that one was told. */
+export async function initialize(call: Call, partition: Partition): Promise<InitializeResult> {
+  const { channel, era, isResumed } = await connectionFor(call, partition);
+  if (!isResumed || partition.parts.isNobody) return snapshot(era.server);
+  channel.closeWhenDone(passingFault('the connection is opened anew', 'rejected'));
+  return initialize(call, partition);
 }

@@ -1,9 +1,11 @@
 // The options of a session and of a request: checked, copied, and with their defaults.
+import type { AsyncContext } from '../platform/async-context.js';
 import {
   ANY_OTHER,
   ANYTHING,
   atLeast,
   checkOptions,
+  checkValue,
   either,
   FLAG,
   FUNCTION,
@@ -17,13 +19,15 @@ import {
   TEXT,
   type Rules,
 } from '../protocol/check-options.js';
+import { configError } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import { sendable } from '../protocol/sendable.js';
 import { PROTOCOL_VERSIONS } from '../protocol/versions.js';
+import { messageOf } from '../support/objects.js';
 import { DEFAULT_MAX_MESSAGE_BYTES } from '../transport/context.js';
+import { isAuthProvider } from '../transport/http/auth-provider.js';
 import { copyHeaders, HEADERS } from '../transport/http/headers.js';
 import { POLICY_RULE } from '../transport/policy.js';
-import { isAuthProvider } from '../transport/http/auth-provider.js';
 import type { RequestOptions, SessionOptions } from './options.js';
 
 const CLIENT_INFO = { name: 'rx-mcp', version: '0.1.0' };
@@ -54,8 +58,7 @@ export const SESSION_RULES: Rules = {
   applyElicitationDefaults: FLAG,
   auth: rule('made by a function of rx-mcp/auth', isAuthProvider),
   fetch: FUNCTION,
-  mayKnockAgain: FUNCTION,
-  serverName: TEXT,
+  user: FUNCTION,
 };
 
 export const REQUEST_RULES: Rules = {
@@ -77,10 +80,12 @@ export const CLOSE_RULES: Rules = { drain: atLeast(0), keepSession: FLAG };
 
 export type Settings = ReturnType<typeof settingsFrom>;
 
-export function settingsFrom(options: SessionOptions) {
-  const { initialDelay = 100, maxDelay = 30_000, maxAttempts } = options.reconnect || {};
+export function settingsFrom(options: SessionOptions, nameInHub?: string) {
+  const { initialDelay, maxDelay = 30_000, maxAttempts } = options.reconnect || {};
   const isOn = options.reconnect !== false;
   return {
+    isInHub: nameInHub !== undefined,
+    user: options.user?.bind(options),
     clientInfo: sendable(options.clientInfo ?? CLIENT_INFO, 'clientInfo'),
     protocolVersion: options.protocolVersion,
     negotiation: options.negotiation,
@@ -90,19 +95,29 @@ export function settingsFrom(options: SessionOptions) {
     maxMessageBytes: Math.min(options.maxMessageBytes ?? DEFAULT_MAX_MESSAGE_BYTES, LIMITS.messageBytes),
     retry: options.retry && { ...options.retry },
     reconnect: {
-      initialDelay,
+      initialDelay: initialDelay ?? 100,
       maxDelay,
-      maxAttempts: isOn ? (maxAttempts ?? 30) : 0,
+      maxAttempts: isOn ? maxAttempts : 0,
       isOn,
-      /** A limit that the user has set is the end. After the default one, the client goes on for those who watch. */
-      goesOnWhileWatched: isOn && maxAttempts === undefined,
-      mayKnockAgain: options.mayKnockAgain,
+      /** Only a hub's client goes on after it has given up, whatever the fault was. */
+      firstRest: nameInHub === undefined ? undefined : (initialDelay ?? 500),
     },
   };
 }
 
+/** What the option `user` calls the caller, if anything. */
+export function userOf(context: AsyncContext, { user }: Settings): string | undefined {
+  try {
+    const name = user && context.run(() => user({ context: context.given }));
+    if (name !== undefined) checkValue('its result', name, TEXT);
+    return name;
+  } catch (cause) {
+    throw configError(`the user function failed: ${messageOf(cause)}`, cause);
+  }
+}
+
 /** A copy that the caller cannot change while the request waits. */
-export function ownOptions<Options extends RequestOptions>(options: Options, rules: Rules): Options {
+export function ownOptions<Options extends RequestOptions>(options = {} as Options, rules: Rules): Options {
   checkOptions(options, rules);
   const own = { ...options };
   if (own.headers) own.headers = copyHeaders(own.headers);

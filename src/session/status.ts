@@ -3,21 +3,32 @@ import { after } from '../platform/timers.js';
 import type { McpError } from '../protocol/errors.js';
 import type { JsonRpcMessage } from '../protocol/json-rpc.js';
 
-export interface McpStatus {
-  /** `error` means that the client has given up. The next request tries again, and so may a stream that is subscribed to. */
-  state: 'disconnected' | 'connecting' | 'connected' | 'error';
+/**
+ * Narrow it by `state`. `error` means that the client has given up: the next request tries again, and so may a stream
+ * that is subscribed to.
+ */
+export type McpStatus =
+  | Status<'disconnected'>
+  | Status<'connecting', 'attempt' | 'delay'>
+  | Status<'connected', 'protocolVersion'>
+  | Status<'error', 'cause'>;
+
+type Status<State, Sure extends keyof StatusFields = never> = { state: State } & Partial<StatusFields> &
+  Pick<StatusFields, Sure>;
+
+interface StatusFields {
   /** While connecting: which try this is, from 1. */
-  attempt?: number;
+  attempt: number;
   /** While connecting: the pause before this try, in ms. */
-  delay?: number;
+  delay: number;
   /** Why the connection was lost, or the last try failed. */
-  cause?: McpError;
+  cause: McpError;
   /** Once connected: `stdio`, `sse`, `http`, or what another transport calls itself. */
-  transport?: string;
+  transport: string;
   /** Once connected: the revision in use. */
-  protocolVersion?: string;
+  protocolVersion: string;
   /** A person is being asked to log in. The timeouts of the requests that wait for that stand still. */
-  awaitingLogin?: boolean;
+  awaitingLogin: boolean;
 }
 
 /** One message on the wire, with known credentials blotted out. */

@@ -39,7 +39,7 @@ export class Connection {
     );
     this.hub = hub;
     for (const client of startable.flatMap(({ name }) => hub.getClient(name) ?? []))
-      redactors.push(client.getSession().reporter.redact);
+      redactors.push(client.getSource().port.reporter.redact);
     target.servers
       .filter(({ withheld }) => withheld)
       .map(notStarted)

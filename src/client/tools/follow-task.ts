@@ -1,113 +1,163 @@
 // What a task's status holds decides the next step, not which era sent it.
-import { catchError, concatMap, defer, EMPTY, filter, finalize, ignoreElements, map, merge, mergeMap, of } from 'rxjs';
-import { concatWith, NEVER, retry, take, tap, type Observable } from 'rxjs';
-import { amend, McpError } from '../../protocol/errors.js';
+import {
+  catchError,
+  concatMap,
+  concatWith,
+  defer,
+  EMPTY,
+  ignoreElements,
+  map,
+  merge,
+  mergeMap,
+  NEVER,
+  of,
+  retry,
+  takeUntil,
+  tap,
+  type Observable,
+  type Subscription,
+} from 'rxjs';
+import { backoffDelay } from '../../platform/backoff.js';
+import { after } from '../../platform/timers.js';
+import { amend, asMcpError, McpError } from '../../protocol/errors.js';
 import { remoteError } from '../../protocol/json-rpc.js';
 import { customMethod } from '../../protocol/methods.js';
 import type { Task } from '../../protocol/types/index.js';
+import type { Call } from '../../session/call.js';
+import type { Partition } from '../../session/partition.js';
 import { afterOutage } from '../../session/status.js';
-import { backoffDelay } from '../../platform/backoff.js';
-import { filterFields, isObject, raise, type JsonObject } from '../../support/objects.js';
+import { filterFields, isObject, type JsonObject } from '../../support/objects.js';
 import { snapshot } from '../../support/snapshot.js';
 import type { TaskOptions } from '../options.js';
-import type { Requester, Step } from '../requester.js';
-import type { LeftTasks } from './left-tasks.js';
-import { isRunning, pollStatus, statusIn, statusOf, type News, type Status } from './tasks.js';
+import type { Requester, Route } from '../requester.js';
+import { isRunning, pollStatus, statusIn, statusOf, type Status } from './tasks.js';
 
 /** A poll is tried again through an outage, since the task goes on without the client. */
 const OUTAGE = { initialDelay: 200, maxDelay: 10_000, tries: 30 };
+/** How long a detached task holds its server, if that keeps it without a limit. */
+const LONGEST_DETACHED = 24 * 3600 * 1000;
 
-export interface TaskWatch extends Step<TaskOptions> {
-  taskId: string;
-  /** The status that came with the task's creation. */
-  seed?: JsonObject;
-  leftTasks: LeftTasks;
-  onStatus?(task: Task): void;
-}
+/** The tasks of one client. */
+export class Tasks {
+  /** Detached tasks that nobody follows. Each keeps its session open, and its server running. */
+  #left: Map<string, Subscription> | undefined;
 
-/** Follows a task to its end, and emits its raw result. Unsubscribing cancels the task, unless it is detached. */
-export function followTask(requester: Requester, watch: TaskWatch): Observable<unknown> {
-  return defer(() => new TaskFollower(requester, watch).follow());
-}
+  constructor(readonly requester: Requester) {}
 
-/** Stops a task without keeping the caller waiting. */
-export function abandonTask(requester: Requester, taskId: string, { caller, options }: Step): void {
-  const { session } = requester;
-  const step = { caller: session.newCaller(caller.context), options: { headers: options.headers, meta: options.meta } };
-  const cancelled$ = requester.step(customMethod('tasks/cancel'), { taskId }, step);
-  merge(session.state.errands.hold$, cancelled$)
-    .pipe(take(1))
-    .subscribe({
-      error: (error: McpError) =>
-        session.reporter.report('background', `task ${taskId} could not be cancelled: ${error.message}`),
+  /** Resolves to the raw result of a task that has just been created, or has this id. A caller who leaves cancels it, unless it is detached. */
+  async follow(call: Call<TaskOptions>, route: Route, task: JsonObject | string): Promise<unknown> {
+    const { caller, options } = call;
+    const { partitions, reporter } = this.requester.port;
+    const taskId = typeof task === 'string' ? task : String(task.taskId);
+    const follower = new TaskFollower(this.requester, call, route, taskId);
+    /** The caller has its outcome, or there will be none. */
+    let isCollected = false;
+    let isOutOfReach = false;
+    caller.mayHaveRun = true;
+    caller.data = { taskId };
+    caller.add(() => {
+      const partition = route.partition ?? partitions.nobody;
+      this.#forget(taskId);
+      if (isCollected && follower.hasEnded) return;
+      if (options.detach && !isCollected) this.#leave(taskId, partition, follower.ttlMs);
+      else if (!follower.hasEnded && !isOutOfReach) this.abandon(taskId, call, partition);
     });
+    try {
+      const result = await caller.wait(follower.outcome(typeof task === 'string' ? undefined : task));
+      isCollected = true;
+      follower.hasEnded = true;
+      return result;
+    } catch (thrown) {
+      const error = asMcpError(thrown);
+      // A task that is only out of reach is left for `watchTask`.
+      isOutOfReach = error.transient;
+      isCollected = error.kind === 'remote' && !error.transient;
+      const message = error.server === undefined ? error.message : `Task ${taskId}: ${error.message}`;
+      // Whatever became of the last poll, the tool itself has started.
+      const outcome = amend(error, { message, delivery: 'unknown', data: error.data ?? { taskId } });
+      throw reporter.explain(outcome, `Task ${taskId}`);
+    }
+  }
+
+  async cancel(call: Call): Promise<void> {
+    await this.requester.request(customMethod(call.method), call);
+    this.#forget(String(call.params?.taskId));
+  }
+
+  /** Stops a task without keeping the caller waiting. */
+  abandon(taskId: string, { caller, options: { headers, meta } }: Call, partition: Partition): void {
+    const cancel = (call: Call) =>
+      this.requester.request(
+        customMethod(call.method),
+        { ...call, params: { taskId }, options: { headers, meta } },
+        { partition },
+      );
+    const error = ({ message }: McpError) =>
+      partition.parts.reporter.report('background', `task ${taskId} could not be cancelled: ${message}`);
+    partition.background('tasks/cancel', cancel, caller).subscribe({ error });
+  }
+
+  /** Until it is picked up again, or the server's time for it has passed. */
+  #leave(taskId: string, partition: Partition, ttlMs = LONGEST_DETACHED): void {
+    const use = partition.use$.pipe(takeUntil(after(ttlMs))).subscribe();
+    this.#left ??= new Map();
+    this.#left.set(taskId, use);
+    use.add(() => this.#left?.delete(taskId));
+  }
+
+  #forget(taskId: string): void {
+    this.#left?.get(taskId)?.unsubscribe();
+  }
 }
 
 class TaskFollower {
+  hasEnded = false;
+  ttlMs: number | undefined;
   readonly #answered = new Set<string>();
   #shown: string | undefined;
-  #ttlMs: number | undefined;
   /** The status at which `tasks/result` was last sent. */
   #resultAskedAt: Task['status'] | undefined;
-  /** There is nothing to cancel, or no way to. */
-  #isOver = false;
-  /** The caller has its outcome, or there will be none. Until then the server must stay. */
-  #isCollected = false;
 
   constructor(
     private readonly requester: Requester,
-    private readonly watch: TaskWatch,
+    private readonly call: Call<TaskOptions>,
+    private readonly route: Route,
+    private readonly taskId: string,
   ) {}
 
-  follow(): Observable<unknown> {
-    const { requester, watch } = this;
-    const { closing, keepAlive, reporter } = requester.session;
-    const { taskId, seed, options, leftTasks } = watch;
-    const poll$ = defer(() => this.#ask('tasks/get')).pipe(map((raw) => statusOf(taskId, raw, reporter.report)));
-    const outcome$ = defer(() =>
-      pollStatus(poll$, seed && { ...statusOf(taskId, seed, reporter.report), isBare: true }, this.#news()),
-    ).pipe(
+  /** Without the status that came with the task's creation, a first poll finds the task and its partition. */
+  outcome(created: JsonObject | undefined): Observable<unknown> {
+    const { taskId } = this;
+    const { report } = this.requester.port.reporter;
+    const poll$ = this.#ask('tasks/get').pipe(map((raw) => statusOf(taskId, raw, report)));
+    const first$ = created ? defer(() => of({ ...statusOf(taskId, created, report), isBare: true })) : poll$;
+    return first$.pipe(
+      concatMap((first) => {
+        const partition = this.#partition;
+        const statuses$ = partition.notifications.stream$.pipe(
+          concatMap((notification) => [statusIn(notification, taskId, report) ?? []].flat()),
+          concatWith(NEVER),
+        );
+        const arePromised$ = partition.watch({ taskId }).pipe(catchError(() => of(false)));
+        return merge(partition.hold$, pollStatus(poll$, first, { statuses$, arePromised$ }));
+      }),
       tap(({ task }) => this.#show(task)),
       mergeMap((status) => this.#react(status)),
     );
-    return merge(keepAlive.hold$, closing.stream$.pipe(map(raise)), outcome$).pipe(
-      take(1),
-      tap(() => {
-        this.#isOver = true;
-        this.#isCollected = true;
-      }),
-      catchError((error: McpError) => {
-        // A task that is only out of reach is left for `watchTask`.
-        this.#isOver ||= error.transient || error.kind === 'closed';
-        this.#isCollected = error.kind === 'remote' && !error.transient;
-        throw this.#explain(error);
-      }),
-      finalize(() => {
-        if (!this.#isCollected && options.detach) return leftTasks.leave(taskId, this.#ttlMs);
-        leftTasks.forget(taskId);
-        if (!this.#isOver) abandonTask(requester, taskId, watch);
-      }),
-    );
   }
 
-  #news(): News {
-    const { session } = this.requester;
-    const { taskId, options, caller } = this.watch;
-    const statuses$ = session.state.notifications.stream$.pipe(
-      map((notification) => statusIn(notification, taskId, session.reporter.report)),
-      filter((status) => status !== undefined),
-      concatWith(NEVER),
-    );
-    const flowing$ = session.watch({ taskId, headers: options.headers, context: session.contextThatMatters(caller) });
-    return { statuses$, arePromised$: flowing$.pipe(catchError(() => of(false))) };
+  get #partition(): Partition {
+    return this.route.partition ?? this.requester.port.partitions.nobody;
   }
 
   #show(task: Task): void {
+    const { caller } = this.call;
     const summary = `${task.status} ${task.statusMessage}`;
-    this.#isOver = !isRunning(task);
-    this.#ttlMs = task.ttlMs ?? undefined;
-    if (summary !== this.#shown) this.watch.onStatus?.(snapshot(task));
+    this.hasEnded = !isRunning(task);
+    this.ttlMs = task.ttlMs ?? undefined;
+    const isNews = summary !== this.#shown;
     this.#shown = summary;
+    if (isNews && caller.wantsEvents) caller.emit({ type: 'status', task: snapshot(task) });
   }
 
   /** Emits the task's result, if this status leads to it. */
@@ -123,19 +173,19 @@ class TaskFollower {
     return EMPTY;
   }
 
-  /** Polls repeat a question until the server has taken in the answer, so each is asked once. */
+  /** Polls repeat an input request until the server has taken in the response, so each is answered once. */
   #answer(requests: JsonObject): Observable<never> {
     const unanswered = filterFields(requests, (_request, key) => !this.#answered.has(key));
     const keys = Object.keys(unanswered);
     if (keys.length === 0) return EMPTY;
     for (const key of keys) this.#answered.add(key);
-    return this.requester.session.handlers.answerAll(unanswered, this.watch.caller).pipe(
+    return this.requester.port.handlers.answerAll(unanswered, this.call.caller).pipe(
       concatMap((inputResponses) => this.#ask('tasks/update', { inputResponses })),
       ignoreElements(),
     );
   }
 
-  /** `tasks/result` blocks until the task ends, and the server asks its questions on the way. */
+  /** `tasks/result` blocks until the task ends, and the server asks for input on the way. */
   #awaitResult(task: Task): Observable<unknown> {
     // The blocking one has no timeout and may have died unseen, so it is not relied on once the task has ended.
     if (this.#resultAskedAt === task.status) return EMPTY;
@@ -149,28 +199,21 @@ class TaskFollower {
     );
   }
 
-  #ask(method: string, params?: JsonObject, longLived = false): Observable<unknown> {
-    const { taskId, options, caller } = this.watch;
-    const { headers, meta } = options;
-    const sent = { headers, meta, retry: options.retry, timeout: longLived ? Infinity : options.timeout };
-    return this.requester
-      .step(customMethod(method), { taskId, ...params }, { caller, options: sent, longLived })
+  #ask(method: string, more?: JsonObject, isStream = false): Observable<unknown> {
+    const { headers, meta, retry: policy, timeout } = this.call.options;
+    const options = { headers, meta, retry: policy, timeout: isStream ? Infinity : timeout };
+    const params = { taskId: this.taskId, ...more };
+    return this.call.caller
+      .fork((caller) =>
+        this.requester.request(customMethod(method), { method, params, options, caller }, this.route, { isStream }),
+      )
       .pipe(retry({ delay: (error: McpError, attempt) => this.#sitOut(error, attempt) }));
   }
 
   /** Emits when a request that failed is due again. */
   #sitOut(error: McpError, attempt: number): Observable<unknown> {
     if (!error.transient || this.#shown === undefined || attempt > OUTAGE.tries) throw error;
-    return afterOutage(this.requester.session.status$, backoffDelay(OUTAGE, attempt, error), error);
-  }
-
-  #explain(error: McpError): McpError {
-    const { taskId } = this.watch;
-    // Whatever became of the last poll, the tool itself has started.
-    const outcome = amend(error, { delivery: 'unknown', data: error.data ?? { taskId } });
-    const named =
-      error.server === undefined ? outcome : amend(outcome, { message: `Task ${taskId}: ${error.message}` });
-    return this.requester.session.reporter.explain(named, `Task ${taskId}`);
+    return afterOutage(this.#partition.status$, backoffDelay(OUTAGE, attempt, error), error);
   }
 }
 

@@ -1,4 +1,3 @@
-import { firstValueFrom } from 'rxjs';
 import type { Report } from '../../protocol/diagnostic.js';
 import { loadValidator } from '../../protocol/json-schema/load.js';
 import type { CallToolResult, Tool } from '../../protocol/types/index.js';
@@ -6,8 +5,8 @@ import { writeRounded } from '../../support/json.js';
 import { excerpt, messageOf } from '../../support/objects.js';
 import { Recent } from '../../support/recent.js';
 import type { JsonSchemaValidator } from '../options.js';
-import type { ToolCatalog, Viewer } from './catalog.js';
-import type { Listing } from './listing.js';
+import type { KnownTool } from './known-tool.js';
+import { misfit } from './standard-schema.js';
 
 const MOST_UNLISTED = 1000;
 const unusableSchemas = new WeakSet<object>();
@@ -15,61 +14,45 @@ const unusableSchemas = new WeakSet<object>();
 /** Holds a tool's `structuredContent` to the schema that the tool has for its caller. */
 export class OutputCheck {
   /** Tools that a new list did not hold either. */
-  readonly #unlisted = new Recent<string, true>(MOST_UNLISTED);
+  #unlisted: Recent<string, true> | undefined;
 
   constructor(
-    private readonly catalog: ToolCatalog,
     private readonly validator: JsonSchemaValidator | undefined,
     private readonly report: Report,
   ) {}
 
-  /** False for most results, which can then be handed over at once. */
-  applies(viewer: Viewer, name: string, result: CallToolResult): boolean {
-    if (!this.catalog.listsByItself) return false;
-    const listing = this.#listingFor(viewer);
-    const tool = listing?.get(name);
+  /** Rejects if the result does not fit. Most results need no check, and get no promise. */
+  check(result: CallToolResult, tool: KnownTool): Promise<void> | undefined {
+    const { name, hint } = tool;
     if (result.structuredContent !== undefined)
-      return tool ? tool.outputSchema !== undefined : !listing || !this.#unlisted.has(name);
-    if (tool?.outputSchema)
+      return (hint ? hint.outputSchema : !this.#unlisted?.has(name)) ? this.#confirm(result, tool) : undefined;
+    if (hint?.outputSchema)
       this.report('schema', `the tool "${name}" has an outputSchema, but returned no structuredContent`);
-    return false;
+    return undefined;
   }
 
-  /** Why the value does not fit, if it does not. */
-  async faultIn(viewer: Viewer, name: string, value: unknown): Promise<string | undefined> {
-    const reload = () => firstValueFrom(this.catalog.reload(viewer));
-    const listing = this.#listingFor(viewer) ?? (await reload());
-    const isOwn = listing === this.catalog.own(viewer);
-    const tool = listing?.get(name);
-    const fault = tool && (await this.#faultOf(tool, value));
-    if (tool ? !fault : !listing || this.#unlisted.has(name)) return undefined;
-
-    // The tool may have been changed or added since it was listed.
-    const latest = (await reload())?.get(name);
-    if (latest) return this.#faultOf(latest, value);
-    if (!tool) this.#unlisted.set(name, true);
-    return isOwn ? fault : undefined;
+  async #confirm(result: CallToolResult, tool: KnownTool): Promise<void> {
+    const { name, hint } = tool;
+    if (hint && !(await this.#faultOf(hint, result))) return;
+    const own = (await tool.doubt()) ?? tool.current;
+    const fault = own && (await this.#faultOf(own, result));
+    if (fault) throw misfit("the tool's outputSchema", fault, result);
+    if (own) return;
+    this.#unlisted ??= new Recent(MOST_UNLISTED);
+    this.#unlisted.set(name, true);
   }
 
-  /** A saved definition may let a result pass, but never fail it. So may anybody's, where users cannot be told apart. */
-  #listingFor(viewer: Viewer): Listing | undefined {
-    const { catalog } = this;
-    return catalog.own(viewer) ?? (viewer.identity === undefined ? catalog.anybodys : undefined) ?? catalog.saved;
-  }
-
-  async #faultOf({ name, outputSchema }: Tool, value: unknown): Promise<string | undefined> {
+  async #faultOf({ name, outputSchema }: Tool, { structuredContent }: CallToolResult): Promise<string | undefined> {
     if (!outputSchema || unusableSchemas.has(outputSchema)) return undefined;
     let validate = this.validator && acceptingLongIntegers(this.validator);
     try {
       validate ??= await builtInValidator();
-      const { valid, errorMessage = 'it is not valid' } = await validate(outputSchema, value);
+      const { valid, errorMessage = 'it is not valid' } = await validate(outputSchema, structuredContent);
       return valid ? undefined : excerpt(errorMessage);
     } catch (error) {
       if (validate) unusableSchemas.add(outputSchema);
-      this.report(
-        'schema',
-        `results of "${name}" go unchecked, as its outputSchema cannot be applied: ${excerpt(messageOf(error), 200)}`,
-      );
+      const why = excerpt(messageOf(error), 200);
+      this.report('schema', `results of "${name}" go unchecked, as its outputSchema cannot be applied: ${why}`);
       return undefined;
     }
   }

@@ -1,4 +1,4 @@
-import { protocolError, type McpError } from '../../protocol/errors.js';
+import { amend, protocolError, type McpError } from '../../protocol/errors.js';
 import type { CallToolResult } from '../../protocol/types/index.js';
 import { messageOf } from '../../support/objects.js';
 
@@ -31,5 +31,5 @@ export async function parseOutput(schema: StandardSchema, result: CallToolResult
 /** The tool has run, so the error carries its result. */
 export function misfit(schemaName: string, reason: string, result: CallToolResult): McpError {
   const message = `structuredContent does not fit ${schemaName}: ${reason.replace(/\.$/, '')}. The result is in the error's data`;
-  return protocolError(message, result);
+  return amend(protocolError(message, result), { reason: 'bad-output' });
 }

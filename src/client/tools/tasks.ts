@@ -1,15 +1,27 @@
 // Tasks of 2025-11-25 and of the later extension: how they are told from results, read, and kept track of.
-import { concatMap, defer, EMPTY, expand, filter, ignoreElements, Observable, of, race, Subject } from 'rxjs';
-import { take, tap } from 'rxjs';
+import {
+  concatMap,
+  defer,
+  EMPTY,
+  expand,
+  filter,
+  ignoreElements,
+  Observable,
+  of,
+  race,
+  Subject,
+  take,
+  tap,
+} from 'rxjs';
+import { backoffDelay } from '../../platform/backoff.js';
+import { after } from '../../platform/timers.js';
 import { conform } from '../../protocol/conform.js';
 import type { Report } from '../../protocol/diagnostic.js';
 import { ErrorCode, McpError } from '../../protocol/errors.js';
 import { task as taskSchema } from '../../protocol/schemas.js';
-import type { McpNotification, Task } from '../../protocol/types/index.js';
-import { backoffDelay } from '../../platform/backoff.js';
+import type { McpNotification, Progress, Task } from '../../protocol/types/index.js';
 import { fieldsOf, filterFields, isObject, itemsOf, type JsonObject } from '../../support/objects.js';
 import { snapshot } from '../../support/snapshot.js';
-import { after } from '../../platform/timers.js';
 
 const DEFAULT_POLL = 1000;
 const SHORTEST_POLL = 10;
@@ -51,7 +63,7 @@ export interface News {
  * Each status of a task until it has ended: as the server tells it, and by polls at the pace that it asks for. While it
  * has promised news, polls are only a check on that promise, and grow rare.
  */
-export function pollStatus(poll$: Observable<Status>, seed: Status | undefined, news: News): Observable<Status> {
+export function pollStatus(poll$: Observable<Status>, first: Status, news: News): Observable<Status> {
   return defer(() => {
     /** Since the promise, if there is one. */
     let checks: number | undefined;
@@ -70,7 +82,7 @@ export function pollStatus(poll$: Observable<Status>, seed: Status | undefined, 
         news.statuses$.pipe(take(1)),
         race(after(delay), promiseChanged$.pipe(take(1))).pipe(concatMap(() => poll$)),
       );
-    const statuses$ = (seed ? of(seed) : nextAfter(0)).pipe(
+    const statuses$ = of(first).pipe(
       expand(({ task, isBare }) => {
         if (isBare && task.status !== 'working') return nextAfter(0);
         if (!isRunning(task)) return EMPTY;
@@ -105,4 +117,12 @@ export function statusOf(knownId: string, answer: unknown, report: Report): Stat
     (value) => value != null,
   );
   return { task: conform(taskSchema, given, 'task status', report), raw };
+}
+
+export function progressIn({ method, params }: McpNotification): Progress | undefined {
+  if (method !== 'notifications/progress' || !params) return undefined;
+  const step: Progress = { progress: Number(params.progress) || 0 };
+  if (params.total != null && Number.isFinite(Number(params.total))) step.total = Number(params.total);
+  if (typeof params.message === 'string') step.message = params.message;
+  return step;
 }

@@ -136,7 +136,7 @@ function subscribe(
     ...(cursor !== null && maxAge !== undefined && { maxAgeMs: Math.ceil(maxAge) }),
     ...(ttl !== undefined && { ttlMs: ttl === Infinity ? null : Math.ceil(ttl) }),
   };
-  const stopHiding = client.getSession().reporter.secrets.hold([hiddenPartOf(secret)]);
+  const stopHiding = client.getSource().port.reporter.secrets.hold([hiddenPartOf(secret)]);
   return send(client, 'events/subscribe', params, options).pipe(
     map((result) => subscriptionIn(fieldsOf(result), cursor)),
     finalize(stopHiding),

@@ -1,75 +1,79 @@
-import { catchError, finalize, map, NEVER, of, shareReplay, takeUntil, tap, type Observable } from 'rxjs';
-import { amend, ErrorCode, isHandlerCode, shows, type McpError } from '../../protocol/errors.js';
+import { catchError, EMPTY, finalize, map, NEVER, of, shareReplay, switchMap, tap, type Observable } from 'rxjs';
+import type { AsyncContext } from '../../platform/async-context.js';
+import { CUT_OFF$ } from '../../platform/invocations.js';
+import { amend, asMcpError, ErrorCode, isHandlerCode, shows, type McpError } from '../../protocol/errors.js';
 import type { Capability } from '../../protocol/methods.js';
-import type { Caller } from '../caller.js';
-import { lacks, type Dialect, type Intent } from '../dialects/dialect.js';
-import type { Agreement } from '../negotiation/opening.js';
-import { ask } from '../rpc/ask.js';
+import { raise } from '../../support/objects.js';
+import type { Call } from '../call.js';
+import { lacks, missing, type Era, type Topic } from '../eras/era.js';
+import type { Inbox } from '../eras/inbox.js';
+import type { Negotiated } from '../negotiation/opening.js';
 import type { Channel } from '../rpc/channel.js';
-import { CUT_OFF$ } from '../rpc/cut-off.js';
-import type { Settings } from '../settings.js';
-import { heartbeat, type Pulse } from './heartbeat.js';
+import { Heartbeat } from './heartbeat.js';
 
 /** A server that can be spoken to, and the two ways of finding that it no longer can: the heartbeat, and `diagnose`. */
-export class Connection {
+export class Connection implements Negotiated {
   readonly channel: Channel;
-  readonly dialect: Dialect;
-  /** It was taken from a saved state, so what it says of the server may be out of date. */
+  readonly inbox: Inbox;
+  readonly era: Era;
+  /** What it says of the server may be out of date, or have been said to another user. */
   readonly isResumed: boolean;
   /** Its session came from a saved state or has gone into one, so another process may be using it. */
   isShared: boolean;
-  readonly #pingTimeout: number;
   /** The ping that all failed requests wait for. It is kept once it has been refused. */
   #inquiry$: Observable<McpError | undefined> | undefined;
 
-  constructor(
-    { channel, dialect, inbox, isResumed = false }: Agreement,
-    { requestTimeout, heartbeatInterval }: Settings,
-  ) {
+  /** `isNeeded` says whether a quiet server is worth a ping. */
+  constructor({ channel, inbox, era, isResumed = false }: Negotiated, isNeeded: () => boolean) {
     this.channel = channel;
-    this.dialect = dialect;
+    this.inbox = inbox;
+    this.era = era;
     this.isResumed = isResumed;
     this.isShared = isResumed;
     // A saved session that is of no use to this client may still be to another.
-    channel.ended$.subscribe(
-      ({ kind }) => this.isUnconfirmed && kind !== 'closed' && channel.transport.session?.keep(),
-    );
+    if (isResumed)
+      channel.ended$.subscribe(
+        ({ kind }) => this.isUnconfirmed && kind !== 'closed' && channel.transport.session?.keep(),
+      );
     // A stream that carries all replies lasts no longer than the invocation that has opened it.
     if (!channel.transport.streamPerRequest)
       channel.resources.add(
-        channel.carriedOn(NEVER, CUT_OFF$).subscribe({ error: (cause: McpError) => channel.close(cause) }),
+        channel.carriedOn(NEVER, CUT_OFF$).subscribe({ error: (cause) => channel.close(asMcpError(cause)) }),
       );
-    this.#pingTimeout = requestTimeout === Infinity ? heartbeatInterval || 30_000 : requestTimeout;
-    const pulse: Pulse = {
-      received: () => channel.received,
-      ping: () => this.#ping().pipe(map((error) => error && this.#judgeHeartbeat(error))),
-      noteWork() {
-        const work = channel.requests.filter(({ handler }) => !handler.longLived);
-        return () => work.some(({ isSettled }) => !isSettled) || inbox.serverRequests.areOpen;
-      },
-      doubts$: channel.doubts$,
-    };
-    heartbeat(pulse, heartbeatInterval)
-      .pipe(takeUntil(channel.ended$))
-      .subscribe((cause) => channel.close(cause));
+    new Heartbeat(this, () => this.#ping().pipe(map((error) => error && this.#judgeHeartbeat(error))), isNeeded);
   }
 
-  get isUsable(): boolean {
-    return this.channel.isUsable;
-  }
-
-  /** It was taken from a saved state, and the server has yet to show that this still holds. */
+  /** It was resumed, and the server has yet to show that what was taken over holds. */
   get isUnconfirmed(): boolean {
     return this.isResumed && !this.channel.hasSucceeded;
   }
 
-  get ended$(): Observable<McpError> {
-    return this.channel.ended$;
-  }
-
   /** Whether the server itself has ruled a capability out. */
   lacks(capability: Capability): boolean {
-    return !this.isResumed && lacks(this.dialect.server, capability);
+    return !this.isResumed && lacks(this.era.server, capability);
+  }
+
+  /** For a capability that it lacked when it was last asked. Emits if it has it by now. */
+  require(capability: Capability, context?: AsyncContext): Observable<unknown> {
+    const server$ = this.era.describe?.(context) ?? of(this.era.server);
+    return server$.pipe(tap((server) => lacks(server, capability) && raise(missing(capability))));
+  }
+
+  /** Emits true whenever notifications on a topic flow, and earlier ones may have been missed. */
+  watch(topic: Topic): Observable<boolean> {
+    let ready$: Observable<unknown> | undefined;
+    if (typeof topic !== 'string') {
+      if ('uri' in topic && this.lacks('resources.subscribe')) ready$ = this.require('resources.subscribe');
+    } else if (this.isResumed && topic !== 'logs') {
+      // Whether the server reports changes of this list is not left to what was taken over.
+      ready$ = this.era.describe?.().pipe(catchError(() => of(undefined)));
+    }
+    return (ready$ ?? of(undefined)).pipe(
+      switchMap(() => this.era.watch(topic)),
+      map(() => true),
+      // What fails because the connection is going is asked for again on the next one.
+      catchError((error: unknown) => (this.channel.endedBy ? EMPTY : raise(error))),
+    );
   }
 
   /**
@@ -77,15 +81,15 @@ export class Connection {
    * stands. Other talk of a lost session or another revision may be a handler's own, so the request counts as refused
    * only if a ping, which runs nothing, is refused too. That, or a `lost-session` alone, replaces the connection.
    */
-  diagnose(failure: McpError, { method, headers }: Intent, caller: Caller): Observable<McpError> {
+  diagnose(failure: McpError, call: Call): Observable<McpError> {
     if (shows(failure, 'bystander')) return of(failure);
-    const error = this.dialect.interpret(failure);
-    if (shows(error, 'opaque')) this.channel.doubts$.next();
+    const error = this.era.interpret?.(failure) ?? failure;
+    if (shows(error, 'opaque')) this.channel.doubt();
     if (this.isUnconfirmed && refutesSavedState(error)) this.channel.closeWhenDone(error);
     if (!this.#doubts(error) || error.delivery === 'not-sent' || (error.delivery === 'rejected' && error.transient))
       return of(error);
-    if (this.isUnconfirmed && !this.isUsable && error.delivery === 'rejected') return of(error);
-    const refusal$ = method === 'ping' ? of(error) : this.#inquire(error, headers, caller);
+    if (this.isUnconfirmed && this.channel.endedBy && error.delivery === 'rejected') return of(error);
+    const refusal$ = call.method === 'ping' ? of(error) : this.#inquire(error, call);
     return refusal$.pipe(
       map((refusal) => {
         if (refusal || shows(error, 'lost-session'))
@@ -101,13 +105,13 @@ export class Connection {
     return castsDoubt(error) || (this.isUnconfirmed && error.status === 400 && error.delivery === undefined);
   }
 
-  #inquire(error: McpError, headers: Intent['headers'], { context }: Caller): Observable<McpError | undefined> {
+  #inquire(error: McpError, call: Call): Observable<McpError | undefined> {
     // A server of the other era may refuse the ping for not knowing it, in words of its own.
     const isSameStatus = ({ status }: McpError) =>
       error.delivery === 'rejected' && status !== undefined && status === error.status;
     const isRefusal = (answer: McpError) => this.#doubts(answer) || (isSameStatus(answer) && answer.kind !== 'auth');
     let isRefused = false;
-    this.#inquiry$ ??= this.#ping(headers, this.channel.newCaller(context)).pipe(
+    this.#inquiry$ ??= this.#ping(call).pipe(
       map((answer) => (answer && answer.delivery !== 'not-sent' && isRefusal(answer) ? answer : undefined)),
       tap((refusal) => {
         isRefused = refusal !== undefined;
@@ -121,8 +125,11 @@ export class Connection {
   }
 
   /** Emits the error, or `undefined` for a result. */
-  #ping(headers?: Intent['headers'], caller?: Caller): Observable<McpError | undefined> {
-    return ask(this.channel, this.dialect.frame({ method: 'ping', headers }), this.#pingTimeout, caller).pipe(
+  #ping(like?: Call): Observable<McpError | undefined> {
+    const { requestTimeout, heartbeatInterval } = this.channel.parts.settings;
+    const timeout = requestTimeout === Infinity ? heartbeatInterval || 30_000 : requestTimeout;
+    const frame = this.era.frame({ method: 'ping', headers: like?.options.headers });
+    return this.channel.ask(frame, { timeout }, like?.caller.context).pipe(
       map(() => undefined),
       catchError((error: McpError) => of(error)),
     );

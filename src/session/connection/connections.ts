@@ -1,252 +1,226 @@
-import { catchError, concatMap, defer, map, Subscription, type Observable } from 'rxjs';
-import type { AsyncContext } from '../../platform/async-context.js';
-import { carriedOn, inInvocationOf } from '../../platform/invocations.js';
+import {
+  concatMap,
+  defer,
+  endWith,
+  filter,
+  ignoreElements,
+  merge,
+  NEVER,
+  Observable,
+  of,
+  Subscription,
+  switchMap,
+  type Subscriber,
+} from 'rxjs';
+import { carriedOn } from '../../platform/invocations.js';
+import { subscribedIn } from '../../platform/streams.js';
 import { after } from '../../platform/timers.js';
-import { amend, closedError, passingFault, shows, type McpError } from '../../protocol/errors.js';
+import { amend, closedError, passingFault, type McpError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { Broadcast } from '../../support/broadcast.js';
-import { namesCaller } from '../caller.js';
 import type { Negotiator } from '../negotiation/negotiate.js';
-import type { Opening } from '../negotiation/opening.js';
-import type { SessionParts } from '../parts.js';
-import type { Findings } from '../saved-state.js';
+import type { Negotiated } from '../negotiation/opening.js';
+import type { PartitionParts } from '../parts.js';
 import type { McpStatus } from '../status.js';
+import { Attempts } from './attempts.js';
 import { Connection } from './connection.js';
-import type { Logins } from './logins.js';
-import { isRefusal, keepConnected, type Pause } from './reconnect.js';
 
-const SHORTEST_REST = 1000;
+export const DISCONNECTED: McpStatus = { state: 'disconnected' };
 const QUEUE_IS_FULL = `over the limit of ${LIMITS.queuedRequests} requests that wait for a connection`;
 
-export interface QueuedRequest {
-  context: AsyncContext;
-  admit(connection: Connection): void;
-  fail(error: McpError): void;
-}
-
-/** A caller in whose name a connection is opened. One who has lent it before, and no longer waits, has no `fail`. */
-type Lender = Pick<QueuedRequest, 'context'> & Partial<Pick<QueuedRequest, 'fail'>>;
-
-interface Parts extends SessionParts {
-  negotiator: Negotiator;
-  logins: Logins;
-  mayCredentialsDiffer: boolean;
-  /** What the saved state says, or why it is not used. */
-  saved: { findings?: Findings; fault?: string };
-}
-
 /**
- * Gets a connection when one is wanted, keeps it, and queues requests while there is none.
+ * Gets a connection when one is wanted, keeps it, and queues requests while there is none. This is the only loop that
+ * tries a server again; `Attempts` is its policy.
  *
- *     idle ──request──▶ starting ──▶ connected ──lost──▶ recovering ──▶ connected
- *       ▲───────gives up────┴───── is suspended ─────────────┘        any ──▶ closed
+ *     disconnected ──request──▶ connecting ◀──lost── connected ──suspended──▶ disconnected
+ *                     error ◀──gives up──┘ └──succeeds──▶ ┘
  */
-export class Connections {
-  readonly status = new Broadcast<McpStatus>({ state: 'disconnected' });
-  /** Each connection, and `null` while there is none. */
-  readonly changes = new Broadcast<Connection | null>(null);
-  /** Whether a request is waiting for one. */
-  readonly isWanted = new Broadcast(false);
-  phase: 'idle' | 'starting' | 'connected' | 'recovering' | 'closed' = 'idle';
+export abstract class Connections {
+  status = DISCONNECTED;
+  /** The connection to send on now. */
+  current: Connection | undefined;
   /** The last one that there was. */
   latest: Connection | undefined;
-  /** While recovering: why there is none. */
+  /** Why there is none. */
   cause: McpError | undefined;
-  /** While idle: the pause after which it tries again for those who watch. */
-  rest = Subscription.EMPTY;
+  /** How many have ended. What was learned on one is only a hint on the next. */
+  losses = 0;
+  /** It has given up, and tries again by itself later. */
+  isResting = false;
+  isClosed = false;
+  /** Settles once the server's earlier process is gone, which may hold a port or a lock until then. */
+  released: Promise<unknown> | undefined;
 
-  readonly #queue = new Set<QueuedRequest>();
-  #running = Subscription.EMPTY;
-  #shown: McpStatus = { state: 'disconnected' };
-  /** The caller in whose name the last connection was opened, if it took one. */
-  #lender: Lender | undefined;
+  protected abstract readonly negotiator: Negotiator;
+  protected readonly isAwaited = new Broadcast(false);
+  protected watchers = 0;
+  readonly #statuses = new Broadcast(DISCONNECTED);
+  readonly #queue = new Set<Subscriber<Connection>>();
+  readonly #attempts: Attempts;
+  /** The try or the pause that is under way. */
+  #step = Subscription.EMPTY;
+  #isTrying = false;
+  #keepsAlive = false;
 
-  #isPausing = false;
-  /** Settles once the connection that was suspended is gone. Its process may hold a port or a lock until then. */
-  private released: Promise<unknown> | undefined;
-
-  constructor(private readonly parts: Parts) {}
-
-  get probes$(): Observable<Opening | null> {
-    return this.parts.negotiator.probes.latest$;
+  constructor(readonly parts: PartitionParts) {
+    this.#attempts = new Attempts(parts.settings);
   }
 
-  get wasOpenedForCaller(): boolean {
-    return this.#lender !== undefined;
+  /** Now, then after each change. It completes when this is closed. */
+  get status$(): Observable<McpStatus> {
+    return this.#statuses.latest$;
   }
 
-  /** The connection to send on now. There is none for a newcomer while others are still queued. */
-  get current(): Connection | undefined {
-    return this.phase === 'connected' && this.#queue.size === 0 ? this.latest : undefined;
+  get closed$(): Observable<unknown> {
+    return this.status$.pipe(ignoreElements(), endWith(null));
   }
 
-  /** Returns the way to leave the queue. */
-  enqueue(request: QueuedRequest): () => void {
-    if (this.phase === 'closed') request.fail(closedError('not-sent'));
-    else if (this.#queue.size >= LIMITS.queuedRequests) request.fail(passingFault(QUEUE_IS_FULL, 'not-sent'));
-    else {
-      this.#queue.add(request);
-      this.isWanted.next(true);
-      if (this.phase === 'idle') this.#start();
-    }
-    return () => this.#dequeue(request);
+  get isRecovering(): boolean {
+    return this.status.state === 'connecting' && this.#attempts.isRecovering;
   }
 
-  /** Resolves once every connection is closed. */
-  close(): Promise<unknown> {
-    this.phase = 'closed';
-    this.#running.unsubscribe();
-    this.rest.unsubscribe();
-    return this.parts.negotiator.close(closedError('unknown'));
+  /** Emits the connection, as soon as there is one. It fails if the client gives up. */
+  get connection$(): Observable<Connection> {
+    return new Observable((subscriber) => {
+      if (this.current) return of(this.current).subscribe(subscriber);
+      if (this.isClosed) throw closedError('not-sent');
+      if (this.#queue.size >= LIMITS.queuedRequests) throw passingFault(QUEUE_IS_FULL, 'not-sent');
+      this.#queue.add(subscriber);
+      subscriber.add(() => this.#queue.delete(subscriber) && this.#queue.size === 0 && this.isAwaited.next(false));
+      if (this.#queue.size === 1) this.isAwaited.next(true);
+      if (this.status.state !== 'connecting') this.tryNow();
+      return undefined;
+    });
+  }
+
+  /** Forgets the tries so far and makes one at once, unless it is connected or in the middle of one. */
+  tryNow(): void {
+    if (!this.current && !this.#isTrying && !this.isClosed) this.#beginRound();
   }
 
   /** Gives up the connection until a request wants one again. */
   suspend(): void {
-    if (this.phase !== 'connected') return;
-    if (this.latest?.isShared) this.latest.channel.transport.session?.keep();
-    this.#running.unsubscribe();
-    this.released = this.parts.negotiator.close(closedError('unknown'));
-    this.#leave('idle');
-    this.show({ state: 'disconnected' });
+    if (!this.current) return;
+    if (this.current.isShared) this.current.channel.transport.session?.keep();
+    this.released = this.#stop();
+    this.#show(DISCONNECTED);
   }
 
-  /** Ends a pause between two tries, and starts their count anew. */
-  hurry(): void {
-    if (!this.#isPausing || this.phase === 'closed') return;
-    this.#running.unsubscribe();
-    this.#start(this.phase);
+  /** Resolves once every connection is closed. */
+  close(): Promise<unknown> {
+    this.isClosed = true;
+    const closed = Promise.all([this.released, this.#stop()]);
+    for (const waiting of this.#queue) waiting.error(closedError('not-sent'));
+    this.#show(DISCONNECTED);
+    this.#statuses.complete();
+    return closed;
   }
 
-  completeStreams(): void {
-    this.show({ state: 'disconnected' });
-    this.changes.complete();
-    this.status.complete();
+  /** Whether a lost connection is worth getting back. */
+  protected abstract get isNeeded(): boolean;
+
+  protected abstract changed(): void;
+
+  /** Those who watch keep the process alive, while there is hope of a connection. */
+  protected countWatchers(change: number): void {
+    const { state } = this.status;
+    const { keepAlive } = this.parts.owner;
+    this.watchers += change;
+    const keepsAlive = this.watchers > 0 && (state === 'connecting' || state === 'connected' || this.isResting);
+    if (keepsAlive === this.#keepsAlive) return;
+    this.#keepsAlive = keepsAlive;
+    if (keepsAlive) keepAlive.hold();
+    else keepAlive.release();
   }
 
-  /** Without an argument it shows the same again, for a login that has begun or ended. */
-  show(status = this.#shown): void {
-    this.#shown = status;
-    this.status.next(
-      this.parts.logins.areOpen && this.phase !== 'closed' ? { ...status, awaitingLogin: true } : status,
-    );
-  }
-
-  #start(phase: Connections['phase'] = 'starting'): void {
-    const { settings, clientContext } = this.parts;
-    this.phase = phase;
-    this.#isPausing = false;
+  #beginRound(followsRest?: boolean): void {
+    this.#attempts.beginRound(followsRest);
     this.cause = undefined;
-    this.rest.unsubscribe();
-    const open = (patience: number) =>
-      carriedOn(
-        clientContext,
-        defer(() => this.#tryOnce(patience)),
-      );
-    const events$ = keepConnected(open, this.isWanted.latest$, settings);
-    this.#running = clientContext.run(() =>
-      events$.subscribe({
-        next: (event) => ('connection' in event ? this.#connected(event.connection) : this.#pausing(event.pause)),
-        error: (error: McpError) => this.#giveUp(error),
-      }),
-    );
-    this.show({ state: 'connecting', attempt: 1, delay: 0 });
+    this.#try();
+    this.#show({ state: 'connecting', attempt: 1, delay: 0 });
   }
 
-  #tryOnce(patience: number): Observable<Connection> {
-    const { saved, reporter } = this.parts;
-    const { released } = this;
-    const isFirst = this.latest === undefined;
-    this.#isPausing = false;
+  #try(): void {
+    const { released, parts } = this;
+    const opened$ = defer(() => this.negotiator.negotiate(this.#attempts.beginTry()));
+    const try$ = released ? defer(() => released).pipe(concatMap(() => opened$)) : opened$;
     this.released = undefined;
-    if (isFirst && saved.fault) reporter.report('negotiation', `the saved state ${saved.fault}`);
-    const opened$ = defer(() =>
-      this.#open(patience, isFirst && saved.findings?.needsCaller ? this.#nextLender() : undefined),
-    );
-    return released ? defer(() => released).pipe(concatMap(() => opened$)) : opened$;
+    this.#isTrying = true;
+    this.#begin(carriedOn(parts.owner.context, try$), (negotiated) => this.#connected(negotiated));
   }
 
-  #nextLender(): QueuedRequest | undefined {
-    return [...this.#queue].find(({ context }) => namesCaller(context));
+  /** No step runs in the async context of the caller who happened to set it off. */
+  #begin<T>(step$: Observable<T>, next: (value: T) => void): void {
+    const step = new Subscription();
+    this.#step.unsubscribe();
+    this.#step = step;
+    this.isResting = false;
+    step.add(subscribedIn(this.parts.owner.context, step$).subscribe({ next, error: (cause) => this.#failed(cause) }));
   }
 
-  /** A connection belongs to no caller. Only if the server will not have it so is it opened in the name of one who waits. */
-  #open(patience: number, lender?: Lender): Observable<Connection> {
-    const { negotiator, logins, settings, clientContext, mayCredentialsDiffer } = this.parts;
-    const loginsBefore = logins.begun;
-    const owner = lender?.context ?? clientContext;
-    return inInvocationOf(owner, carriedOn(clientContext, negotiator.negotiate(owner, patience))).pipe(
-      map((agreement) => {
-        this.#lender = lender && { context: lender.context };
-        return new Connection(agreement, settings);
-      }),
-      catchError((error: McpError) => {
-        const isPersonal = error.kind === 'auth' || shows(error, 'wrong-credentials') || isUnwritable(error);
-        if (!isPersonal || !mayCredentialsDiffer || logins.begun > loginsBefore) throw error;
-        if (lender && (error.transient || !lender.fail)) throw error;
-        // One caller's bad credentials fail that caller alone.
-        lender?.fail?.(amend(error, { delivery: 'not-sent' }));
-        const next = this.#nextLender() ?? (lender ? undefined : this.#lender);
-        if (!next) throw error;
-        return this.#open(patience, next);
-      }),
-    );
-  }
-
-  #connected(connection: Connection): void {
-    this.phase = 'connected';
+  #connected(negotiated: Negotiated): void {
+    const connection = new Connection(negotiated, () => this.isNeeded);
+    const { channel, era } = connection;
+    this.#attempts.succeed();
+    this.#isTrying = false;
+    this.current = connection;
     this.latest = connection;
     this.cause = undefined;
-    this.parts.state.forgetServer();
-    // Subscriptions first, so that they are in place for what the waiting requests set off.
-    this.changes.next(connection);
-    const { channel, dialect } = connection;
-    if (connection.isUsable)
-      this.show({
-        state: 'connected',
-        transport: channel.transport.kind,
-        protocolVersion: dialect.server.protocolVersion,
-      });
-    for (const request of this.#queue) {
-      if (!connection.isUsable) break;
-      this.#dequeue(request);
-      request.admit(connection);
-    }
+    this.#begin(channel.ended$, (cause) => this.#failed(cause));
+    if (this.current !== connection) return;
+    // Watchers hear first, so that their subscriptions are in place for what the waiting requests set off.
+    this.#show({ state: 'connected', transport: channel.transport.kind, protocolVersion: era.server.protocolVersion });
+    if (this.current === connection) for (const waiting of [...this.#queue]) of(connection).subscribe(waiting);
   }
 
-  #pausing({ attempt, delay, soonest, cause, wasConnected, startsOver }: Pause): void {
+  #failed(cause: McpError): void {
+    const lost = this.current;
+    const explained = this.parts.reporter.explain(cause, lost ? 'The connection' : 'Connecting');
+    this.#leave();
     this.cause = cause;
-    this.#isPausing = true;
-    if (wasConnected) this.#leave(startsOver ? 'starting' : 'recovering');
-    const explained = this.parts.reporter.explain(cause, wasConnected ? 'The connection' : 'Connecting');
-    this.show({ state: 'connecting', attempt, delay: this.#queue.size > 0 ? soonest : delay, cause: explained });
+    // What was only taken over has turned out to be stale, so the next try is the first.
+    if (lost?.isUnconfirmed) return this.#beginRound();
+    const pause = this.#attempts.pauseAfter(cause, Boolean(lost));
+    if (!pause) return this.#giveUp(cause, explained);
+    const { attempt, delay, soonest } = pause;
+    const hurried$ = after(soonest).pipe(switchMap(() => this.isAwaited.latest$.pipe(filter(Boolean))));
+    this.#begin(merge(after(delay), hurried$), () => (this.isNeeded ? this.#try() : this.#rest()));
+    this.#show({ state: 'connecting', attempt, delay: this.#queue.size > 0 ? soonest : delay, cause: explained });
   }
 
-  #giveUp(error: McpError): void {
-    const { reconnect } = this.parts.settings;
+  #giveUp(cause: McpError, explained: McpError): void {
     const waiting = [...this.#queue];
-    const what = this.phase === 'connected' ? 'The connection' : 'Connecting';
-    for (const request of waiting) this.#dequeue(request);
-    if (this.latest && reconnect.goesOnWhileWatched && this.changes.observed && !isRefusal(error))
-      this.rest = after(Math.max(reconnect.maxDelay, SHORTEST_REST)).subscribe(
-        () => this.changes.observed && this.#start(),
-      );
-    this.#leave('idle');
-    if (this.phase === 'idle') this.show({ state: 'error', cause: this.parts.reporter.explain(error, what) });
-    for (const request of waiting) request.fail(amend(error, { delivery: 'not-sent' }));
+    const rest = this.watchers > 0 ? this.#attempts.restAfter(cause, Boolean(this.latest)) : undefined;
+    this.#queue.clear();
+    this.isAwaited.next(false);
+    this.#begin(rest === undefined ? NEVER : after(rest), () => this.watchers > 0 && this.#beginRound(true));
+    this.isResting = rest !== undefined;
+    this.#show({ state: 'error', cause: explained });
+    for (const each of waiting) each.error(amend(cause, { delivery: 'not-sent' }));
   }
 
-  #leave(next: 'starting' | 'recovering' | 'idle'): void {
-    const wasConnected = this.phase === 'connected';
-    this.phase = next;
-    if (wasConnected) this.changes.next(null);
+  #rest(): void {
+    this.#step.unsubscribe();
+    this.#show(DISCONNECTED);
   }
 
-  #dequeue(request: QueuedRequest): void {
-    if (this.#queue.delete(request) && this.#queue.size === 0) this.isWanted.next(false);
+  #stop(): Promise<unknown> {
+    this.#step.unsubscribe();
+    this.isResting = false;
+    this.#leave();
+    return this.negotiator.close();
   }
-}
 
-/** Credentials may be all that is missing. */
-function isUnwritable({ kind, delivery }: McpError): boolean {
-  return kind === 'config' && delivery !== 'rejected';
+  #leave(): void {
+    if (this.current) this.losses++;
+    this.current = undefined;
+    this.#isTrying = false;
+  }
+
+  #show(status: McpStatus): void {
+    this.status = status;
+    this.countWatchers(0);
+    this.#statuses.next(status);
+    this.changed();
+  }
 }

@@ -12,18 +12,18 @@ export type Outcome = { result: unknown; error?: undefined } | { error: McpError
  * - `failure`: no use going on: the server cannot be reached, no credentials can be had, or no revision is shared
  */
 export type Verdict =
-  | { is: 'stateless'; result: JsonObject }
-  | { is: 'handshake'; version?: string }
+  | { is: 'modern'; result: JsonObject }
+  | { is: 'legacy'; version?: string }
   | { is: 'unread' | 'doubtful' | 'barred' | 'failure'; error: McpError };
 
-/** Only positive evidence means stateless. */
+/** Only positive evidence means modern. */
 export function classifyProbe(outcome: Outcome, isWary: boolean): Verdict {
   const { error } = outcome;
   if (!error) {
     const { result } = outcome;
-    if (!isObject(result) || !Array.isArray(result.supportedVersions)) return { is: 'handshake' };
+    if (!isObject(result) || !Array.isArray(result.supportedVersions)) return { is: 'legacy' };
     return result.supportedVersions.includes(STATELESS_VERSION)
-      ? { is: 'stateless', result }
+      ? { is: 'modern', result }
       : olderOf(result.supportedVersions);
   }
   if (isWary && shows(error, 'wrong-media-type')) return { is: 'unread', error };
@@ -33,11 +33,11 @@ export function classifyProbe(outcome: Outcome, isWary: boolean): Verdict {
   }
   if (error.code === ErrorCode.headerMismatch || error.code === ErrorCode.missingClientCapability)
     return { is: 'doubtful', error };
-  if (error.kind === 'remote' || error.kind === 'protocol') return { is: 'handshake' };
+  if (error.kind === 'remote' || error.kind === 'protocol') return { is: 'legacy' };
   if (error.delivery === 'not-sent' || shows(error, 'redirect-loop')) return { is: 'failure', error };
   const wasAnswered = error.status !== undefined || shows(error, 'needs-login') || shows(error, 'login-withheld');
   if (error.kind !== 'transport') return { is: wasAnswered ? 'barred' : 'failure', error };
-  return error.transient ? { is: 'doubtful', error } : { is: 'handshake' };
+  return error.transient ? { is: 'doubtful', error } : { is: 'legacy' };
 }
 
 /** Whether the answer to `initialize` may come from a server that has no handshake. */
@@ -47,8 +47,8 @@ export function mayBeOfOtherEra(outcome: Outcome): boolean {
   return kind === 'remote' || (kind === 'transport' && delivery === 'rejected' && !transient);
 }
 
-/** Whether the answer to a `ping` of the stateless revision may come from a server that has that revision. */
-export function mayKnowStateless(outcome: Outcome): boolean {
+/** Whether the answer to a `ping` of the modern revision may come from a server that has that revision. */
+export function mayBeModern(outcome: Outcome): boolean {
   if (outcome.error) return outcome.error.code === ErrorCode.methodNotFound;
   return 'resultType' in fieldsOf(outcome.result);
 }
@@ -80,5 +80,5 @@ export function supportedIn({ data }: McpError): unknown[] | undefined {
 
 function olderOf(supported: unknown[]): Verdict {
   const version = HANDSHAKE_VERSIONS.find((each) => supported.includes(each));
-  return version ? { is: 'handshake', version } : { is: 'failure', error: nothingShared(supported) };
+  return version ? { is: 'legacy', version } : { is: 'failure', error: nothingShared(supported) };
 }

@@ -1,79 +1,81 @@
 import { Observable, Subscription } from 'rxjs';
-import type { AsyncContext } from '../../platform/async-context.js';
-import { amend, asMcpError, McpError, shows } from '../../protocol/errors.js';
+import { outlasting } from '../../platform/invocations.js';
+import { amend, asMcpError, closedError, McpError, shows } from '../../protocol/errors.js';
 import { STATELESS_VERSION } from '../../protocol/versions.js';
 import { Broadcast } from '../../support/broadcast.js';
 import { connectionsOf } from '../../transport/server.js';
 import type { McpTransport, TransportContext } from '../../transport/transport.js';
-import type { Caller } from '../caller.js';
+import { Caller } from '../call.js';
 import { Clock, Deadline } from '../clock.js';
-import { Inbox } from '../dialects/inbox.js';
-import { ServerRequests } from '../dialects/server-requests.js';
-import type { SessionParts } from '../parts.js';
+import type { PartitionParts } from '../parts.js';
 import { Channel } from '../rpc/channel.js';
-import { mayBeOfOtherEra, mayKnowStateless, nothingShared } from './classify.js';
-import { detectOverHttp } from './detect-http.js';
-import { detectOnPipe } from './detect-pipe.js';
-import type { Detection } from './detection.js';
-import { Opening, type Agreement } from './opening.js';
-import type { Recollection } from './recollection.js';
+import type { Findings } from '../saved-state.js';
+import type { Settings } from '../settings.js';
+import { mayBeModern, mayBeOfOtherEra, nothingShared } from './classify.js';
+import { detectOnPipe, detectOverHttp, type Detection } from './detection.js';
+import type { KnownServer } from './known-server.js';
+import { Opening, type Negotiated } from './opening.js';
 
-/** Gets from a server's address to a channel whose transport and revision are settled. */
+/** Gets from a server's address to a channel whose transport and revision are settled. One serves one partition. */
 export class Negotiator {
   /** The opening whose probe is on its way over HTTP, and `null` while there is none. */
   readonly probes = new Broadcast<Opening | null>(null);
   readonly #channels = new Set<Channel>();
   readonly #transportContext: TransportContext;
+  #mayResume = true;
 
   constructor(
-    private readonly recollection: Recollection,
+    private readonly known: KnownServer,
     transportContext: TransportContext,
-
-    private readonly parts: SessionParts,
+    private readonly parts: PartitionParts,
   ) {
     this.#transportContext = transportContext;
   }
 
-  /** One try, in the name of `owner`, of at most `patience` ms. Unsubscribing before the agreement gives it up. */
-  negotiate(owner: AsyncContext, patience: number): Observable<Agreement> {
+  /** One try, of at most `patience` ms. Unsubscribing before its end gives it up. */
+  negotiate(patience: number): Observable<Negotiated> {
+    const { user, owner, settings } = this.parts;
     return new Observable((subscriber) => {
-      const attempt = new Attempt({ context: owner, clock: new Clock(this.parts.loginClock) });
-      let cause = new McpError('closed', 'the connection is no longer wanted');
+      const attempt = new Attempt(new Caller(outlasting(user.context), new Clock(owner.logins)));
+      let cause: McpError | undefined;
       const fail = (thrown: unknown) => {
         cause = asMcpError(thrown);
         subscriber.error(cause);
       };
-      const { initializationTimeout } = this.parts.settings;
-      void attempt.pause(patience).then(() => fail(notReady(patience, initializationTimeout, attempt.channel)));
-      const agreed = (agreement: Agreement) => {
+      void attempt.pause(patience).then(() => fail(notReady(patience, settings, attempt.channel)));
+      const succeed = (negotiated: Negotiated) => {
         attempt.channel = undefined;
-        subscriber.next(agreement);
+        subscriber.next(negotiated);
         subscriber.complete();
       };
-      owner.run(() => this.#tryTransports(attempt)).then(agreed, fail);
+      attempt.caller.context.run(() => this.#tryTransports(attempt)).then(succeed, fail);
       return () => {
-        attempt.underWay.unsubscribe();
-        attempt.channel?.close(cause);
+        attempt.unsubscribe();
+        if (!attempt.channel) return;
+        attempt.channel.close(cause ?? closedError('unknown'));
+        attempt.caller.unsubscribe();
       };
     });
   }
 
   /** Closes every channel that it has opened, and resolves once their transports are released. */
-  close(cause: McpError): Promise<unknown> {
+  close(): Promise<unknown> {
     const channels = [...this.#channels];
-    for (const channel of channels) channel.close(cause);
+    for (const channel of channels) channel.close(closedError('unknown'));
     return Promise.all(channels.map(({ resources }) => new Promise<void>((resolve) => resources.add(resolve))));
   }
 
-  async #tryTransports(attempt: Attempt): Promise<Agreement> {
+  async #tryTransports(attempt: Attempt): Promise<Negotiated> {
     let first: McpError | undefined;
-    this.recollection.consult();
-    for (const transport of this.recollection.transports) {
+    this.known.consult();
+    for (const transport of this.known.transports) {
       try {
-        const agreement = await this.#agree(transport, attempt);
-        if (agreement.channel.endedBy) throw agreement.channel.endedBy;
-        this.recollection.prefer(transport);
-        return agreement;
+        const negotiated = await this.#agree(transport, attempt);
+        if (negotiated.channel.endedBy) throw negotiated.channel.endedBy;
+        this.known.prefer(transport);
+        if (!negotiated.isResumed) this.known.learned = findingsOf(negotiated);
+        if (!negotiated.isResumed || !this.known.server) this.known.server = negotiated.era.server;
+        return negotiated;
       } catch (thrown) {
         const error = asMcpError(thrown);
         if (!shows(error, 'wrong-transport')) throw error;
@@ -84,23 +86,23 @@ export class Negotiator {
     throw first as McpError;
   }
 
-  async #agree(transport: McpTransport, attempt: Attempt): Promise<Agreement> {
-    const { protocolVersion: pinned, initializationTimeout } = this.parts.settings;
-    const { recollection } = this;
+  async #agree(transport: McpTransport, attempt: Attempt): Promise<Negotiated> {
+    const { known, parts } = this;
+    const { protocolVersion: pinned, initializationTimeout, negotiation } = parts.settings;
     const opening = await this.#open(transport, attempt);
     const { kind, streamPerRequest, session } = opening.channel.transport;
-    const saved = recollection.takeResumable();
-    this.parts.state.chooseIds(Boolean(session && saved?.sessionId));
-    if (session && saved) return opening.resume(saved);
-    if (pinned === STATELESS_VERSION) return insistOnStateless(opening);
-    if (pinned) return opening.agreeOnHandshake(await opening.initialize(pinned));
-    if (recollection.startsWithHandshake || kind === 'sse') {
+    const resumable = this.#mayResume && session && known.resumable(parts.isNobody);
+    this.#mayResume = false;
+    if (resumable) return opening.resume(resumable);
+    if (pinned === STATELESS_VERSION) return insistOnModern(opening);
+    if (pinned) return opening.agreeOnLegacy(await opening.initialize(pinned));
+    if (known.isLegacy || negotiation === 'handshake-first' || kind === 'sse') {
       const outcome = await opening.initialize();
       const { error } = outcome;
-      if (!error && kind === 'sse') recollection.learnHandshake(transport);
+      if (!error && kind === 'sse') known.noteEra(true, transport);
       const isOfOtherEra = mayBeOfOtherEra(outcome);
-      if (error ? error.delivery !== 'not-sent' && error.status !== 401 : isOfOtherEra) recollection.forgetHandshake();
-      if (!isOfOtherEra) return opening.agreeOnHandshake(outcome);
+      if (error ? error.delivery !== 'not-sent' && error.status !== 401 : isOfOtherEra) known.noteEra(false, transport);
+      if (!isOfOtherEra) return opening.agreeOnLegacy(outcome);
     }
     const detection: Detection = {
       opening,
@@ -110,9 +112,8 @@ export class Negotiator {
         attempt.channel?.close(new McpError('closed', 'the connection is opened anew'));
         return this.#open(transport, attempt);
       },
-      rememberHandshake: (isKnown) =>
-        isKnown ? recollection.learnHandshake(transport) : recollection.forgetHandshake(),
-      report: this.parts.reporter.report,
+      noteEra: (isLegacy) => known.noteEra(isLegacy, transport),
+      report: parts.reporter.report,
     };
     if (!streamPerRequest) return detectOnPipe(detection);
     const detecting = detectOverHttp(detection);
@@ -121,23 +122,20 @@ export class Negotiator {
   }
 
   #open(transport: McpTransport, attempt: Attempt): Promise<Opening> {
-    const { parts } = this;
     return new Promise((resolve, reject) => {
-      if (attempt.underWay.closed) return;
+      if (attempt.closed) return;
       const resources = new Subscription();
       let channel: Channel | undefined;
-      attempt.underWay.add(() => channel ?? resources.unsubscribe());
+      attempt.add(() => channel ?? resources.unsubscribe());
       const connecting = connectionsOf(transport, this.#transportContext).subscribe({
         next: (connection) => {
           if (channel) return;
-          const opened = new Channel(connection, resources, attempt.caller.context, parts);
-          const inbox = new Inbox(opened, new ServerRequests(opened, parts), parts.state);
+          const opened = new Channel(connection, resources, this.parts);
           channel = opened;
           attempt.channel = opened;
           this.#channels.add(opened);
           resources.add(() => this.#channels.delete(opened));
-          opened.open(inbox);
-          resolve(new Opening(opened, inbox, attempt.caller, parts));
+          resolve(new Opening(opened, attempt.caller));
         },
         error(thrown) {
           if (channel) channel.lose(asMcpError(thrown));
@@ -150,40 +148,46 @@ export class Negotiator {
   }
 }
 
-class Attempt {
-  /** Ends with the attempt, taking along whatever it was waiting for. */
-  readonly underWay = new Subscription();
+/** It takes along whatever it was waiting for when it ends. */
+class Attempt extends Subscription {
   /** The one to close if the attempt fails. */
   channel: Channel | undefined;
 
-  constructor(readonly caller: Caller) {}
+  constructor(readonly caller: Caller) {
+    super();
+  }
 
   pause(duration: number): Promise<undefined> {
-    return new Promise((resolve) => {
-      this.underWay.add(new Deadline(this.caller.clock, duration, () => resolve(undefined)).start());
-    });
+    return new Promise((resolve) => this.add(new Deadline(this.caller.clock, duration, () => resolve(undefined))));
   }
 }
 
-async function insistOnStateless(opening: Opening): Promise<Agreement> {
+export function findingsOf({ channel: { transport }, era }: Negotiated): Findings {
+  const { protocolVersion, capabilities, serverInfo, instructions } = era.server;
+  const sessionId = transport.session?.id();
+  return { transport: transport.kind, protocolVersion, sessionId, capabilities, serverInfo, instructions };
+}
+
+async function insistOnModern(opening: Opening): Promise<Negotiated> {
   let verdict = await opening.probe();
   if (verdict.is === 'unread') {
     opening.isWary = false;
-    verdict = mayKnowStateless(await opening.pingStateless()) ? await opening.probe() : { is: 'handshake' };
+    verdict = mayBeModern(await opening.pingModern()) ? await opening.probe() : { is: 'legacy' };
   }
-  if (verdict.is === 'handshake') throw nothingShared([verdict.version ?? 'only older revisions'], STATELESS_VERSION);
-  if (verdict.is !== 'stateless') throw verdict.error;
-  return opening.agreeOnStateless(verdict.result);
+  if (verdict.is === 'legacy') throw nothingShared([verdict.version ?? 'only older revisions'], STATELESS_VERSION);
+  if (verdict.is !== 'modern') throw verdict.error;
+  return opening.agreeOnModern(verdict.result);
 }
 
-function notReady(patience: number, initializationTimeout: number, channel: Channel | undefined): McpError {
+function notReady(patience: number, { initializationTimeout }: Settings, channel: Channel | undefined): McpError {
   const stderr = channel?.transport.lastWords?.();
   // A reconnect starts with less patience, and gains more by itself.
-  const advice = patience < initializationTimeout ? '' : '. To wait longer, raise initializationTimeout';
-  const message = `the server was not ready within ${Math.round(patience)} ms${advice}`;
-  if (!stderr) return new McpError('timeout', message, { transient: true });
-  return new McpError('timeout', `${message}. Its stderr ended with:\n${stderr}`, {
-    transient: true,
-    data: { stderr },
-  });
+  const advice = patience < initializationTimeout ? undefined : 'To wait longer, raise initializationTimeout';
+  const sentences = [
+    `the server was not ready within ${Math.round(patience)} ms`,
+    advice,
+    stderr && `Its stderr ended with:\n${stderr}`,
+  ];
+  const details = { reason: 'not-ready', advice, transient: true, data: stderr ? { stderr } : undefined } as const;
+  return new McpError('timeout', sentences.filter(Boolean).join('. '), details);
 }

@@ -1,7 +1,7 @@
-import { defer, EMPTY, Observable, ReplaySubject, Subject, type Subscription } from 'rxjs';
+import { AsyncSubject, defer, EMPTY, noop, Observable, type Observer, type Subscriber, type Subscription } from 'rxjs';
 import type { AsyncContext } from '../../platform/async-context.js';
 import { retryWithBackoff } from '../../platform/backoff.js';
-import { carriedOn } from '../../platform/invocations.js';
+import { carriedOn, outlasting } from '../../platform/invocations.js';
 import { after } from '../../platform/timers.js';
 import {
   amend,
@@ -24,21 +24,24 @@ import {
 import { IdTable } from '../../support/id-table.js';
 import { IGNORE } from '../../support/objects.js';
 import type { McpConnection, SendOptions } from '../../transport/transport.js';
-import type { Caller } from '../caller.js';
+import { Caller } from '../call.js';
 import { Clock, Deadline } from '../clock.js';
-import type { SessionParts } from '../parts.js';
-import type { Frame, PendingRequest, ReplyHandler } from './pending-request.js';
-import { Transit } from './transit.js';
+import type { PartitionParts } from '../parts.js';
+import { PendingRequest, Transit, type Expectation, type Frame } from './pending-request.js';
 
+export const CANCELLED = 'notifications/cancelled';
 /** On a shared channel that is lost, how long a write in progress has to tell whether the server took it. */
 const LAST_WRITES = 300;
+/** How long the reply to a request that starts a task is waited for after the caller has gone. */
+const LATE_REPLY = 60_000;
 const RESENDING = { initialDelay: 100, maxDelay: 5000, tries: 6 };
 
 /** Takes what the server says unasked. `during` is the request on whose own stream it came. */
 export interface Receiver {
   request(request: JsonRpcRequest, during?: PendingRequest): void;
   notification(notification: JsonRpcNotification, during?: PendingRequest): void;
-  settled(pending: PendingRequest): void;
+  settled(pending: PendingRequest, wasAnswered: boolean): void;
+  lateReply(id: unknown): void;
   closing(): void;
 }
 
@@ -52,23 +55,24 @@ export class Channel {
   endedBy: McpError | undefined;
   /** For what belongs to no request, such as the transport's farewell. */
   sendOptions: SendOptions | undefined;
+  /** Other processes may be using a resumed session too, so each starts its ids at another place. */
+  firstId = 0;
+  /** Is called when something suggests that the server may be gone. */
+  doubt: () => void = noop;
   /** Emits `endedBy`, also to those who come later. */
-  readonly ended$ = new ReplaySubject<McpError>(1);
-  /** Emits when something suggests that the server may be gone. */
-  readonly doubts$ = new Subject<void>();
+  readonly ended$ = new AsyncSubject<McpError>();
 
   readonly #pending = new IdTable<PendingRequest>();
   #receiver!: Receiver;
-  /** Why no answer can come on the shared channel any more. */
+  /** Why no reply can come on the shared channel any more. */
   #lostBy: McpError | undefined;
   #isClosing = false;
 
-  /** Unsubscribing from `resources` releases the transport. What belongs to no caller is sent in the context of `owner`. */
+  /** Unsubscribing from `resources` releases the transport. */
   constructor(
     readonly transport: McpConnection,
     readonly resources: Subscription,
-    private readonly owner: AsyncContext,
-    private readonly parts: SessionParts,
+    readonly parts: PartitionParts,
   ) {}
 
   open(receiver: Receiver): void {
@@ -81,12 +85,12 @@ export class Channel {
     this.resources.add(incoming);
   }
 
-  get isUsable(): boolean {
-    return !this.endedBy;
-  }
-
   get requests(): PendingRequest[] {
     return this.#pending.values();
+  }
+
+  nextId(): number {
+    return this.firstId + ++this.parts.state.lastId;
   }
 
   /** Some servers echo an id as a string. */
@@ -94,98 +98,90 @@ export class Channel {
     return this.#pending.get(typeof id === 'string' && String(Number(id)) === id ? Number(id) : id);
   }
 
-  /** A caller for work of the connection's own, or for a follow-up in `context` that has a time limit of its own. */
-  newCaller(context = this.owner): Caller {
-    return { context, clock: new Clock(this.parts.loginClock) };
-  }
-
-  /** For work on the channel that is no one caller's. See `support/invocations.ts`. */
+  /** For work on the channel that is no one caller's. See `platform/invocations.ts`. */
   carriedOn<T>(source: Observable<T>, sequel?: Observable<T>): Observable<T> {
-    return carriedOn(this.parts.clientContext, source, sequel);
+    return carriedOn(this.parts.owner.context, source, sequel);
   }
 
-  start(frame: Frame, caller: Caller, handler: ReplyHandler, id = this.parts.state.nextId()): PendingRequest {
-    const { method, params, options } = frame;
-    const transit = new Transit(caller, this.parts.reporter.secrets, handler.onCredentials);
-    const pending: PendingRequest = {
-      id,
-      frame,
-      caller,
-      handler,
-      transit,
-      sending: undefined,
-      sendCompleted: false,
-      isSettled: false,
-    };
-    this.#pending.add(id, pending);
-    try {
+  /** One try on the wire. It is cancelled when its timeout passes, or its caller leaves. */
+  request(frame: Frame, caller: Caller, expectation: Expectation, id = this.nextId()): Promise<unknown> {
+    return new Promise((resolve, reject) => {
+      if (caller.closed) return;
       if (this.#isClosing) throw amend(this.endedBy as McpError, { delivery: 'not-sent' });
+      const { method, params, options } = frame;
+      const { timeout = Infinity } = expectation;
+      const pending = new PendingRequest(id, frame, expectation, resolve, reject, caller, this.parts.reporter.secrets);
+      this.#pending.add(id, pending);
+      caller.transit = pending;
+      caller.add(() => this.cancel(pending));
+      pending.deadline = new Deadline(caller.clock, timeout, () => {
+        reject(timeoutError(timeout, pending.delivery));
+        this.cancel(pending, `No answer within ${timeout} ms`);
+      });
       const message: JsonRpcRequest = params ? { jsonrpc: '2.0', id, method, params } : { jsonrpc: '2.0', id, method };
-      pending.sending = caller.context.run(() =>
-        this.#transmit(message, options, transit).subscribe({
-          next: (reply) => this.#receive(reply, pending),
-          error: (thrown) => this.fail(pending, asMcpError(thrown)),
-          complete: () => this.#completeSend(pending),
-        }),
-      );
-    } catch (thrown) {
-      this.fail(pending, asMcpError(thrown));
-    }
-    if (pending.isSettled) pending.sending?.unsubscribe();
-    return pending;
+      pending.sending = this.#transmit(message, options, pending, {
+        next: (reply) => this.#receive(reply, pending),
+        error: (thrown) => this.fail(pending, asMcpError(thrown)),
+        complete: () => this.#completeSend(pending),
+      });
+      if (pending.isSettled) pending.sending?.unsubscribe();
+    });
   }
 
-  /** Gives up on the answer, and tells the server if it has the request. Nobody waits for that. */
+  /** A request of the connection's own: no queue, no retry. */
+  ask(frame: Frame, expectation: Expectation, context?: AsyncContext): Observable<unknown> {
+    const reply$ = new Observable((subscriber) =>
+      this.#newCaller(context, subscriber).run((caller) => this.request(frame, caller, expectation)),
+    );
+    return this.carriedOn(reply$);
+  }
+
+  /** Gives up on the reply, and tells the server if it has the request. Nobody waits for that. */
   cancel(pending: PendingRequest, reason = 'The client no longer waits for the result'): void {
-    const { id, frame, caller } = pending;
-    const method = pending.transit.isUnsent ? undefined : frame.cancelledBy;
-    if (!this.#settle(pending)) return;
-    if (method)
-      this.tellWithRetries(
-        { jsonrpc: '2.0', method, params: { requestId: id, reason } },
-        frame.options,
-        caller.context,
-      ).subscribe(IGNORE);
+    if (pending.isSettled) return;
+    const { id, frame, caller, expectation } = pending;
+    const hasLeft = pending.delivery === 'unknown';
+    if (hasLeft && expectation.onLateResult) return this.#awaitLateResult(pending, expectation.onLateResult);
+    this.#settle(pending);
+    if (hasLeft && frame.isCancellable) {
+      const message = { jsonrpc: '2.0', method: CANCELLED, params: { requestId: id, reason } } as const;
+      this.tellWithRetries(message, frame.options, caller.context).subscribe(IGNORE);
+    }
     this.#closeIfDone();
   }
 
   fail(pending: PendingRequest, error: McpError): void {
-    if (this.#settle(pending)) pending.handler.reject(error);
+    if (pending.isSettled) return;
+    this.#settle(pending, error.delivery !== 'unknown');
+    pending.reject(error);
     this.#closeIfDone();
   }
 
   /** Sends a notification or a response, and emits once it is written. */
-  tell(message: JsonRpcMessage, options = this.sendOptions, caller: Caller): Observable<void> {
+  tell(message: JsonRpcMessage, options = this.sendOptions, context?: AsyncContext): Observable<void> {
     return new Observable((subscriber) => {
-      const { requestTimeout } = this.parts.settings;
-      const transit = this.#newTransit(subscriber, caller);
-      subscriber.add(
-        new Deadline(caller.clock, requestTimeout, () => subscriber.error(timeoutError(requestTimeout))).start(),
-      );
+      const sender = this.#newTransit(subscriber, context);
       this.resources.add(subscriber);
-      return caller.context.run(() =>
-        this.#transmit(message, options, transit).subscribe({
-          // A response here would bear an id of the server's.
-          next: (reply) => isResponse(reply) || this.#receive(reply),
-          error: (thrown) => subscriber.error(asMcpError(thrown)),
-          complete() {
-            subscriber.next();
-            subscriber.complete();
-          },
-        }),
-      );
+      sender.caller.clock.expiry(this.parts.settings.requestTimeout).subscribe(subscriber);
+      return this.#transmit(message, options, sender, {
+        // A response here would bear an id of the server's.
+        next: (reply) => isResponse(reply) || this.#receive(reply),
+        error: (thrown) => subscriber.error(asMcpError(thrown)),
+        complete() {
+          subscriber.next();
+          subscriber.complete();
+        },
+      });
     });
   }
 
   /** Like `tell`, through passing faults, for a message that does no harm if it arrives twice. */
   tellWithRetries(message: JsonRpcMessage, options?: SendOptions, context?: AsyncContext): Observable<void> {
-    const isWorthResending = (error: McpError, attempt: number) => isQuickFault(error) && attempt < RESENDING.tries;
     const told$ = new Observable<void>((subscriber) => {
       this.resources.add(subscriber);
-      subscriber.add(this.parts.state.errands.hold$.subscribe());
-      const canSend = () => !this.#isClosing && !this.#lostBy;
-      return defer(() => (canSend() ? this.tell(message, options, this.newCaller(context)) : [undefined]))
-        .pipe(retryWithBackoff(RESENDING, isWorthResending))
+      subscriber.add(this.parts.owner.hold('background'));
+      defer(() => (this.#isClosing || this.#lostBy ? [undefined] : this.tell(message, options, context)))
+        .pipe(retryWithBackoff(RESENDING, (error: McpError, tries) => isQuickFault(error) && tries < RESENDING.tries))
         .subscribe(subscriber);
     });
     return this.carriedOn(told$);
@@ -193,10 +189,7 @@ export class Channel {
 
   /** Opens the transport's stream for what the server says unasked. See `McpConnection.listen`. */
   listen(): Observable<void> {
-    return new Observable((subscriber) => {
-      const sender = this.#newTransit(subscriber);
-      return this.owner.run(() => this.transport.listen?.({ ...this.sendOptions, sender }).subscribe(subscriber));
-    });
+    return this.#inUsersName((options) => this.transport.listen?.(options) ?? EMPTY);
   }
 
   /** Takes no new requests, and closes once those under way are settled. */
@@ -222,32 +215,54 @@ export class Channel {
     this.#lostBy = cause;
     this.closeWhenDone(cause);
     this.#failAll(
-      this.requests.filter(({ sendCompleted }) => sendCompleted),
+      this.requests.filter(({ isSent }) => isSent),
       cause,
     );
     if (this.#pending.size === 0 || this.transport.streamPerRequest) return;
     this.resources.add(after(LAST_WRITES).subscribe(() => this.#failAll(this.requests, cause)));
   }
 
-  /** For a message that is no request. */
-  #newTransit(lifetime: Subscription, caller = this.newCaller()): Transit {
-    const transit = new Transit(caller, this.parts.reporter.secrets);
-    lifetime.add(() => transit.end());
-    return transit;
+  #newCaller(context = this.parts.user.context, subscriber?: Subscriber<never>): Caller {
+    return new Caller(outlasting(context), new Clock(this.parts.owner.logins), subscriber);
   }
 
-  #transmit(message: JsonRpcMessage, options: SendOptions | undefined, sender: Transit) {
-    this.parts.reporter.record('sent', message);
-    return this.transport.send(message, { sender, ...options });
+  /** For a message that is no request. */
+  #newTransit(subscriber: Subscriber<never>, context?: AsyncContext): Transit {
+    return new Transit(this.#newCaller(context, subscriber), this.parts.reporter.secrets);
+  }
+
+  #inUsersName<T>(use: (options: SendOptions) => Observable<T>): Observable<T> {
+    return new Observable((subscriber) => {
+      const sender = this.#newTransit(subscriber);
+      const options = { ...this.sendOptions, headers: this.parts.user.headers, sender };
+      return sender.caller.context.run(() => use(options).subscribe(subscriber));
+    });
+  }
+
+  #transmit(message: JsonRpcMessage, given: SendOptions | undefined, sender: Transit, to: Observer<JsonRpcMessage>) {
+    const { reporter, user } = this.parts;
+    try {
+      reporter.record('sent', message);
+      const options = { sender, ...given, headers: given?.headers ?? user.headers };
+      return sender.caller.context.run(() => this.transport.send(message, options).subscribe(to));
+    } catch (thrown) {
+      return void to.error(thrown);
+    }
   }
 
   #completeSend(pending: PendingRequest): void {
-    pending.sendCompleted = true;
+    pending.isSent = true;
     if (pending.isSettled) return;
-    if (this.#lostBy) return this.#failAll([pending], this.#lostBy);
-    if (!this.transport.streamPerRequest) return;
-    const { delivery } = pending.transit;
-    this.fail(pending, passingFault('the response stream ended without a reply', delivery));
+    if (this.#lostBy) this.#failAll([pending], this.#lostBy);
+    else if (this.transport.streamPerRequest)
+      this.fail(pending, passingFault('the response stream ended without a reply', pending.delivery));
+  }
+
+  #awaitLateResult(pending: PendingRequest, onLateResult: (result: unknown) => void): void {
+    pending.resolve = onLateResult;
+    pending.reject = noop;
+    pending.deadline?.unsubscribe();
+    pending.deadline = new Deadline(new Clock(), LATE_REPLY, () => this.fail(pending, timeoutError(LATE_REPLY)));
   }
 
   #receive(message: JsonRpcMessage, during?: PendingRequest): void {
@@ -260,41 +275,37 @@ export class Channel {
 
   #receiveResponse({ id, result, error }: JsonRpcResponse): void {
     const { report } = this.parts.reporter;
-    const pending = error && id == null ? this.requests.find(({ handler }) => handler.opening) : this.find(id);
+    const pending = error && id == null ? this.requests.find((each) => each.expectation.isOpening) : this.find(id);
     if (!pending) {
+      this.#receiver.lateReply(id);
       const what = error ? `an error (${remoteError(error).message})` : 'a result';
       return report('stray', `ignored ${what} for id ${JSON.stringify(id)}, which no request waits for`);
     }
     if (id !== pending.id) report('malformed', `the id ${pending.id} came back as ${JSON.stringify(id)}`);
     if (error) return this.fail(pending, remoteError(error));
     this.hasSucceeded = true;
-    if (this.#settle(pending)) pending.handler.resolve(result);
+    if (pending.isSettled) return;
+    this.#settle(pending, true);
+    pending.resolve(result);
     this.#closeIfDone();
   }
 
-  /** Comes before the handler hears, so that its teardown finds nothing left to cancel. */
-  #settle(pending: PendingRequest): boolean {
-    if (pending.isSettled) return false;
-    pending.isSettled = true;
+  #settle(pending: PendingRequest, wasAnswered = false): void {
     this.#pending.delete(pending.id);
-    pending.transit.end();
-    pending.sending?.unsubscribe();
-    this.#receiver.settled(pending);
-    return true;
+    pending.settle();
+    this.#receiver.settled(pending, wasAnswered);
   }
 
   #failAll(requests: PendingRequest[], cause: McpError): void {
-    for (const each of requests)
-      this.fail(each, withSigns(amend(cause, { delivery: each.transit.delivery }), ['bystander']));
+    for (const each of requests) this.fail(each, withSigns(amend(cause, { delivery: each.delivery }), ['bystander']));
   }
 
   #closeIfDone(): void {
-    if (this.isUsable || this.#isClosing || this.#pending.size > 0) return;
+    if (!this.endedBy || this.#isClosing || this.#pending.size > 0) return;
     this.#isClosing = true;
     this.#receiver.closing();
     const release = () => this.resources.unsubscribe();
-    const sender = this.#newTransit(this.resources);
-    const closed$ = defer(() => this.transport.close({ ...this.sendOptions, sender }));
-    this.owner.run(() => this.carriedOn(closed$, EMPTY).subscribe({ error: release, complete: release }));
+    const closed$ = this.#inUsersName((options) => this.transport.close(options));
+    this.carriedOn(closed$, EMPTY).subscribe({ error: release, complete: release });
   }
 }

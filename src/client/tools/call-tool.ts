@@ -1,0 +1,191 @@
+import { checkValue, TEXT } from '../../protocol/check-options.js';
+import { ErrorCode, McpError } from '../../protocol/errors.js';
+import { CALL_TOOL } from '../../protocol/methods.js';
+import { mirroringOf } from '../../protocol/mirrored-headers.js';
+import type { CallToolResult, JsonSchema, Tool } from '../../protocol/types/index.js';
+import { allowsAnyStructuredContent } from '../../protocol/versions.js';
+import type { Call } from '../../session/call.js';
+import type { Era } from '../../session/eras/era.js';
+import type { Partition } from '../../session/partition.js';
+import { connectionFor, send, type Plan } from '../../session/send.js';
+import { runHandler } from '../../support/awaitable.js';
+import { IGNORE, raise } from '../../support/objects.js';
+import { Recent } from '../../support/recent.js';
+import type { Lists } from '../lists.js';
+import type { CallToolOptions, McpClientOptions } from '../options.js';
+import type { Requester, Route } from '../requester.js';
+import { NAMED_REQUEST } from '../rules.js';
+import { Tasks } from './follow-task.js';
+import { KnownTool } from './known-tool.js';
+import { OutputCheck } from './output-check.js';
+import { parseOutput } from './standard-schema.js';
+import { asksForTask, progressIn, taskIn } from './tasks.js';
+
+const MOST_TOOLS = 1000;
+
+type ToolCall = Call<CallToolOptions>;
+
+/** A tool call from end to end: the interceptors, the request, the task that it may become, and the check of its output. */
+export class ToolCalls {
+  readonly listsByItself: boolean;
+  readonly tasks: Tasks;
+  readonly #outputCheck: OutputCheck;
+  /** By tool: since when its results have been challenges. */
+  #challenging: Recent<unknown, number> | undefined;
+
+  constructor(
+    private readonly requester: Requester,
+    private readonly lists: Lists<'tools'>,
+    { enableCallToolSchemaCaching = true, jsonSchemaValidator }: McpClientOptions,
+  ) {
+    this.listsByItself = enableCallToolSchemaCaching;
+    this.tasks = new Tasks(requester);
+    this.#outputCheck = new OutputCheck(jsonSchemaValidator, requester.port.reporter.report);
+  }
+
+  async call(call: ToolCall): Promise<CallToolResult> {
+    const { requester } = this;
+    checkValue('request', call.params, NAMED_REQUEST);
+    if (requester.interceptors.length > 0 && this.listsByItself && !this.lists.latest?.isFresh) {
+      // Begun first, so that an interceptor that lets one request through at a time does not hold it behind the call.
+      const { partitions } = requester.port;
+      const begun = partitions.use(call, async (own, partition) => this.#knownTool(own, partition).prefetch());
+      if (!partitions.isNobodys(call)) await begun;
+    }
+
+    const calledAt = Date.now();
+    const route: Route = {};
+    /** Stays unset if an interceptor answers by itself. */
+    let tool: KnownTool | undefined;
+    const send = (sent: Call, partition: Partition) => {
+      tool = this.#knownTool({ ...sent, caller: call.caller }, partition, sent.caller.context);
+      return this.#send(sent, tool, call);
+    };
+    const reply = await requester.dispatch(call, send, route);
+    const task = taskIn(reply);
+    const result = this.#read(task ? await this.tasks.follow(call, route, task) : reply, call, route);
+    if (result.isError || this.#challenging) await this.#meetChallenge(result, call, route, calledAt);
+    return this.#checked(result, call, tool);
+  }
+
+  /** The result of a task that was started earlier. */
+  async collect(call: ToolCall, taskId: string): Promise<CallToolResult> {
+    checkValue('taskId', taskId, TEXT);
+    call.options.detach ??= true;
+    const route: Route = {};
+    return this.#checked(this.#read(await this.tasks.follow(call, route, taskId), call, route), call);
+  }
+
+  /** Sends the request as its definition shapes it, and once more if the server refuses that form and has not run it. */
+  async #send(sent: Call, tool: KnownTool, whole: ToolCall): Promise<unknown> {
+    const { partition } = tool;
+    // The list goes along with the probe, and the call then queues behind it.
+    if (!tool.isKnown) tool.prefetch();
+    const { era } = partition.current ?? (await connectionFor(sent, partition, CALL_TOOL.capability));
+    const { detach } = whole.options;
+    const sendAs = (definition?: Tool) => this.#sendAs(formOf(definition, era, detach), sent, tool, whole);
+
+    let definition = tool.own;
+    if (!definition && this.listsByItself && (era.mirrorsArguments || offersTasks(era))) {
+      const { isTask, inputSchema } = formOf(tool.hint, era, detach);
+      if (tool.hint ? isTask || inputSchema : detach || !tool.isKnown) definition = await tool.confirm();
+    }
+    const outcome = await sendAs(definition).catch((error) => (isRefusedForm(error, era) ? error : raise(error)));
+    if (!isRefusedForm(outcome, era)) return outcome;
+
+    const changed = await tool.doubt();
+    const refusing = formOf(definition, era, detach).isTask ? 'forbidden' : 'required';
+    if (isHeaderMismatch(outcome) || (changed && (changed.execution?.taskSupport ?? 'forbidden') === refusing))
+      return sendAs(changed);
+    return outcome instanceof McpError ? raise(outcome) : outcome;
+  }
+
+  #sendAs({ isTask, inputSchema }: Form, sent: Call, tool: KnownTool, whole: ToolCall): Promise<unknown> {
+    const { partition } = tool;
+    const { caller } = whole;
+    const plan: Plan = { capability: CALL_TOOL.capability, mayRepeat: () => tool.isRepeatable() };
+    if (caller.wantsEvents)
+      plan.notify = (notification) => {
+        const step = progressIn(notification);
+        if (step) caller.emit({ type: 'progress', ...step });
+      };
+    if (inputSchema) sent = { ...sent, options: { ...sent.options, inputSchema } };
+    if (!isTask) return send(sent, plan, partition);
+
+    plan.lifetime = caller;
+    plan.onLateResult = (reply) => {
+      const task = taskIn(reply);
+      if (task && !whole.options.detach) this.tasks.abandon(String(task.taskId), whole, partition);
+    };
+    // A task's progress comes on the notification stream.
+    if (caller.wantsEvents) caller.add(partition.watch('tools').subscribe(IGNORE));
+    return send({ ...sent, params: { task: {}, ...sent.params } }, plan, partition);
+  }
+
+  #knownTool(call: Call, partition: Partition, context = call.caller.context): KnownTool {
+    const list = this.lists.for(partition, context, call.options.headers);
+    return new KnownTool(call, list, this.lists, this.listsByItself);
+  }
+
+  #read(reply: unknown, call: Call, { partition }: Route): CallToolResult {
+    const result = this.requester.read(CALL_TOOL, reply, call);
+    const version = result.structuredContent === null && partition?.latest?.era.server.protocolVersion;
+    // Where it must be an object, `null` is how some servers write that there is none.
+    if (version && !allowsAnyStructuredContent(version)) delete result.structuredContent;
+    return result;
+  }
+
+  /** A failed tool may ask for other tokens in its result. The next call gets them; this one is not sent again. */
+  async #meetChallenge(result: CallToolResult, call: Call, { partition }: Route, calledAt: number): Promise<unknown> {
+    const { caller, params, options } = call;
+    if (!result.isError || !result._meta?.['mcp/www_authenticate']) return this.#challenging?.delete(params?.name);
+    this.#challenging ??= new Recent(MOST_TOOLS);
+    const since = this.#challenging.get(params?.name) ?? Date.now();
+    this.#challenging.set(params?.name, since);
+    const challenge = { result, calledAt, isRepeated: since <= calledAt, context: options.context };
+    const meet = (signal: AbortSignal) =>
+      partition?.latest?.channel.transport.meetChallenge?.({ ...challenge, signal }, options.headers);
+    return caller.wait(runHandler(meet)).catch((error: unknown) => this.#fail(error, call));
+  }
+
+  #checked(result: CallToolResult, call: ToolCall, tool?: KnownTool): CallToolResult | Promise<CallToolResult> {
+    if (result.isError) return result;
+    const { outputSchema } = call.options;
+    const checking = tool && this.listsByItself ? this.#outputCheck.check(result, tool) : undefined;
+    if (!checking && !outputSchema) return result;
+    return Promise.resolve(checking)
+      .then(() => (outputSchema ? parseOutput(outputSchema, result) : result))
+      .catch((error: unknown) => this.#fail(error, call));
+  }
+
+  #fail(error: unknown, { params }: Call): never {
+    throw this.requester.port.reporter.explain(error, { method: CALL_TOOL.name, params });
+  }
+}
+
+/** How a definition shapes a request. `inputSchema` is there if some of its arguments are mirrored in headers. */
+interface Form {
+  isTask: boolean;
+  inputSchema?: JsonSchema;
+}
+
+function formOf(tool: Tool | undefined, era: Era, prefersTask?: boolean): Form {
+  const support = tool?.execution?.taskSupport;
+  const isTask = offersTasks(era) && (support === 'required' || (support === 'optional' && prefersTask === true));
+  const isMirrored = tool && era.mirrorsArguments && mirroringOf(tool.inputSchema).paths.size > 0;
+  return { isTask, inputSchema: isMirrored ? tool.inputSchema : undefined };
+}
+
+function offersTasks({ server }: Era): boolean {
+  return Boolean(server.capabilities.tasks?.requests?.tools?.call);
+}
+
+/** Whether a reply or an error may say that the tool has not run, for want of a header or of the right kind of call. */
+function isRefusedForm(outcome: unknown, era: Era): boolean {
+  return isHeaderMismatch(outcome) || (offersTasks(era) && asksForTask(outcome));
+}
+
+function isHeaderMismatch(outcome: unknown): boolean {
+  if (!(outcome instanceof McpError)) return false;
+  return outcome.code === ErrorCode.headerMismatch && outcome.delivery === 'rejected' && outcome.status === 400;
+}

@@ -1,0 +1,270 @@
+import {
+  catchError,
+  defer,
+  firstValueFrom,
+  lastValueFrom,
+  merge,
+  noop,
+  Subject,
+  Subscription,
+  tap,
+  type Observable,
+} from 'rxjs';
+import type { CallToolOptions, ToolEvent } from '../client/options.js';
+import { TOOL_RULES } from '../client/rules.js';
+import type { Source, ToolsNeed, ToolsView } from '../client/source.js';
+import { verdictOf } from '../hub/selection.js';
+import { AsyncContext } from '../platform/async-context.js';
+import { subscribedIn } from '../platform/streams.js';
+import { after } from '../platform/timers.js';
+import { checkOptions, checkValue, type Rules } from '../protocol/check-options.js';
+import { configError, type McpError } from '../protocol/errors.js';
+import type { CallToolResult, Tool } from '../protocol/types/index.js';
+import {
+  argumentsFor,
+  definitionOf,
+  isForModel,
+  noSuchTool,
+  toolsForModel,
+  type Definition,
+} from '../providers/definition.js';
+import { withEvents, type Call } from '../session/call.js';
+import { abortWith, type Owner } from '../session/owner.js';
+import { READ_RULES } from '../session/settings.js';
+import { attempt, messageOf, raise, remembered } from '../support/objects.js';
+import { snapshot } from '../support/snapshot.js';
+import { ToolNames } from '../support/tool-names.js';
+import { ModelOutput } from './model-output.js';
+import {
+  ADAPTER_RULES,
+  TOOL_SOURCE,
+  type AdapterOptions,
+  type StandIn,
+  type ToolCall,
+  type ToolRoute,
+  type ToolSource,
+} from './options.js';
+
+/** A framework may be talking to any provider. */
+const ALL_QUIRKS = { needsSafeParameters: true, needsRequiredDefined: true, needsSmallExpansion: true };
+const LONGEST_CATCH_UP = 2000;
+
+/** A call's progress, or the status of the task that it has become. */
+export type ToolProgress = Exclude<ToolEvent, { type: 'result' }>;
+
+interface CallOptions extends Pick<CallToolOptions, 'signal' | 'meta'> {
+  /** The framework's own filter. */
+  admits?(tool: Tool): boolean;
+  /** The name is that of a tool behind the stand-in, which the model has asked for through it. */
+  wasFound?: boolean;
+}
+
+/** Names are stored in conversations, so all adapters of a source agree on them. They share the repaired schemas too. */
+const bySource = new WeakMap<Source, { names: ToolNames; definitions: WeakMap<Tool, Definition> }>();
+const abandoned = new FinalizationRegistry<Subscription>((following) => following.unsubscribe());
+
+/** One adapter's tools, as a model may be given them, and the way to call them. They are those of whoever made the adapter. */
+export class ModelTools {
+  /** Each stays the same object until its tool is listed again. */
+  definitions: readonly Definition[] = [];
+  readonly changed$ = new Subject<void>();
+
+  readonly #source: Source;
+  readonly #standIn: StandIn | undefined;
+  readonly #options: AdapterOptions;
+  readonly #maker = new AsyncContext();
+  readonly #shared: { names: ToolNames; definitions: WeakMap<Tool, Definition> };
+  readonly #own: Definition[];
+  /** A framework may change a schema, which must not show in another adapter. */
+  readonly #copies = new WeakMap<Tool, Definition>();
+  /** A tool that has left the list may be back by the time of its call, as after a restart. */
+  readonly #lastListed = new Map<string, Tool>();
+  readonly #following = new Subscription();
+  #changes = Subscription.EMPTY;
+  #view: ToolsView | undefined;
+  #permitted: readonly Tool[] = [];
+  #filterFault: McpError | undefined;
+
+  /** Resolves once the tools are known. `ownRules` are for the adapter's own options. */
+  static async open(source: ToolSource, options: AdapterOptions, ownRules?: Rules): Promise<ModelTools> {
+    checkOptions(options, { ...ADAPTER_RULES, ...ownRules });
+    checkValue('the source of the tools', source, TOOL_SOURCE);
+    const tools = new ModelTools(source, options);
+    await tools.load();
+    return tools;
+  }
+
+  private constructor(source: ToolSource, options: AdapterOptions) {
+    // A spread would leave out the methods of a class, and a filter must not be lost for that.
+    const { context, signal, maxResultChars } = options;
+    this.#options = { filter: options.filter?.bind(options), context, signal, maxResultChars };
+    this.#source = source.getSource();
+    this.#standIn = 'getStandIn' in source ? source.getStandIn() : undefined;
+    this.#shared = remembered(bySource, this.#source, () => ({ names: new ToolNames(), definitions: new WeakMap() }));
+    this.#own = this.#standIn?.ownTools.map((tool) => definitionOf(snapshot(tool), tool.name, ALL_QUIRKS)) ?? [];
+    abandoned.register(this, this.#following);
+  }
+
+  get hasStandIn(): boolean {
+    return this.#standIn !== undefined;
+  }
+
+  /** With `fresh` the servers are asked again, for one that announces no changes. */
+  async load(fresh?: boolean): Promise<void> {
+    await this.#fetch({}, fresh);
+    if (this.#filterFault) throw this.#filterFault;
+  }
+
+  safeName(tool: Tool): string {
+    return this.#shared.names.safeName(tool.name);
+  }
+
+  isSearch(safeName: string): boolean {
+    return safeName === this.#standIn?.searchTool.name;
+  }
+
+  /** Whether this is a tool of the stand-in, and of no server. */
+  isOwn(safeName: string): boolean {
+    return this.#own.some(({ name }) => name === safeName);
+  }
+
+  /** Whether this is the tool of the stand-in that runs the others. */
+  isRunner(safeName: string): boolean {
+    return this.isOwn(safeName) && !this.isSearch(safeName);
+  }
+
+  /** Of a tool behind the stand-in. Throws if there is none. */
+  found(safeName: string): Definition {
+    return this.#copyFor(this.#toolNamed(safeName) ?? raise(noSuchTool(safeName)));
+  }
+
+  /** The call of a server's tool that this would be now, if any. */
+  realCall(safeName: string, input: unknown): ToolCall | undefined {
+    const route = attempt(() => this.#route(safeName, input, {}));
+    return route && 'tool' in route ? route : undefined;
+  }
+
+  /** The hits of a search are never cut, as half a schema is of no use. */
+  outputOf(safeName: string): ModelOutput {
+    return new ModelOutput((this.isSearch(safeName) ? undefined : this.#options.maxResultChars) ?? Infinity);
+  }
+
+  /** The message of any error is fit for the model. */
+  stream(safeName: string, input: unknown, options: CallOptions): Observable<ToolEvent> {
+    const { context, signal: ofAdapter } = this.#options;
+    const { signal, meta } = options;
+    return defer(() => {
+      const route = this.#route(safeName, input, options);
+      const params = 'tool' in route ? { name: route.tool.name, arguments: route.arguments } : undefined;
+      const run = async (call: Call) => {
+        if (ofAdapter) abortWith(ofAdapter, call.caller);
+        if ('answer' in route) return route.answer(signal ?? ofAdapter);
+        return callAndCatchUp(call, this.#source, this.#view, () => this.#fetch({ isUpdate: true }));
+      };
+      return this.#source.owner.start('tools/call', params, { signal, meta, context }, TOOL_RULES, withEvents(run));
+    }).pipe(catchError((error: unknown) => raise(this.outputOf(safeName).readable(error))));
+  }
+
+  async call(
+    safeName: string,
+    input: unknown,
+    options: CallOptions,
+    onProgress: (progress: ToolProgress) => void = noop,
+  ): Promise<CallToolResult> {
+    const events$ = this.stream(safeName, input, options);
+    const last = await lastValueFrom(events$.pipe(tap((event) => event.type !== 'result' && onProgress(event))));
+    return (last as Extract<ToolEvent, { type: 'result' }>).result;
+  }
+
+  /** Throws for a call that the model may not make. */
+  #route(safeName: string, input: unknown, { admits = () => true, wasFound }: CallOptions): ToolRoute {
+    const standIn = this.#standIn;
+    const own = !wasFound && this.#own.find(({ name }) => name === safeName);
+    const permits = (tool: Tool) => admits(tool) && this.#permits(tool);
+    if (own && standIn) {
+      const request = { name: own.name, arguments: argumentsFor(own, input) };
+      const route = standIn.route(request, this.#view?.items ?? [], this.#permitted.filter(admits));
+      return 'tool' in route && !permits(route.tool) ? raise(noSuchTool(route.tool.name)) : route;
+    }
+    const tool = this.#toolNamed(safeName);
+    if (!tool || !permits(tool) || (!wasFound && standIn?.offers(tool) === false)) throw noSuchTool(safeName);
+    return { tool, arguments: argumentsFor(this.#definitionOf(tool), input) };
+  }
+
+  #fetch(need: ToolsNeed, fresh?: boolean): Promise<void> {
+    const { context, signal } = this.#options;
+    const fetch = async (call: Call) => this.#take(await this.#source.tools(call, need));
+    const fetched$ = this.#source.owner.start('tools/list', undefined, { context, signal, fresh }, READ_RULES, fetch);
+    // A filter that reads the async context must see its own user there.
+    return firstValueFrom(subscribedIn(this.#maker, fetched$));
+  }
+
+  #take(view: ToolsView): void {
+    const { items: tools } = view;
+    const before = this.#changes;
+    this.#view = view;
+    this.#changes = ModelTools.#followWeakly(view.changes$, new WeakRef(this), this.#source.owner);
+    this.#following.add(this.#changes);
+    before.unsubscribe();
+
+    this.#shared.names.add(tools);
+    for (const tool of tools) this.#lastListed.set(tool.name, tool);
+    this.#filterFault = undefined;
+    this.#permitted = toolsForModel(tools).filter((tool) => this.#permits(tool));
+    const offered = this.#permitted.filter((tool) => this.#standIn?.offers(tool) ?? true);
+    this.definitions = [...this.#own, ...offered.map((tool) => this.#copyFor(tool))];
+    this.changed$.next();
+  }
+
+  /** The source must not hold an adapter: that holds its maker's async context, and so perhaps a whole web request. */
+  static #followWeakly(changes$: Observable<unknown>, reference: WeakRef<ModelTools>, owner: Owner): Subscription {
+    return subscribedIn(owner.context, changes$).subscribe(() => {
+      const tools = reference.deref();
+      // If it fails, the last list stays until the next change.
+      if (tools) tools.#fetch({ isUpdate: true }).catch(noop);
+    });
+  }
+
+  /** A tool that the application's filter fails on is not permitted. */
+  #permits(tool: Tool): boolean {
+    const { filter } = this.#options;
+    try {
+      return isForModel(tool) && (!filter || verdictOf(filter(snapshot(tool))));
+    } catch (cause) {
+      this.#filterFault ??= configError(`filter failed on ${tool.name}: ${messageOf(cause)}`, cause);
+      return false;
+    }
+  }
+
+  #toolNamed(safeName: string): Tool | undefined {
+    const name = this.#shared.names.originalName(safeName) ?? safeName;
+    // An application may call by name what its own list lacks, and the server then decides.
+    return (
+      this.#lastListed.get(name) ?? (this.#options.filter || this.#standIn ? undefined : { name, inputSchema: {} })
+    );
+  }
+
+  #definitionOf(tool: Tool): Definition {
+    return remembered(this.#shared.definitions, tool, () => definitionOf(tool, this.safeName(tool), ALL_QUIRKS));
+  }
+
+  #copyFor(tool: Tool): Definition {
+    return remembered(this.#copies, tool, () => snapshot(this.#definitionOf(tool)));
+  }
+}
+
+/** A call that announces a change of the list gives its result only once that is in, so the agent's next step has it. */
+export async function callAndCatchUp(
+  call: Call,
+  source: Source,
+  view: ToolsView | undefined,
+  update: () => unknown = noop,
+): Promise<CallToolResult> {
+  const list = view?.listOf(String(call.params?.name));
+  const announced = list?.announced;
+  const result = await source.callTool(call);
+  if (!list || (list.announced === announced && !list.partition.isClosed)) return result;
+  const caughtUp$ = defer(() => list.confirm(call).catch(noop).then(update).catch(noop));
+  await call.caller.wait(merge(caughtUp$, after(LONGEST_CATCH_UP)));
+  return result;
+}

@@ -1,0 +1,98 @@
+// A call under a name of the hub's, on its way to its server.
+import { catchError, map } from 'rxjs';
+import { isNotOffered } from '../client/follow.js';
+import type { CallToolOptions } from '../client/options.js';
+import { amend, refusal, type McpError } from '../protocol/errors.js';
+import { GET_PROMPT } from '../protocol/methods.js';
+import type { CallToolResult, GetPromptResult } from '../protocol/types/index.js';
+import type { Call } from '../session/call.js';
+import { runHandler } from '../support/awaitable.js';
+import { fieldsOf, messageOf, raise } from '../support/objects.js';
+import { snapshot } from '../support/snapshot.js';
+import { unknown } from './errors.js';
+import type { HostedServer, HubItems, Named } from './hosted-server.js';
+import type { ServerClient } from './server-client.js';
+import type { Servers } from './servers.js';
+import type { HubOptions, HubTool } from './types.js';
+
+/** A call waits for its tool to be listed, for approval, and for its turn, in this order. */
+export async function callHubTool(call: Call<CallToolOptions>, servers: Servers): Promise<CallToolResult> {
+  const { approve, toolFilter } = servers.options;
+  const server = servers.ownerOf('tools', call);
+  const isJudged = Boolean(approve ?? toolFilter) || server.isPinned;
+  let tool = await find('tools', call, server, isJudged);
+  if (approve) await server.await(call, approval(approve, tool, call));
+  const turn$ = server.concurrency.enter(call.caller);
+  if (turn$) await server.await(call, turn$);
+  // The tool, or the selection, may have changed while the call waited.
+  if (server.isPinned) tool = await find('tools', call, server, isJudged);
+  if (!server.permits(tool)) throw unknown('tools', tool.name);
+  const sent = { ...call, params: { ...call.params, name: tool.originalName } };
+  return server.admit(sent).callTool(sent);
+}
+
+export async function getHubPrompt(call: Call, servers: Servers): Promise<GetPromptResult> {
+  const server = servers.ownerOf('prompts', call);
+  const { originalName } = await find('prompts', call, server, false);
+  const sent = { ...call, params: { ...call.params, name: originalName } };
+  return server.admit(sent).requester.request(GET_PROMPT, sent);
+}
+
+/** Waits for this server alone. If the item `isJudged` by its definition, that is from a current list. */
+async function find<Kind extends Named>(kind: Kind, call: Call, server: HostedServer, isJudged: boolean) {
+  for (;;) {
+    const client = server.require();
+    const item = await lookUp(kind, call, server, client, isJudged).catch((error: McpError) =>
+      server.current === client && !isNotOffered(error) ? raise(error) : undefined,
+    );
+    if (item) return item;
+    // If the server was restarted meanwhile, its new client is asked.
+    if (server.current === client)
+      throw client.itemsOf(kind) || client.hasServedCaller
+        ? unknown(kind, String(call.params?.name))
+        : server.unavailable();
+  }
+}
+
+async function lookUp<Kind extends Named>(
+  kind: Kind,
+  call: Call,
+  server: HostedServer,
+  client: ServerClient,
+  isJudged: boolean,
+): Promise<HubItems[Kind] | undefined> {
+  const name = String(call.params?.name);
+  const common = client.list(kind);
+  if (client.login.isWaiting) await call.caller.wait(client.login.catchUp$);
+  const wasPending = client.isPending(kind);
+  if (wasPending) await server.awaitFirstList(kind, call);
+  const listed = client.itemsOf(kind);
+  const item = listed && server.find(kind, name, isJudged && common.items ? await common.confirm(call) : listed);
+  if (item) return item;
+
+  // The name may be newer than the hub's list, or be listed only for this caller.
+  const originalName = server.names[kind].originalName(name);
+  // A server that the hub has given up on is tried again only for a name that it once had.
+  if (!client.isAtHand(kind) && (listed || originalName === undefined)) return undefined;
+  return client.withOwnList(kind, call, async (own) => {
+    if (own === common && wasPending && listed) return undefined;
+    const hint = own.find(originalName) ?? client.source.lists(kind).latest?.find(originalName);
+    // The name is enough, and the server decides whether this caller may use it.
+    if (hint && !isJudged) return server.find(kind, name, [hint]);
+    const items = await (own.find(originalName) && own !== common ? own.latest(call) : own.doubt(call, name));
+    return items && server.find(kind, name, items);
+  });
+}
+
+function approval(approve: NonNullable<HubOptions['approve']>, tool: HubTool, { method, params, options }: Call) {
+  const asked = snapshot({ tool, arguments: fieldsOf(params?.arguments) });
+  const request = { method, params: snapshot({ ...params, name: tool.originalName }) };
+  const deny = (why: string, cause?: unknown) =>
+    raise(amend(refusal('denied', `The call of ${tool.name} was not approved${why}`), { cause }));
+  return runHandler((signal) =>
+    approve(asked, { signal, context: options.context, server: tool.server, request }),
+  ).pipe(
+    catchError((cause: unknown) => deny(`: ${messageOf(cause)}`, cause)),
+    map((verdict) => verdict === true || deny('.')),
+  );
+}

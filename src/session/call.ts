@@ -1,0 +1,139 @@
+import { merge, Observable, Subscription, take, type Subscriber } from 'rxjs';
+import type { AsyncContext } from '../platform/async-context.js';
+import { inInvocationOf } from '../platform/invocations.js';
+import {
+  amend,
+  didNotRun,
+  McpError,
+  timeoutError,
+  type Delivery,
+  type McpErrorDetails,
+  type McpErrorKind,
+} from '../protocol/errors.js';
+import type { JsonObject } from '../support/objects.js';
+import type { Credentials } from '../transport/transport.js';
+import type { Clock } from './clock.js';
+import type { HandlerContext, QuestionHandlers, RequestOptions } from './options.js';
+import type { Reporter } from './reporter.js';
+
+/** A request as it was at subscription. It goes from a hub down to the transport; a step that changes it passes on a copy. */
+export interface Call<Options = RequestOptions> {
+  method: string;
+  params?: JsonObject;
+  options: Options;
+  caller: Caller;
+  /** Those that were resolved to find its partition. A first try that need not wait goes out with them. */
+  credentials?: Credentials;
+}
+
+/**
+ * Whoever waits for a call. It closes when the call ends, for whatever reason, and stops all that was added to it.
+ * The step that the call is awaiting then never resumes.
+ */
+export class Caller extends Subscription {
+  /** What was asked for, which errors name and handlers are told. */
+  request: HandlerContext['request'];
+  /** Those that were given for this call alone. */
+  handlers: QuestionHandlers | undefined;
+  /** That of the client which has the call. */
+  reporter: Reporter | undefined;
+  /** The try that is under way. */
+  transit: { readonly delivery: Delivery; extendTimeout?(): void } | undefined;
+  /** Whether an earlier try may have run. */
+  mayHaveRun = false;
+  /** For the error, should the call be interrupted. */
+  data: unknown;
+  /** The subscriber also gets what happens before the result. */
+  wantsEvents = false;
+  #isSettled = false;
+
+  /** The functions that give credentials, the handlers and the subscriber run in `context`. */
+  constructor(
+    readonly context: AsyncContext,
+    readonly clock: Clock,
+    private readonly subscriber?: Subscriber<never>,
+  ) {
+    super();
+    // Behind a function, so that inspecting a user's subscription does not lead into the client.
+    subscriber?.add(() => this.unsubscribe());
+  }
+
+  get delivery(): Delivery {
+    return this.mayHaveRun ? 'unknown' : (this.transit?.delivery ?? 'not-sent');
+  }
+
+  /** Gives the outcome of `work` to the subscriber. */
+  run(work: (caller: Caller) => unknown): void {
+    if (this.closed) return;
+    void this.context.run(async () => {
+      try {
+        const result = await work(this);
+        if (!this.#settle()) return;
+        this.subscriber?.next(result as never);
+        this.subscriber?.complete();
+      } catch (error) {
+        const isUncertain = this.mayHaveRun && error instanceof McpError && didNotRun(error);
+        if (this.#settle()) this.subscriber?.error(isUncertain ? amend(error, { delivery: 'unknown' }) : error);
+      }
+    });
+  }
+
+  emit(event: object): void {
+    if (!this.closed) this.context.run(() => this.subscriber?.next(event as never));
+  }
+
+  /** Ends the call from outside. The error says how far it had got. */
+  interrupt(kind: McpErrorKind, message: string, details?: McpErrorDetails): void {
+    if (this.closed) return;
+    this.unsubscribe();
+    const error = new McpError(kind, message, { ...details, data: this.data, delivery: this.delivery });
+    this.context.run(() => this.subscriber?.error(this.reporter?.explain(error, this.request) ?? error));
+  }
+
+  /** The first value of `step$`, within `timeout`. */
+  wait<T>(step$: Observable<T>, timeout = Infinity): Promise<T> {
+    const late$ = this.clock.expiry(timeout, () => timeoutError(timeout, this.delivery));
+    return this.hold(merge(late$, step$).pipe(take(1)));
+  }
+
+  /** The first value of `step$`, which stays subscribed to until the call ends. */
+  hold<T>(step$: Observable<T>): Promise<T> {
+    // It is added before it starts, so that it is unsubscribed before the parts that it forks are interrupted.
+    const held$ = new Observable<T>((subscriber) => {
+      this.add(subscriber);
+      if (!this.closed) step$.subscribe(subscriber);
+    });
+    return new Promise((next, error) => held$.subscribe({ next, error }));
+  }
+
+  /** A part of the call that can be given up by itself, and that ends if the call is given up. */
+  fork<T>(work: (caller: Caller) => T | Promise<T>, context = this.context): Observable<T> {
+    const part$ = new Observable<T>((subscriber) => {
+      const { request, handlers, reporter } = this;
+      const part = Object.assign(new Caller(context, this.clock, subscriber), { request, handlers, reporter });
+      const tie = new Subscription(() => {
+        if (!this.#isSettled) part.interrupt('closed', 'the caller no longer waits');
+        this.mayHaveRun ||= part.delivery === 'unknown';
+      });
+      part.add(tie);
+      this.add(tie);
+      part.run(work);
+    });
+    return inInvocationOf(context, part$);
+  }
+
+  #settle(): boolean {
+    if (this.closed) return false;
+    this.#isSettled = true;
+    this.unsubscribe();
+    return true;
+  }
+}
+
+/** For a method that emits what happens on the way, and then its result. */
+export function withEvents<Options, Result>(work: (call: Call<Options>) => Promise<Result>) {
+  return async (call: Call<Options>) => {
+    call.caller.wantsEvents = true;
+    return { type: 'result', result: await work(call) } as const;
+  };
+}
