@@ -24,10 +24,10 @@ export type {
 } from './client/options.js';
 export type { ClientPromises } from './client/twins.js';
 export type { ToolName, ToolRequest, ToolResult } from './client/tools/typed.js';
-export type { Diagnostic } from './protocol/diagnostic.js';
+export type { Diagnostic } from './protocol/errors.js';
 export type { Delivery, McpErrorKind, McpErrorReason } from './protocol/errors.js';
 export type { JsonRpcMessage } from './protocol/json-rpc.js';
-export type * from './protocol/types/index.js';
+export type * from './protocol/types.js';
 export type { ProtocolVersion } from './protocol/versions.js';
 export type { CloseOptions, HandlerContext, ReconnectPolicy, RequestOptions } from './session/options.js';
 export type { RetryPolicy } from './session/retry-policy.js';

@@ -3,7 +3,7 @@ import { checkOptions } from '../protocol/check-options.js';
 import { configError, refusal } from '../protocol/errors.js';
 import type { Awaitable } from '../support/awaitable.js';
 import { noop } from '../support/objects.js';
-import { Recent } from '../support/recent.js';
+import { Recent } from '../support/collections.js';
 import type { Authorization, Authorizer, AuthProvider } from '../transport/http/auth-provider.js';
 import { parseChallenge } from './challenge.js';
 import { fitsHeader } from './encoding.js';

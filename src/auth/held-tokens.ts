@@ -3,7 +3,7 @@ import { backoffDelay } from '../platform/backoff.js';
 import { finallyOrCutOff } from '../platform/invocations.js';
 import { after, timer } from '../platform/timers.js';
 import { fieldsOf, IGNORE, noop } from '../support/objects.js';
-import { Recent } from '../support/recent.js';
+import { Recent } from '../support/collections.js';
 import { randomToken } from './encoding.js';
 import type { Tokens } from './store/records.js';
 import type { Entry } from './store/store.js';

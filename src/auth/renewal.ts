@@ -1,7 +1,7 @@
 import { Subscription } from 'rxjs';
 import type { Timer } from '../platform/timers.js';
 import { McpError, type McpErrorDetails } from '../protocol/errors.js';
-import { onAbort } from '../support/abort.js';
+import { onAbort } from '../support/awaitable.js';
 import { excerpt, fieldsOf, messageOf, noop, parseObject, type JsonObject } from '../support/objects.js';
 import { Secrets } from '../support/secrets.js';
 import type { AuthClient } from '../transport/http/auth-provider.js';

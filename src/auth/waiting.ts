@@ -1,8 +1,7 @@
 import { firstValueFrom, Subject, takeUntil, type Observable } from 'rxjs';
 import { finallyOrCutOff } from '../platform/invocations.js';
 import { McpError } from '../protocol/errors.js';
-import { onAbort } from '../support/abort.js';
-import { fromAwaitable, type Awaitable } from '../support/awaitable.js';
+import { fromAwaitable, onAbort, type Awaitable } from '../support/awaitable.js';
 import { excerpt, messageOf, noop, remembered } from '../support/objects.js';
 
 export function abandoned(): McpError {

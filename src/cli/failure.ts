@@ -1,5 +1,5 @@
 import { McpError, type McpErrorReason } from '../index.js';
-import { nearest } from '../support/nearest.js';
+import { nearest } from '../support/matching.js';
 import { fieldsOf, itemsOf, messageOf } from '../support/objects.js';
 
 export const Status = {

@@ -1,5 +1,5 @@
 import type { HubOptions, HubPrompt, HubTool, McpHub } from '../hub/index.js';
-import { nearest } from '../support/nearest.js';
+import { nearest } from '../support/matching.js';
 import { foldName } from '../support/tool-names.js';
 import { didYouMean, Failure, Status } from './failure.js';
 import type { Options } from './options.js';

@@ -1,8 +1,7 @@
 import { catchError, defer, firstValueFrom, identity, map, of, type Observable } from 'rxjs';
 import { forEachSubscriber } from '../platform/streams.js';
 import { checkValue, type Rules } from '../protocol/check-options.js';
-import type { Diagnostic } from '../protocol/diagnostic.js';
-import { ErrorCode, type McpError } from '../protocol/errors.js';
+import { ErrorCode, type Diagnostic, type McpError } from '../protocol/errors.js';
 import {
   CALL_TOOL,
   COMPLETE,
@@ -17,7 +16,7 @@ import {
   type ListMethod,
   type Method,
 } from '../protocol/methods.js';
-import type * as T from '../protocol/types/index.js';
+import type * as T from '../protocol/types.js';
 import { withEvents, type Call } from '../session/call.js';
 import type { ListKind, Topic } from '../session/eras/era.js';
 import type { CloseOptions, RequestOptions } from '../session/options.js';
@@ -27,8 +26,7 @@ import { connectionFor } from '../session/send.js';
 import { initialize, McpClientSession, type HubRole, type SessionPort } from '../session/session.js';
 import { LIST_RULES, READ_RULES, REQUEST_RULES } from '../session/settings.js';
 import type { McpStatus, Traffic } from '../session/status.js';
-import { raise } from '../support/objects.js';
-import { snapshot } from '../support/snapshot.js';
+import { raise, snapshot } from '../support/objects.js';
 import type { McpServer } from '../transport/server.js';
 import { setLogLevel, tellEverySession } from './client-settings.js';
 import type { Items } from './live-list.js';

@@ -1,7 +1,7 @@
 // The roots and the log level are the client's, so each user's session hears of a change.
 import type { Observable } from 'rxjs';
 import { checkValue, oneOf } from '../protocol/check-options.js';
-import type { LoggingLevel } from '../protocol/types/index.js';
+import type { LoggingLevel } from '../protocol/types.js';
 import type { Call } from '../session/call.js';
 import type { Connection } from '../session/connection/connection.js';
 import type { Partition } from '../session/partition.js';

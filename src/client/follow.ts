@@ -22,8 +22,7 @@ import { backoffDelay } from '../platform/backoff.js';
 import { after } from '../platform/timers.js';
 import { ErrorCode, isDenied, isQuickFault, type McpError } from '../protocol/errors.js';
 import type { Partition } from '../session/partition.js';
-import { messageOf, raise } from '../support/objects.js';
-import { isSameJson } from '../support/same-json.js';
+import { isSameJson, messageOf, raise } from '../support/objects.js';
 
 /** A burst of changes within this time costs one fetch. It grows while fetches bring nothing new. */
 const COALESCE = { initialDelay: 20, maxDelay: 1000 };

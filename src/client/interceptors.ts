@@ -3,7 +3,7 @@ import { AsyncContext } from '../platform/async-context.js';
 import { inSubscriberContext } from '../platform/streams.js';
 import { ANY_OTHER } from '../protocol/check-options.js';
 import { McpError } from '../protocol/errors.js';
-import { sendable } from '../protocol/sendable.js';
+import { sendable } from '../protocol/json-rpc.js';
 import type { Call } from '../session/call.js';
 import { handlersIn } from '../session/handlers.js';
 import type { Reporter } from '../session/reporter.js';

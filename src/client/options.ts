@@ -1,5 +1,5 @@
 import type { Observable } from 'rxjs';
-import type * as T from '../protocol/types/index.js';
+import type * as T from '../protocol/types.js';
 import type { RequestOptions, SessionOptions } from '../session/options.js';
 import type { Awaitable } from '../support/awaitable.js';
 import type { StandardSchema } from './tools/standard-schema.js';

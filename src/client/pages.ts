@@ -1,7 +1,7 @@
 import { McpError } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { ListMethod } from '../protocol/methods.js';
-import type { PaginatedResult } from '../protocol/types/common.js';
+import type { PaginatedResult } from '../protocol/types.js';
 import type { Reporter } from '../session/reporter.js';
 import { raise } from '../support/objects.js';
 import type { ListOptions } from './options.js';

@@ -5,7 +5,7 @@ import { forEachSubscriber } from '../platform/streams.js';
 import { badOption, checkValue, TEXT } from '../protocol/check-options.js';
 import type { McpError } from '../protocol/errors.js';
 import type { ListMethod, Method } from '../protocol/methods.js';
-import type { PaginatedResult } from '../protocol/types/common.js';
+import type { PaginatedResult } from '../protocol/types.js';
 import type { Call, Caller } from '../session/call.js';
 import type { Partition } from '../session/partition.js';
 import { connectionFor, send, type Plan } from '../session/send.js';

@@ -17,7 +17,7 @@ import { shareLatest, subscribedIn } from '../platform/streams.js';
 import { checkOptions, checkValue, TEXT } from '../protocol/check-options.js';
 import { ErrorCode, type McpError } from '../protocol/errors.js';
 import { READ_RESOURCE } from '../protocol/methods.js';
-import type { ReadResourceResult } from '../protocol/types/index.js';
+import type { ReadResourceResult } from '../protocol/types.js';
 import type { Call } from '../session/call.js';
 import { Clock } from '../session/clock.js';
 import type { Partition } from '../session/partition.js';

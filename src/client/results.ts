@@ -1,8 +1,7 @@
 import { isObservable } from 'rxjs';
 import { badOption } from '../protocol/check-options.js';
-import { McpError } from '../protocol/errors.js';
-import { redactError } from '../protocol/redact-error.js';
-import type * as T from '../protocol/types/index.js';
+import { McpError, redactError } from '../protocol/errors.js';
+import type * as T from '../protocol/types.js';
 import { parseJson, writeJson } from '../support/json.js';
 import { excerpt, isObject } from '../support/objects.js';
 import { secretsOfResults } from './result-secrets.js';

@@ -1,5 +1,5 @@
 import type { Observable } from 'rxjs';
-import type { CallToolResult, InitializeResult, Tool } from '../protocol/types/index.js';
+import type { CallToolResult, InitializeResult, Tool } from '../protocol/types.js';
 import type { Call } from '../session/call.js';
 import type { ListKind } from '../session/eras/era.js';
 import type { Owner } from '../session/owner.js';

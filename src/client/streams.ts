@@ -11,13 +11,12 @@ import {
   type Observable,
 } from 'rxjs';
 import { forEachSubscriber, inSubscriberContext, subscribedIn } from '../platform/streams.js';
-import type { LoggingMessageNotification, McpNotification, ProgressNotification } from '../protocol/types/index.js';
+import type { LoggingMessageNotification, McpNotification, ProgressNotification } from '../protocol/types.js';
 import type { Topic } from '../session/eras/era.js';
 import type { SessionState } from '../session/parts.js';
 import type { SessionPort } from '../session/session.js';
 import { fromAwaitable } from '../support/awaitable.js';
-import { messageOf } from '../support/objects.js';
-import { snapshot } from '../support/snapshot.js';
+import { messageOf, snapshot } from '../support/objects.js';
 import { refetch, reportFailure } from './follow.js';
 import { signalsOf } from './live-list.js';
 import type { Consumer, ConsumerOptions } from './options.js';

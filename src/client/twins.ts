@@ -1,6 +1,6 @@
 // The methods with one result have twins: in `promises`, and on the blocking client and hub.
 import type { Observable } from 'rxjs';
-import type * as T from '../protocol/types/index.js';
+import type * as T from '../protocol/types.js';
 import type { CloseOptions, RequestOptions } from '../session/options.js';
 import { mapValues } from '../support/objects.js';
 import type * as O from './options.js';

@@ -1,6 +1,6 @@
 // Where an entry came from, so that a save can write its references: by a mark on it, or else by its values.
 import { isObject } from '../support/objects.js';
-import { Recent } from '../support/recent.js';
+import { Recent } from '../support/collections.js';
 import type { Entry } from './entry.js';
 import { FieldFault } from './fields.js';
 import type { Limits } from './hosts/rules.js';

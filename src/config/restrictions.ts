@@ -1,5 +1,5 @@
 // What an entry says that is not followed here, and what is followed here but not by its host.
-import { nearest } from '../support/nearest.js';
+import { nearest } from '../support/matching.js';
 import { fieldsOf, isObject, type JsonObject } from '../support/objects.js';
 import type { Entry, Field } from './entry.js';
 import { FieldFault, hasValue, KEYS } from './fields.js';

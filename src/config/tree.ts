@@ -1,6 +1,6 @@
 // What a config holds, in any format: tables, lists and scalars.
 import { fieldsOf, isContainer, isObject, type JsonObject, remembered, valueAt } from '../support/objects.js';
-import { Recent } from '../support/recent.js';
+import { Recent } from '../support/collections.js';
 
 /**
  * Starts a string that stands for a value without quotes. `1.10` and a 20-digit id do not survive as numbers, and no

@@ -1,6 +1,6 @@
 import type { McpError } from '../index.js';
 import { itemsOf, type JsonObject } from '../support/objects.js';
-import { Recent } from '../support/recent.js';
+import { Recent } from '../support/collections.js';
 import type { EventUpdate } from './types.js';
 
 /** A server replays from the last cursor, so only recent events come again. */

@@ -3,7 +3,7 @@ import type { McpAsyncClient, McpError, RequestOptions } from '../index.js';
 import { LONGEST_DELAY, timer } from '../platform/timers.js';
 import { checkValue, oneOf, rule } from '../protocol/check-options.js';
 import { passingFault } from '../protocol/errors.js';
-import { sendable } from '../protocol/sendable.js';
+import { sendable } from '../protocol/json-rpc.js';
 import { ownOptions } from '../session/settings.js';
 import { fieldsOf } from '../support/objects.js';
 import { findEventType, notDeliveredBy } from './event-types.js';

@@ -1,10 +1,9 @@
 import { ToolMessage, type ContentBlock } from '@langchain/core/messages';
 import { DynamicStructuredTool, type ToolRunnableConfig } from '@langchain/core/tools';
-import type { CallToolResult } from '../protocol/types/index.js';
-import type { ResultPart } from '../providers/blocks.js';
+import type { CallToolResult } from '../protocol/types.js';
+import { textIn, type ResultPart } from '../providers/result-parts.js';
 import type { Definition } from '../providers/definition.js';
 import { PDF } from '../providers/media.js';
-import { textIn } from '../providers/result-parts.js';
 import { messageOf } from '../support/objects.js';
 import { metadataOf } from './model-output.js';
 import type { ModelTools, ToolProgress } from './model-tools.js';

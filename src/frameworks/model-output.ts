@@ -1,9 +1,8 @@
 import { amend, McpError } from '../protocol/errors.js';
-import type { CallToolResult } from '../protocol/types/index.js';
-import { textPart, type ResultPart } from '../providers/blocks.js';
+import type { CallToolResult } from '../protocol/types.js';
+import { partsOf, textIn, textPart, type ResultPart } from '../providers/result-parts.js';
 import { titleOf, type Definition } from '../providers/definition.js';
 import { ANTHROPIC_MEDIA, NO_MEDIA } from '../providers/media.js';
-import { partsOf, textIn } from '../providers/result-parts.js';
 import { fieldsOf, filterFields, messageOf, type JsonObject } from '../support/objects.js';
 import type { SourceTool } from './options.js';
 

@@ -19,7 +19,7 @@ import { subscribedIn } from '../platform/streams.js';
 import { after } from '../platform/timers.js';
 import { checkOptions, checkValue, type Rules } from '../protocol/check-options.js';
 import { configError, type McpError } from '../protocol/errors.js';
-import type { CallToolResult, Tool } from '../protocol/types/index.js';
+import type { CallToolResult, Tool } from '../protocol/types.js';
 import {
   argumentsFor,
   definitionOf,
@@ -31,8 +31,7 @@ import {
 import { withEvents, type Call } from '../session/call.js';
 import { abortWith, type Owner } from '../session/owner.js';
 import { READ_RULES } from '../session/settings.js';
-import { attempt, messageOf, raise, remembered } from '../support/objects.js';
-import { snapshot } from '../support/snapshot.js';
+import { attempt, messageOf, raise, remembered, snapshot } from '../support/objects.js';
 import { ToolNames } from '../support/tool-names.js';
 import { ModelOutput } from './model-output.js';
 import {

@@ -5,7 +5,7 @@ import type { Source } from '../client/source.js';
 import type { McpHub } from '../hub/hub.js';
 import type { HubTool } from '../hub/types.js';
 import { ANYTHING, atLeast, FUNCTION, hasMethods, SIGNAL, type Rules } from '../protocol/check-options.js';
-import type { CallToolRequest, CallToolResult, Tool } from '../protocol/types/index.js';
+import type { CallToolRequest, CallToolResult, Tool } from '../protocol/types.js';
 import type { JsonObject } from '../support/objects.js';
 
 /** What `searchable` gives, as far as an adapter is concerned. */

@@ -26,7 +26,7 @@ import { LONGEST_DELAY, timer } from '../platform/timers.js';
 import type { McpError } from '../protocol/errors.js';
 import type { Call } from '../session/call.js';
 import type { ListKind } from '../session/eras/era.js';
-import { hasSameItems, isSameJson } from '../support/same-json.js';
+import { hasSameItems, isSameJson } from '../support/objects.js';
 import type { HostedServer, HubItems } from './hosted-server.js';
 import type { ServerClient } from './server-client.js';
 import { copier, type Servers } from './servers.js';

@@ -2,7 +2,7 @@
 import { sha256 } from '@noble/hashes/sha2.js';
 import { bytesToHex } from '@noble/hashes/utils.js';
 import { badOption, checkValue, rule } from '../protocol/check-options.js';
-import type { Tool } from '../protocol/types/index.js';
+import type { Tool } from '../protocol/types.js';
 import { fieldsOf, isObject } from '../support/objects.js';
 
 const TOOL = rule('a tool, as listTools gives it', (value) => typeof fieldsOf(value).name === 'string');

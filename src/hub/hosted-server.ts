@@ -2,16 +2,14 @@ import { distinctUntilChanged, filter, map, merge, noop, switchMap, type Observa
 import type { Items } from '../client/live-list.js';
 import type { ClientSource } from '../client/source.js';
 import { configError, McpError, unsent } from '../protocol/errors.js';
-import type { Resource } from '../protocol/types/index.js';
+import type { Resource } from '../protocol/types.js';
 import type { Call } from '../session/call.js';
 import type { ListKind } from '../session/eras/era.js';
 import type { CloseOptions } from '../session/options.js';
 import type { Owner } from '../session/owner.js';
 import type { ClientState } from '../session/saved-state.js';
 import { Broadcast } from '../support/broadcast.js';
-import { IGNORE, messageOf, raise, remembered } from '../support/objects.js';
-import { isSameJson } from '../support/same-json.js';
-import { snapshot } from '../support/snapshot.js';
+import { IGNORE, isSameJson, messageOf, raise, remembered, snapshot } from '../support/objects.js';
 import { serverPrefix, ToolNames } from '../support/tool-names.js';
 import { ConcurrencyLimit } from './concurrency-limit.js';
 import { isSameClient, type Definition } from './definition.js';

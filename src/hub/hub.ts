@@ -7,15 +7,15 @@ import type { ToolName, ToolRequest, ToolResult, Untyped, WithOutputSchema } fro
 import { promisesOf } from '../client/twins.js';
 import { inSubscriberContext, subscribedIn } from '../platform/streams.js';
 import { checkOptions } from '../protocol/check-options.js';
-import type { Diagnostic } from '../protocol/diagnostic.js';
+import type { Diagnostic } from '../protocol/errors.js';
 import { CALL_TOOL, GET_PROMPT, LIST_RESOURCE_TEMPLATES, READ_RESOURCE } from '../protocol/methods.js';
-import type * as T from '../protocol/types/index.js';
+import type * as T from '../protocol/types.js';
 import { withEvents, type Call } from '../session/call.js';
 import type { ListKind } from '../session/eras/era.js';
 import type { CloseOptions, RequestOptions } from '../session/options.js';
 import { STATE_VERSION } from '../session/saved-state.js';
 import { CLOSE_RULES, READ_RULES, REQUEST_RULES } from '../session/settings.js';
-import { snapshot } from '../support/snapshot.js';
+import { snapshot } from '../support/objects.js';
 import { callHubTool, getHubPrompt } from './call-tool.js';
 import { Catalogue } from './catalogue.js';
 import type { HubItems } from './hosted-server.js';

@@ -16,8 +16,7 @@ import {
 } from '../protocol/check-options.js';
 import { STATE_VERSION, type ClientState } from '../session/saved-state.js';
 import { READ_RULES } from '../session/settings.js';
-import { filterFields, isObject, valueAt } from '../support/objects.js';
-import { snapshot } from '../support/snapshot.js';
+import { filterFields, isObject, snapshot, valueAt } from '../support/objects.js';
 import { bothPolicies, ownPolicy, POLICY_RULE, type Policy } from '../transport/policy.js';
 import { copyOf } from './definition.js';
 import type { HubOptions } from './types.js';

@@ -1,7 +1,7 @@
 import type { ReadOptions } from '../client/options.js';
 import type { Untyped } from '../client/tools/typed.js';
 import type { ClientTwins, CommonPromises, Gives, MethodTable } from '../client/twins.js';
-import type * as T from '../protocol/types/index.js';
+import type * as T from '../protocol/types.js';
 import type { FromServer, HubPrompt, HubTool } from './types.js';
 
 export type ListOptions = Pick<ReadOptions, 'signal' | 'maxTotalTimeout' | 'fresh' | 'context'>;

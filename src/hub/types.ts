@@ -1,7 +1,7 @@
 import type { McpClientOptions } from '../client/options.js';
 import type { ConfigProblem, ServerEntry } from '../config/types.js';
 import type { McpError } from '../protocol/errors.js';
-import type * as T from '../protocol/types/index.js';
+import type * as T from '../protocol/types.js';
 import type { HandlerContext } from '../session/options.js';
 import type { ClientState } from '../session/saved-state.js';
 import type { McpStatus } from '../session/status.js';

@@ -1,5 +1,5 @@
 import { map, Observable, ReplaySubject, share, type MonoTypeOperatorFunction, type Observer } from 'rxjs';
-import { snapshot } from '../support/snapshot.js';
+import { snapshot } from '../support/objects.js';
 import { AsyncContext } from './async-context.js';
 import { inOwnInvocation } from './invocations.js';
 

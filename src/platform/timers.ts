@@ -1,5 +1,5 @@
 import { Observable, timer as timerOn } from 'rxjs';
-import { onAbort } from '../support/abort.js';
+import { onAbort } from '../support/awaitable.js';
 import { noop } from '../support/objects.js';
 import { scheduler } from './scheduler.js';
 

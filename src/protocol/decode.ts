@@ -1,7 +1,6 @@
 import { isLongInteger, reparseWithDigits, withBigInts } from '../support/json.js';
 import { excerpt, fieldsOf, isContainer, isObject, valueAt, type JsonObject } from '../support/objects.js';
-import type { Report } from './diagnostic.js';
-import { protocolError, type McpError } from './errors.js';
+import { protocolError, type McpError, type Report } from './errors.js';
 import {
   isRequest,
   isResponse,

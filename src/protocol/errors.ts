@@ -1,5 +1,5 @@
-import { isContainer, messageOf } from '../support/objects.js';
-import type { Sign } from './signs.js';
+import { fieldsOf, isContainer, isObject, itemsOf, messageOf, type JsonObject } from '../support/objects.js';
+import { redactData } from '../support/secrets.js';
 
 /**
  * - `remote`: the server answered with a JSON-RPC error
@@ -219,3 +219,103 @@ export const ErrorCode = {
 export function isHandlerCode(code: number | undefined): boolean {
   return code === ErrorCode.invalidParams || code === ErrorCode.internal;
 }
+
+/**
+ * What a failure suggests. Whoever meets a status, an exit code or a server's words reads them once, into these, and
+ * the session decides by them. None proves that a request did not run: only `delivery` says that.
+ *
+ * - `doubtful-session`: the server may no longer know the session
+ * - `bare-refusal`: a request in a session was refused in a form that handlers do not use
+ * - `lost-session`: the session counts as lost, though the request may have reached its handler
+ * - `ended-midway`: the words also fit a session that ended while the request ran
+ * - `wrong-version`: the server objects to the protocol revision
+ * - `wrong-transport`: the URL may speak the other HTTP transport
+ * - `wrong-media-type`: the server objects to the `Content-Type`
+ * - `wrong-credentials`: other credentials might have succeeded
+ * - `needs-login`: a person has to log in, and nobody has been asked to
+ * - `login-withheld`: a tentative request was refused, and would have opened a login
+ * - `unavailable`: the server, or something in front of it, says that it is busy or away
+ * - `redirect-loop`: the URL leads nowhere, whatever is sent to it
+ * - `opaque`: a browser withheld the reason
+ * - `stale-socket`: a kept-alive socket may have been closed just as it was used again, so a first connection is retried
+ * - `exited`: the server's process ended
+ * - `bystander`: the request went down with its connection, so the status, code and other signs are not about it
+ */
+export type Sign =
+  | 'doubtful-session'
+  | 'bare-refusal'
+  | 'lost-session'
+  | 'ended-midway'
+  | 'wrong-version'
+  | 'wrong-transport'
+  | 'wrong-media-type'
+  | 'wrong-credentials'
+  | 'needs-login'
+  | 'login-withheld'
+  | 'unavailable'
+  | 'redirect-loop'
+  | 'opaque'
+  | 'stale-socket'
+  | 'exited'
+  | 'bystander';
+
+const WORDS: [Sign, RegExp][] = [
+  [
+    'doubtful-session',
+    /(no valid|invalid|unknown|expired|missing|no such|no transport found for|not find)[\s\w-]{0,16}session|session.{0,80}(not found|invalid|expired|unknown|terminated|closed|required|not exist|no longer)|not initialized/i,
+  ],
+  ['ended-midway', /terminated|closed/i],
+  ['wrong-version', /protocol.?version/i],
+  ['wrong-media-type', /content.?type|media.?type/i],
+];
+
+export function signsInWords(text: string): Sign[] {
+  const start = text.slice(0, 2000);
+  return WORDS.filter(([, words]) => words.test(start)).map(([sign]) => sign);
+}
+
+type Redact = (text: string) => string;
+
+/** A copy that shares no data with `error`, and holds no known secret. */
+export function redactError(error: McpError, redact: Redact): McpError {
+  const data = redactData(error.data, redact);
+  const links = elicitationsIn(error);
+  // A person is to open these, so they stay as the server wrote them.
+  elicitationsIn({ code: error.code, data }).forEach((each, at) => Object.assign(each, { url: links[at]?.url }));
+  return amend(error, { message: redact(error.message), data, cause: redactCause(error.cause, redact) });
+}
+
+/** The URL elicitations that a server demands before it runs a request. */
+export function elicitationsIn({ code, data }: Pick<McpError, 'code' | 'data'>): JsonObject[] {
+  return code === ErrorCode.urlElicitationRequired ? itemsOf(fieldsOf(data).elicitations).filter(isObject) : [];
+}
+
+/** A cause is kept as the very object that was thrown, unless that would show a secret. */
+function redactCause(cause: unknown, redact: Redact): unknown {
+  if (cause instanceof McpError) {
+    const redacted = redactError(cause, redact);
+    const isClean = redacted.message === cause.message && cause.data === undefined && redacted.cause === cause.cause;
+    return isClean ? cause : redacted;
+  }
+  const words = messageOf(cause);
+  return redact(words) === words ? cause : new Error(redact(words));
+}
+
+/** Something odd that the client coped with. */
+export interface Diagnostic {
+  /**
+   * - `malformed`: input that was repaired or skipped
+   * - `stray`: a message that belongs to no request
+   * - `schema`: a tool's schema that could not be applied
+   * - `negotiation`: how the transport or revision was settled
+   * - `retry`: a request that is being repeated
+   * - `background`: work that no caller waits for has failed
+   * - `handler`: a function of the application has thrown
+   * - `auth`: a step or oddity of authorization
+   * - `withheld`: a hub holds back a tool that fits no pin
+   */
+  kind: 'malformed' | 'stray' | 'schema' | 'negotiation' | 'retry' | 'background' | 'handler' | 'auth' | 'withheld';
+  message: string;
+}
+
+export type Report = (kind: Diagnostic['kind'], message: string) => void;

@@ -1,9 +1,7 @@
 import { asText, isObject } from '../support/objects.js';
-import { conform } from './conform.js';
-import type { Report } from './diagnostic.js';
-import { protocolError } from './errors.js';
 import {
   completion,
+  conform,
   listOf,
   toolResult,
   withContentBlock,
@@ -13,8 +11,9 @@ import {
   type Repair,
   type RepairEntry,
 } from './repairs.js';
+import { protocolError, type Report } from './errors.js';
 import { RESULTS } from './schemas.js';
-import type * as T from './types/index.js';
+import type * as T from './types.js';
 
 export type Capability = 'tools' | 'resources' | 'resources.subscribe' | 'prompts' | 'completions' | 'logging';
 

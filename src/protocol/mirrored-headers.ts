@@ -1,7 +1,7 @@
 // Revision 2026-07-28 mirrors parts of a request into HTTP headers, so that gateways can route without parsing it.
 import { remembered, valueAt, type JsonObject } from '../support/objects.js';
 import { eachSubschema } from './subschemas.js';
-import type { JsonSchema } from './types/index.js';
+import type { JsonSchema } from './types.js';
 
 const ANNOTATION = 'x-mcp-header';
 export const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;

@@ -1,8 +1,7 @@
 import { checkValue, OBJECT } from '../protocol/check-options.js';
-import type { CallToolRequest, CallToolResult, Tool } from '../protocol/types/index.js';
-import type { ResultPart } from './blocks.js';
+import type { CallToolRequest, CallToolResult, Tool } from '../protocol/types.js';
+import { partsOf, type ResultPart } from './result-parts.js';
 import { ANTHROPIC_MEDIA, NO_MEDIA, PDF, type IMAGE_TYPES } from './media.js';
-import { partsOf } from './result-parts.js';
 import type { ObjectSchema } from './schema-repair.js';
 import { declarationsOf, requestOf } from './definition.js';
 

@@ -1,10 +1,11 @@
 import { checkValue, listOf, named } from '../protocol/check-options.js';
 import { configError, type McpError } from '../protocol/errors.js';
-import type { CallToolRequest, Tool } from '../protocol/types/index.js';
+import { mapSubschemas } from '../protocol/subschemas.js';
+import type { CallToolRequest, JsonSchema, Tool } from '../protocol/types.js';
 import { excerpt, fieldsOf, isObject, itemsOf, type JsonObject } from '../support/objects.js';
 import { endsLikeDigest, ToolNames } from '../support/tool-names.js';
 import { fitArguments, jsonIn } from './fit-arguments.js';
-import { aliasesOf, renameKeys, withAliases, withRequiredDefined, type Quirks } from './schema-quirks.js';
+import { propertiesOf, requiredOf } from './schema-parts.js';
 import { repairForExpansion, repairSchema, type ObjectSchema } from './schema-repair.js';
 
 /** A tool as a provider accepts it. */
@@ -47,7 +48,7 @@ export function argumentsFor({ name, tool, aliases }: Omit<Definition, 'descript
   return fitArguments(tool.inputSchema, renameKeys(objectIn(input, name), originals));
 }
 
-export function objectIn(input: unknown, toolName: string): JsonObject {
+function objectIn(input: unknown, toolName: string): JsonObject {
   const value = typeof input === 'string' ? jsonIn(input.trim() || '{}') : (input ?? {});
   if (value === null || isObject(value)) return value ?? {};
   throw refusal(`The model's arguments for "${toolName}" are not a complete JSON object.`);
@@ -64,8 +65,6 @@ export function refusal(message: string): McpError {
 function firstText(...values: unknown[]): string | undefined {
   return values.find((value): value is string => typeof value === 'string' && value !== '')?.toWellFormed();
 }
-
-// What the converters do with the list of tools that they are given.
 
 const TOOLS = listOf('an array of tools, such as the `tools` of listTools()', named('a tool'));
 
@@ -93,4 +92,45 @@ export function requestOf(name: unknown, input: unknown, tools: readonly Tool[],
 function namesOf(tools: readonly Tool[]): ToolNames {
   checkValue('tools', tools, TOOLS);
   return new ToolNames().add(tools);
+}
+
+// Repairs that one provider needs, and that would only confuse the models of the others.
+
+export interface Quirks {
+  /** Anthropic refuses a whole request over one parameter such as `$filter` or `ids[]`. */
+  needsSafeParameters?: boolean;
+  /** Gemini refuses one over a name in `required` that `properties` lacks. */
+  needsRequiredDefined?: boolean;
+  /** A framework may write out each reference. */
+  needsSmallExpansion?: boolean;
+}
+
+const SAFE_PARAMETER = /^[a-zA-Z0-9_.-]{1,64}$/;
+
+function withRequiredDefined<Schema extends JsonSchema>(original: Schema): Schema {
+  const schema = mapSubschemas(original, withRequiredDefined) as Schema;
+  const properties = propertiesOf(schema);
+  const missing = requiredOf(schema).filter((name) => !Object.hasOwn(properties, name));
+  if (missing.length === 0) return schema;
+  const added = Object.fromEntries(missing.map((name) => [name, {}]));
+  return { type: 'object', ...schema, properties: { ...properties, ...added } };
+}
+
+/** The safe name of each parameter that needs one. */
+function aliasesOf(schema: ObjectSchema): [original: string, alias: string][] {
+  const parameters = Object.keys(schema.properties);
+  const unsafe = parameters.filter((name) => !SAFE_PARAMETER.test(name));
+  if (unsafe.length === 0) return [];
+  const names = new ToolNames().add(parameters.map((name) => ({ name })));
+  return unsafe.map((name) => [name, names.safeName(name)]);
+}
+
+function withAliases(schema: ObjectSchema, aliases: Map<string, string>): ObjectSchema {
+  const required = schema.required?.map((name) => aliases.get(name) ?? name);
+  return { ...schema, properties: renameKeys(schema.properties, aliases), ...(required && { required }) };
+}
+
+export function renameKeys(object: JsonObject, names: Map<string, string>): JsonObject {
+  if (names.size === 0) return object;
+  return Object.fromEntries(Object.entries(object).map(([key, value]) => [names.get(key) ?? key, value]));
 }

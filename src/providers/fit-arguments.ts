@@ -1,9 +1,8 @@
 import { itemSchema } from '../protocol/subschemas.js';
-import type { JsonSchema } from '../protocol/types/index.js';
+import type { JsonSchema } from '../protocol/types.js';
 import { isLongInteger, parseJson } from '../support/json.js';
 import { attempt, isContainer, isObject, type JsonObject } from '../support/objects.js';
-import { admits, either, SchemaForms, type Form } from './schema-forms.js';
-import { propertiesOf, requiredOf } from './schema-parts.js';
+import { admits, either, propertiesOf, requiredOf, SchemaForms, type Form } from './schema-parts.js';
 
 const DEEPEST = 64;
 /** How generators write the pattern of a record's keys. */

@@ -1,8 +1,7 @@
 import { checkValue, OBJECT } from '../protocol/check-options.js';
-import type { CallToolRequest, CallToolResult, JsonSchema, Tool } from '../protocol/types/index.js';
+import type { CallToolRequest, CallToolResult, JsonSchema, Tool } from '../protocol/types.js';
 import { PDF } from './media.js';
-import { partsOf, textIn } from './result-parts.js';
-import { goesAsValue } from './structured.js';
+import { goesAsValue, partsOf, textIn } from './result-parts.js';
 import { declarationsOf, requestOf } from './definition.js';
 
 const MEDIA = { types: ['image/png', 'image/jpeg', 'image/webp', PDF] };

@@ -1,8 +1,7 @@
 import { checkValue, OBJECT } from '../protocol/check-options.js';
-import type { CallToolRequest, CallToolResult, JsonSchema, Tool } from '../protocol/types/index.js';
-import type { ResultPart } from './blocks.js';
+import type { CallToolRequest, CallToolResult, JsonSchema, Tool } from '../protocol/types.js';
+import { partsOf, textIn, type ResultPart } from './result-parts.js';
 import { IMAGE_TYPES, NO_MEDIA, PDF, type MediaLimits } from './media.js';
-import { partsOf, textIn } from './result-parts.js';
 import { declarationsOf, requestOf } from './definition.js';
 
 interface FunctionDefinition {

@@ -1,9 +1,10 @@
 import { checkValue, rule } from '../protocol/check-options.js';
-import type { CallToolResult } from '../protocol/types/index.js';
-import { isObject } from '../support/objects.js';
-import { readBlock, textPart, type Reading, type ResultPart } from './blocks.js';
-import { MediaGate, type MediaLimits } from './media.js';
-import { POINTER, restOf, WORTH_A_POINTER } from './structured.js';
+import type { CallToolResult } from '../protocol/types.js';
+import { parseJson, reparseWithDigits, writeJson, writeRounded } from '../support/json.js';
+import { asText, attempt, canonicalJson, isContainer, isObject, type JsonObject } from '../support/objects.js';
+import { jsonIn } from './fit-arguments.js';
+import { MediaGate, textInBlob, type Media, type MediaLimits } from './media.js';
+import { wellFormedCopy } from './schema-repair.js';
 
 /** A promise or an Observable would be shown to the model as a result without output. */
 const RESULT = rule(
@@ -42,4 +43,125 @@ function withoutCopies(readings: Reading[]): ResultPart[] {
     if (payload.length >= WORTH_A_POINTER && (part.type === 'media' || content.endsWith(payload))) seen.add(content);
     return part;
   });
+}
+
+export type ResultPart = { type: 'text'; text: string } | Media;
+
+/** What a model gets of one content block. */
+interface Reading {
+  part: ResultPart;
+  /** The text or base64 as the server sent it, by which a repeat is known. */
+  payload?: string;
+}
+
+/** It takes whatever a server has put among the blocks. */
+function readBlock(block: unknown, gate: MediaGate): Reading {
+  if (!isObject(block)) return readText(block);
+  const { type, mimeType, data } = block;
+  if (type === 'text') return readText(block.text);
+  if (type === 'resource')
+    return isObject(block.resource) ? readResource(block.resource, gate) : readText(block.resource);
+  if (type === 'resource_link') {
+    const [name, uri, description] = [block.name, block.uri, block.description].map(wordsOf);
+    return { part: textPart(`[resource ${name || uri}: ${uri}] ${description}`.trimEnd()) };
+  }
+  const isMedia = type === 'image' || type === 'audio' || (typeof data === 'string' && (mimeType || type === 'video'));
+  if (!isMedia) return readText(block);
+  const drawing = /^image\/svg/i.test(wordsOf(mimeType)) && textInBlob(data, '');
+  return drawing ? readLabelled('SVG image', drawing) : readMedia(wordsOf(type), mimeType, data, gate);
+}
+
+export function textPart(text: string): ResultPart {
+  return { type: 'text', text: text.toWellFormed() };
+}
+
+function readText(value: unknown): Reading {
+  const payload = wordsOf(value);
+  return { part: textPart(payload), payload };
+}
+
+function readLabelled(label: string, payload: string): Reading {
+  return { part: textPart(`[${label}]\n${payload}`), payload };
+}
+
+function readResource({ uri, mimeType, text, blob }: JsonObject, gate: MediaGate): Reading {
+  const label = `resource ${wordsOf(uri)}`.trimEnd();
+  // Serializers that write every field send the unused one as null or empty.
+  const body = text || !blob ? wordsOf(text) : textInBlob(blob, wordsOf(mimeType));
+  return body === undefined ? readMedia(label, mimeType, blob, gate) : readLabelled(label, body);
+}
+
+function readMedia(label: string, contentType: unknown, data: unknown, gate: MediaGate): Reading {
+  const declared = (wordsOf(contentType).split(';')[0] as string).trim().toLowerCase().replace('/jpg', '/jpeg');
+  const verdict = gate.admit(declared, data);
+  const payload = typeof data === 'string' ? data : undefined;
+  if (verdict.type === 'media') return { part: verdict, payload };
+  const reason = verdict.reason ? `: ${verdict.reason}` : '';
+  return { part: textPart(`[${label} (${declared || 'unknown type'}) cannot be shown here${reason}]`), payload };
+}
+
+function wordsOf(value: unknown): string {
+  return value == null ? '' : asText(value);
+}
+
+// Servers are asked to repeat structured content as text, and a model needs it only once.
+
+/** A shorter string costs little to repeat, and may be the same by chance. */
+const WORTH_A_POINTER = 32;
+const POINTER = '(given above)';
+
+/** What the model has yet to read of `structured`, given the `payloads` of the blocks. */
+function restOf(given: unknown, payloads: string[]): string | undefined {
+  if (given === undefined) return undefined;
+  const json = writeJson(given);
+  if (payloads.includes(json)) return undefined;
+  // It is compared with what is parsed from the texts, where a long integer is a string.
+  const structured = reparseWithDigits(json) ?? given;
+  const values = payloads.flatMap(valuesIn);
+  const said = new Set(values.map(keyOf));
+  const saysContainers = values.some(isContainer);
+  const isSaid = (value: unknown) => (saysContainers || !isContainer(value)) && said.has(keyOf(value));
+  const isEachSaid = (value: unknown) => Array.isArray(value) && value.length > 0 && value.every(isSaid);
+  if ([structured, ...wrappedIn(structured)].some((value) => isSaid(value) || isEachSaid(value))) return undefined;
+
+  if (structured === given && payloads.every(({ length }) => length < WORTH_A_POINTER)) return json;
+  const isLongAndSaid = (value: unknown) =>
+    typeof value === 'string' && value.length >= WORTH_A_POINTER && isSaid(value);
+  // The copy has no bigint, whatever its size.
+  return JSON.stringify(parseJson(json), (_key, value) => (isLongAndSaid(value) ? POINTER : value));
+}
+
+/**
+ * Whether the structured content can stand in for `text`, which says no more. It cannot where it holds half of a
+ * surrogate pair. Gemini takes a `$ref` key for the name of an attachment, and refuses the request.
+ */
+export function goesAsValue(text: string, structured: unknown): boolean {
+  const json = attempt(() => JSON.stringify(structured));
+  if (!json || /"\$ref":|\\ud[89a-f]/.test(json)) return false;
+  return text === json || parsed(text).some((value) => canonicalJson(value) === canonicalJson(structured));
+}
+
+/** What a model knows once it has read a text: the text, and the JSON in it, also after a lead-in or in a fence. */
+function valuesIn(text: string): unknown[] {
+  const braced = text.slice(text.indexOf('{'), text.lastIndexOf('}') + 1);
+  // A server that has rounded an id in its structured content only must not get the wrong one to the model too.
+  const values = [...new Set([text, braced])]
+    .flatMap(parsed)
+    .flatMap((value) => [value, parseJson(writeRounded(value))]);
+  return [text, ...values, ...values.flatMap(wrappedIn)];
+}
+
+function wrappedIn(value: unknown): unknown[] {
+  return isObject(value) && Object.keys(value).length === 1 ? Object.values(value) : [];
+}
+
+/** No other value's JSON starts with a quote. */
+function keyOf(value: unknown): string {
+  return typeof value === 'string' ? `"${value.trim()}` : canonicalJson(value);
+}
+
+function parsed(json: string): unknown[] {
+  const value = jsonIn(json);
+  // A text may nest deeper than could be written again.
+  return value === undefined ? [] : [wellFormedCopy(value)];
 }

@@ -1,7 +1,7 @@
 import { FLAG, TEXT } from '../protocol/check-options.js';
 import { LIMITS } from '../protocol/limits.js';
 import { eachSubschema, mapSubschemas, pointerOf } from '../protocol/subschemas.js';
-import type { JsonSchema } from '../protocol/types/index.js';
+import type { JsonSchema } from '../protocol/types.js';
 import {
   attempt,
   fieldsOf,
@@ -12,8 +12,16 @@ import {
   mapValues,
   remembered,
 } from '../support/objects.js';
-import { SchemaForms, type Form } from './schema-forms.js';
-import { propertiesOf, requiredOf, resolverFor, schemasIn, typesOf, type Resolver } from './schema-parts.js';
+import {
+  propertiesOf,
+  requiredOf,
+  resolverFor,
+  SchemaForms,
+  schemasIn,
+  typesOf,
+  type Form,
+  type Resolver,
+} from './schema-parts.js';
 
 export type ObjectSchema = { type: 'object'; properties: JsonSchema; required?: string[]; [keyword: string]: unknown };
 

@@ -1,5 +1,5 @@
 // These are part of each prompt, so a change of a word here costs every user their prompt cache once.
-import type { Tool } from '../protocol/types/index.js';
+import type { Tool } from '../protocol/types.js';
 
 export const SEARCH_TOOLS: Tool = {
   name: 'search_tools',

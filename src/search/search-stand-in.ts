@@ -2,12 +2,11 @@ import type { Source } from '../client/source.js';
 import type { SourceTool, StandIn, ToolRoute } from '../frameworks/options.js';
 import { toolPasses } from '../hub/selection.js';
 import { badOption, FUNCTION, listOf, TEXT, type Rules } from '../protocol/check-options.js';
-import type { CallToolRequest, CallToolResult, Tool } from '../protocol/types/index.js';
+import type { CallToolRequest, CallToolResult, Tool } from '../protocol/types.js';
 import { argumentsFor, definitionOf, noSuchTool } from '../providers/definition.js';
-import { excerpt, messageOf, remembered, type JsonObject } from '../support/objects.js';
-import { snapshot } from '../support/snapshot.js';
+import { excerpt, messageOf, remembered, snapshot, type JsonObject } from '../support/objects.js';
 import { foldName } from '../support/tool-names.js';
-import { matches } from '../support/wildcard.js';
+import { matches } from '../support/matching.js';
 import { CALL_TOOL, SEARCH_TOOLS } from './own-tools.js';
 import { COUNT, DEFAULT_LIMIT, ToolIndex } from './tool-index.js';
 

@@ -10,12 +10,12 @@ import type { McpHub } from '../hub/hub.js';
 import { HUB_LIST_RULES } from '../hub/options.js';
 import type { ListOptions } from '../hub/twins.js';
 import { checkOptions, checkValue, hasMethods } from '../protocol/check-options.js';
-import { sendable } from '../protocol/sendable.js';
-import type { CallToolRequest, CallToolResult, Tool } from '../protocol/types/index.js';
+import { sendable } from '../protocol/json-rpc.js';
+import type { CallToolRequest, CallToolResult, Tool } from '../protocol/types.js';
 import { toolsForModel } from '../providers/definition.js';
 import { withEvents, type Call } from '../session/call.js';
 import type { CloseOptions } from '../session/options.js';
-import { snapshot } from '../support/snapshot.js';
+import { snapshot } from '../support/objects.js';
 import { CALL_TOOL, SEARCH_TOOLS } from './own-tools.js';
 import { SEARCHABLE_RULES, SearchStandIn, type SearchableOptions } from './search-stand-in.js';
 

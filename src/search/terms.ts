@@ -1,7 +1,7 @@
 // From text to the terms that tools and queries are compared by.
 import { stemmer } from 'stemmer';
 import { eng } from 'stopword';
-import { Recent } from '../support/recent.js';
+import { Recent } from '../support/collections.js';
 
 const STOP_WORDS = new Set(eng);
 /** No other term can start with it. */

@@ -1,7 +1,6 @@
 import { checkOptions, checkValue, either, rule, TEXT } from '../protocol/check-options.js';
-import type { Tool } from '../protocol/types/index.js';
-import { remembered } from '../support/objects.js';
-import { hasSameItems } from '../support/same-json.js';
+import type { Tool } from '../protocol/types.js';
+import { hasSameItems, remembered } from '../support/objects.js';
 import { Ranking, type Hit } from './ranking.js';
 import { isSameText, textOfTool, type AnyTool, type ToolText } from './tool-text.js';
 

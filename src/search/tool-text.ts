@@ -1,6 +1,6 @@
 // What is searched of a tool. A server may have sent anything, of any size.
 import { pointerOf } from '../protocol/subschemas.js';
-import type { Tool } from '../protocol/types/index.js';
+import type { Tool } from '../protocol/types.js';
 import { fieldsOf, isObject, valueAt, type JsonObject } from '../support/objects.js';
 
 export const FIELDS = ['name', 'server', 'description', 'parameters'] as const;

@@ -1,6 +1,6 @@
 import { concatMap, defer, type Observable } from 'rxjs';
 import { unsent } from '../protocol/errors.js';
-import type { InitializeResult } from '../protocol/types/index.js';
+import type { InitializeResult } from '../protocol/types.js';
 import type { RequestOptions } from './options.js';
 import { LIST_RULES, ownOptions } from './settings.js';
 

@@ -11,17 +11,14 @@ import {
   type Observable,
   type ObservableInput,
 } from 'rxjs';
-import type { Report } from '../protocol/diagnostic.js';
-import { ErrorCode, McpError } from '../protocol/errors.js';
-import { UNREADABLE } from '../protocol/json-rpc.js';
+import { ErrorCode, McpError, type Report } from '../protocol/errors.js';
+import { sendable, UNREADABLE } from '../protocol/json-rpc.js';
 import { loadValidator } from '../protocol/json-schema/load.js';
-import { sendable } from '../protocol/sendable.js';
-import type { ClientCapabilities, ElicitFormRequest, ElicitResult } from '../protocol/types/index.js';
+import type { ClientCapabilities, ElicitFormRequest, ElicitResult } from '../protocol/types.js';
 import { runHandler } from '../support/awaitable.js';
 import { writeJson } from '../support/json.js';
-import { excerpt, fieldsOf, isObject, messageOf, type JsonObject } from '../support/objects.js';
-import { Recent } from '../support/recent.js';
-import { snapshot } from '../support/snapshot.js';
+import { excerpt, fieldsOf, isObject, messageOf, snapshot, type JsonObject } from '../support/objects.js';
+import { Recent } from '../support/collections.js';
 import type { Caller } from './call.js';
 import type { Handler, QuestionHandlers, SessionOptions } from './options.js';
 import type { Reporter } from './reporter.js';

@@ -1,4 +1,4 @@
-import type * as T from '../protocol/types/index.js';
+import type * as T from '../protocol/types.js';
 import type { ProtocolVersion } from '../protocol/versions.js';
 import type { Awaitable } from '../support/awaitable.js';
 import type { AuthProvider } from '../transport/http/auth-provider.js';

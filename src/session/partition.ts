@@ -15,7 +15,7 @@ import {
 import { attending } from '../platform/invocations.js';
 import { after, setBackgroundTimeout, type Timer } from '../platform/timers.js';
 import { shows } from '../protocol/errors.js';
-import type { McpNotification } from '../protocol/types/index.js';
+import type { McpNotification } from '../protocol/types.js';
 import { Broadcast } from '../support/broadcast.js';
 import type { TransportContext } from '../transport/transport.js';
 import type { Call } from './call.js';

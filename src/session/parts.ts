@@ -1,5 +1,5 @@
 import type { AsyncContext } from '../platform/async-context.js';
-import type { LoggingLevel, McpNotification } from '../protocol/types/index.js';
+import type { LoggingLevel, McpNotification } from '../protocol/types.js';
 import { Broadcast } from '../support/broadcast.js';
 import type { Handlers } from './handlers.js';
 import type { Owner } from './owner.js';

@@ -1,6 +1,6 @@
 import type { Subscription } from 'rxjs';
-import type { McpNotification } from '../protocol/types/index.js';
-import { Recent } from '../support/recent.js';
+import type { McpNotification } from '../protocol/types.js';
+import { Recent } from '../support/collections.js';
 
 /** The client's own tokens are request ids moved up here: clear of the numbers that people pick, and within 32 bits. */
 const OWN = 2 ** 30;

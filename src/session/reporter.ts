@@ -1,7 +1,5 @@
-import type { Diagnostic, Report } from '../protocol/diagnostic.js';
-import { amend, asMcpError, type McpError } from '../protocol/errors.js';
+import { amend, asMcpError, redactError, type Diagnostic, type McpError, type Report } from '../protocol/errors.js';
 import { isRequest, type JsonRpcMessage } from '../protocol/json-rpc.js';
-import { redactError } from '../protocol/redact-error.js';
 import { Broadcast } from '../support/broadcast.js';
 import { withoutBigInts } from '../support/json.js';
 import { redactData, Secrets } from '../support/secrets.js';

@@ -1,8 +1,7 @@
 import { backoffDelay } from '../platform/backoff.js';
 import { after } from '../platform/timers.js';
-import { amend, configError, didNotRun, ErrorCode, McpError } from '../protocol/errors.js';
+import { amend, configError, didNotRun, elicitationsIn, ErrorCode, McpError } from '../protocol/errors.js';
 import { isRepeatable, type Capability } from '../protocol/methods.js';
-import { elicitationsIn } from '../protocol/redact-error.js';
 import { messageOf } from '../support/objects.js';
 import type { Call } from './call.js';
 import type { Connection } from './connection/connection.js';

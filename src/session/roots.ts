@@ -1,8 +1,8 @@
 import { badOption } from '../protocol/check-options.js';
 import { configError } from '../protocol/errors.js';
-import { sendable } from '../protocol/sendable.js';
-import type { Root } from '../protocol/types/index.js';
-import { snapshot } from '../support/snapshot.js';
+import { sendable } from '../protocol/json-rpc.js';
+import type { Root } from '../protocol/types.js';
+import { snapshot } from '../support/objects.js';
 
 /** The roots that a client offers. */
 export class Roots {

@@ -1,6 +1,6 @@
 // Format 1 of what `saveState` gives. docs/services.md describes it, and spec/services/state-v1.json pins it.
-import type { Implementation, ServerCapabilities, Tool } from '../protocol/types/index.js';
-import { digestOf } from '../support/digest.js';
+import type { Implementation, ServerCapabilities, Tool } from '../protocol/types.js';
+import { digestOf } from '../support/bytes.js';
 import { attempt, isObject } from '../support/objects.js';
 
 export const STATE_VERSION = 1;

@@ -8,7 +8,7 @@ import {
   takesArguments,
   type Capability,
 } from '../protocol/methods.js';
-import type { McpNotification } from '../protocol/types/index.js';
+import type { McpNotification } from '../protocol/types.js';
 import { fieldsOf, isObject, raise, type JsonObject } from '../support/objects.js';
 import type { Call } from './call.js';
 import type { Connection } from './connection/connection.js';

@@ -21,7 +21,7 @@ import {
 } from '../protocol/check-options.js';
 import { configError } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
-import { sendable } from '../protocol/sendable.js';
+import { sendable } from '../protocol/json-rpc.js';
 import { PROTOCOL_VERSIONS } from '../protocol/versions.js';
 import { messageOf } from '../support/objects.js';
 import { DEFAULT_MAX_MESSAGE_BYTES } from '../transport/context.js';

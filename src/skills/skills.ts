@@ -5,8 +5,7 @@ import { inSubscriberContext, subscribedIn } from '../platform/streams.js';
 import { configError } from '../protocol/errors.js';
 import { onceOffered } from '../session/extension.js';
 import { ownOptions, REQUEST_RULES } from '../session/settings.js';
-import { isObject } from '../support/objects.js';
-import { snapshot } from '../support/snapshot.js';
+import { isObject, snapshot } from '../support/objects.js';
 import {
   faultOf,
   folderOf,

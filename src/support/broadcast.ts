@@ -1,4 +1,4 @@
-import { Observable, type Subscriber } from 'rxjs';
+import { Observable, Subject, type Subscriber } from 'rxjs';
 
 /** Like a Subject, but it keeps its order: a value emitted from inside a subscriber waits until all have seen the current one. */
 export class Broadcast<T> {
@@ -66,5 +66,23 @@ export class Broadcast<T> {
     if (this.#backlog.length > 0) this.#backlog = [];
     this.#dispatching = false;
     if (this.#completed) for (const subscriber of this.#subscribers) subscriber.complete();
+  }
+}
+
+/** A Subject for a public object to hold. Unlike a Subject, it does not lead whoever inspects it to its subscribers. */
+export class Inlet<T> {
+  readonly #subject = new Subject<T>();
+  readonly stream$ = new Observable<T>((subscriber) => this.#subject.subscribe(subscriber));
+
+  next(value: T): void {
+    this.#subject.next(value);
+  }
+
+  error(error: unknown): void {
+    this.#subject.error(error);
+  }
+
+  complete(): void {
+    this.#subject.complete();
   }
 }

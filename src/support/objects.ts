@@ -115,3 +115,28 @@ export function raise(error: unknown): never {
 
 /** For subscriptions whose outcome nobody waits for. */
 export const IGNORE = { error: noop };
+
+/** What `JSON.rawJSON` gives, where the platform has that. A copy of it would be written as an object. */
+export const isRawJson = (JSON as { isRawJSON?(value: unknown): boolean }).isRawJSON ?? (() => false);
+
+/** A deep copy of JSON data, in which an error stays itself. For what an application gives to be sent, see `sendable`. */
+export function snapshot<T>(value: T): T {
+  if (Array.isArray(value)) return value.map(snapshot) as T;
+  if (Object.prototype.toString.call(value) !== '[object Object]' || isRawJson(value)) return value;
+  // A spread, unlike an assignment, keeps a field named `__proto__` as data.
+  const fields = { ...value };
+  for (const key in fields) if (typeof fields[key] === 'object') fields[key] = snapshot(fields[key]);
+  return fields;
+}
+
+/** Whether two JSON values are equal, whatever the order of their keys. */
+export function isSameJson(one: unknown, other: unknown): boolean {
+  if (one === other) return true;
+  if (!isContainer(one) || !isContainer(other) || Array.isArray(one) !== Array.isArray(other)) return false;
+  const keys = Object.keys(one);
+  return keys.length === Object.keys(other).length && keys.every((key) => isSameJson(one[key], other[key]));
+}
+
+export function hasSameItems(one: readonly unknown[], other: readonly unknown[]): boolean {
+  return one.length === other.length && one.every((item, index) => item === other[index]);
+}

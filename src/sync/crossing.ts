@@ -3,7 +3,7 @@ import { toPortable } from '../auth/portable.js';
 import { CLIENT_RULES } from '../client/rules.js';
 import { badOption } from '../protocol/check-options.js';
 import { amend, asMcpError, configError } from '../protocol/errors.js';
-import { sendable } from '../protocol/sendable.js';
+import { sendable } from '../protocol/json-rpc.js';
 import { fieldsOf, isContainer, noop, remembered, type JsonObject } from '../support/objects.js';
 import { isAuthProvider, type AuthProvider } from '../transport/http/auth-provider.js';
 import { isTransport } from '../transport/server.js';

@@ -2,9 +2,8 @@
 import { secretsOfResults } from '../client/result-secrets.js';
 import type { BufferOptions } from '../client/to-async-iterable.js';
 import { McpError, type McpErrorKind } from '../protocol/errors.js';
-import { attempt, fieldsOf, isObject, messageOf, type JsonObject } from '../support/objects.js';
+import { attempt, fieldsOf, isObject, messageOf, snapshot, type JsonObject } from '../support/objects.js';
 import { Secrets } from '../support/secrets.js';
-import { snapshot } from '../support/snapshot.js';
 
 /** Values cross as JSON, so that they are made anew in the reader's realm, which under jest is not the port's. */
 export type Packed = string | undefined | [withBigInts: unknown];

@@ -2,7 +2,7 @@ import type { CallToolOptions, McpClientOptions } from '../client/options.js';
 import type { BufferOptions } from '../client/to-async-iterable.js';
 import type { ServerEntry } from '../config/types.js';
 import type { HubConfig, HubOptions } from '../hub/types.js';
-import type * as T from '../protocol/types/index.js';
+import type * as T from '../protocol/types.js';
 import type { HandlerContext } from '../session/options.js';
 import type { RetryPolicy } from '../session/retry-policy.js';
 import type { HeaderValues } from '../transport/http/headers.js';

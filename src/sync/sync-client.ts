@@ -2,7 +2,7 @@ import type { McpAsyncClient } from '../client/async-client.js';
 import type * as O from '../client/options.js';
 import type { Untyped } from '../client/tools/typed.js';
 import { CLIENT_METHODS, type ClientTwins } from '../client/twins.js';
-import type * as T from '../protocol/types/index.js';
+import type * as T from '../protocol/types.js';
 import type { RequestOptions } from '../session/options.js';
 import { fieldsOf } from '../support/objects.js';
 import { addTwins, BlockingTwin, callOn, watchOn, type Iterators } from './blocking-twin.js';

@@ -3,7 +3,7 @@ import type { Untyped } from '../client/tools/typed.js';
 import type { McpHub } from '../hub/hub.js';
 import { HUB_METHODS, type HubTwins } from '../hub/twins.js';
 import { configError } from '../protocol/errors.js';
-import type * as T from '../protocol/types/index.js';
+import type * as T from '../protocol/types.js';
 import { fieldsOf } from '../support/objects.js';
 import { addTwins, BlockingTwin, callOn, remoteOf, watchOn, type Iterators } from './blocking-twin.js';
 import { Bridge } from './bridge.js';

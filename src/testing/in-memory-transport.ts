@@ -3,7 +3,7 @@ import { checkValue, FUNCTION } from '../protocol/check-options.js';
 import { decode, standInFor, tooLarge } from '../protocol/decode.js';
 import { McpError, passingFault } from '../protocol/errors.js';
 import { encode, type JsonRpcMessage } from '../protocol/json-rpc.js';
-import { Inlet } from '../support/inlet.js';
+import { Inlet } from '../support/broadcast.js';
 import { parseWithBigInts } from '../support/json.js';
 import { messageOf } from '../support/objects.js';
 import { standaloneContext } from '../transport/context.js';

@@ -1,7 +1,7 @@
 // What a test tells a fake server, and what it learns from it.
 import { Subject } from 'rxjs';
 import type { RequestId } from '../protocol/json-rpc.js';
-import type { LoggingLevel, ServerCapabilities, Tool } from '../protocol/types/index.js';
+import type { LoggingLevel, ServerCapabilities, Tool } from '../protocol/types.js';
 import { STATELESS_VERSION, type ProtocolVersion } from '../protocol/versions.js';
 import type { Awaitable } from '../support/awaitable.js';
 

@@ -4,9 +4,8 @@ import { homedir } from 'node:os';
 import { dirname, resolve } from 'node:path';
 import { checkOptions } from '../../protocol/check-options.js';
 import { configError } from '../../protocol/errors.js';
-import { unlessMissing, withFileLock } from '../../support/file-lock.js';
+import { replaceFile, unlessMissing, withFileLock } from '../../support/files.js';
 import { isObject, parseObject } from '../../support/objects.js';
-import { replaceFile } from '../../support/replace-file.js';
 import { withRecipe } from '../portable.js';
 import type { AuthStore } from './store.js';
 

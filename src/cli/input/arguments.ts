@@ -2,10 +2,9 @@
 import { readFileSync } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
 import type { JsonSchema } from '../../index.js';
-import { SchemaForms } from '../../providers/schema-forms.js';
-import { propertiesOf } from '../../providers/schema-parts.js';
+import { propertiesOf, SchemaForms } from '../../providers/schema-parts.js';
 import { parseWithBigInts } from '../../support/json.js';
-import { nearest } from '../../support/nearest.js';
+import { nearest } from '../../support/matching.js';
 import { fieldsOf, type JsonObject, messageOf, remembered } from '../../support/objects.js';
 import { decodeText, NotUnicode } from '../../support/text-file.js';
 import { Failure } from '../failure.js';

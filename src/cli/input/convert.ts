@@ -1,8 +1,7 @@
 // A text stays text where the schema admits it. Else it is read as JSON, and refused unless the schema admits that.
 import type { JsonSchema } from '../../index.js';
 import { itemSchema } from '../../protocol/subschemas.js';
-import { admits, either, type Form, SchemaForms } from '../../providers/schema-forms.js';
-import { propertiesOf, requiredOf } from '../../providers/schema-parts.js';
+import { admits, either, propertiesOf, requiredOf, SchemaForms, type Form } from '../../providers/schema-parts.js';
 import { parseWithBigInts } from '../../support/json.js';
 import { attempt, isObject, type JsonObject } from '../../support/objects.js';
 import { Failure } from '../failure.js';

@@ -1,6 +1,5 @@
 import type { JsonSchema, Prompt } from '../../index.js';
-import { type Form, SchemaForms } from '../../providers/schema-forms.js';
-import { propertiesOf, requiredOf, typesOf } from '../../providers/schema-parts.js';
+import { propertiesOf, requiredOf, SchemaForms, typesOf, type Form } from '../../providers/schema-parts.js';
 import { asText } from '../../support/objects.js';
 import { oneLine } from '../terminal/printable.js';
 

@@ -1,5 +1,5 @@
 import type { McpConfig, ServerEntry } from '../../hub/index.js';
-import { nearest } from '../../support/nearest.js';
+import { nearest } from '../../support/matching.js';
 import { prefixOf, serverPrefix } from '../../support/tool-names.js';
 import { didYouMean, Failure } from '../failure.js';
 

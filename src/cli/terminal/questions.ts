@@ -7,7 +7,7 @@ import type { HubOptions } from '../../hub/index.js';
 import type { ElicitFormRequest, ElicitResult, ElicitUrlRequest, HandlerContext, JsonSchema } from '../../index.js';
 import { validateJson } from '../../protocol/json-schema/index.js';
 import { propertiesOf, requiredOf, schemasIn } from '../../providers/schema-parts.js';
-import { onAbort } from '../../support/abort.js';
+import { onAbort } from '../../support/awaitable.js';
 import { parseWithBigInts } from '../../support/json.js';
 import { asText, attempt, fieldsOf, isObject, itemsOf, raise } from '../../support/objects.js';
 import { roundedIfBig } from '../input/convert.js';

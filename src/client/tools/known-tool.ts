@@ -1,6 +1,6 @@
 import { noop } from 'rxjs';
 import type { McpError } from '../../protocol/errors.js';
-import type { Tool } from '../../protocol/types/index.js';
+import type { Tool } from '../../protocol/types.js';
 import type { Call } from '../../session/call.js';
 import type { Partition } from '../../session/partition.js';
 import { messageOf } from '../../support/objects.js';

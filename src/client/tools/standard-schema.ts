@@ -1,5 +1,5 @@
 import { amend, protocolError, type McpError } from '../../protocol/errors.js';
-import type { CallToolResult } from '../../protocol/types/index.js';
+import type { CallToolResult } from '../../protocol/types.js';
 import { messageOf } from '../../support/objects.js';
 
 type Issue = {

@@ -15,13 +15,11 @@ import {
 } from 'rxjs';
 import { backoffDelay } from '../../platform/backoff.js';
 import { after } from '../../platform/timers.js';
-import { conform } from '../../protocol/conform.js';
-import type { Report } from '../../protocol/diagnostic.js';
-import { ErrorCode, McpError } from '../../protocol/errors.js';
+import { conform } from '../../protocol/repairs.js';
+import { ErrorCode, McpError, type Report } from '../../protocol/errors.js';
 import { task as taskSchema } from '../../protocol/schemas.js';
-import type { McpNotification, Progress, Task } from '../../protocol/types/index.js';
-import { fieldsOf, filterFields, isObject, itemsOf, type JsonObject } from '../../support/objects.js';
-import { snapshot } from '../../support/snapshot.js';
+import type { McpNotification, Progress, Task } from '../../protocol/types.js';
+import { fieldsOf, filterFields, isObject, itemsOf, snapshot, type JsonObject } from '../../support/objects.js';
 
 const DEFAULT_POLL = 1000;
 const SHORTEST_POLL = 10;

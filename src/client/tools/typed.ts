@@ -1,7 +1,7 @@
 // How the `Tools` parameter of a client or hub types its calls. `Tools` maps each name to
 // `{ arguments: …; structuredContent: … }`, the latter only for a tool with an output schema.
 // Without it, each type here is the protocol's own.
-import type { CallToolRequest, CallToolResult } from '../../protocol/types/index.js';
+import type { CallToolRequest, CallToolResult } from '../../protocol/types.js';
 import type { CallToolOptions } from '../options.js';
 import type { StandardSchema } from './standard-schema.js';
 

@@ -1,6 +1,6 @@
 // Changes the tree of the file that is being saved, one server at a time. Each function throws a `FieldFault`.
 import { fieldsOf, isObject, type JsonObject, noop } from '../../support/objects.js';
-import { matches } from '../../support/wildcard.js';
+import { matches } from '../../support/matching.js';
 import { Entry, type Field } from '../entry.js';
 import { FieldFault } from '../fields.js';
 import { addTo, type Limits, switchOn } from '../hosts/rules.js';

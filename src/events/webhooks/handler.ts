@@ -1,11 +1,11 @@
 import { firstValueFrom, lastValueFrom } from 'rxjs';
 import { ANYTHING, badOption, checkOptions, checkValue, FUNCTION, rule } from '../../protocol/check-options.js';
-import { redactError } from '../../protocol/redact-error.js';
+import { redactError } from '../../protocol/errors.js';
 import { fromAwaitable } from '../../support/awaitable.js';
 import { sha256Of } from '../../support/bytes.js';
 import { parseJson } from '../../support/json.js';
 import { IGNORE, noop, parseObject, type JsonObject } from '../../support/objects.js';
-import { Recent } from '../../support/recent.js';
+import { Recent } from '../../support/collections.js';
 import { BLOT } from '../../support/secrets.js';
 import { remoteError } from '../subscription.js';
 import type { WebhookHandlerOptions, WebhookUpdate } from '../types.js';

@@ -3,7 +3,7 @@ import type { McpAsyncClient, McpError, RequestOptions } from '../../index.js';
 import { after } from '../../platform/timers.js';
 import { ANYTHING, checkValue, LIMIT, named, only, rule } from '../../protocol/check-options.js';
 import { protocolError } from '../../protocol/errors.js';
-import { sendable } from '../../protocol/sendable.js';
+import { sendable } from '../../protocol/json-rpc.js';
 import { ownOptions, REQUEST_RULES } from '../../session/settings.js';
 import { fieldsOf, isObject, type JsonObject } from '../../support/objects.js';
 import { findEventType, notDeliveredBy } from '../event-types.js';

@@ -1,10 +1,10 @@
 import type { Observable } from 'rxjs';
 import type { AsyncContext } from '../../platform/async-context.js';
-import { conform } from '../../protocol/conform.js';
+import { conform } from '../../protocol/repairs.js';
 import { unsent, type McpError } from '../../protocol/errors.js';
 import type { Capability } from '../../protocol/methods.js';
 import { initializeResult } from '../../protocol/schemas.js';
-import type { InitializeResult, JsonSchema, LoggingLevel } from '../../protocol/types/index.js';
+import type { InitializeResult, JsonSchema, LoggingLevel } from '../../protocol/types.js';
 import { fieldsOf, mapValues, type JsonObject } from '../../support/objects.js';
 import type { QuestionHandlers } from '../options.js';
 import type { Reporter } from '../reporter.js';

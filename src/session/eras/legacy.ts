@@ -21,7 +21,7 @@ import { retryWithBackoff } from '../../platform/backoff.js';
 import { shareLatest } from '../../platform/streams.js';
 import { after } from '../../platform/timers.js';
 import type { McpError } from '../../protocol/errors.js';
-import type { InitializeResult, LoggingLevel } from '../../protocol/types/index.js';
+import type { InitializeResult, LoggingLevel } from '../../protocol/types.js';
 import { IGNORE, remembered } from '../../support/objects.js';
 import type { SendOptions } from '../../transport/transport.js';
 import { withHandlers } from '../handlers.js';

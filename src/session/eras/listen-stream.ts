@@ -1,6 +1,6 @@
 import { finalize, ignoreElements, Observable, Subject, takeUntil } from 'rxjs';
 import type { McpError } from '../../protocol/errors.js';
-import type { McpNotification } from '../../protocol/types/index.js';
+import type { McpNotification } from '../../protocol/types.js';
 import { asText, isObject, itemsOf, type JsonObject } from '../../support/objects.js';
 import type { Channel } from '../rpc/channel.js';
 import type { Frame } from '../rpc/pending-request.js';

@@ -3,7 +3,7 @@ import type { AsyncContext } from '../../platform/async-context.js';
 import { amend, ErrorCode, protocolError, type McpError } from '../../protocol/errors.js';
 import { isRepeatable, mayAskForInput } from '../../protocol/methods.js';
 import { encodeHeaderValue, paramHeaders, routingName } from '../../protocol/mirrored-headers.js';
-import type { InitializeResult } from '../../protocol/types/index.js';
+import type { InitializeResult } from '../../protocol/types.js';
 import { Meta, STATELESS_VERSION } from '../../protocol/versions.js';
 import { fieldsOf, isObject, type JsonObject } from '../../support/objects.js';
 import { withHandlers } from '../handlers.js';

@@ -1,6 +1,5 @@
 // Finds a server's era: over HTTP, and on a pipe.
-import type { Report } from '../../protocol/diagnostic.js';
-import { ErrorCode, shows, type McpError } from '../../protocol/errors.js';
+import { ErrorCode, shows, type McpError, type Report } from '../../protocol/errors.js';
 import { STATELESS_VERSION } from '../../protocol/versions.js';
 import { mayBeModern, supportedIn, type Outcome, type Verdict } from './classify.js';
 import type { Negotiated, Opening } from './opening.js';

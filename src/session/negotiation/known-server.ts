@@ -1,6 +1,6 @@
-import type { InitializeResult } from '../../protocol/types/index.js';
+import type { InitializeResult } from '../../protocol/types.js';
 import { STATELESS_VERSION } from '../../protocol/versions.js';
-import { Recent } from '../../support/recent.js';
+import { Recent } from '../../support/collections.js';
 import type { McpTransport } from '../../transport/transport.js';
 import type { Findings } from '../saved-state.js';
 

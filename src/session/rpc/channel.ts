@@ -21,7 +21,7 @@ import {
   type JsonRpcRequest,
   type JsonRpcResponse,
 } from '../../protocol/json-rpc.js';
-import { IdTable } from '../../support/id-table.js';
+import { IdTable } from '../../support/collections.js';
 import { IGNORE } from '../../support/objects.js';
 import type { McpConnection, SendOptions } from '../../transport/transport.js';
 import { Caller } from '../call.js';

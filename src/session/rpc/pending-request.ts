@@ -1,6 +1,6 @@
 import type { Subscription } from 'rxjs';
 import type { Delivery, McpError } from '../../protocol/errors.js';
-import type { McpNotification } from '../../protocol/types/index.js';
+import type { McpNotification } from '../../protocol/types.js';
 import type { JsonObject } from '../../support/objects.js';
 import type { Secrets } from '../../support/secrets.js';
 import type { Credentials, Sender, SendOptions } from '../../transport/transport.js';

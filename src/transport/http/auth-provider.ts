@@ -1,7 +1,7 @@
 // What the HTTP transports ask of `rx-mcp/auth`. They send, and it says with which token and whether to send again.
 import type { Observable } from 'rxjs';
-import type { Report } from '../../protocol/diagnostic.js';
-import type { CallToolResult } from '../../protocol/types/tools.js';
+import type { Report } from '../../protocol/errors.js';
+import type { CallToolResult } from '../../protocol/types.js';
 import { fieldsOf } from '../../support/objects.js';
 import type { FetchLike, FetchResponse } from './fetch.js';
 

@@ -4,7 +4,7 @@ import { ANYTHING, checkOptions, FUNCTION, listOf, rule, WORD, type Rules } from
 import { decode } from '../../protocol/decode.js';
 import type { McpError } from '../../protocol/errors.js';
 import { isRequest, isResponse, sameId, type JsonRpcMessage, type RequestId } from '../../protocol/json-rpc.js';
-import { Inlet } from '../../support/inlet.js';
+import { Inlet } from '../../support/broadcast.js';
 import { parseObject } from '../../support/objects.js';
 import { standaloneContext } from '../context.js';
 import { openNetwork } from '../policy.js';

@@ -3,13 +3,14 @@ import {
   ErrorCode,
   McpError,
   passingFault,
+  redactError,
+  signsInWords,
   withSigns,
   type McpErrorDetails,
   type McpErrorKind,
+  type Sign,
 } from '../../protocol/errors.js';
 import { codeOf, remoteError, sameId, type RequestId } from '../../protocol/json-rpc.js';
-import { redactError } from '../../protocol/redact-error.js';
-import { signsInWords, type Sign } from '../../protocol/signs.js';
 import { parseJson } from '../../support/json.js';
 import { excerpt, isObject, messageOf, parseObject } from '../../support/objects.js';
 import { challengeOf, retryAfterIn, type FetchResponse } from './fetch.js';

@@ -2,7 +2,7 @@
 import { count, firstValueFrom, NEVER, Observable, takeUntil, takeWhile, tap } from 'rxjs';
 import { timer } from '../../platform/timers.js';
 import { noop } from '../../support/objects.js';
-import { Pile } from '../../support/pile.js';
+import { Pile } from '../../support/collections.js';
 
 /** The built-in one, undici's and node-fetch all fit. */
 export type FetchLike = (url: string, init: FetchInit) => Promise<FetchResponse>;

@@ -3,7 +3,7 @@ import { backoffDelay } from '../../platform/backoff.js';
 import { after, pause, timer } from '../../platform/timers.js';
 import { amend, McpError } from '../../protocol/errors.js';
 import { isRequest, type JsonRpcMessage } from '../../protocol/json-rpc.js';
-import { onAbort } from '../../support/abort.js';
+import { onAbort } from '../../support/awaitable.js';
 import { noop } from '../../support/objects.js';
 import type { LastingSession, McpConnection, SendOptions } from '../transport.js';
 import {

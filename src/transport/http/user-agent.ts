@@ -2,7 +2,7 @@
 import type { CookieJar } from 'tough-cookie';
 import { lazily } from '../../platform/load-module.js';
 import { McpError, withSigns } from '../../protocol/errors.js';
-import { Recent } from '../../support/recent.js';
+import { Recent } from '../../support/collections.js';
 import { labelOf } from './address.js';
 import { challengeOf, readBriefly, type FetchInit, type FetchLike, type FetchResponse } from './fetch.js';
 import { credentialsIn, isPublicHeader, SESSION_HEADER } from './headers.js';

@@ -4,7 +4,7 @@ import { decode, standInFor, tooLarge } from '../../protocol/decode.js';
 import type { McpError } from '../../protocol/errors.js';
 import type { JsonRpcMessage } from '../../protocol/json-rpc.js';
 import { parseObject } from '../../support/objects.js';
-import { Pile } from '../../support/pile.js';
+import { Pile } from '../../support/collections.js';
 import { BLOT } from '../../support/secrets.js';
 import type { TransportContext } from '../transport.js';
 

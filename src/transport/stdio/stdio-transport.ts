@@ -14,7 +14,7 @@ import {
 } from '../../protocol/check-options.js';
 import { amend, McpError, refusal, withSigns } from '../../protocol/errors.js';
 import { encode, isRequest, type JsonRpcMessage } from '../../protocol/json-rpc.js';
-import { Inlet } from '../../support/inlet.js';
+import { Inlet } from '../../support/broadcast.js';
 import { fieldsOf, isObject } from '../../support/objects.js';
 import { standaloneContext } from '../context.js';
 import type { McpConnection, McpTransport, SendOptions, TransportContext } from '../transport.js';

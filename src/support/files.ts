@@ -1,9 +1,32 @@
 import { randomUUID } from 'node:crypto';
-import { mkdir, readdir, rename, rm, rmdir, stat, utimes, writeFile } from 'node:fs/promises';
+import type { Stats } from 'node:fs';
+import { mkdir, open, readdir, rename, rm, rmdir, stat, utimes, writeFile } from 'node:fs/promises';
 import { hostname } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { noop } from './objects.js';
+
+/** Writes a file so that it is never seen half written. Only its owner can read it, unless it is to be `like` another. */
+export async function replaceFile(file: string, content: string | Uint8Array, like?: Stats): Promise<void> {
+  const draft = join(dirname(file), `.${randomUUID()}.tmp`);
+  const handle = await open(draft, 'wx', 0o600);
+  try {
+    try {
+      await handle.writeFile(content);
+      if (like) {
+        // Only root may give a file away.
+        await handle.chown(like.uid, like.gid).catch(noop);
+        await handle.chmod(like.mode);
+      }
+      await handle.sync();
+    } finally {
+      await handle.close();
+    }
+    await rename(draft, file);
+  } finally {
+    await rm(draft, { force: true });
+  }
+}
 
 const HEARTBEAT = 500;
 /** How long a holder may be silent: one whose process is gone, and any other. */
