@@ -34,7 +34,7 @@ export type ClientBuilder<Client, Options> = { build(): Client } & {
   ) => ClientBuilder<Client, Options>;
 };
 
-function clientBuilder<Client, Options>(create: (options: Options) => Client): ClientBuilder<Client, Options> {
+export function clientBuilder<Client, Options>(create: (options: Options) => Client): ClientBuilder<Client, Options> {
   const options: Record<string, unknown> = {};
   const builder: Record<string, unknown> = { build: () => create({ ...options } as Options) };
   for (const name of Object.keys(CLIENT_RULES)) {

@@ -1,5 +1,5 @@
 /** Any protocol object may carry `_meta`. Fields that this library does not know are handed over too. */
-export interface Extensible {
+interface Extensible {
   _meta?: Record<string, unknown>;
 }
 

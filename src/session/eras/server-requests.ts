@@ -4,7 +4,7 @@ import { ErrorCode, type McpError } from '../../protocol/errors.js';
 import type { JsonRpcRequest, JsonRpcResponse } from '../../protocol/json-rpc.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { mayAskForInput } from '../../protocol/methods.js';
-import type { Extensible } from '../../protocol/types.js';
+import type { Result } from '../../protocol/types.js';
 import { isLongInteger, writeJson } from '../../support/json.js';
 import { attempt, fieldsOf, isObject } from '../../support/objects.js';
 import { Recent } from '../../support/collections.js';
@@ -64,7 +64,7 @@ export class ServerRequests {
     }
     this.#open.set(id, open);
     const answering = defer(() => handlers.answer(method, params, owner?.caller ?? user)).subscribe({
-      next: (result: Extensible) =>
+      next: (result: Pick<Result, '_meta'>) =>
         this.#reply(open, { result: task ? { ...result, _meta: { ...result._meta, [RELATED_TASK]: task } } : result }),
       error: (error: McpError) => this.#refuse(open, error),
     });
