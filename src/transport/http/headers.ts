@@ -45,13 +45,8 @@ export function copyHeaders<Given extends HeaderValues | undefined>(given: Given
   return given && (Object.fromEntries(entriesOf(given)) as Given);
 }
 
-export interface HeaderCredentials {
-  secrets: string[];
-  /** The same for all requests of one user. */
-  identity: string;
-}
-
-export function credentialsIn(headers: HeaderValues | undefined): HeaderCredentials {
+/** `identity` is the same for all requests of one user. */
+export function credentialsIn(headers: HeaderValues | undefined): { secrets: string[]; identity: string } {
   const secrets: string[] = [];
   const identifying: string[] = [];
   for (const [givenName, value] of entriesOf(headers)) {

@@ -2,10 +2,10 @@
 import type { CookieJar } from 'tough-cookie';
 import { lazily } from '../../platform/load-module.js';
 import { McpError, withSigns } from '../../protocol/errors.js';
-import { Recent } from '../../support/collections.js';
+import { remembered } from '../../support/objects.js';
 import { labelOf } from './address.js';
-import { challengeOf, readBriefly, type FetchInit, type FetchLike, type FetchResponse } from './fetch.js';
-import { credentialsIn, isPublicHeader, SESSION_HEADER } from './headers.js';
+import { challengeOf, readBriefly, succeeded, type FetchInit, type FetchLike, type FetchResponse } from './fetch.js';
+import { isPublicHeader, SESSION_HEADER } from './headers.js';
 
 const MOST_HOPS = 5;
 
@@ -55,77 +55,42 @@ function isRedirect(response: FetchResponse, method: string): boolean {
   return moves && challengeOf(response) === undefined;
 }
 
-const MOST_JARS = 1000;
 /** What RFC 6265 asks a client to be able to keep. */
 const MOST_COOKIES = 50;
 const LONGEST_COOKIE = 4096;
 
 const loadLibrary = lazily(() => import('tough-cookie'));
 
-/** The cookies with which a session began, and the credentials that they were given to. */
-interface Opening {
-  origin: string;
-  credentials: string[];
-  jar: CookieJar;
-}
+/** Sends the cookies of an origin back to it, as a load balancer expects. A connection has one user, and so do they. */
+export function keepingCookies(fetch: FetchLike, conceal: (secret: string) => void): FetchLike {
+  /** By origin: a jar alone would give cookies to any port of their host. */
+  let jars = new Map<string, CookieJar>();
+  let lastLogin: string | undefined;
 
-/**
- * Sends the cookies of an origin back to it, as a load balancer expects. Each set of credentials has a jar of its own. It
- * starts with the cookies that came with the session, if it has all the credentials with which that was opened.
- */
-export function keepingCookies(
-  fetch: FetchLike,
-
-  conceal: (secret: string) => void,
-): FetchLike {
-  let jars = new Recent<string, CookieJar>(MOST_JARS);
-  let opening: Opening | undefined;
-  let isFirst = true;
-
-  function jarFor(url: string, init: FetchInit): CookieJar | undefined {
-    const key = keyOf(url, init);
-    const jar = jars.get(key) ?? (opening && inherits(url, init, opening) ? opening.jar.cloneSync() : undefined);
-    if (jar) jars.set(key, jar);
-    return jar;
-  }
-
-  return async (url, init) => {
-    const opensStream = isFirst && init.method === 'GET';
+  return async (url, { login, ...init }) => {
+    // After a logout, the next login may be another person's.
+    if (lastLogin !== undefined && login !== lastLogin) jars = new Map();
+    lastLogin = login;
     const jarsAtStart = jars;
-    isFirst = false;
-    let jar = jars.size > 0 ? jarFor(url, init) : undefined;
+    const jar = jars.size > 0 && jars.get(new URL(url).origin);
     const response = await fetch(url, jar ? withCookies(url, init, jar) : init);
-    // An answer to a request from before the session may name another replica.
-    if (jars !== jarsAtStart) return response;
+    // A request that was refused for its token may be sent again under another login.
+    if (jars !== jarsAtStart || challengeOf(response) !== undefined) return response;
 
-    if (response.headers.get('set-cookie')) {
-      const library = await loadLibrary();
-      jar = jarFor(url, init) ?? new library.CookieJar();
-      jarsAtStart.set(keyOf(url, init), jar);
-      store(response, url, jar, conceal);
-    }
-    const opensSession = !init.headers[SESSION_HEADER] && response.headers.get(SESSION_HEADER) !== null;
-    if (jar && response.status < 300 && (opensStream || (opensSession && init.method === 'POST'))) {
-      opening = { origin: new URL(url).origin, credentials: credentialsOf(init), jar: jar.cloneSync() as CookieJar };
-      jars = new Recent<string, CookieJar>(MOST_JARS).set(keyOf(url, init), jar);
-    }
+    // The answer to any request from before the session may name another replica, so it must not count from now on.
+    if (!init.headers[SESSION_HEADER] && response.headers.get(SESSION_HEADER) && succeeded(response))
+      jars = new Map(jars);
+    if (!response.headers.get('set-cookie')) return response;
+    const own = jars;
+    const { CookieJar } = await loadLibrary();
+    store(
+      response,
+      url,
+      remembered(own, new URL(url).origin, () => new CookieJar()),
+      conceal,
+    );
     return response;
   };
-}
-
-function credentialsOf({ headers, login = headers.authorization }: FetchInit): string[] {
-  return credentialsIn({ ...headers, authorization: login })
-    .identity.split('\n')
-    .filter(Boolean);
-}
-
-function keyOf(url: string, init: FetchInit): string {
-  return [new URL(url).origin, ...credentialsOf(init)].join('\n');
-}
-
-function inherits(url: string, init: FetchInit, { origin, credentials }: Opening): boolean {
-  const own = credentialsOf(init);
-  return new URL(url).origin === origin && credentials.every((each) => own.includes(each));
 }
 
 /** A cookie in the caller's own headers goes before one of the same name. */
