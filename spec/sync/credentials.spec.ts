@@ -120,6 +120,23 @@ it('a thread that is busy for longer than a ping or a start may take loses no se
   expect(sentWith(seenBy(client), 'initialize')).toHaveLength(1);
 });
 
+it('user runs on the calling thread, and gives each user one session', () => {
+  let count = 0;
+  const client = connect({}, { auth: bearer(() => `token-${++count}`), user: ({ context }) => context?.name });
+  for (const name of ['ann', 'bob', 'ann', 'bob']) seenBy(client, { context: { name } });
+  expect(sentWith(seenSoFar(), 'initialize')).toHaveLength(2);
+});
+
+it.each([['ann'], [{ name: 'ann' }]])('the context %j keeps its session when its token is renewed', (context) => {
+  let token = 'first';
+  const client = connect({}, { auth: bearer((request) => (request.context === context ? token : 'nobody')) });
+  seenBy(client, { context });
+  token = 'second';
+  const seen = seenBy(client, { context });
+  expect(sentWith(seen, 'tools/call')).toEqual(['Bearer first', 'Bearer second']);
+  expect(sentWith(seen, 'initialize')).toEqual(['Bearer first']);
+});
+
 it('a bearer function is told of a refused token, and the request is sent again', () => {
   let token = 'first';
   const refused = [];

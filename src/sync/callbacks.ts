@@ -1,5 +1,6 @@
 import { AsyncContext } from '../platform/async-context.js';
 import { configError } from '../protocol/errors.js';
+import { remembered } from '../support/objects.js';
 import { failureOf, nextId, unpack, type Caller, type Invocation, type Outcome } from './messages.js';
 
 /** Far below what overflows the stack, which leaves room for the application's own frames. */
@@ -53,7 +54,7 @@ export class Callbacks {
     if (context === undefined && !this.followsCallers) return undefined;
     const id = nextId();
     this.callers.set(id, new AsyncContext(context));
-    return { id };
+    return { id, contextKey: keyOf(context) };
   }
 
   accept(invocation: Invocation): void {
@@ -133,4 +134,11 @@ export class Callbacks {
       this.answer(id, failureOf(error));
     }
   }
+}
+
+const contextKeys = new WeakMap<object, number>();
+
+function keyOf(context: unknown): Caller['contextKey'] {
+  if (context === Object(context)) return remembered(contextKeys, context as object, nextId);
+  return context === undefined ? undefined : `${typeof context} ${String(context)}`;
 }

@@ -54,6 +54,8 @@ export interface Outcome {
 /** Stands for a call's `context` and async context, which stay on the calling thread. */
 export interface Caller {
   id: number;
+  /** The same for all calls that have the same `context`. A call without one has none. */
+  contextKey?: number | string;
 }
 
 /** A use of a member of the async client or hub. The methods `client` and `hub` make it. */

@@ -68,7 +68,6 @@ export class RemoteCall {
     const { id, call, context } = this;
     call.buffering = buffering;
     call.caller = this.bridge.callbacks.keepCaller(context);
-    if (context !== undefined) (call.parcel?.values[0] as CallToolOptions).context = call.caller;
     return this.ask({ type: 'call', id, call });
   }
 

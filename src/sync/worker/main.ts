@@ -9,7 +9,7 @@ import { fromAwaitable } from '../../support/awaitable.js';
 import { raise } from '../../support/objects.js';
 import { CLIENT_FACTS, failureOf, HUB_FACTS, outcomeOf, unpack } from '../messages.js';
 import type { Call, Outcome, Parcel, Question } from '../messages.js';
-import { auth, listen, loadAuth, post, runAs, settle, unwrap } from './stand-ins.js';
+import { auth, contextOf, listen, loadAuth, post, runAs, settle, unwrap } from './stand-ins.js';
 import { StreamBuffer } from './stream-buffer.js';
 
 /** A question that has no reply yet, or a stream that is open. */
@@ -59,7 +59,7 @@ function begin(call: Call, work: Work): Observable<Outcome> {
   return of({});
 }
 
-function use({ server, method, args = [], parcel, signal }: Call, work: Work): unknown {
+function use({ server, method, args = [], parcel, signal, caller }: Call, work: Work): unknown {
   if (!subject) return start(method, parcel as Parcel);
   const target = server === undefined ? subject : (subject as McpHub).getClient(server);
   if (!target) throw unsent('closed', `The server "${server}" is not running in the hub.`);
@@ -72,6 +72,7 @@ function use({ server, method, args = [], parcel, signal }: Call, work: Work): u
   // A call's own handlers end with it, so they are not kept with those of the servers.
   const rest = parcel ? unwrap(parcel, ['addServer', 'applyConfig'].includes(method) ? undefined : new Map()) : [];
   const options = rest[0] as CallToolOptions & CloseOptions;
+  if (caller?.contextKey) options.context = contextOf(caller);
   if (signal) {
     work.controller = new AbortController();
     options.signal = work.controller.signal;

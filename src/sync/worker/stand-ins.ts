@@ -4,6 +4,7 @@ import { receiveMessageOnPort, workerData, type MessagePort } from 'node:worker_
 import { map, Observable, type Subscriber } from 'rxjs';
 import { standingStill } from '../../platform/running-time.js';
 import { closedError } from '../../protocol/errors.js';
+import { Recent } from '../../support/collections.js';
 import { remembered } from '../../support/objects.js';
 import { CALLER_BELL, nextId, pack, ring, valueOf, WORKER_BELL } from '../messages.js';
 import type { Caller, Invocation, Outcome, Parcel, ToCaller, ToWorker, Way } from '../messages.js';
@@ -13,6 +14,7 @@ const LINGER = 1000;
 /** The most that may wait for a thread that is busy elsewhere, in characters. Each notice counts for some more. */
 const MOST_BACKLOG = 32 * 2 ** 20;
 const NOTICE_OVERHEAD = 1000;
+const MOST_CONTEXTS = 10_000;
 
 /** A call of a function, before it is given an id. */
 type Asked = Omit<Invocation, 'id'>;
@@ -20,6 +22,7 @@ type Asked = Omit<Invocation, 'id'>;
 const { port, bells } = workerData as { port: MessagePort; bells: Int32Array };
 const present = new AsyncLocalStorage<Caller | undefined>();
 const unusedCallers = new FinalizationRegistry((id: number) => post({ type: 'forget', id }));
+const firstCallers = new Recent<unknown, WeakRef<Caller>>(MOST_CONTEXTS);
 /** Stand-ins and providers by their id, so that one that crosses again is the same object. */
 const lasting = new Map<number, unknown>();
 const pending = new Map<number, (outcome: Outcome) => void>();
@@ -57,6 +60,13 @@ export function runAs(caller: Caller | undefined, work: () => void): void {
   if (!caller) return work();
   unusedCallers.register(caller, caller.id);
   present.run(caller, work);
+}
+
+/** The client tells by identity that calls have the same `context`, so the first of their callers stands for it in all. */
+export function contextOf(caller: Caller): Caller {
+  const first = firstCallers.get(caller.contextKey)?.deref() ?? caller;
+  firstCallers.set(caller.contextKey, new WeakRef(first));
+  return first;
 }
 
 export function settle(id: number, outcome: Outcome): void {
