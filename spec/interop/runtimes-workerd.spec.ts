@@ -17,11 +17,16 @@ const [{ text: code }] = buildSync({
   logLevel: 'error',
 }).outputFiles;
 const USERS = ['ann', 'bob', 'cy', 'di'];
+const CONNECTIONS = ['shared', 'own'];
 
-/** Resolves to the way to send the Worker an order. Nothing in it may throw unseen. */
-async function startWorker(url, { flags = [], options = {}, issuer } = {}) {
+/**
+ * Resolves to the way to send the Worker an order. Nothing in it may throw unseen. Each user has their `own` connection,
+ * unless the option `user` gives all one name, which makes it `shared`.
+ */
+async function startWorker(url, { flags = [], options = {}, issuer, connection = 'own' } = {}) {
   let output = '';
-  const contents = `const [SERVER, ISSUER, OPTIONS] = ${JSON.stringify([url, issuer, options])};\n${code}`;
+  const globals = JSON.stringify([url, issuer, options, connection === 'shared']);
+  const contents = `const [SERVER, ISSUER, OPTIONS, SHARES_CONNECTION] = ${globals};\n${code}`;
   const miniflare = new Miniflare({
     cf: false,
     modules: [{ type: 'ESModule', path: 'worker.mjs', contents }],
@@ -102,20 +107,26 @@ describe.each([
   ['without nodejs_compat', []],
   ['with nodejs_compat', ['nodejs_compat']],
 ])('%s', (_name, flags) => {
-  test.each(product(['module client', 'module hub'], ERAS))(
-    'a %s, %s: concurrent requests share its handshake, and later ones its connection',
-    async (target, era) => {
+  test.each(product(['module client', 'module hub'], ERAS, CONNECTIONS))(
+    'a %s, %s: concurrent requests wait for their %s connection, and later ones find it open',
+    async (target, era, connection) => {
       const { server, url, opening, calls, hold, untilHeld, release } = await service(era);
-      const { call, tell } = await startWorker(url, { flags });
+      const { call, tell } = await startWorker(url, { flags, connection });
+      const openers = () => server.received(opening).map(({ headers }) => headers['x-user']);
+      const sessions = () => new Set(server.received('tools/call').map(({ headers }) => headers['mcp-session-id']));
       hold(opening);
       const answers = Promise.all(USERS.map((user) => call(target, 'steps', user)));
       await untilHeld();
       await tell('anything');
       release();
       expect(await answers).toEqual(USERS.map((user) => [1, 2, user]));
-      expect(await call(target, 'who', 'eve')).toEqual(['eve']);
-      expect(calls().sort()).toEqual(asThemselves([...USERS, 'eve']));
-      expect(server.received(opening).map(({ headers }) => headers['x-user'])).toEqual(['nobody']);
+      const first = openers();
+      for (const user of ['ann', 'eve']) expect(await call(target, 'who', user)).toEqual([user]);
+      expect(calls().sort()).toEqual(asThemselves(['ann', ...USERS, 'eve']));
+      const hasOwnSessions = connection === 'own' && era === HANDSHAKE;
+      expect(sessions().size).toBe(hasOwnSessions ? USERS.length + 1 : 1);
+      expect(openers()).toEqual(hasOwnSessions ? [...first, 'eve'] : first);
+      expect(first).toEqual(connection === 'shared' ? ['nobody'] : [...new Set(first)]);
     },
   );
 
@@ -133,12 +144,12 @@ describe.each([
   });
 });
 
-describe.each(product(['module client', 'lazy hub'], ERAS))('a %s, %s', (target, era) => {
-  const flags = ['nodejs_compat'];
+describe.each(product(['module client', 'lazy hub'], ERAS, CONNECTIONS))('a %s, %s, %s', (target, era, connection) => {
+  const setup = { flags: ['nodejs_compat'], connection };
 
   test.each(['the opening', 'tools/list'])('goes on when the request that sent %s has ended', async (step) => {
     const { url, opening, calls, hold, untilHeld, release } = await service(era);
-    const { order, call, tell } = await startWorker(url, { flags, options: { requestTimeout: 60_000 } });
+    const { order, call, tell } = await startWorker(url, { ...setup, options: { requestTimeout: 60_000 } });
     hold(step === 'the opening' ? opening : step);
     const first = call(target, 'wait', 'ann', { leaveOn: 'leave' });
     await untilHeld();
@@ -154,7 +165,7 @@ describe.each(product(['module client', 'lazy hub'], ERAS))('a %s, %s', (target,
 
   test('cancels the call of a request that has ended, never repeats it, and finds a restarted server', async () => {
     const { server, url, waiting, cancelled, calls } = await service(era);
-    const { order, call, tell } = await startWorker(url, { flags });
+    const { order, call, tell } = await startWorker(url, setup);
     const first = call(target, 'wait', 'ann', { leaveOn: 'leave' });
     await until(() => waiting.has('ann'));
     const second = call(target, 'wait', 'bob');
@@ -170,7 +181,7 @@ describe.each(product(['module client', 'lazy hub'], ERAS))('a %s, %s', (target,
   });
 });
 
-test('a server that wants a user is connected to in the name of one who waits, also when the first has gone', async () => {
+test('a server that wants a user is reached by one who waits, also when the first has gone', async () => {
   const { server, url, calls, opening, hold, untilHeld, release } = await service(HANDSHAKE, 'http', 'for users');
   const { call, tell } = await startWorker(url, { flags: ['nodejs_compat'] });
   hold(opening);
@@ -180,12 +191,12 @@ test('a server that wants a user is connected to in the name of one who waits, a
   await Promise.all([tell('leave'), first]);
   release();
   expect([await second, calls()]).toEqual([['bob'], asThemselves(['bob'])]);
-  expect(server.received(opening).at(-1).headers['x-user']).toMatch(/^(ann|bob)$/);
+  expect(server.received(opening).map(({ headers }) => headers['x-user'])).toContain('bob');
 });
 
 test('a request that its sender aborts does not take the handshake along', async () => {
   const { url, opening, hold, untilHeld, release } = await service(HANDSHAKE);
-  const { order, call } = await startWorker(url);
+  const { order, call } = await startWorker(url, { connection: 'shared' });
   const sender = new AbortController();
   hold(opening);
   const first = order({ action: 'call', target: 'lazy client', name: 'who', user: 'ann' }, sender.signal);
@@ -198,7 +209,7 @@ test('a request that its sender aborts does not take the handshake along', async
 
 test('a call that waits for a connection keeps its timeout when the request that connects has ended', async () => {
   const { url, opening, hold, untilHeld } = await service(STATELESS);
-  const { call, tell } = await startWorker(url, { options: { initializationTimeout: 700 } });
+  const { call, tell } = await startWorker(url, { connection: 'shared', options: { initializationTimeout: 700 } });
   hold(opening);
   const first = call('module client', 'who', 'ann', { leaveOn: 'leave' });
   await untilHeld();
@@ -247,24 +258,31 @@ test('a client that its request has left unclosed is not revived by the requests
 });
 
 describe('HTTP+SSE', () => {
-  test('concurrent requests each have a client of their own, and requests in a row may share one', async () => {
-    const { url } = await service(HANDSHAKE, 'sse');
-    const { call } = await startWorker(url);
-    const expected = USERS.map((user) => [1, 2, user]);
-    expect(await Promise.all(USERS.map((user) => call('own client', 'steps', user)))).toEqual(expected);
-    for (const user of USERS) expect(await call('module client', 'steps', user)).toEqual([1, 2, user]);
-  });
+  test.each(CONNECTIONS)(
+    'concurrent requests each have a client, and those in a row may share one: %s',
+    async (connection) => {
+      const { url } = await service(HANDSHAKE, 'sse');
+      const { call } = await startWorker(url, { connection });
+      const expected = USERS.map((user) => [1, 2, user]);
+      expect(await Promise.all(USERS.map((user) => call('own client', 'steps', user)))).toEqual(expected);
+      for (const user of USERS) expect(await call('module client', 'steps', user)).toEqual([1, 2, user]);
+    },
+  );
 
-  test('a call fails, and is not repeated, when the request that holds the stream ends', async () => {
+  test.each([
+    ['fails a call that shares it, which is not repeated', 'shared', { kind: 'transport', delivery: 'unknown' }],
+    ["leaves another user's call alone", 'own', ['bob']],
+  ])('the end of the request that holds a stream %s', async (_, connection, outcome) => {
     const { url, waiting, calls } = await service(HANDSHAKE, 'sse');
-    const { call } = await startWorker(url, { options: { requestTimeout: 60_000 } });
+    const { call } = await startWorker(url, { connection, options: { requestTimeout: 60_000 } });
     const first = call('module client', 'wait', 'ann');
     await until(() => waiting.has('ann'));
     const second = call('module client', 'wait', 'bob');
     await until(() => waiting.has('bob'));
     waiting.get('ann')();
     expect(await first).toEqual(['ann']);
-    expect(await second).toMatchObject({ delivery: 'unknown', message: expect.stringContaining("Worker's request") });
+    if (connection === 'own') waiting.get('bob')();
+    expect(await second).toMatchObject(outcome);
     expect(calls()).toEqual(asThemselves(['ann', 'bob']));
   });
 });
