@@ -46,7 +46,10 @@ export class StdinWriter {
     const batch = this.openBatch();
     const place = batch.lines.push(line) - 1;
     batch.chars += line.text.length;
-    this.flush();
+    if (!this.writing) {
+      this.writing = true;
+      process.nextTick(this.writeNext);
+    }
     return () => {
       batch.lines[place] = undefined;
     };
@@ -65,6 +68,11 @@ export class StdinWriter {
     this.#backlog.push(batch);
     return batch;
   }
+
+  private readonly writeNext = (): void => {
+    this.writing = false;
+    this.flush();
+  };
 
   /** One write at a time: Node fails queued writes together, even those that partly went through. */
   private flush(): void {
@@ -88,8 +96,7 @@ export class StdinWriter {
     this.#stdin.write(text, (error) => {
       if (error) this.fail(lines, !wasOpen || lines.length === 1 || Buffer.byteLength(text) <= ATOMIC_BYTES);
       else for (const { outcome } of lines) outcome.complete();
-      this.writing = false;
-      this.flush();
+      this.writeNext();
     });
   }
 
