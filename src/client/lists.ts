@@ -7,8 +7,8 @@ import type { Call } from '../session/call.js';
 import type { ListKind } from '../session/eras/era.js';
 import type { Partition } from '../session/partition.js';
 import type { User } from '../session/parts.js';
-import { IGNORE, isSameJson, remembered, snapshot } from '../support/objects.js';
 import { Recent } from '../support/collections.js';
+import { IGNORE, isSameJson, remembered, snapshot } from '../support/objects.js';
 import { valuesOf } from './follow.js';
 import { LiveList, type Items, type Shelf } from './live-list.js';
 import type { ListOptions } from './options.js';
@@ -20,7 +20,7 @@ const MOST_ROLES = 32;
 
 /** The tools, the resources or the prompts of a client: one `LiveList` for each user. */
 export class Lists<Kind extends ListKind> implements Shelf<Items[Kind]> {
-  latest: LiveList<Items[Kind]> | undefined;
+  lastFetched: LiveList<Items[Kind]> | undefined;
   readonly #byPartition = new WeakMap<Partition, LiveList<Items[Kind]>>();
   #roles: Recent<unknown, readonly Items[Kind][]> | undefined;
 
@@ -60,7 +60,7 @@ export class Lists<Kind extends ListKind> implements Shelf<Items[Kind]> {
 
   /** While it lasts, a probe takes a list along, so that a first call finds the definitions. */
   listWithProbe(partition: Partition): Subscription | undefined {
-    if (this.latest?.isFresh) return undefined;
+    if (this.lastFetched?.isFresh) return undefined;
     // A legacy server has refused it, and is not asked again before a call needs that.
     const isInVain$ = partition.status$.pipe(
       filter(() => Boolean(partition.current && !partition.current.era.mirrorsArguments)),

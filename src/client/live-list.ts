@@ -1,22 +1,4 @@
-import {
-  concatMap,
-  defer,
-  EMPTY,
-  filter,
-  first,
-  identity,
-  ignoreElements,
-  map,
-  merge,
-  of,
-  onErrorResumeNextWith,
-  ReplaySubject,
-  share,
-  skip,
-  takeUntil,
-  tap,
-  type Observable,
-} from 'rxjs';
+import { concatMap, defer, EMPTY, filter, first, identity, ignoreElements, map, merge, of, onErrorResumeNextWith, ReplaySubject, share, skip, takeUntil, tap, type Observable } from 'rxjs';
 import { subscribedIn } from '../platform/streams.js';
 import { amend, McpError } from '../protocol/errors.js';
 import type { PaginatedResult, Prompt, Resource, Tool } from '../protocol/types.js';
@@ -26,8 +8,8 @@ import type { Partition } from '../session/partition.js';
 import type { Change, User } from '../session/parts.js';
 import { timeoutOf } from '../session/send.js';
 import { Broadcast } from '../support/broadcast.js';
-import { isSameJson, remembered } from '../support/objects.js';
 import { Recent } from '../support/collections.js';
+import { isSameJson, remembered } from '../support/objects.js';
 import { refetch, reportFailure, type Outcome, type Signals } from './follow.js';
 import type { ReadOptions } from './options.js';
 import type { Route } from './requester.js';
@@ -52,7 +34,7 @@ export interface Items {
 export interface Shelf<Item extends { name: string }> {
   readonly kind: ListKind;
   /** The list that was fetched last, whoever's it is. */
-  latest?: LiveList<Item>;
+  lastFetched?: LiveList<Item>;
   fetch(call: Call, route: Route): Promise<PaginatedResult>;
   /** An equal list that another user has, or else this one. */
   share(list: LiveList<Item>, items: Item[], copy: (items: Item[]) => Item[]): readonly Item[];
@@ -133,7 +115,7 @@ export class LiveList<Item extends { name: string }> {
   }
 
   /** Like `confirm`, for one who must not miss a change: a list that nobody follows is fetched again. */
-  latest(call: Call<ReadOptions>): Promise<readonly Item[]> {
+  upToDate(call: Call<ReadOptions>): Promise<readonly Item[]> {
     if (call.options.fresh) return this.#await(call, this.fetch$);
     return this.#following ? this.confirm(call) : this.#await(call, this.load());
   }
@@ -192,7 +174,7 @@ export class LiveList<Item extends { name: string }> {
       this.#doubtsPaidAt = 0;
     }
     this.isPublic = cacheScope === 'public';
-    this.shelf.latest = this;
+    this.shelf.lastFetched = this;
     // A server that gives a cache hint reports no changes unasked, so its lists age.
     this.#keep(typeof ttlMs === 'number' ? Math.max(ttlMs, SHORTEST_LIFE) : Infinity, announced, true);
     this.#announce(undefined);
@@ -262,7 +244,7 @@ export class LiveList<Item extends { name: string }> {
     // A call meets whatever kept the list from being sent, and reports that itself.
     if (error?.delivery !== 'not-sent' && !this.isCurrent) {
       this.#keep(LIFE_OF_FAILURE, announced);
-      if (!this.shelf.latest?.isFresh) this.shelf.latest = this;
+      if (!this.shelf.lastFetched?.isFresh) this.shelf.lastFetched = this;
     }
     this.#announce(error);
   }

@@ -56,8 +56,8 @@ export class ClientSource implements Source {
     this.toolCalls = new ToolCalls(this.requester, tools, options);
     const { saved } = port.known;
     if (!saved?.capabilities) return;
-    tools.latest = tools.of();
-    tools.latest.takeSaved(saved.tools);
+    tools.lastFetched = tools.of();
+    tools.lastFetched.takeSaved(saved.tools);
   }
 
   get resources(): Resources {
@@ -90,7 +90,7 @@ export class ClientSource implements Source {
       if (isShared && !this.#isFollowing) list.follow().subscribe();
       this.#isFollowing ||= isShared;
       if (isShared && !list.items) await caller.wait(valuesOf(list.outcomes$, partition));
-      else await list.latest(call);
+      else await list.upToDate(call);
       return { items: list.items ?? [], changes$: list.changesFromNow(), listOf: () => list };
     });
   }
@@ -98,6 +98,6 @@ export class ClientSource implements Source {
   /** A state holds only the tools that are no user's own. */
   saveState(): ClientState {
     const lists = this.lists('tools');
-    return this.port.saveState(lists.of().items ?? (lists.latest?.isPublic ? lists.latest.items : undefined));
+    return this.port.saveState(lists.of().items ?? (lists.lastFetched?.isPublic ? lists.lastFetched.items : undefined));
   }
 }

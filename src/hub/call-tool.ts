@@ -14,10 +14,13 @@ import type { ServerClient } from './server-client.js';
 import type { Servers } from './servers.js';
 import type { HubOptions, HubTool } from './types.js';
 
-/** A call waits for its tool to be listed, for approval, and for its turn, in this order. */
+/**
+ * A call waits for its tool to be listed, for approval, and for its turn, in this order and once: the client's retries
+ * lie below. Whatever it holds is released when its `Caller` closes.
+ */
 export async function callHubTool(call: Call<CallToolOptions>, servers: Servers): Promise<CallToolResult> {
   const { approve, toolFilter } = servers.options;
-  const server = servers.ownerOf('tools', call);
+  const server = servers.serverFor('tools', call);
   const isJudged = Boolean(approve ?? toolFilter) || server.isPinned;
   let tool = await find('tools', call, server, isJudged);
   if (approve) await server.await(call, approval(approve, tool, call));
@@ -27,14 +30,14 @@ export async function callHubTool(call: Call<CallToolOptions>, servers: Servers)
   if (server.isPinned) tool = await find('tools', call, server, isJudged);
   if (!server.permits(tool)) throw unknown('tools', tool.name);
   const sent = { ...call, params: { ...call.params, name: tool.originalName } };
-  return server.admit(sent).callTool(sent);
+  return server.handOver(sent).callTool(sent);
 }
 
 export async function getHubPrompt(call: Call, servers: Servers): Promise<GetPromptResult> {
-  const server = servers.ownerOf('prompts', call);
+  const server = servers.serverFor('prompts', call);
   const { originalName } = await find('prompts', call, server, false);
   const sent = { ...call, params: { ...call.params, name: originalName } };
-  return server.admit(sent).requester.request(GET_PROMPT, sent);
+  return server.handOver(sent).requester.request(GET_PROMPT, sent);
 }
 
 /** Waits for this server alone. If the item `isJudged` by its definition, that is from a current list. */
@@ -53,6 +56,7 @@ async function find<Kind extends Named>(kind: Kind, call: Call, server: HostedSe
   }
 }
 
+/** Looks in the list that the hub shows to all, and then in the caller's own, which for a single user is the same. */
 async function lookUp<Kind extends Named>(
   kind: Kind,
   call: Call,
@@ -74,11 +78,12 @@ async function lookUp<Kind extends Named>(
   // A server that the hub has given up on is tried again only for a name that it once had.
   if (!client.isAtHand(kind) && (listed || originalName === undefined)) return undefined;
   return client.withOwnList(kind, call, async (own) => {
+    // The list that was just waited for is as new as any.
     if (own === common && wasPending && listed) return undefined;
-    const hint = own.find(originalName) ?? client.source.lists(kind).latest?.find(originalName);
+    const hint = own.find(originalName) ?? client.source.lists(kind).lastFetched?.find(originalName);
     // The name is enough, and the server decides whether this caller may use it.
     if (hint && !isJudged) return server.find(kind, name, [hint]);
-    const items = await (own.find(originalName) && own !== common ? own.latest(call) : own.doubt(call, name));
+    const items = await (own.find(originalName) && own !== common ? own.upToDate(call) : own.doubt(call, name));
     return items && server.find(kind, name, items);
   });
 }

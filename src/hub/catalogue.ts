@@ -1,22 +1,4 @@
-import {
-  combineLatest,
-  concatMap,
-  defaultIfEmpty,
-  defer,
-  distinctUntilChanged,
-  EMPTY,
-  filter,
-  forkJoin,
-  map,
-  merge,
-  NEVER,
-  of,
-  switchMap,
-  take,
-  takeUntil,
-  tap,
-  type Observable,
-} from 'rxjs';
+import { combineLatest, concatMap, defaultIfEmpty, defer, distinctUntilChanged, EMPTY, filter, forkJoin, map, merge, NEVER, of, switchMap, take, takeUntil, tap, type Observable } from 'rxjs';
 import type { Items, LiveList } from '../client/live-list.js';
 import type { ReadOptions } from '../client/options.js';
 import type { ToolsNeed } from '../client/source.js';
@@ -56,9 +38,9 @@ export class Catalogue<Kind extends ListKind> {
       if (client.isPerUser(kind))
         return client.withOwnList(kind, call, (list) => {
           own.set(client, list);
-          return list.latest(call);
+          return list.upToDate(call);
         });
-      return call.options.fresh && client.isAtHand(kind) && client.list(kind).latest(call);
+      return call.options.fresh && client.isAtHand(kind) && client.list(kind).upToDate(call);
     };
     // One that fails keeps its last list, unless it has refused the caller.
     const excuse = (client: ServerClient, error: McpError) => {

@@ -2,8 +2,8 @@
 import { CLIENT_RULES } from '../client/rules.js';
 import { KEYS } from '../config/fields.js';
 import { foldKey } from '../config/tree.js';
-import { configError } from '../protocol/errors.js';
 import { unknownOption } from '../protocol/check-options.js';
+import { configError } from '../protocol/errors.js';
 import { isObject } from '../support/objects.js';
 import { isTransport } from '../transport/server.js';
 import { HUB_RULES } from './options.js';

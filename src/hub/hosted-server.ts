@@ -130,7 +130,7 @@ export class HostedServer {
   }
 
   /** Hands a call of the hub's over to the client, which it can be sent on from then on. */
-  admit(call: Call): ClientSource {
+  handOver(call: Call): ClientSource {
     const { source } = this.require();
     source.owner.admit(call);
     return source;

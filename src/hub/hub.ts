@@ -134,7 +134,7 @@ export class McpHub<in out Tools = Untyped> {
   ): Observable<T.ReadResourceResult> {
     return this.#servers.owner.start(READ_RESOURCE.name, request, options, READ_RULES, async (call) => {
       const server = await serverOfResource(call, this.#servers, this.#lists.resources);
-      return server.admit(call).resources.read(call);
+      return server.handOver(call).resources.read(call);
     });
   }
 

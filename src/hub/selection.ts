@@ -1,5 +1,5 @@
-import { isObject, noop } from '../support/objects.js';
 import { matches } from '../support/matching.js';
+import { isObject, noop } from '../support/objects.js';
 
 type Patterns = readonly string[] | undefined;
 

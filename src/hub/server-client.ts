@@ -1,20 +1,4 @@
-import {
-  catchError,
-  combineLatest,
-  distinctUntilChanged,
-  filter,
-  firstValueFrom,
-  map,
-  merge,
-  of,
-  onErrorResumeNextWith,
-  startWith,
-  Subscription,
-  switchMap,
-  tap,
-  toArray,
-  type Observable,
-} from 'rxjs';
+import { catchError, combineLatest, distinctUntilChanged, filter, firstValueFrom, map, merge, of, onErrorResumeNextWith, startWith, Subscription, switchMap, tap, toArray, type Observable } from 'rxjs';
 import { McpAsyncClient } from '../client/async-client.js';
 import { isNotOffered } from '../client/follow.js';
 import type { Items, LiveList } from '../client/live-list.js';
@@ -47,6 +31,7 @@ export class ServerClient {
   isUp = true;
   hasServedCaller = false;
 
+  /** The partition of what belongs to no user. The hub's own lists come from it. */
   readonly #nobody: Partition;
   /** The lists that the hub follows, each with the number of connections that had been lost before. */
   readonly #followed = new Map<ListKind, number>();

@@ -1,15 +1,4 @@
-import {
-  defer,
-  distinctUntilChanged,
-  EMPTY,
-  map,
-  merge,
-  mergeMap,
-  ReplaySubject,
-  Subject,
-  switchMap,
-  type Observable,
-} from 'rxjs';
+import { defer, distinctUntilChanged, EMPTY, map, merge, mergeMap, ReplaySubject, Subject, switchMap, type Observable } from 'rxjs';
 import type { McpAsyncClient } from '../client/async-client.js';
 import { NAMED_REQUEST } from '../client/rules.js';
 import { AsyncContext } from '../platform/async-context.js';
@@ -57,7 +46,7 @@ export class Servers {
   }
 
   /** The same for a call. Throws if there is none. */
-  ownerOf(kind: Named, { params }: Call): HostedServer {
+  serverFor(kind: Named, { params }: Call): HostedServer {
     checkValue('request', params, NAMED_REQUEST);
     const name = String(params?.name);
     return this.withPrefixOf(name) ?? raise(unknown(kind, name));

@@ -36,10 +36,12 @@ export function decode(text: string, sink: DecodeSink, owner?: RequestId): JsonR
     return decodeBroken(text, sink);
   }
   const messages: JsonRpcMessage[] = [];
+  // Each level takes two brackets.
+  const isShort = text.length < 2 * LIMITS.nesting;
   for (const item of Array.isArray(value) ? unbatch(value, sink, owner) : [value]) {
     const message = isObject(item) ? toMessage(item, sink, owner) : undefined;
     if (!message) reportSkipped(text, sink, 'JSON that is no JSON-RPC message');
-    else if (staysWithin(message, LIMITS.nesting) || shedDeepTools(message, sink)) messages.push(message);
+    else if (isShort || staysWithin(message, LIMITS.nesting) || shedDeepTools(message, sink)) messages.push(message);
     else messages.push(...refuse(message, sink, `the message nests deeper than the limit of ${LIMITS.nesting} levels`));
   }
   return messages;

@@ -1,15 +1,7 @@
 import { merge, Observable, Subscription, take, type Subscriber } from 'rxjs';
 import type { AsyncContext } from '../platform/async-context.js';
 import { inInvocationOf } from '../platform/invocations.js';
-import {
-  amend,
-  didNotRun,
-  McpError,
-  timeoutError,
-  type Delivery,
-  type McpErrorDetails,
-  type McpErrorKind,
-} from '../protocol/errors.js';
+import { amend, didNotRun, McpError, timeoutError, type Delivery, type McpErrorDetails, type McpErrorKind } from '../protocol/errors.js';
 import type { JsonObject } from '../support/objects.js';
 import type { Credentials } from '../transport/transport.js';
 import type { Clock } from './clock.js';
@@ -28,7 +20,7 @@ export interface Call<Options = RequestOptions> {
 
 /**
  * Whoever waits for a call. It closes when the call ends, for whatever reason, and stops all that was added to it.
- * The step that the call is awaiting then never resumes.
+ * The step that the call is awaiting then never resumes, so clean-up goes in `add`, and not in a `finally`.
  */
 export class Caller extends Subscription {
   /** What was asked for, which errors name and handlers are told. */
@@ -65,17 +57,22 @@ export class Caller extends Subscription {
   /** Gives the outcome of `work` to the subscriber. */
   run(work: (caller: Caller) => unknown): void {
     if (this.closed) return;
-    void this.context.run(async () => {
+    this.context.run(() => {
       try {
-        const result = await work(this);
-        if (!this.#settle()) return;
-        this.subscriber?.next(result as never);
-        this.subscriber?.complete();
+        Promise.resolve(work(this)).then(
+          (result) => this.#succeed(result),
+          (error: unknown) => this.#fail(error),
+        );
       } catch (error) {
-        const isUncertain = this.mayHaveRun && error instanceof McpError && didNotRun(error);
-        if (this.#settle()) this.subscriber?.error(isUncertain ? amend(error, { delivery: 'unknown' }) : error);
+        this.#fail(error);
       }
     });
+  }
+
+  /** A try has got a result, or `error`. */
+  endTry(error?: McpError): void {
+    this.mayHaveRun ||= !error || !didNotRun(error);
+    this.transit = undefined;
   }
 
   emit(event: object): void {
@@ -120,6 +117,18 @@ export class Caller extends Subscription {
       part.run(work);
     });
     return inInvocationOf(context, part$);
+  }
+
+  #succeed(result: unknown): void {
+    if (!this.#settle()) return;
+    this.subscriber?.next(result as never);
+    this.subscriber?.complete();
+  }
+
+  /** The last try may not have run although an earlier one has. */
+  #fail(error: unknown): void {
+    const isUncertain = this.mayHaveRun && error instanceof McpError && didNotRun(error);
+    if (this.#settle()) this.subscriber?.error(isUncertain ? amend(error, { delivery: 'unknown' }) : error);
   }
 
   #settle(): boolean {

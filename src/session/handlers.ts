@@ -1,24 +1,12 @@
-import {
-  catchError,
-  concatMap,
-  defer,
-  finalize,
-  map,
-  merge,
-  of,
-  throwError,
-  toArray,
-  type Observable,
-  type ObservableInput,
-} from 'rxjs';
+import { catchError, concatMap, defer, finalize, map, merge, of, throwError, toArray, type Observable, type ObservableInput } from 'rxjs';
 import { ErrorCode, McpError, type Report } from '../protocol/errors.js';
 import { sendable, UNREADABLE } from '../protocol/json-rpc.js';
 import { loadValidator } from '../protocol/json-schema/load.js';
 import type { ClientCapabilities, ElicitFormRequest, ElicitResult } from '../protocol/types.js';
 import { runHandler } from '../support/awaitable.js';
+import { Recent } from '../support/collections.js';
 import { writeJson } from '../support/json.js';
 import { excerpt, fieldsOf, isObject, messageOf, snapshot, type JsonObject } from '../support/objects.js';
-import { Recent } from '../support/collections.js';
 import type { Caller } from './call.js';
 import type { Handler, QuestionHandlers, SessionOptions } from './options.js';
 import type { Reporter } from './reporter.js';

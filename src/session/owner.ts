@@ -77,7 +77,7 @@ export class Owner {
     const call$ = new Observable<Result>((subscriber) => {
       const options = ownOptions(given, rules);
       const caller = new Caller(new AsyncContext(options.context), new Clock(this.logins), subscriber);
-      const call = { method, params: sendable(params, 'params') as JsonObject | undefined, options, caller };
+      const call = { method, params: sendable(params, 'params') as JsonObject | undefined, options, caller, credentials: undefined };
       const { signal, maxTotalTimeout } = options;
       caller.handlers = handlersIn(options);
       this.admit(call);
@@ -89,6 +89,7 @@ export class Owner {
       }
       caller.run(() => work(call));
     });
+    // Like all of `platform/invocations.ts`, this does something only on workerd.
     return asCallOf(this.context, call$);
   }
 

@@ -1,17 +1,4 @@
-import {
-  concatMap,
-  defer,
-  distinctUntilChanged,
-  filter,
-  ignoreElements,
-  map,
-  merge,
-  Observable,
-  of,
-  onErrorResumeNextWith,
-  switchMap,
-  tap,
-} from 'rxjs';
+import { concatMap, defer, distinctUntilChanged, filter, ignoreElements, map, merge, Observable, of, onErrorResumeNextWith, switchMap, tap } from 'rxjs';
 import { attending } from '../platform/invocations.js';
 import { after, setBackgroundTimeout, type Timer } from '../platform/timers.js';
 import { shows } from '../protocol/errors.js';

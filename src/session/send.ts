@@ -1,23 +1,20 @@
 // A request's life in its partition. `send` repeats it for each round of input, and `withRetries` for each failed try.
-import { catchError, finalize, map, merge, of, ReplaySubject, Subscription, type Observable } from 'rxjs';
+// Nothing here checks whether the caller has left: the step that is awaited then just never resumes. See `Caller`.
+import { catchError, map, merge, of, ReplaySubject, Subscription, type Observable } from 'rxjs';
 import { amend, timeoutError, type McpError } from '../protocol/errors.js';
-import {
-  alwaysWantsProgress,
-  mayAskForInput,
-  mayGoAhead,
-  takesArguments,
-  type Capability,
-} from '../protocol/methods.js';
+import { alwaysWantsProgress, mayAskForInput, mayGoAhead, takesArguments, type Capability } from '../protocol/methods.js';
 import type { McpNotification } from '../protocol/types.js';
-import { fieldsOf, isObject, raise, type JsonObject } from '../support/objects.js';
-import type { Call } from './call.js';
+import { STATELESS_VERSION } from '../protocol/versions.js';
+import { fieldsOf, isObject, merged, raise, type JsonObject } from '../support/objects.js';
+import type { Credentials } from '../transport/transport.js';
+import type { Call, Caller } from './call.js';
 import type { Connection } from './connection/connection.js';
 import type { Era } from './eras/era.js';
 import { InputRounds } from './input-rounds.js';
 import type { Opening } from './negotiation/opening.js';
 import type { Partition } from './partition.js';
 import { tokenFor } from './progress-tokens.js';
-import { pauseOrFail } from './retries.js';
+import { nextTryOrFail } from './retries.js';
 import type { Channel } from './rpc/channel.js';
 import type { Expectation } from './rpc/pending-request.js';
 
@@ -33,31 +30,18 @@ export interface Plan extends Pick<Expectation, 'notify' | 'isStream' | 'onLateR
 
 /** Resolves to the result as it came. */
 export async function send(call: Call, plan: Plan, partition: Partition): Promise<unknown> {
-  const { method, caller } = call;
   const request = new Request(call, plan, partition);
-  let ahead = mayGoAhead(method) && !partition.current ? goAhead(request, partition) : undefined;
-  let rounds: InputRounds | undefined;
-  for (;;) {
-    let requiresInput: boolean | undefined;
-    const result = await withRetries(call, plan, partition, async (connection) => {
-      const { channel, era } = connection;
-      const early = ahead?.(connection);
-      ahead = undefined;
-      if (era.inputStream$ && mayAskForInput(method)) await caller.hold(era.inputStream$);
-      const reply = (early && (await early)) ?? (await request.sendOn(channel, era, rounds?.responses));
-      requiresInput = era.requiresInput?.(reply, method);
-      return reply;
-    });
-    caller.mayHaveRun = true;
-    if (!requiresInput) return rounds ? withoutCacheHint(result) : result;
-    rounds ??= new InputRounds(call, partition.parts);
-    await rounds.answer(result as JsonObject);
+  let result = await withRetries(call, plan, partition, request);
+  while (request.requiresInput(result)) {
+    await request.answer(result as JsonObject);
+    result = withoutCacheHint(await withRetries(call, plan, partition, request));
   }
+  return result;
 }
 
 /** Waits for a connection to a server that has the capability. */
 export function connectionFor(call: Call, partition: Partition, capability?: Capability): Promise<Connection> {
-  return withRetries(call, { capability, mayRepeat: () => true }, partition, (connection) => connection);
+  return withRetries(call, { capability, mayRepeat: () => true }, partition, { tryOn: (connection) => connection });
 }
 
 /** For work that is no single request, and whose messages, if any, depend on the era. It must be safe to run again. */
@@ -67,11 +51,12 @@ export function perform(
   work: (connection: Connection) => Observable<unknown> | undefined,
   capability?: Capability,
 ): Promise<unknown> {
-  return withRetries(call, { capability, mayRepeat: () => true }, partition, (connection) => {
+  const tryOn = (connection: Connection) => {
     const lost$ = connection.channel.ended$.pipe(map((cause) => raise(amend(cause, { transient: true }))));
     call.caller.transit = { delivery: 'unknown' };
     return call.caller.wait(merge(work(connection) ?? of(undefined), lost$), timeoutOf(call, partition));
-  });
+  };
+  return withRetries(call, { capability, mayRepeat: () => true }, partition, { tryOn });
 }
 
 export function timeoutOf({ options }: Call, { parts }: Partition): number {
@@ -82,7 +67,7 @@ async function withRetries<Result>(
   call: Call,
   plan: Plan,
   partition: Partition,
-  attempt: (connection: Connection) => Result | Promise<Result>,
+  work: { tryOn(connection: Connection): Result | Promise<Result> },
 ): Promise<Result> {
   const { caller } = call;
   const { capability } = plan;
@@ -91,10 +76,9 @@ async function withRetries<Result>(
     try {
       while (!connection || connection.channel.endedBy) connection = await nextConnection(call, partition);
       if (capability && connection.lacks(capability)) await caller.wait(connection.require(capability, caller.context));
-      return await attempt(connection);
+      return await work.tryOn(connection);
     } catch (thrown) {
-      const counts = await pauseOrFail(thrown, { call, plan, parts: partition.parts, connection, tries });
-      if (counts) tries++;
+      tries = await nextTryOrFail(thrown, { call, plan, parts: partition.parts, connection, tries });
     }
   }
 }
@@ -106,43 +90,79 @@ function nextConnection(call: Call, partition: Partition): Promise<Connection> {
   const timeout = partition.isRecovering ? timeoutOf(call, partition) : Infinity;
   const late = () =>
     timeoutError(timeout, 'not-sent', partition.cause && reporter.explain(partition.cause, 'Connecting'));
-  call.credentials = undefined;
   return caller.wait(merge(partition.connection$, caller.clock.expiry(timeout, late)));
 }
 
-/** What each try of a request says: its params, the responses of the last round, and its `_meta`. */
+/** The tries of one request. Each says the params, the responses of the last round of input, and the `_meta`. */
 class Request {
+  #era: Era | undefined;
+  #rounds: InputRounds | undefined;
   #claimedToken: unknown;
+  /** They are for a first try that need not wait. Any other has them resolved anew, as they may have expired. */
+  #credentials: Credentials | undefined;
+  /** The reply to the copy that has gone along with the probe. */
+  #ahead: ((connection: Connection) => Promise<unknown> | undefined) | undefined;
 
   constructor(
-    readonly call: Call,
+    private readonly call: Call,
     private readonly plan: Plan,
     private readonly partition: Partition,
-  ) {}
+  ) {
+    if (partition.current) this.#credentials = call.credentials;
+    else if (mayGoAhead(call.method))
+      this.#ahead = goAhead(call, partition, (opening, caller) => this.#sendOn(opening.channel, opening, caller));
+  }
+
+  tryOn(connection: Connection): Promise<unknown> {
+    const { channel, era } = connection;
+    const { method, caller } = this.call;
+    const early = this.#ahead?.(connection);
+    this.#ahead = undefined;
+    this.#era = era;
+    const listening = era.inputStream$ && mayAskForInput(method) && caller.hold(era.inputStream$);
+    const send = () => this.#sendOn(channel, era, caller, timeoutOf(this.call, this.partition));
+    if (early) return early.then((reply) => reply ?? send());
+    return listening ? listening.then(send) : send();
+  }
+
+  requiresInput(result: unknown): boolean | undefined {
+    this.call.caller.endTry();
+    try {
+      return this.#era?.requiresInput?.(result, this.call.method);
+    } catch (error) {
+      throw this.partition.parts.reporter.explain(error, this.call);
+    }
+  }
+
+  answer(required: JsonObject): Promise<void> {
+    this.#rounds ??= new InputRounds(this.call, this.partition.parts);
+    return this.#rounds.answer(required);
+  }
 
   /** Each try has an id of its own. */
-  sendOn(channel: Channel, era: Pick<Era, 'frame'>, responses?: JsonObject, caller = this.call.caller) {
-    const { call, plan, partition } = this;
-    const { method, options } = call;
+  #sendOn(channel: Channel, era: Pick<Era, 'frame'>, caller: Caller, timeout?: number): Promise<unknown> {
+    const { method, options } = this.call;
+    const { notify, isStream, onLateResult } = this.plan;
+    const credentials = this.#credentials;
+    this.#credentials = undefined;
     const id = channel.nextId();
-    const params: JsonObject = { ...call.params, ...responses };
-    if (takesArguments(method)) params.arguments ??= {};
-    if (options.meta) params._meta = { ...fieldsOf(params._meta), ...options.meta };
-    const progressToken = this.#progressToken(fieldsOf(params._meta).progressToken, id);
-    if (progressToken !== undefined) params._meta = { ...fieldsOf(params._meta), progressToken };
-    const frame = era.frame({
-      method,
-      params: (call.params ?? responses ?? params._meta ?? params.arguments) ? params : undefined,
-      headers: options.headers,
-      inputSchema: options.inputSchema,
-      handlers: caller.handlers,
-    });
-    // One that has gone ahead is timed from when there is a connection.
-    const timeout = caller === call.caller ? timeoutOf(call, partition) : Infinity;
-    const { notify, isStream, onLateResult } = plan;
-    const { credentials } = call;
-    call.credentials &&= undefined;
+    const { headers, inputSchema } = options;
+    const frame = era.frame({ method, params: this.#paramsFor(id), headers, inputSchema, handlers: caller.handlers });
     return channel.request(frame, caller, { timeout, credentials, notify, isStream, onLateResult }, id);
+  }
+
+  #paramsFor(id: number): JsonObject | undefined {
+    const { method, params: given, options } = this.call;
+    const meta = given?._meta || options.meta ? merged(fieldsOf(given?._meta), options.meta) : undefined;
+    const progressToken = this.#progressToken(meta?.progressToken, id);
+    const _meta = progressToken === undefined ? meta : meta ? merged(meta, { progressToken }) : { progressToken };
+    const responses = this.#rounds?.responses;
+    const lacksArguments = given?.arguments == null && takesArguments(method);
+    if (!_meta && !responses && !lacksArguments) return given;
+    const params = merged(given, responses);
+    if (lacksArguments) params.arguments = {};
+    if (_meta) params._meta = _meta;
+    return params;
   }
 
   #progressToken(chosen: unknown, id: number): unknown {
@@ -164,23 +184,20 @@ class Request {
  * Sends a harmless request along with the probe, which saves a round trip if the server turns out to be modern.
  * Returns the way to get its reply, if that holds on the connection which was opened.
  */
-function goAhead(request: Request, partition: Partition) {
-  const { call } = request;
+function goAhead(call: Call, partition: Partition, send: (opening: Opening, caller: Caller) => Promise<unknown>) {
   const { caller } = call;
   let sent: { channel: Channel; reply$: Observable<unknown> } | undefined;
   const sending = new Subscription();
   const sendAlong = (opening: Opening) => {
-    const { channel } = opening;
     const reply$ = new ReplaySubject(1);
-    sent = { channel, reply$ };
-    const asked$ = caller.fork((part) => request.sendOn(channel, opening, undefined, part));
-    // It is no try of the request's own, unless its reply is used.
-    sending.add(asked$.pipe(finalize(() => (caller.mayHaveRun = false))).subscribe(reply$));
+    sent = { channel: opening.channel, reply$ };
+    // It is no try of the call's own, unless its reply is used.
+    sending.add(partition.parts.owner.background((own) => send(opening, own), caller.context).subscribe(reply$));
   };
   sending.add(partition.probes$.subscribe(sendAlong));
   caller.add(sending);
   return ({ channel, era }: Connection) => {
-    if (sent?.channel !== channel || !era.mirrorsArguments) return void sending.unsubscribe();
+    if (sent?.channel !== channel || era.server.protocolVersion !== STATELESS_VERSION) return void sending.unsubscribe();
     // It may have been refused at a time when it could not lead to a login.
     const reply$ = sent.reply$.pipe(catchError((error: McpError) => (error.kind === 'auth' ? of(null) : raise(error))));
     caller.transit = { delivery: 'unknown' };

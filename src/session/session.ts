@@ -5,8 +5,8 @@ import { checkOptions, type Rules } from '../protocol/check-options.js';
 import { passingFault, type Diagnostic } from '../protocol/errors.js';
 import type { InitializeResult, McpNotification, Result, Tool } from '../protocol/types.js';
 import { Broadcast } from '../support/broadcast.js';
-import { redactData } from '../support/secrets.js';
 import { snapshot } from '../support/objects.js';
+import { redactData } from '../support/secrets.js';
 import type { AuthProvider } from '../transport/http/auth-provider.js';
 import { enforceablePolicy } from '../transport/policy.js';
 import { transportsFor, type McpServer } from '../transport/server.js';
@@ -85,7 +85,7 @@ export class McpClientSession {
     partitions.nobody.released = role?.after;
     const saveState = (tools: readonly Tool[] | undefined) => sealState(holder(), this.#findings(tools));
     this.#port = { ...parts, partitions, known, status: DISCONNECTED, saveState };
-    // Nobody can have subscribed yet.
+    // It is too early for any subscriber.
     if (saved.fault)
       void Promise.resolve().then(() => reporter.report('negotiation', `the saved state ${saved.fault}`));
   }

@@ -1,27 +1,9 @@
 // The options of a session and of a request: checked, copied, and with their defaults.
 import type { AsyncContext } from '../platform/async-context.js';
-import {
-  ANY_OTHER,
-  ANYTHING,
-  atLeast,
-  checkOptions,
-  checkValue,
-  either,
-  FLAG,
-  FUNCTION,
-  LIMIT,
-  OBJECT,
-  objectWith,
-  oneOf,
-  orNull,
-  rule,
-  SIGNAL,
-  TEXT,
-  type Rules,
-} from '../protocol/check-options.js';
+import { ANY_OTHER, ANYTHING, atLeast, checkOptions, checkValue, either, FLAG, FUNCTION, LIMIT, OBJECT, objectWith, oneOf, orNull, rule, SIGNAL, TEXT, type Rules } from '../protocol/check-options.js';
 import { configError } from '../protocol/errors.js';
-import { LIMITS } from '../protocol/limits.js';
 import { sendable } from '../protocol/json-rpc.js';
+import { LIMITS } from '../protocol/limits.js';
 import { PROTOCOL_VERSIONS } from '../protocol/versions.js';
 import { messageOf } from '../support/objects.js';
 import { DEFAULT_MAX_MESSAGE_BYTES } from '../transport/context.js';

@@ -2,15 +2,15 @@ import { checkValue, TEXT } from '../../protocol/check-options.js';
 import { ErrorCode, McpError } from '../../protocol/errors.js';
 import { CALL_TOOL } from '../../protocol/methods.js';
 import { mirroringOf } from '../../protocol/mirrored-headers.js';
-import type { CallToolResult, JsonSchema, Tool } from '../../protocol/types.js';
+import type { CallToolResult, JsonSchema, McpNotification, Tool } from '../../protocol/types.js';
 import { allowsAnyStructuredContent } from '../../protocol/versions.js';
-import type { Call } from '../../session/call.js';
+import type { Call, Caller } from '../../session/call.js';
 import type { Era } from '../../session/eras/era.js';
 import type { Partition } from '../../session/partition.js';
 import { connectionFor, send, type Plan } from '../../session/send.js';
 import { runHandler } from '../../support/awaitable.js';
-import { IGNORE, raise } from '../../support/objects.js';
 import { Recent } from '../../support/collections.js';
+import { IGNORE, merged, raise } from '../../support/objects.js';
 import type { Lists } from '../lists.js';
 import type { CallToolOptions, McpClientOptions } from '../options.js';
 import type { Requester, Route } from '../requester.js';
@@ -46,22 +46,27 @@ export class ToolCalls {
   async call(call: ToolCall): Promise<CallToolResult> {
     const { requester } = this;
     checkValue('request', call.params, NAMED_REQUEST);
-    if (requester.interceptors.length > 0 && this.listsByItself && !this.lists.latest?.isFresh) {
+    if (requester.interceptors.length > 0 && this.listsByItself && !this.lists.lastFetched?.isFresh) {
       // Begun first, so that an interceptor that lets one request through at a time does not hold it behind the call.
       const { partitions } = requester.port;
-      const begun = partitions.use(call, async (own, partition) => this.#knownTool(own, partition).prefetch());
+      const begun = partitions.use(call, async (own, partition) => this.#knownTool(own, partition, call).prefetch());
       if (!partitions.isNobodys(call)) await begun;
     }
 
     const calledAt = Date.now();
-    const route: Route = {};
+    const route: Route = { partition: undefined };
     /** Stays unset if an interceptor answers by itself. */
     let tool: KnownTool | undefined;
-    const send = (sent: Call, partition: Partition) => {
-      tool = this.#knownTool({ ...sent, caller: call.caller }, partition, sent.caller.context);
-      return this.#send(sent, tool, call);
+    const belowInterceptors = (request: Call, partition: Partition) => {
+      tool = this.#knownTool(request, partition, call);
+      // The list goes along with the probe, and the call then queues behind it.
+      if (!tool.hasRecentList) tool.prefetch();
+      const era = partition.current?.era;
+      return era && !dependsOnDefinitions(era)
+        ? send(request, planFor(tool, call.caller), partition)
+        : this.#sendAsDefined(request, tool, call);
     };
-    const reply = await requester.dispatch(call, send, route);
+    const reply = await requester.dispatch(call, belowInterceptors, route);
     const task = taskIn(reply);
     const result = this.#read(task ? await this.tasks.follow(call, route, task) : reply, call, route);
     if (result.isError || this.#challenging) await this.#meetChallenge(result, call, route, calledAt);
@@ -76,55 +81,55 @@ export class ToolCalls {
     return this.#checked(this.#read(await this.tasks.follow(call, route, taskId), call, route), call);
   }
 
-  /** Sends the request as its definition shapes it, and once more if the server refuses that form and has not run it. */
-  async #send(sent: Call, tool: KnownTool, whole: ToolCall): Promise<unknown> {
+  /**
+   * Sends `request`, which is `call` as the interceptors have passed it on, in the form that its definition asks for.
+   * If the server refuses that form, the tool has not run, and it is sent once more in the form of a new definition.
+   */
+  async #sendAsDefined(request: Call, tool: KnownTool, call: ToolCall): Promise<unknown> {
     const { partition } = tool;
-    // The list goes along with the probe, and the call then queues behind it.
-    if (!tool.isKnown) tool.prefetch();
-    const { era } = partition.current ?? (await connectionFor(sent, partition, CALL_TOOL.capability));
-    const { detach } = whole.options;
-    const sendAs = (definition?: Tool) => this.#sendAs(formOf(definition, era, detach), sent, tool, whole);
+    // Credentials may expire during the wait for a connection.
+    if (!partition.current) request = { ...request, credentials: undefined };
+    const { era } = partition.current ?? (await connectionFor(request, partition, CALL_TOOL.capability));
+    const formOf = (definition?: Tool) => formFor(definition, era, call.options.detach);
 
-    let definition = tool.own;
-    if (!definition && this.listsByItself && (era.mirrorsArguments || offersTasks(era))) {
-      const { isTask, inputSchema } = formOf(tool.hint, era, detach);
-      if (tool.hint ? isTask || inputSchema : detach || !tool.isKnown) definition = await tool.confirm();
-    }
-    const outcome = await sendAs(definition).catch((error) => (isRefusedForm(error, era) ? error : raise(error)));
+    // Without a definition of its own, the call waits for one only if a hint says that it matters, or cannot tell.
+    const { own, hint } = tool;
+    const mayMatter = hint ? formOf(hint) !== PLAIN : call.options.detach || !tool.hasRecentList;
+    const waits = !own && this.listsByItself && dependsOnDefinitions(era) && mayMatter;
+    const form = formOf(waits ? await tool.confirm() : own);
+    const outcome = await this.#sendIn(form, request, tool, call).catch((error) =>
+      isRefusedForm(error, era) ? error : raise(error),
+    );
     if (!isRefusedForm(outcome, era)) return outcome;
 
     const changed = await tool.doubt();
-    const refusing = formOf(definition, era, detach).isTask ? 'forbidden' : 'required';
-    if (isHeaderMismatch(outcome) || (changed && (changed.execution?.taskSupport ?? 'forbidden') === refusing))
-      return sendAs(changed);
+    const taskSupport = changed && (changed.execution?.taskSupport ?? 'forbidden');
+    if (isHeaderMismatch(outcome) || taskSupport === (form.isTask ? 'forbidden' : 'required'))
+      return this.#sendIn(formOf(changed), request, tool, call);
     return outcome instanceof McpError ? raise(outcome) : outcome;
   }
 
-  #sendAs({ isTask, inputSchema }: Form, sent: Call, tool: KnownTool, whole: ToolCall): Promise<unknown> {
+  #sendIn({ isTask, inputSchema }: Form, request: Call, tool: KnownTool, call: ToolCall): Promise<unknown> {
     const { partition } = tool;
-    const { caller } = whole;
-    const plan: Plan = { capability: CALL_TOOL.capability, mayRepeat: () => tool.isRepeatable() };
-    if (caller.wantsEvents)
-      plan.notify = (notification) => {
-        const step = progressIn(notification);
-        if (step) caller.emit({ type: 'progress', ...step });
-      };
-    if (inputSchema) sent = { ...sent, options: { ...sent.options, inputSchema } };
-    if (!isTask) return send(sent, plan, partition);
+    const { caller } = call;
+    const plan = planFor(tool, caller);
+    if (inputSchema) request = { ...request, options: merged(request.options, { inputSchema }) };
+    if (!isTask) return send(request, plan, partition);
 
-    plan.lifetime = caller;
-    plan.onLateResult = (reply) => {
+    const onLateResult = (reply: unknown) => {
       const task = taskIn(reply);
-      if (task && !whole.options.detach) this.tasks.abandon(String(task.taskId), whole, partition);
+      if (task && !call.options.detach) this.tasks.abandon(String(task.taskId), call, partition);
     };
     // A task's progress comes on the notification stream.
     if (caller.wantsEvents) caller.add(partition.watch('tools').subscribe(IGNORE));
-    return send({ ...sent, params: { task: {}, ...sent.params } }, plan, partition);
+    const asTask = { ...request, params: { task: {}, ...request.params } };
+    return send(asTask, { ...plan, lifetime: caller, onLateResult }, partition);
   }
 
-  #knownTool(call: Call, partition: Partition, context = call.caller.context): KnownTool {
-    const list = this.lists.for(partition, context, call.options.headers);
-    return new KnownTool(call, list, this.lists, this.listsByItself);
+  /** It waits for lists as `call`, which outlasts `request` if there are interceptors. */
+  #knownTool({ params, caller, options }: Call, partition: Partition, call: Call): KnownTool {
+    const list = this.lists.for(partition, caller.context, options.headers);
+    return new KnownTool(String(params?.name), call, list, this.lists, this.listsByItself);
   }
 
   #read(reply: unknown, call: Call, { partition }: Route): CallToolResult {
@@ -163,17 +168,32 @@ export class ToolCalls {
   }
 }
 
+function planFor(tool: KnownTool, caller: Caller): Plan {
+  const notify = (notification: McpNotification) => {
+    const step = progressIn(notification);
+    if (step) caller.emit({ type: 'progress', ...step });
+  };
+  const mayRepeat = () => tool.isRepeatable();
+  return { capability: CALL_TOOL.capability, mayRepeat, notify: caller.wantsEvents ? notify : undefined };
+}
+
 /** How a definition shapes a request. `inputSchema` is there if some of its arguments are mirrored in headers. */
 interface Form {
-  isTask: boolean;
+  isTask?: boolean;
   inputSchema?: JsonSchema;
 }
 
-function formOf(tool: Tool | undefined, era: Era, prefersTask?: boolean): Form {
+const PLAIN: Form = {};
+
+function formFor(tool: Tool | undefined, era: Era, prefersTask?: boolean): Form {
   const support = tool?.execution?.taskSupport;
-  const isTask = offersTasks(era) && (support === 'required' || (support === 'optional' && prefersTask === true));
+  const isTask = offersTasks(era) && (support === 'required' || (support === 'optional' && prefersTask));
   const isMirrored = tool && era.mirrorsArguments && mirroringOf(tool.inputSchema).paths.size > 0;
-  return { isTask, inputSchema: isMirrored ? tool.inputSchema : undefined };
+  return isTask || isMirrored ? { isTask, inputSchema: isMirrored ? tool.inputSchema : undefined } : PLAIN;
+}
+
+function dependsOnDefinitions(era: Era): boolean {
+  return era.mirrorsArguments || offersTasks(era);
 }
 
 function offersTasks({ server }: Era): boolean {

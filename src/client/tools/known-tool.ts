@@ -9,22 +9,21 @@ import type { LiveList } from '../live-list.js';
 
 /** What one call knows of its tool. See `LiveList` for what a hint may decide. */
 export class KnownTool {
-  readonly name: string;
   readonly partition: Partition;
 
   /** `list` is the caller's own. Unless it `listsByItself`, the client goes by what `listTools` has brought. */
   constructor(
+    readonly name: string,
     private readonly call: Call,
     private readonly list: LiveList<Tool>,
     private readonly lists: Lists<'tools'>,
     private readonly listsByItself: boolean,
   ) {
-    this.name = String(call.params?.name);
     this.partition = list.partition;
   }
 
   /** Whether some list is recent enough to tell if the definition matters. */
-  get isKnown(): boolean {
+  get hasRecentList(): boolean {
     return !this.listsByItself || this.#freshest.isFresh;
   }
 
@@ -73,7 +72,7 @@ export class KnownTool {
   }
 
   get #freshest(): LiveList<Tool> {
-    const { latest } = this.lists;
+    const { lastFetched: latest } = this.lists;
     return latest && !this.list.isFresh && (latest.isFresh || !this.list.items) ? latest : this.list;
   }
 

@@ -1,9 +1,9 @@
 import type { Report } from '../../protocol/errors.js';
 import { loadValidator } from '../../protocol/json-schema/load.js';
 import type { CallToolResult, Tool } from '../../protocol/types.js';
+import { Recent } from '../../support/collections.js';
 import { writeRounded } from '../../support/json.js';
 import { excerpt, messageOf } from '../../support/objects.js';
-import { Recent } from '../../support/collections.js';
 import type { JsonSchemaValidator } from '../options.js';
 import type { KnownTool } from './known-tool.js';
 import { misfit } from './standard-schema.js';

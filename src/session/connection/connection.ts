@@ -77,8 +77,8 @@ export class Connection implements Negotiated {
   }
 
   /**
-   * What a request's failure amounts to. One whose delivery the transport is sure of, such as a 429 or a plain 404,
-   * stands. Other talk of a lost session or another revision may be a handler's own, so the request counts as refused
+   * What a request's failure amounts to. Most stand as they are: a reset, a timeout, a 429, a handler's error.
+   * But talk of a lost session or another revision may be a handler's own, so the request counts as refused
    * only if a ping, which runs nothing, is refused too. That, or a `lost-session` alone, replaces the connection.
    */
   diagnose(failure: McpError, call: Call): Observable<McpError> {

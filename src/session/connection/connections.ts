@@ -1,17 +1,4 @@
-import {
-  concatMap,
-  defer,
-  endWith,
-  filter,
-  ignoreElements,
-  merge,
-  NEVER,
-  Observable,
-  of,
-  Subscription,
-  switchMap,
-  type Subscriber,
-} from 'rxjs';
+import { concatMap, defer, endWith, filter, ignoreElements, merge, NEVER, Observable, of, Subscription, switchMap, type Subscriber } from 'rxjs';
 import { carriedOn } from '../../platform/invocations.js';
 import { subscribedIn } from '../../platform/streams.js';
 import { after } from '../../platform/timers.js';
@@ -184,7 +171,7 @@ export abstract class Connections {
     if (!pause) return this.#giveUp(cause, explained);
     const { attempt, delay, soonest } = pause;
     const hurried$ = after(soonest).pipe(switchMap(() => this.isAwaited.latest$.pipe(filter(Boolean))));
-    this.#begin(merge(after(delay), hurried$), () => (this.isNeeded ? this.#try() : this.#rest()));
+    this.#begin(merge(after(delay), hurried$), () => (this.isNeeded ? this.#try() : this.#disconnect()));
     this.#show({ state: 'connecting', attempt, delay: this.#queue.size > 0 ? soonest : delay, cause: explained });
   }
 
@@ -199,7 +186,7 @@ export abstract class Connections {
     for (const each of waiting) each.error(amend(cause, { delivery: 'not-sent' }));
   }
 
-  #rest(): void {
+  #disconnect(): void {
     this.#step.unsubscribe();
     this.#show(DISCONNECTED);
   }

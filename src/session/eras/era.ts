@@ -1,8 +1,8 @@
 import type { Observable } from 'rxjs';
 import type { AsyncContext } from '../../platform/async-context.js';
-import { conform } from '../../protocol/repairs.js';
 import { unsent, type McpError } from '../../protocol/errors.js';
 import type { Capability } from '../../protocol/methods.js';
+import { conform } from '../../protocol/repairs.js';
 import { initializeResult } from '../../protocol/schemas.js';
 import type { InitializeResult, JsonSchema, LoggingLevel } from '../../protocol/types.js';
 import { fieldsOf, mapValues, type JsonObject } from '../../support/objects.js';

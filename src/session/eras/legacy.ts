@@ -1,28 +1,11 @@
-import {
-  catchError,
-  concatMap,
-  defer,
-  endWith,
-  finalize,
-  ignoreElements,
-  merge,
-  NEVER,
-  of,
-  ReplaySubject,
-  share,
-  startWith,
-  take,
-  takeUntil,
-  tap,
-  type Observable,
-} from 'rxjs';
+import { catchError, concatMap, defer, endWith, finalize, ignoreElements, merge, NEVER, of, ReplaySubject, share, startWith, take, takeUntil, tap, type Observable } from 'rxjs';
 import type { AsyncContext } from '../../platform/async-context.js';
 import { retryWithBackoff } from '../../platform/backoff.js';
 import { shareLatest } from '../../platform/streams.js';
 import { after } from '../../platform/timers.js';
 import type { McpError } from '../../protocol/errors.js';
 import type { InitializeResult, LoggingLevel } from '../../protocol/types.js';
-import { IGNORE, remembered } from '../../support/objects.js';
+import { IGNORE, merged, remembered } from '../../support/objects.js';
 import type { SendOptions } from '../../transport/transport.js';
 import { withHandlers } from '../handlers.js';
 import type { QuestionHandlers } from '../options.js';
@@ -89,7 +72,7 @@ export class LegacyEra implements Era {
 
   frame({ method, params, headers, handlers }: Intent): Frame {
     if (handlers) this.#reportUndeclared(handlers);
-    return { method, params, options: headers ? { ...this.#options, headers } : this.#options, isCancellable: true };
+    return { method, params, options: headers ? merged(this.#options, { headers }) : this.#options, isCancellable: true };
   }
 
   watch(topic: Topic): Observable<void> {

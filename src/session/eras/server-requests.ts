@@ -5,9 +5,9 @@ import type { JsonRpcRequest, JsonRpcResponse } from '../../protocol/json-rpc.js
 import { LIMITS } from '../../protocol/limits.js';
 import { mayAskForInput } from '../../protocol/methods.js';
 import type { Result } from '../../protocol/types.js';
+import { Recent } from '../../support/collections.js';
 import { isLongInteger, writeJson } from '../../support/json.js';
 import { attempt, fieldsOf, isObject } from '../../support/objects.js';
-import { Recent } from '../../support/collections.js';
 import { handlerFor } from '../handlers.js';
 import type { Channel } from '../rpc/channel.js';
 import type { PendingRequest } from '../rpc/pending-request.js';
@@ -72,14 +72,14 @@ export class ServerRequests {
     if (!open.work.closed) open.work.add(pause(candidates));
   }
 
-  settled(pending: PendingRequest, wasAnswered: boolean): void {
-    if (!wasAnswered && pending.delivery === 'unknown' && mayAskForInput(pending.frame.method)) {
+  settled(pending: PendingRequest, hasEnded: boolean): void {
+    if (!hasEnded && pending.delivery === 'unknown' && mayAskForInput(pending.frame.method)) {
       this.#abandoned ??= new Recent(MOST_ABANDONED);
       this.#abandoned.set(pending.id, { user: this.#userOf(pending), until: performance.now() + LIMITS.personWait });
     }
     if (!this.areOpen) return;
     for (const open of this.#open.values())
-      if (open.owner === pending && (open.isOwnerCertain || !wasAnswered))
+      if (open.owner === pending && (open.isOwnerCertain || !hasEnded))
         this.#refuse(open, { message: 'the request that this belongs to has ended' });
   }
 

@@ -3,24 +3,8 @@ import type { AsyncContext } from '../../platform/async-context.js';
 import { retryWithBackoff } from '../../platform/backoff.js';
 import { carriedOn, outlasting } from '../../platform/invocations.js';
 import { after } from '../../platform/timers.js';
-import {
-  amend,
-  asMcpError,
-  isQuickFault,
-  passingFault,
-  timeoutError,
-  withSigns,
-  type McpError,
-} from '../../protocol/errors.js';
-import {
-  isRequest,
-  isResponse,
-  remoteError,
-  type JsonRpcMessage,
-  type JsonRpcNotification,
-  type JsonRpcRequest,
-  type JsonRpcResponse,
-} from '../../protocol/json-rpc.js';
+import { amend, asMcpError, isQuickFault, passingFault, timeoutError, withSigns, type McpError } from '../../protocol/errors.js';
+import { isRequest, isResponse, remoteError, type JsonRpcMessage, type JsonRpcNotification, type JsonRpcRequest, type JsonRpcResponse } from '../../protocol/json-rpc.js';
 import { IdTable } from '../../support/collections.js';
 import { IGNORE } from '../../support/objects.js';
 import type { McpConnection, SendOptions } from '../../transport/transport.js';
@@ -40,7 +24,8 @@ const RESENDING = { initialDelay: 100, maxDelay: 5000, tries: 6 };
 export interface Receiver {
   request(request: JsonRpcRequest, during?: PendingRequest): void;
   notification(notification: JsonRpcNotification, during?: PendingRequest): void;
-  settled(pending: PendingRequest, wasAnswered: boolean): void;
+  /** Unless it `hasEnded`, the server may still be working on it. */
+  settled(pending: PendingRequest, hasEnded: boolean): void;
   lateReply(id: unknown): void;
   closing(): void;
 }
@@ -290,10 +275,10 @@ export class Channel {
     this.#closeIfDone();
   }
 
-  #settle(pending: PendingRequest, wasAnswered = false): void {
+  #settle(pending: PendingRequest, hasEnded = false): void {
     this.#pending.delete(pending.id);
     pending.settle();
-    this.#receiver.settled(pending, wasAnswered);
+    this.#receiver.settled(pending, hasEnded);
   }
 
   #failAll(requests: PendingRequest[], cause: McpError): void {
