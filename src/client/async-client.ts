@@ -2,7 +2,20 @@ import { catchError, defer, firstValueFrom, identity, map, of, type Observable }
 import { forEachSubscriber } from '../platform/streams.js';
 import { checkValue, type Rules } from '../protocol/check-options.js';
 import { ErrorCode, type Diagnostic, type McpError } from '../protocol/errors.js';
-import { CALL_TOOL, COMPLETE, customList, customMethod, GET_PROMPT, LIST_PROMPTS, LIST_RESOURCE_TEMPLATES, LIST_RESOURCES, LIST_TOOLS, READ_RESOURCE, type ListMethod, type Method } from '../protocol/methods.js';
+import {
+  CALL_TOOL,
+  COMPLETE,
+  customList,
+  customMethod,
+  GET_PROMPT,
+  LIST_PROMPTS,
+  LIST_RESOURCE_TEMPLATES,
+  LIST_RESOURCES,
+  LIST_TOOLS,
+  READ_RESOURCE,
+  type ListMethod,
+  type Method,
+} from '../protocol/methods.js';
 import type * as T from '../protocol/types.js';
 import { withEvents, type Call } from '../session/call.js';
 import type { ListKind, Topic } from '../session/eras/era.js';

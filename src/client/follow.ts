@@ -1,5 +1,23 @@
 // How a list or a resource is kept current: it is fetched again after each change, and after each gap in the notifications.
-import { BehaviorSubject, catchError, concatMap, defer, distinctUntilChanged, EMPTY, filter, first, ignoreElements, map, merge, of, repeat, switchMap, takeUntil, tap, type Observable } from 'rxjs';
+import {
+  BehaviorSubject,
+  catchError,
+  concatMap,
+  defer,
+  distinctUntilChanged,
+  EMPTY,
+  filter,
+  first,
+  ignoreElements,
+  map,
+  merge,
+  of,
+  repeat,
+  switchMap,
+  takeUntil,
+  tap,
+  type Observable,
+} from 'rxjs';
 import { backoffDelay } from '../platform/backoff.js';
 import { after } from '../platform/timers.js';
 import { ErrorCode, isDenied, isQuickFault, type McpError } from '../protocol/errors.js';

@@ -1,4 +1,22 @@
-import { concatMap, defer, EMPTY, filter, first, identity, ignoreElements, map, merge, of, onErrorResumeNextWith, ReplaySubject, share, skip, takeUntil, tap, type Observable } from 'rxjs';
+import {
+  concatMap,
+  defer,
+  EMPTY,
+  filter,
+  first,
+  identity,
+  ignoreElements,
+  map,
+  merge,
+  of,
+  onErrorResumeNextWith,
+  ReplaySubject,
+  share,
+  skip,
+  takeUntil,
+  tap,
+  type Observable,
+} from 'rxjs';
 import { subscribedIn } from '../platform/streams.js';
 import { amend, McpError } from '../protocol/errors.js';
 import type { PaginatedResult, Prompt, Resource, Tool } from '../protocol/types.js';

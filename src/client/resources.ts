@@ -1,4 +1,17 @@
-import { defer, EMPTY, filter, finalize, merge, Observable, share, switchMap, takeUntil, tap, type Subscriber, type Subscription } from 'rxjs';
+import {
+  defer,
+  EMPTY,
+  filter,
+  finalize,
+  merge,
+  Observable,
+  share,
+  switchMap,
+  takeUntil,
+  tap,
+  type Subscriber,
+  type Subscription,
+} from 'rxjs';
 import type { AsyncContext } from '../platform/async-context.js';
 import { shareLatest, subscribedIn } from '../platform/streams.js';
 import { checkOptions, checkValue, TEXT } from '../protocol/check-options.js';

@@ -1,5 +1,15 @@
 // What the server says unasked, to any user: as streams, and to the callbacks of the options.
-import { concatMap, filter, ignoreElements, map, merge, onErrorResumeNextWith, takeUntil, tap, type Observable } from 'rxjs';
+import {
+  concatMap,
+  filter,
+  ignoreElements,
+  map,
+  merge,
+  onErrorResumeNextWith,
+  takeUntil,
+  tap,
+  type Observable,
+} from 'rxjs';
 import { forEachSubscriber, inSubscriberContext, subscribedIn } from '../platform/streams.js';
 import type { LoggingMessageNotification, McpNotification, ProgressNotification } from '../protocol/types.js';
 import type { Topic } from '../session/eras/era.js';

@@ -1,4 +1,22 @@
-import { combineLatest, concatMap, defaultIfEmpty, defer, distinctUntilChanged, EMPTY, filter, forkJoin, map, merge, NEVER, of, switchMap, take, takeUntil, tap, type Observable } from 'rxjs';
+import {
+  combineLatest,
+  concatMap,
+  defaultIfEmpty,
+  defer,
+  distinctUntilChanged,
+  EMPTY,
+  filter,
+  forkJoin,
+  map,
+  merge,
+  NEVER,
+  of,
+  switchMap,
+  take,
+  takeUntil,
+  tap,
+  type Observable,
+} from 'rxjs';
 import type { Items, LiveList } from '../client/live-list.js';
 import type { ReadOptions } from '../client/options.js';
 import type { ToolsNeed } from '../client/source.js';

@@ -1,4 +1,17 @@
-import { catchError, concatMap, defer, exhaustMap, expand, map, merge, of, share, Subscription, tap, type Observable } from 'rxjs';
+import {
+  catchError,
+  concatMap,
+  defer,
+  exhaustMap,
+  expand,
+  map,
+  merge,
+  of,
+  share,
+  Subscription,
+  tap,
+  type Observable,
+} from 'rxjs';
 import { backoffDelay } from '../platform/backoff.js';
 import { after } from '../platform/timers.js';
 import { shows, type McpError } from '../protocol/errors.js';

@@ -1,7 +1,19 @@
 import type { McpClientOptions } from '../client/options.js';
 import { CLIENT_RULES } from '../client/rules.js';
 import { isPlain } from '../config/tree.js';
-import { atLeast, checkOptions, checkValue, FLAG, FUNCTION, LIMIT, listOf, only, rule, TEXT, type Rules } from '../protocol/check-options.js';
+import {
+  atLeast,
+  checkOptions,
+  checkValue,
+  FLAG,
+  FUNCTION,
+  LIMIT,
+  listOf,
+  only,
+  rule,
+  TEXT,
+  type Rules,
+} from '../protocol/check-options.js';
 import { STATE_VERSION, type ClientState } from '../session/saved-state.js';
 import { READ_RULES } from '../session/settings.js';
 import { filterFields, isObject, snapshot, valueAt } from '../support/objects.js';

@@ -1,4 +1,20 @@
-import { catchError, combineLatest, distinctUntilChanged, filter, firstValueFrom, map, merge, of, onErrorResumeNextWith, startWith, Subscription, switchMap, tap, toArray, type Observable } from 'rxjs';
+import {
+  catchError,
+  combineLatest,
+  distinctUntilChanged,
+  filter,
+  firstValueFrom,
+  map,
+  merge,
+  of,
+  onErrorResumeNextWith,
+  startWith,
+  Subscription,
+  switchMap,
+  tap,
+  toArray,
+  type Observable,
+} from 'rxjs';
 import { McpAsyncClient } from '../client/async-client.js';
 import { isNotOffered } from '../client/follow.js';
 import type { Items, LiveList } from '../client/live-list.js';

@@ -1,4 +1,15 @@
-import { defer, distinctUntilChanged, EMPTY, map, merge, mergeMap, ReplaySubject, Subject, switchMap, type Observable } from 'rxjs';
+import {
+  defer,
+  distinctUntilChanged,
+  EMPTY,
+  map,
+  merge,
+  mergeMap,
+  ReplaySubject,
+  Subject,
+  switchMap,
+  type Observable,
+} from 'rxjs';
 import type { McpAsyncClient } from '../client/async-client.js';
 import { NAMED_REQUEST } from '../client/rules.js';
 import { AsyncContext } from '../platform/async-context.js';

@@ -1,7 +1,15 @@
 import { merge, Observable, Subscription, take, type Subscriber } from 'rxjs';
 import type { AsyncContext } from '../platform/async-context.js';
 import { inInvocationOf } from '../platform/invocations.js';
-import { amend, didNotRun, McpError, timeoutError, type Delivery, type McpErrorDetails, type McpErrorKind } from '../protocol/errors.js';
+import {
+  amend,
+  didNotRun,
+  McpError,
+  timeoutError,
+  type Delivery,
+  type McpErrorDetails,
+  type McpErrorKind,
+} from '../protocol/errors.js';
 import type { JsonObject } from '../support/objects.js';
 import type { Credentials } from '../transport/transport.js';
 import type { Clock } from './clock.js';

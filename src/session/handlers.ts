@@ -1,4 +1,16 @@
-import { catchError, concatMap, defer, finalize, map, merge, of, throwError, toArray, type Observable, type ObservableInput } from 'rxjs';
+import {
+  catchError,
+  concatMap,
+  defer,
+  finalize,
+  map,
+  merge,
+  of,
+  throwError,
+  toArray,
+  type Observable,
+  type ObservableInput,
+} from 'rxjs';
 import { ErrorCode, McpError, type Report } from '../protocol/errors.js';
 import { sendable, UNREADABLE } from '../protocol/json-rpc.js';
 import { loadValidator } from '../protocol/json-schema/load.js';

@@ -77,7 +77,13 @@ export class Owner {
     const call$ = new Observable<Result>((subscriber) => {
       const options = ownOptions(given, rules);
       const caller = new Caller(new AsyncContext(options.context), new Clock(this.logins), subscriber);
-      const call = { method, params: sendable(params, 'params') as JsonObject | undefined, options, caller, credentials: undefined };
+      const call = {
+        method,
+        params: sendable(params, 'params') as JsonObject | undefined,
+        options,
+        caller,
+        credentials: undefined,
+      };
       const { signal, maxTotalTimeout } = options;
       caller.handlers = handlersIn(options);
       this.admit(call);

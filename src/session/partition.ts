@@ -1,4 +1,17 @@
-import { concatMap, defer, distinctUntilChanged, filter, ignoreElements, map, merge, Observable, of, onErrorResumeNextWith, switchMap, tap } from 'rxjs';
+import {
+  concatMap,
+  defer,
+  distinctUntilChanged,
+  filter,
+  ignoreElements,
+  map,
+  merge,
+  Observable,
+  of,
+  onErrorResumeNextWith,
+  switchMap,
+  tap,
+} from 'rxjs';
 import { attending } from '../platform/invocations.js';
 import { after, setBackgroundTimeout, type Timer } from '../platform/timers.js';
 import { shows } from '../protocol/errors.js';
@@ -15,7 +28,7 @@ import type { Change, SessionParts, User } from './parts.js';
 
 /** How long a user's connection stays open after its last use. */
 const IDLE_LIFE = 30 * 60_000;
-/** One that cannot be used again gets this long to send its last messages. */
+/** One that cannot be found again, or has never worked, gets this long to send its last messages. */
 const LAST_MESSAGES = 1000;
 
 /** It starts a key that the option `user` gave. No key of credentials starts so. */
@@ -106,7 +119,7 @@ export class Partition extends Connections {
     clearTimeout(this.#idleTimer);
     return () => {
       if (--this.#holds > 0 || this.parts.isNobody || this.isClosed) return;
-      const life = this.keys.length > 0 && this.latest ? IDLE_LIFE : LAST_MESSAGES;
+      const life = this.keys.length > 0 && this.latest?.channel.hasSucceeded ? IDLE_LIFE : LAST_MESSAGES;
       this.#idleTimer = setBackgroundTimeout(() => void this.close(), life);
     };
   }

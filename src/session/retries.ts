@@ -44,7 +44,8 @@ export async function nextTryOrFail(thrown: unknown, failed: FailedTry): Promise
 
   // 2. Would a second run do harm? That matters only if there may have been a first.
   const isTemporary = error.kind === 'timeout' ? policy.onTimeout === true : error.transient;
-  const isHarmless = async () => didNotRun(error) || policy.repeatUnsafe || (plan.mayRepeat?.() ?? isRepeatable(method));
+  const isHarmless = async () =>
+    didNotRun(error) || policy.repeatUnsafe || (plan.mayRepeat?.() ?? isRepeatable(method));
   const isUnsafe = isTemporary && !(await isHarmless());
 
   // 3. The policy decides.

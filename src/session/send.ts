@@ -2,7 +2,13 @@
 // Nothing here checks whether the caller has left: the step that is awaited then just never resumes. See `Caller`.
 import { catchError, map, merge, of, ReplaySubject, Subscription, type Observable } from 'rxjs';
 import { amend, timeoutError, type McpError } from '../protocol/errors.js';
-import { alwaysWantsProgress, mayAskForInput, mayGoAhead, takesArguments, type Capability } from '../protocol/methods.js';
+import {
+  alwaysWantsProgress,
+  mayAskForInput,
+  mayGoAhead,
+  takesArguments,
+  type Capability,
+} from '../protocol/methods.js';
 import type { McpNotification } from '../protocol/types.js';
 import { STATELESS_VERSION } from '../protocol/versions.js';
 import { fieldsOf, isObject, merged, raise, type JsonObject } from '../support/objects.js';
@@ -197,7 +203,8 @@ function goAhead(call: Call, partition: Partition, send: (opening: Opening, call
   sending.add(partition.probes$.subscribe(sendAlong));
   caller.add(sending);
   return ({ channel, era }: Connection) => {
-    if (sent?.channel !== channel || era.server.protocolVersion !== STATELESS_VERSION) return void sending.unsubscribe();
+    if (sent?.channel !== channel || era.server.protocolVersion !== STATELESS_VERSION)
+      return void sending.unsubscribe();
     // It may have been refused at a time when it could not lead to a login.
     const reply$ = sent.reply$.pipe(catchError((error: McpError) => (error.kind === 'auth' ? of(null) : raise(error))));
     caller.transit = { delivery: 'unknown' };

@@ -1,6 +1,24 @@
 // The options of a session and of a request: checked, copied, and with their defaults.
 import type { AsyncContext } from '../platform/async-context.js';
-import { ANY_OTHER, ANYTHING, atLeast, checkOptions, checkValue, either, FLAG, FUNCTION, LIMIT, OBJECT, objectWith, oneOf, orNull, rule, SIGNAL, TEXT, type Rules } from '../protocol/check-options.js';
+import {
+  ANY_OTHER,
+  ANYTHING,
+  atLeast,
+  checkOptions,
+  checkValue,
+  either,
+  FLAG,
+  FUNCTION,
+  LIMIT,
+  OBJECT,
+  objectWith,
+  oneOf,
+  orNull,
+  rule,
+  SIGNAL,
+  TEXT,
+  type Rules,
+} from '../protocol/check-options.js';
 import { configError } from '../protocol/errors.js';
 import { sendable } from '../protocol/json-rpc.js';
 import { LIMITS } from '../protocol/limits.js';

@@ -2,8 +2,9 @@ import { Observable, Subject, type Subscriber } from 'rxjs';
 
 /** Like a Subject, but it keeps its order: a value emitted from inside a subscriber waits until all have seen the current one. */
 export class Broadcast<T> {
-  readonly #subscribers = new Set<Subscriber<T>>();
-  #backlog: T[] = [];
+  /** Both are made on first use. A client has a dozen broadcasts, and most never have a subscriber. */
+  #subscribers: Set<Subscriber<T>> | undefined;
+  #backlog: T[] | undefined;
   #dispatching = false;
   #completed = false;
   #current: T | undefined;
@@ -28,13 +29,14 @@ export class Broadcast<T> {
   }
 
   get observed(): boolean {
-    return this.#subscribers.size > 0;
+    return Boolean(this.#subscribers?.size);
   }
 
   next(value: T): void {
     if (this.#completed) return;
-    if (this.#dispatching) this.#backlog.push(value);
-    else this.#exclusively(() => this.#dispatch(value));
+    if (!this.#dispatching) return this.#exclusively(() => this.#dispatch(value));
+    this.#backlog ??= [];
+    this.#backlog.push(value);
   }
 
   complete(): void {
@@ -44,8 +46,9 @@ export class Broadcast<T> {
 
   #join(subscriber: Subscriber<T>): void {
     if (this.#completed) return subscriber.complete();
+    this.#subscribers ??= new Set();
     this.#subscribers.add(subscriber);
-    subscriber.add(() => this.#subscribers.delete(subscriber));
+    subscriber.add(() => this.#subscribers?.delete(subscriber));
   }
 
   #exclusively(work: () => void): void {
@@ -58,14 +61,14 @@ export class Broadcast<T> {
   #dispatch(value: T): void {
     if (this.#current !== undefined) this.#current = value;
     // A copy, since one that joins meanwhile is too late for this value.
-    for (const subscriber of [...this.#subscribers]) subscriber.next(value);
+    for (const subscriber of [...(this.#subscribers ?? [])]) subscriber.next(value);
   }
 
   #drain(): void {
-    for (const value of this.#backlog) this.#dispatch(value);
-    if (this.#backlog.length > 0) this.#backlog = [];
+    for (const value of this.#backlog ?? []) this.#dispatch(value);
+    this.#backlog = undefined;
     this.#dispatching = false;
-    if (this.#completed) for (const subscriber of this.#subscribers) subscriber.complete();
+    if (this.#completed) for (const subscriber of this.#subscribers ?? []) subscriber.complete();
   }
 }
 

@@ -1,5 +1,22 @@
 // What a task's status holds decides the next step, not which era sent it.
-import { catchError, concatMap, concatWith, defer, EMPTY, ignoreElements, map, merge, mergeMap, NEVER, of, retry, takeUntil, tap, type Observable, type Subscription } from 'rxjs';
+import {
+  catchError,
+  concatMap,
+  concatWith,
+  defer,
+  EMPTY,
+  ignoreElements,
+  map,
+  merge,
+  mergeMap,
+  NEVER,
+  of,
+  retry,
+  takeUntil,
+  tap,
+  type Observable,
+  type Subscription,
+} from 'rxjs';
 import { backoffDelay } from '../../platform/backoff.js';
 import { after } from '../../platform/timers.js';
 import { amend, asMcpError, McpError } from '../../protocol/errors.js';

@@ -1,5 +1,18 @@
 // Tasks of 2025-11-25 and of the later extension: how they are told from results, read, and kept track of.
-import { concatMap, defer, EMPTY, expand, filter, ignoreElements, Observable, of, race, Subject, take, tap } from 'rxjs';
+import {
+  concatMap,
+  defer,
+  EMPTY,
+  expand,
+  filter,
+  ignoreElements,
+  Observable,
+  of,
+  race,
+  Subject,
+  take,
+  tap,
+} from 'rxjs';
 import { backoffDelay } from '../../platform/backoff.js';
 import { after } from '../../platform/timers.js';
 import { ErrorCode, McpError, type Report } from '../../protocol/errors.js';

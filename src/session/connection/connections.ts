@@ -1,4 +1,17 @@
-import { concatMap, defer, endWith, filter, ignoreElements, merge, NEVER, Observable, of, Subscription, switchMap, type Subscriber } from 'rxjs';
+import {
+  concatMap,
+  defer,
+  endWith,
+  filter,
+  ignoreElements,
+  merge,
+  NEVER,
+  Observable,
+  of,
+  Subscription,
+  switchMap,
+  type Subscriber,
+} from 'rxjs';
 import { carriedOn } from '../../platform/invocations.js';
 import { subscribedIn } from '../../platform/streams.js';
 import { after } from '../../platform/timers.js';

@@ -1,4 +1,21 @@
-import { catchError, concatMap, defer, endWith, finalize, ignoreElements, merge, NEVER, of, ReplaySubject, share, startWith, take, takeUntil, tap, type Observable } from 'rxjs';
+import {
+  catchError,
+  concatMap,
+  defer,
+  endWith,
+  finalize,
+  ignoreElements,
+  merge,
+  NEVER,
+  of,
+  ReplaySubject,
+  share,
+  startWith,
+  take,
+  takeUntil,
+  tap,
+  type Observable,
+} from 'rxjs';
 import type { AsyncContext } from '../../platform/async-context.js';
 import { retryWithBackoff } from '../../platform/backoff.js';
 import { shareLatest } from '../../platform/streams.js';
@@ -72,7 +89,12 @@ export class LegacyEra implements Era {
 
   frame({ method, params, headers, handlers }: Intent): Frame {
     if (handlers) this.#reportUndeclared(handlers);
-    return { method, params, options: headers ? merged(this.#options, { headers }) : this.#options, isCancellable: true };
+    return {
+      method,
+      params,
+      options: headers ? merged(this.#options, { headers }) : this.#options,
+      isCancellable: true,
+    };
   }
 
   watch(topic: Topic): Observable<void> {

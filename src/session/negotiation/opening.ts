@@ -13,7 +13,15 @@ import { SHARED_IDS } from '../progress-tokens.js';
 import type { Channel } from '../rpc/channel.js';
 import type { Frame } from '../rpc/pending-request.js';
 import type { Findings } from '../saved-state.js';
-import { classifyProbe, nothingShared, refusesVersion, supportedIn, versionToOfferNext, type Outcome, type Verdict } from './classify.js';
+import {
+  classifyProbe,
+  nothingShared,
+  refusesVersion,
+  supportedIn,
+  versionToOfferNext,
+  type Outcome,
+  type Verdict,
+} from './classify.js';
 
 const OLDEST = '2024-11-05';
 

@@ -3,8 +3,24 @@ import type { AsyncContext } from '../../platform/async-context.js';
 import { retryWithBackoff } from '../../platform/backoff.js';
 import { carriedOn, outlasting } from '../../platform/invocations.js';
 import { after } from '../../platform/timers.js';
-import { amend, asMcpError, isQuickFault, passingFault, timeoutError, withSigns, type McpError } from '../../protocol/errors.js';
-import { isRequest, isResponse, remoteError, type JsonRpcMessage, type JsonRpcNotification, type JsonRpcRequest, type JsonRpcResponse } from '../../protocol/json-rpc.js';
+import {
+  amend,
+  asMcpError,
+  isQuickFault,
+  passingFault,
+  timeoutError,
+  withSigns,
+  type McpError,
+} from '../../protocol/errors.js';
+import {
+  isRequest,
+  isResponse,
+  remoteError,
+  type JsonRpcMessage,
+  type JsonRpcNotification,
+  type JsonRpcRequest,
+  type JsonRpcResponse,
+} from '../../protocol/json-rpc.js';
 import { IdTable } from '../../support/collections.js';
 import { IGNORE } from '../../support/objects.js';
 import type { McpConnection, SendOptions } from '../../transport/transport.js';
