@@ -1,6 +1,6 @@
 // What a config holds, in any format: tables, lists and scalars.
-import { fieldsOf, isContainer, isObject, type JsonObject, remembered, valueAt } from '../support/objects.js';
 import { Recent } from '../support/collections.js';
+import { fieldsOf, isContainer, isObject, remembered, setField, valueAt, type JsonObject } from '../support/objects.js';
 
 /**
  * Starts a string that stands for a value without quotes. `1.10` and a 20-digit id do not survive as numbers, and no
@@ -52,8 +52,7 @@ export function own<T>(table: Record<string, T> | undefined, key: string): T | u
 /** Undefined removes the key. */
 export function put(table: JsonObject, key: string, value: unknown): void {
   if (value === undefined) delete table[key];
-  else if (key !== '__proto__') table[key] = value;
-  else Object.defineProperty(table, key, { value, enumerable: true, writable: true, configurable: true });
+  else setField(table, key, value);
 }
 
 /** Makes the tables on the way where they are lacking. */

@@ -29,7 +29,15 @@ export function mapValues<Value>(object: JsonObject, change: (value: unknown, ke
 }
 
 export function filterFields<Value>(object: Record<string, Value>, keeps: (value: Value, key: string) => unknown) {
-  return Object.fromEntries(Object.entries(object).filter(([key, value]) => keeps(value, key)));
+  const kept: Record<string, Value> = {};
+  for (const key of Object.keys(object)) if (keeps(object[key] as Value, key)) setField(kept, key, object[key]);
+  return kept;
+}
+
+/** Unlike an assignment, it keeps a field named `__proto__` as data. */
+export function setField(object: JsonObject, key: string, value: unknown): void {
+  if (key !== '__proto__') object[key] = value;
+  else Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true });
 }
 
 /** A copy of JSON data with `change` applied to its keys and strings. What nests deeper than `levels` is left out. */
@@ -38,8 +46,9 @@ export function mapStrings<T>(data: T, change: (text: string) => string, levels 
   const below = (each: unknown) => mapStrings(each, change, levels - 1);
   if (Array.isArray(data)) return (levels > 0 ? data.map(below) : []) as T;
   if (!isObject(data)) return data;
-  const entries = levels > 0 ? Object.entries(data) : [];
-  return Object.fromEntries(entries.map(([key, each]) => [change(key), below(each)])) as T;
+  const copy = {};
+  if (levels > 0) for (const key of Object.keys(data)) setField(copy, change(key), below(data[key]));
+  return copy as T;
 }
 
 /** What a path of own fields and items leads to, if anything. */
