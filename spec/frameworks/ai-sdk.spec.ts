@@ -146,10 +146,10 @@ describe('approval', () => {
     const copy = { ...tools };
     await server.restart({ tools: { wipe: wipe() } });
     await until(() => Object.keys(tools).length === 0);
-    await expect(copy.wipe.execute({}, {}).next()).rejects.toThrow('not a tool');
+    await expect(copy.wipe.execute({}, {})[Symbol.asyncIterator]().next()).rejects.toThrow('not a tool');
     await server.restart({ tools: { other: wipe({ annotations: {} }) } });
     await until(() => tools.other);
-    await expect(copy.wipe.execute({}, {}).next()).rejects.toThrow('not a tool');
+    await expect(copy.wipe.execute({}, {})[Symbol.asyncIterator]().next()).rejects.toThrow('not a tool');
   });
 });
 

@@ -1,8 +1,9 @@
 import * as ai from 'ai';
 import { dynamicTool, jsonSchema, type JSONSchema7, type JSONValue } from 'ai';
+import { map } from 'rxjs';
 import { toAsyncIterable } from '../client/to-async-iterable.js';
 import type { CallToolResult, Tool } from '../protocol/types.js';
-import { argumentsFor, renameKeys, titleOf, type Definition } from '../providers/definition.js';
+import { renameKeys, titleOf, type Definition } from '../providers/definition.js';
 import { PDF, type Media } from '../providers/media.js';
 import { goesAsValue, textIn } from '../providers/result-parts.js';
 import { repairSchema } from '../providers/schema-repair.js';
@@ -22,12 +23,14 @@ type Fields = Pick<
 >;
 
 export function describing(definition: Definition): Fields {
-  const { description, schema, tool } = definition;
+  const { description, tool } = definition;
   return {
     title: titleOf(tool),
     description,
     metadata: metadataOf(definition) as Record<string, JSONValue>,
-    inputSchema: jsonSchema(schema as JSONSchema7, { validate: (input) => fitted(definition, input) }),
+    inputSchema: jsonSchema(() => snapshot(definition.schema) as JSONSchema7, {
+      validate: (input) => fitted(definition, input),
+    }),
     outputSchema: jsonSchema(() => resultSchemaOf(tool)),
   };
 }
@@ -35,13 +38,12 @@ export function describing(definition: Definition): Fields {
 export function toolOf(name: string, fields: Fields, modelTools: ModelTools, needsApproval?: NeedsApproval): McpTool {
   const output = modelTools.outputOf(name);
   /** All but the last value become preliminary results. */
-  async function* stream(input: unknown, signal: AbortSignal | undefined) {
-    for await (const event of toAsyncIterable(modelTools.stream(name, input, { signal }), {
-      overflow: 'drop-oldest',
-    })) {
-      yield event.type === 'result' ? output.throwIfFailed(event.result) : event;
-    }
-  }
+  const stream = (input: unknown, signal: AbortSignal | undefined) => {
+    const values$ = modelTools
+      .stream(name, input, { signal })
+      .pipe(map((event) => (event.type === 'result' ? output.throwIfFailed(event.result) : event)));
+    return toAsyncIterable(values$, { overflow: 'drop-oldest' });
+  };
   const call = async (input: unknown, signal: AbortSignal | undefined) =>
     output.throwIfFailed(await modelTools.call(name, input, { signal }));
 
@@ -59,9 +61,10 @@ export function toolOf(name: string, fields: Fields, modelTools: ModelTools, nee
 /** The SDK asks for approval of what this gives, so a rule on `force === true` is not passed by `"true"`. */
 function fitted(definition: Definition, input: unknown) {
   try {
+    const fit = definition.argumentsFor(input);
     // The SDK stores this as JSON. The call fits it once more, which makes the bigints again.
-    const fit = withoutBigInts(argumentsFor(definition, input));
-    return { success: true, value: renameKeys(fit, new Map(definition.aliases)) } as const;
+    const value = renameKeys(fit === input ? fit : withoutBigInts(fit), new Map(definition.aliases));
+    return { success: true, value } as const;
   } catch (error) {
     return { success: false, error: error as Error } as const;
   }

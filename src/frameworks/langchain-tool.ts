@@ -1,10 +1,10 @@
 import { ToolMessage, type ContentBlock } from '@langchain/core/messages';
 import { DynamicStructuredTool, type ToolRunnableConfig } from '@langchain/core/tools';
 import type { CallToolResult } from '../protocol/types.js';
-import { textIn, type ResultPart } from '../providers/result-parts.js';
 import type { Definition } from '../providers/definition.js';
 import { PDF } from '../providers/media.js';
-import { messageOf } from '../support/objects.js';
+import { textIn, type ResultPart } from '../providers/result-parts.js';
+import { messageOf, snapshot } from '../support/objects.js';
 import { metadataOf } from './model-output.js';
 import type { ModelTools, ToolProgress } from './model-tools.js';
 
@@ -35,7 +35,7 @@ export function toolOf(
   return new McpTool({
     name,
     description,
-    schema,
+    schema: snapshot(schema),
     metadata: metadataOf(definition),
     responseFormat: 'content_and_artifact',
     async func(input, _run, config: Config = {}) {

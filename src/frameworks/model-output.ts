@@ -1,9 +1,9 @@
 import { amend, McpError } from '../protocol/errors.js';
 import type { CallToolResult } from '../protocol/types.js';
-import { partsOf, textIn, textPart, type ResultPart } from '../providers/result-parts.js';
 import { titleOf, type Definition } from '../providers/definition.js';
 import { ANTHROPIC_MEDIA, NO_MEDIA } from '../providers/media.js';
-import { fieldsOf, filterFields, messageOf, type JsonObject } from '../support/objects.js';
+import { partsOf, textIn, textPart, type ResultPart } from '../providers/result-parts.js';
+import { fieldsOf, filterFields, messageOf, snapshot, type JsonObject } from '../support/objects.js';
 import type { SourceTool } from './options.js';
 
 /** What an adapter's model reads of results and errors. */
@@ -50,5 +50,5 @@ export class ModelOutput {
 export function metadataOf({ tool }: Definition): JsonObject {
   const { name, originalName = name, server, annotations, _meta } = tool as SourceTool;
   const fields = { title: titleOf(tool), annotations, _meta, server, originalName };
-  return filterFields(fields, (value) => value !== undefined);
+  return snapshot(filterFields(fields, (value) => value !== undefined));
 }

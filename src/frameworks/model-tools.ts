@@ -20,14 +20,7 @@ import { after } from '../platform/timers.js';
 import { checkOptions, checkValue, type Rules } from '../protocol/check-options.js';
 import { configError, type McpError } from '../protocol/errors.js';
 import type { CallToolResult, Tool } from '../protocol/types.js';
-import {
-  argumentsFor,
-  definitionOf,
-  isForModel,
-  noSuchTool,
-  toolsForModel,
-  type Definition,
-} from '../providers/definition.js';
+import { Definition, isForModel, noSuchTool, toolsForModel } from '../providers/definition.js';
 import { withEvents, type Call } from '../session/call.js';
 import { abortWith, type Owner } from '../session/owner.js';
 import { READ_RULES } from '../session/settings.js';
@@ -64,7 +57,7 @@ const abandoned = new FinalizationRegistry<Subscription>((following) => followin
 
 /** One adapter's tools, as a model may be given them, and the way to call them. They are those of whoever made the adapter. */
 export class ModelTools {
-  /** Each stays the same object until its tool is listed again. */
+  /** Each stays the same object until its tool is listed again. Adapters share them: copy what goes to a framework. */
   definitions: readonly Definition[] = [];
   readonly changed$ = new Subject<void>();
 
@@ -74,8 +67,6 @@ export class ModelTools {
   readonly #maker = new AsyncContext();
   readonly #shared: { names: ToolNames; definitions: WeakMap<Tool, Definition> };
   readonly #own: Definition[];
-  /** A framework may change a schema, which must not show in another adapter. */
-  readonly #copies = new WeakMap<Tool, Definition>();
   /** A tool that has left the list may be back by the time of its call, as after a restart. */
   readonly #lastListed = new Map<string, Tool>();
   readonly #following = new Subscription();
@@ -100,7 +91,7 @@ export class ModelTools {
     this.#source = source.getSource();
     this.#standIn = 'getStandIn' in source ? source.getStandIn() : undefined;
     this.#shared = remembered(bySource, this.#source, () => ({ names: new ToolNames(), definitions: new WeakMap() }));
-    this.#own = this.#standIn?.ownTools.map((tool) => definitionOf(snapshot(tool), tool.name, ALL_QUIRKS)) ?? [];
+    this.#own = this.#standIn?.ownTools.map((tool) => new Definition(tool, tool.name, ALL_QUIRKS)) ?? [];
     abandoned.register(this, this.#following);
   }
 
@@ -134,7 +125,7 @@ export class ModelTools {
 
   /** Of a tool behind the stand-in. Throws if there is none. */
   found(safeName: string): Definition {
-    return this.#copyFor(this.#toolNamed(safeName) ?? raise(noSuchTool(safeName)));
+    return this.#definitionOf(this.#toolNamed(safeName) ?? raise(noSuchTool(safeName)));
   }
 
   /** The call of a server's tool that this would be now, if any. */
@@ -181,13 +172,13 @@ export class ModelTools {
     const own = !wasFound && this.#own.find(({ name }) => name === safeName);
     const permits = (tool: Tool) => admits(tool) && this.#permits(tool);
     if (own && standIn) {
-      const request = { name: own.name, arguments: argumentsFor(own, input) };
+      const request = { name: own.name, arguments: own.argumentsFor(input) };
       const route = standIn.route(request, this.#view?.items ?? [], this.#permitted.filter(admits));
       return 'tool' in route && !permits(route.tool) ? raise(noSuchTool(route.tool.name)) : route;
     }
     const tool = this.#toolNamed(safeName);
     if (!tool || !permits(tool) || (!wasFound && standIn?.offers(tool) === false)) throw noSuchTool(safeName);
-    return { tool, arguments: argumentsFor(this.#definitionOf(tool), input) };
+    return { tool, arguments: this.#definitionOf(tool).argumentsFor(input) };
   }
 
   #fetch(need: ToolsNeed, fresh?: boolean): Promise<void> {
@@ -211,7 +202,7 @@ export class ModelTools {
     this.#filterFault = undefined;
     this.#permitted = toolsForModel(tools).filter((tool) => this.#permits(tool));
     const offered = this.#permitted.filter((tool) => this.#standIn?.offers(tool) ?? true);
-    this.definitions = [...this.#own, ...offered.map((tool) => this.#copyFor(tool))];
+    this.definitions = [...this.#own, ...offered.map((tool) => this.#definitionOf(tool))];
     this.changed$.next();
   }
 
@@ -244,11 +235,7 @@ export class ModelTools {
   }
 
   #definitionOf(tool: Tool): Definition {
-    return remembered(this.#shared.definitions, tool, () => definitionOf(tool, this.safeName(tool), ALL_QUIRKS));
-  }
-
-  #copyFor(tool: Tool): Definition {
-    return remembered(this.#copies, tool, () => snapshot(this.#definitionOf(tool)));
+    return remembered(this.#shared.definitions, tool, () => new Definition(tool, this.safeName(tool), ALL_QUIRKS));
   }
 }
 

@@ -3,10 +3,10 @@ import { firstValueFrom } from 'rxjs';
 import { FUNCTION, rule, TEXT, type Rules } from '../protocol/check-options.js';
 import { configError } from '../protocol/errors.js';
 import type { CallToolResult, Tool } from '../protocol/types.js';
-import { textIn, type ResultPart } from '../providers/result-parts.js';
 import type { Definition } from '../providers/definition.js';
 import { PDF } from '../providers/media.js';
-import { isObject, messageOf } from '../support/objects.js';
+import { textIn, type ResultPart } from '../providers/result-parts.js';
+import { isObject, messageOf, snapshot } from '../support/objects.js';
 import { metadataOf } from './model-output.js';
 import { ModelTools, type ToolProgress } from './model-tools.js';
 import type { AdapterOptions, SourceTool, ToolSource } from './options.js';
@@ -75,7 +75,8 @@ export async function mcpServer(source: ToolSource, options: McpServerOptions = 
 }
 
 function toListedTool(definition: Definition): ListedTool {
-  const { name, description, schema } = definition;
+  const { name, description } = definition;
+  const schema = snapshot(definition.schema);
   const { additionalProperties, ...rest } = schema;
   // `true` is the default, but spelled out it makes the SDK try strict mode and print a warning on each turn.
   const inputSchema = additionalProperties === false || isObject(additionalProperties) ? schema : rest;

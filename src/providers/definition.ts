@@ -8,23 +8,50 @@ import { fitArguments, jsonIn } from './fit-arguments.js';
 import { propertiesOf, requiredOf } from './schema-parts.js';
 import { repairForExpansion, repairSchema, type ObjectSchema } from './schema-repair.js';
 
-/** A tool as a provider accepts it. */
-export interface Definition {
-  name: string;
-  description: string;
-  schema: ObjectSchema;
-  /** As its source lists it. */
-  tool: Tool;
-  /** The parameters that go by another name in `schema`. */
-  aliases: [original: string, alias: string][];
-}
+type Aliases = [original: string, alias: string][];
 
-export function definitionOf(tool: Tool, name: string, quirks: Quirks): Definition {
-  let schema = (quirks.needsSmallExpansion ? repairForExpansion : repairSchema)(tool.inputSchema);
-  if (quirks.needsRequiredDefined) schema = withRequiredDefined(schema);
-  const aliases = quirks.needsSafeParameters ? aliasesOf(schema) : [];
-  const description = firstText(tool.description) ?? titleOf(tool) ?? tool.name.toWellFormed();
-  return { name, description, schema: withAliases(schema, new Map(aliases)), tool, aliases };
+/** A tool as a provider accepts it. Its schema is repaired on first use, since an agent may use few of many tools. */
+export class Definition {
+  #repaired: { schema: ObjectSchema; aliases: Aliases } | undefined;
+
+  /** `tool` is as its source lists it. */
+  constructor(
+    readonly tool: Tool,
+    readonly name: string,
+    private readonly quirks: Quirks = {},
+  ) {}
+
+  get description(): string {
+    const { tool } = this;
+    return firstText(tool.description) ?? titleOf(tool) ?? tool.name.toWellFormed();
+  }
+
+  get schema(): ObjectSchema {
+    return this.#repair().schema;
+  }
+
+  /** The parameters that go by another name in `schema`. */
+  get aliases(): Aliases {
+    return this.#repair().aliases;
+  }
+
+  /** What to send for a model's `input`, which is an object or one as JSON text. */
+  argumentsFor(input: unknown): JsonObject {
+    const given = objectIn(input, this.name);
+    const aliases = Object.keys(given).some(endsLikeDigest) ? this.aliases : [];
+    const originals = new Map(aliases.map(([original, alias]) => [alias, original]));
+    return fitArguments(this.tool.inputSchema, renameKeys(given, originals));
+  }
+
+  #repair() {
+    if (this.#repaired) return this.#repaired;
+    const { tool, quirks } = this;
+    let schema = (quirks.needsSmallExpansion ? repairForExpansion : repairSchema)(tool.inputSchema);
+    if (quirks.needsRequiredDefined) schema = withRequiredDefined(schema);
+    const aliases = quirks.needsSafeParameters ? aliasesOf(schema) : [];
+    this.#repaired = { schema: withAliases(schema, new Map(aliases)), aliases };
+    return this.#repaired;
+  }
 }
 
 export function titleOf({ title, annotations }: Tool): string | undefined {
@@ -40,12 +67,6 @@ export function toolsForModel<Listed extends Tool>(tools: readonly Listed[]): Li
 export function isForModel({ _meta }: Tool): boolean {
   const visibility = fieldsOf(_meta?.ui).visibility;
   return visibility == null || [visibility].flat().includes('model');
-}
-
-/** What to send for a model's `input`, which is an object or one as JSON text. */
-export function argumentsFor({ name, tool, aliases }: Omit<Definition, 'description' | 'schema'>, input: unknown) {
-  const originals = new Map(aliases.map(([original, alias]) => [alias, original]));
-  return fitArguments(tool.inputSchema, renameKeys(objectIn(input, name), originals));
 }
 
 function objectIn(input: unknown, toolName: string): JsonObject {
@@ -72,7 +93,7 @@ const TOOLS = listOf('an array of tools, such as the `tools` of listTools()', na
 export function declarationsOf<Field extends string>(tools: readonly Tool[], field: Field, quirks: Quirks = {}) {
   const names = namesOf(tools);
   return toolsForModel(tools).map((tool) => {
-    const { name, description, schema } = definitionOf(tool, names.safeName(tool.name), quirks);
+    const { name, description, schema } = new Definition(tool, names.safeName(tool.name), quirks);
     return { name, description, ...({ [field]: schema } as Record<Field, ObjectSchema>) };
   });
 }
@@ -84,9 +105,7 @@ export function requestOf(name: unknown, input: unknown, tools: readonly Tool[],
   const called = String(name);
   const tool = (find(called) ?? find(namesOf(tools).originalName(called))) as Tool | undefined;
   if (!tool || !isForModel(tool)) throw noSuchTool(name);
-  const given = objectIn(input, called);
-  const aliases = Object.keys(given).some(endsLikeDigest) ? definitionOf(tool, called, quirks).aliases : [];
-  return { name: tool.name, arguments: argumentsFor({ name: called, tool, aliases }, given) };
+  return { name: tool.name, arguments: new Definition(tool, called, quirks).argumentsFor(input) };
 }
 
 function namesOf(tools: readonly Tool[]): ToolNames {
@@ -117,7 +136,7 @@ function withRequiredDefined<Schema extends JsonSchema>(original: Schema): Schem
 }
 
 /** The safe name of each parameter that needs one. */
-function aliasesOf(schema: ObjectSchema): [original: string, alias: string][] {
+function aliasesOf(schema: ObjectSchema): Aliases {
   const parameters = Object.keys(schema.properties);
   const unsafe = parameters.filter((name) => !SAFE_PARAMETER.test(name));
   if (unsafe.length === 0) return [];

@@ -8,7 +8,7 @@ const DEEPEST = 64;
 /** How generators write the pattern of a record's keys. */
 const ANY_NAME = /^\^?(\.\*|\(\.\*\))\$?$/;
 /** To parse a text that is not JSON costs an exception, which is slower than all the rest of a call. */
-const MAY_BE_JSON = /^\s*([[{"]|(true|false|null|-?\d+(\.\d+)?(e[+-]?\d+)?)\s*$)/i;
+export const MAY_BE_JSON = /^\s*([[{"]|(true|false|null|-?\d+(\.\d+)?(e[+-]?\d+)?)\s*$)/i;
 
 /**
  * The arguments as they were meant: JSON text gets its type, and `null` for an optional value is left out. A value
@@ -60,7 +60,9 @@ export function fitArguments(schema: unknown, args: JsonObject): JsonObject {
 function mayChange(value: unknown, depth: number): boolean {
   if (typeof value === 'string') return MAY_BE_JSON.test(value);
   if (!isContainer(value)) return value === null;
-  return depth <= DEEPEST && Object.values(value).some((child) => mayChange(child, depth + 1));
+  if (depth > DEEPEST) return false;
+  for (const child of Array.isArray(value) ? value : Object.values(value)) if (mayChange(child, depth + 1)) return true;
+  return false;
 }
 
 function anyAdmits(choices: Form[], value: unknown): boolean {

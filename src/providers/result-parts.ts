@@ -1,8 +1,16 @@
 import { checkValue, rule } from '../protocol/check-options.js';
 import type { CallToolResult } from '../protocol/types.js';
 import { parseJson, reparseWithDigits, writeJson, writeRounded } from '../support/json.js';
-import { asText, attempt, canonicalJson, isContainer, isObject, type JsonObject } from '../support/objects.js';
-import { jsonIn } from './fit-arguments.js';
+import {
+  asText,
+  attempt,
+  canonicalJson,
+  isContainer,
+  isObject,
+  isSameJson,
+  type JsonObject,
+} from '../support/objects.js';
+import { jsonIn, MAY_BE_JSON } from './fit-arguments.js';
 import { MediaGate, textInBlob, type Media, type MediaLimits } from './media.js';
 import { wellFormedCopy } from './schema-repair.js';
 
@@ -112,9 +120,8 @@ const POINTER = '(given above)';
 
 /** What the model has yet to read of `structured`, given the `payloads` of the blocks. */
 function restOf(given: unknown, payloads: string[]): string | undefined {
-  if (given === undefined) return undefined;
+  if (given === undefined || payloads.some((text) => isSameJson(jsonIn(text), given))) return undefined;
   const json = writeJson(given);
-  if (payloads.includes(json)) return undefined;
   // It is compared with what is parsed from the texts, where a long integer is a string.
   const structured = reparseWithDigits(json) ?? given;
   const values = payloads.flatMap(valuesIn);
@@ -136,9 +143,9 @@ function restOf(given: unknown, payloads: string[]): string | undefined {
  * surrogate pair. Gemini takes a `$ref` key for the name of an attachment, and refuses the request.
  */
 export function goesAsValue(text: string, structured: unknown): boolean {
-  const json = attempt(() => JSON.stringify(structured));
+  const json = MAY_BE_JSON.test(text) && attempt(() => JSON.stringify(structured));
   if (!json || /"\$ref":|\\ud[89a-f]/.test(json)) return false;
-  return text === json || parsed(text).some((value) => canonicalJson(value) === canonicalJson(structured));
+  return text === json || isSameJson(jsonIn(text), structured);
 }
 
 /** What a model knows once it has read a text: the text, and the JSON in it, also after a lead-in or in a fence. */

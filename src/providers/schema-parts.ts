@@ -19,9 +19,9 @@ const TYPES = new Map(
 /** The types that a schema names, or `undefined` if it names none or one that is unknown. */
 export function typesOf({ type }: JsonSchema): string[] | undefined {
   if (type == null) return undefined;
-  const types = [type]
-    .flat()
-    .map((word) => (typeof word === 'string' || word === null) && TYPES.get(String(word).toLowerCase()));
+  const types = (Array.isArray(type) ? type : [type]).map(
+    (word) => (typeof word === 'string' || word === null) && TYPES.get(String(word).toLowerCase()),
+  );
   return types.length > 0 && types.every((each) => typeof each === 'string') ? [...new Set(types)] : undefined;
 }
 

@@ -3,10 +3,10 @@ import type { SourceTool, StandIn, ToolRoute } from '../frameworks/options.js';
 import { toolPasses } from '../hub/selection.js';
 import { badOption, FUNCTION, listOf, TEXT, type Rules } from '../protocol/check-options.js';
 import type { CallToolRequest, CallToolResult, Tool } from '../protocol/types.js';
-import { argumentsFor, definitionOf, noSuchTool } from '../providers/definition.js';
+import { Definition, noSuchTool } from '../providers/definition.js';
+import { matches } from '../support/matching.js';
 import { excerpt, messageOf, remembered, snapshot, type JsonObject } from '../support/objects.js';
 import { foldName } from '../support/tool-names.js';
-import { matches } from '../support/matching.js';
 import { CALL_TOOL, SEARCH_TOOLS } from './own-tools.js';
 import { COUNT, DEFAULT_LIMIT, ToolIndex } from './tool-index.js';
 
@@ -60,7 +60,7 @@ export class SearchStandIn implements StandIn {
     if (this.offers(tool)) return mistake(`${tool.name} is among your own tools. Call it directly.`);
     if (input == null && Object.keys(strays).length > 0) return mistake("Put the tool's arguments in `arguments`.");
     try {
-      return { tool, arguments: argumentsFor({ name: tool.name, tool, aliases: [] }, input) };
+      return { tool, arguments: new Definition(tool, tool.name).argumentsFor(input) };
     } catch (error) {
       return mistake(messageOf(error));
     }
@@ -68,7 +68,7 @@ export class SearchStandIn implements StandIn {
 }
 
 function hitOf(tool: Tool): JsonObject {
-  const { name, description, schema } = definitionOf(tool, tool.name, {});
+  const { name, description, schema } = new Definition(tool, tool.name);
   const isLong = description.length > LONGEST_DESCRIPTION;
   const kept = isLong ? `${description.slice(0, LONGEST_DESCRIPTION).toWellFormed()} [Cut here.]` : description;
   return { name, description: kept, inputSchema: schema };
