@@ -37,6 +37,8 @@ export class Caller extends Subscription {
   handlers: QuestionHandlers | undefined;
   /** That of the client which has the call. */
   reporter: Reporter | undefined;
+  /** Stands in for the session's default, where the application has set no timeout. */
+  defaultTimeout: number | undefined;
   /** The try that is under way. */
   transit: { readonly delivery: Delivery; extendTimeout?(): void } | undefined;
   /** Whether an earlier try may have run. */
@@ -114,8 +116,13 @@ export class Caller extends Subscription {
   /** A part of the call that can be given up by itself, and that ends if the call is given up. */
   fork<T>(work: (caller: Caller) => T | Promise<T>, context = this.context): Observable<T> {
     const part$ = new Observable<T>((subscriber) => {
-      const { request, handlers, reporter } = this;
-      const part = Object.assign(new Caller(context, this.clock, subscriber), { request, handlers, reporter });
+      const { request, handlers, reporter, defaultTimeout } = this;
+      const part = Object.assign(new Caller(context, this.clock, subscriber), {
+        request,
+        handlers,
+        reporter,
+        defaultTimeout,
+      });
       const tie = new Subscription(() => {
         if (!this.#isSettled) part.interrupt('closed', 'the caller no longer waits');
         this.mayHaveRun ||= part.delivery === 'unknown';

@@ -65,8 +65,8 @@ export function perform(
   return withRetries(call, { capability, mayRepeat: () => true }, partition, { tryOn });
 }
 
-export function timeoutOf({ options }: Call, { parts }: Partition): number {
-  return options.timeout ?? parts.settings.requestTimeout;
+export function timeoutOf({ options, caller }: Call, { parts: { settings } }: Partition): number {
+  return options.timeout ?? settings.chosenTimeout ?? caller.defaultTimeout ?? settings.requestTimeout;
 }
 
 async function withRetries<Result>(

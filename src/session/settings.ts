@@ -90,6 +90,7 @@ export function settingsFrom(options: SessionOptions, nameInHub?: string) {
     protocolVersion: options.protocolVersion,
     negotiation: options.negotiation,
     requestTimeout: options.requestTimeout ?? 10_000,
+    chosenTimeout: options.requestTimeout,
     initializationTimeout: options.initializationTimeout ?? 60_000,
     heartbeatInterval: options.heartbeatInterval ?? 30_000,
     maxMessageBytes: Math.min(options.maxMessageBytes ?? DEFAULT_MAX_MESSAGE_BYTES, LIMITS.messageBytes),
