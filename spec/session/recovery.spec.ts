@@ -134,12 +134,19 @@ describe.each(ERAS)('in %s', (protocolVersion) => {
   describe('heartbeat', () => {
     test('replaces a connection that has gone silent', async () => {
       const { server, statuses } = await start();
-      server.fail(PING, 'silence');
+      for (const method of [PING, 'tools/list']) server.fail(method, 'silence');
       await pass(39_000);
       expect(statuses).toHaveLength(1);
       await pass(32_000);
       expect(statuses.map(({ state }) => state)).toEqual(['connected', 'connecting', 'connected']);
       expect(statuses[1].cause.message).toMatch(/stopped answering/);
+    });
+
+    test('keeps a server that ignores the ping, and answers all else', async () => {
+      const { server, statuses } = await start();
+      server.fail(PING, 'silence', Infinity);
+      await pass(300_000);
+      expect([statuses.length, server.received(PING).length > 3]).toEqual([1, true]);
     });
 
     test('takes an error for a sign of life', async () => {
@@ -151,7 +158,7 @@ describe.each(ERAS)('in %s', (protocolVersion) => {
 
     test('spares a server that is busy with a long call', async () => {
       const { server, client, statuses } = await start({ tools: { long: () => later(200_000, 'done') } });
-      server.fail(PING, 'silence', Infinity);
+      for (const method of [PING, 'tools/list']) server.fail(method, 'silence', Infinity);
       const result = collect(client.callTool({ name: 'long' }, { timeout: 300_000 }));
       await pass(200_001);
       expect([result, statuses.length]).toMatchObject([[said('done')], 1]);

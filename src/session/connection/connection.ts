@@ -1,6 +1,21 @@
-import { catchError, EMPTY, finalize, map, NEVER, of, shareReplay, switchMap, tap, type Observable } from 'rxjs';
+import {
+  catchError,
+  concatMap,
+  EMPTY,
+  finalize,
+  map,
+  merge,
+  NEVER,
+  of,
+  shareReplay,
+  switchMap,
+  take,
+  tap,
+  type Observable,
+} from 'rxjs';
 import type { AsyncContext } from '../../platform/async-context.js';
 import { CUT_OFF$ } from '../../platform/invocations.js';
+import { after } from '../../platform/timers.js';
 import { amend, asMcpError, ErrorCode, isHandlerCode, shows, type McpError } from '../../protocol/errors.js';
 import type { Capability } from '../../protocol/methods.js';
 import { raise } from '../../support/objects.js';
@@ -40,7 +55,7 @@ export class Connection implements Negotiated {
       channel.resources.add(
         channel.carriedOn(NEVER, CUT_OFF$).subscribe({ error: (cause) => channel.close(asMcpError(cause)) }),
       );
-    new Heartbeat(this, () => this.#ping().pipe(map((error) => error && this.#judgeHeartbeat(error))), isNeeded);
+    new Heartbeat(this, () => this.#checkPulse(), isNeeded);
   }
 
   /** It was resumed, and the server has yet to show that what was taken over holds. */
@@ -84,7 +99,8 @@ export class Connection implements Negotiated {
   diagnose(failure: McpError, call: Call): Observable<McpError> {
     if (shows(failure, 'bystander')) return of(failure);
     const error = this.era.interpret?.(failure) ?? failure;
-    if (shows(error, 'opaque')) this.channel.doubt();
+    if (shows(error, 'opaque') || (isCut(error) && error.delivery === 'unknown' && !this.channel.endedBy))
+      this.channel.doubt();
     if (this.isUnconfirmed && refutesSavedState(error)) this.channel.closeWhenDone(error);
     if (!this.#doubts(error) || error.delivery === 'not-sent' || (error.delivery === 'rejected' && error.transient))
       return of(error);
@@ -125,21 +141,38 @@ export class Connection implements Negotiated {
   }
 
   /** Emits the error, or `undefined` for a result. */
-  #ping(like?: Call): Observable<McpError | undefined> {
-    const { requestTimeout, heartbeatInterval } = this.channel.parts.settings;
-    const timeout = requestTimeout === Infinity ? heartbeatInterval || 30_000 : requestTimeout;
-    const frame = this.era.frame({ method: 'ping', headers: like?.options.headers });
-    return this.channel.ask(frame, { timeout }, like?.caller.context).pipe(
+  #ping(like?: Call, method = 'ping'): Observable<McpError | undefined> {
+    const frame = this.era.frame({ method, headers: like?.options.headers });
+    return this.channel.ask(frame, { timeout: this.#pingTimeout }, like?.caller.context).pipe(
       map(() => undefined),
       catchError((error: McpError) => of(error)),
     );
   }
 
-  /** Returns the error if it was no reply at all. */
-  #judgeHeartbeat(error: McpError): McpError | undefined {
-    if (namesLoss(error)) this.channel.closeWhenDone(error);
-    return error.kind === 'timeout' || (error.kind === 'transport' && error.status === undefined) ? error : undefined;
+  /** Emits the error if there was no reply at all. Some servers ignore `ping`, so a silent one is asked for a list too. */
+  #checkPulse(): Observable<McpError | undefined> {
+    const list = (['tools', 'prompts', 'resources'] as const).find((kind) => this.era.server.capabilities[kind]);
+    const listed$ = after(this.#pingTimeout / 2).pipe(
+      concatMap(() => this.#ping(undefined, `${list ?? 'tools'}/list`)),
+    );
+    return merge(this.#ping(), listed$).pipe(
+      take(1),
+      map((error) => {
+        if (error && namesLoss(error)) this.channel.closeWhenDone(error);
+        return error?.kind === 'timeout' || isCut(error) ? error : undefined;
+      }),
+    );
   }
+
+  get #pingTimeout(): number {
+    const { requestTimeout, heartbeatInterval } = this.channel.parts.settings;
+    return requestTimeout === Infinity ? heartbeatInterval || 30_000 : requestTimeout;
+  }
+}
+
+/** The network failed, and no server has answered. */
+function isCut(error: McpError | undefined): boolean {
+  return error?.kind === 'transport' && error.status === undefined;
 }
 
 function namesLoss(error: McpError): boolean {

@@ -60,8 +60,13 @@ export function versionToOfferNext(error: McpError, offered: string): string | u
   return HANDSHAKE_VERSIONS.find((version) => version < offered && (supported?.includes(version) ?? true));
 }
 
+/** Whether the server has read an opening request and turned it down, in JSON-RPC or in plain text. */
+export function isRefused({ kind, status }: McpError): boolean {
+  return kind === 'remote' || (kind === 'transport' && (status === 400 || status === 500));
+}
+
 export function refusesVersion(error: McpError): boolean {
-  return error.kind === 'remote' && (error.code === ErrorCode.unsupportedVersion || shows(error, 'wrong-version'));
+  return isRefused(error) && (error.code === ErrorCode.unsupportedVersion || shows(error, 'wrong-version'));
 }
 
 export function nothingShared(theirs: readonly unknown[] | undefined, pinned?: string): McpError {

@@ -15,6 +15,7 @@ import type { Frame } from '../rpc/pending-request.js';
 import type { Findings } from '../saved-state.js';
 import {
   classifyProbe,
+  isRefused,
   nothingShared,
   refusesVersion,
   supportedIn,
@@ -23,6 +24,7 @@ import {
   type Verdict,
 } from './classify.js';
 
+const [NEWEST] = HANDSHAKE_VERSIONS;
 const OLDEST = '2024-11-05';
 
 /** A channel whose revision is settled. */
@@ -72,16 +74,25 @@ export class Opening {
     return this.#send(frameModern(this.channel, { method: 'ping' }));
   }
 
-  /** Offers older revisions as long as the server refuses the newer ones. */
-  async initialize(offered: string = HANDSHAKE_VERSIONS[0], more?: Pick<SendOptions, 'tentative'>): Promise<Outcome> {
+  /** Offers less as long as the server refuses: older revisions, or elicitation without its modes, as those knew it. */
+  async initialize(
+    offered: string = NEWEST,
+    more?: Pick<SendOptions, 'tentative'>,
+    hasModes = offered === NEWEST,
+  ): Promise<Outcome> {
     const { settings, handlers } = this.channel.parts;
-    const { elicitation } = handlers.capabilities;
-    // The same as `{ form: {} }`, which servers from before that field may refuse.
-    const capabilities = { ...handlers.capabilities, ...(elicitation && !elicitation.url && { elicitation: {} }) };
+    const { elicitation, ...others } = handlers.capabilities;
+    // `{}` means forms alone. Servers from before the modes may refuse their names.
+    const modes = hasModes && elicitation?.url && elicitation;
+    const capabilities = { ...others, ...(elicitation && { elicitation: modes || {} }) };
     const params = { protocolVersion: offered, capabilities, clientInfo: settings.clientInfo };
     const outcome = await this.#send({ method: 'initialize', params, options: { resumable: true, ...more } });
-    const older = outcome.error && !settings.protocolVersion && versionToOfferNext(outcome.error, offered);
-    return older ? this.initialize(older, more) : outcome;
+    const { error } = outcome;
+    const older = error && !settings.protocolVersion && versionToOfferNext(error, offered);
+    if (older) return this.initialize(older, more);
+    const mayBeForModes =
+      modes && error && isRefused(error) && !refusesVersion(error) && error.code !== ErrorCode.methodNotFound;
+    return mayBeForModes ? this.initialize(offered, more, false) : outcome;
   }
 
   resume({ transport, sessionId, needsCaller, tools, ...described }: Findings): Negotiated {
