@@ -70,7 +70,7 @@ export class Partitions {
     const partition = await call.caller
       .wait(found$, timeoutOf(call, nobody))
       .catch((error: unknown) => raise(reporter.explain(error, call)));
-    if (partition !== nobody) return work(call, this.#serve(call, partition));
+    if (partition !== nobody) return work(call, partition);
     if (!nobody.mayHideUsers || !HAS_ASYNC_CONTEXT || this.#setup.transportContext.auth) return work(call, nobody);
 
     try {
@@ -95,7 +95,10 @@ export class Partitions {
       const present = await this.#keyOf(candidate.parts.user).catch(noop);
       if (present !== undefined && !byKey.has(present) && !candidate.isClosed) this.#users.name(candidate, present);
     }
-    return byKey.get(key) ?? this.#users.name(this.#open(call), key);
+    const known = byKey.get(key);
+    if (!known) return this.#users.name(this.#open(call), key);
+    // It is held at once, or another user's call could close it to make room.
+    return known === this.nobody ? known : this.#serve(call, known);
   }
 
   /** `call` gets the credentials that had to be resolved for this, so that the functions are not asked twice. */
