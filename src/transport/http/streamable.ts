@@ -167,7 +167,9 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
   async #exchange(message: JsonRpcMessage, options: SendOptions, call: HttpCall, sink: Reply): Promise<boolean> {
     const fixedHeaders = this.#withSession(options.wary ? WARY_POST_HEADERS : POST_HEADERS);
     const posted = this.post({ message, options, url: this.http.url(), fixedHeaders }, call);
-    if (options.isOpening) this.#chores.push(posted.then(noop, noop));
+    // A `headers` function that hangs does not heed the signal, and must not hold up closing.
+    if (options.isOpening)
+      this.#chores.push(Promise.race([posted.catch(noop), new Promise<void>((done) => onAbort(call.signal, done))]));
     const response = await posted;
     if ('jsonrpc' in response) {
       sink.emit(response);
