@@ -220,6 +220,43 @@ export function adapterContract({ run, adapt, example }: Framework): () => McpHu
     expect(results).toMatchObject([{ isError: true, text: expect.stringContaining('no \ufffd') }]);
   });
 
+  test('`media: false` names images and documents in text', async () => {
+    const { results } = await play([offeredAs('tiny'), 'lab__report'], hub, { adapter: { media: false } });
+    expect(results).toMatchObject([
+      { media: [], text: expect.stringContaining('image/png') },
+      { media: [], text: expect.stringContaining('application/pdf') },
+    ]);
+  });
+
+  test("the model reads an error's data, without secrets and not at any length, and the whole link of a visit", async () => {
+    const server = fake({ protocolVersion: '2025-11-25', tools: { order: () => 'ordered' } });
+    const url = `https://example.com/connect?state=${'s'.repeat(3000)}`;
+    const failWith = (code, data) => () => {
+      server.fail('tools/call', { error: { code, message: 'No', data } });
+      return 'order';
+    };
+    const { results } = await play(
+      [
+        failWith(-32602, { field: 'warehouse', key: 'hunter2-hunter2', trace: 'x'.repeat(50_000) }),
+        failWith(-32042, { elicitations: [{ mode: 'url', elicitationId: 'e', url, message: 'Connect it' }] }),
+      ],
+      connect({ url: await server.listen(), headers: { authorization: 'Bearer hunter2-hunter2' } }),
+    );
+    expect(results).toMatchObject([
+      { isError: true, text: expect.stringContaining('warehouse') },
+      { isError: true, text: expect.stringContaining(`${url} Connect it`) },
+    ]);
+    expect(results[0].text).not.toContain('hunter2');
+    expect(results[0].text.length).toBeLessThan(3000);
+  });
+
+  test('a result that misses its output schema is no failure, and has a note', async () => {
+    const outputSchema = { type: 'object', properties: { assignee: { type: 'string' } } };
+    const run = () => ({ content: [{ type: 'text', text: 'Created' }], structuredContent: { assignee: null } });
+    const { results } = await play(['create'], connect(fake({ tools: { create: { outputSchema, run } } })));
+    expect(results).toMatchObject([{ isError: false, text: expect.stringMatching(/^Created.*has run.*"assignee"/s) }]);
+  });
+
   test('through searchable, the filter, approval and progress apply to the real tool', async () => {
     const events = [];
     const { offered, results } = await play(

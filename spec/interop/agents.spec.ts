@@ -90,3 +90,46 @@ describe('ai 7', () => {
     expect(offered[0].description).toContain('temperature: number');
   });
 });
+
+describe('what the real provider packages send', () => {
+  const play = projectWith(
+    ...['ai@7.1.21', '@ai-sdk/openai@4.0.145', '@ai-sdk/openai-compatible@3.0.103'],
+    ...['@ai-sdk/anthropic@4.0.129', '@ai-sdk/google@4.0.137', '@openai/agents@0.20.0'],
+    ...['langchain@1.6.7', '@langchain/core@1.5.1', '@langchain/openai@1.8.5', '@langchain/anthropic@1.6.6'],
+    ...['@langchain/google-genai@2.3.7', '@langchain/aws@1.4.5'],
+  );
+  let sent;
+  beforeAll(() => {
+    sent = play('wire.mjs');
+  }, INSTALL_TIME);
+
+  it.each([
+    ['ai responses', 'media'],
+    ['ai anthropic', 'media'],
+    ['ai google', 'media'],
+    ['ai chat', 'note'],
+    ['ai compatible', 'note'],
+    ['agents responses', 'media'],
+    ['agents chat', 'note'],
+    ['middleware chosen for the run', 'note'],
+    ...['middleware', 'tools'].flatMap((way) => [
+      [`${way} responses`, 'media'],
+      [`${way} anthropic`, 'media'],
+      [`${way} chat`, 'note'],
+      [`${way} google`, 'note'],
+      [`${way} bedrock`, 'note'],
+    ]),
+  ])('%s has an image and a PDF as %s', (run, fate) => {
+    expect(sent[run]).toMatchObject({ image: fate, pdf: fate, hasText: true });
+  });
+
+  it.each(['ai responses', 'agents responses', 'middleware responses'])('%s has tools that are not strict', (run) => {
+    expect(sent[run].strict).toBe(false);
+  });
+
+  it('leaves strict what the application has made so, and tells no other provider', () => {
+    expect(sent['middleware strict model'].strict).toBe(true);
+    expect(sent['middleware response format'].isFormatStrict).toBe(true);
+    expect(sent['middleware anthropic']).not.toHaveProperty('strict');
+  });
+});

@@ -5,14 +5,17 @@ import type { Definition } from '../providers/definition.js';
 import { PDF } from '../providers/media.js';
 import { textIn, type ResultPart } from '../providers/result-parts.js';
 import { messageOf, snapshot } from '../support/objects.js';
+import { contentFor, providerIn } from './langchain-providers.js';
 import { metadataOf } from './model-output.js';
 import type { ModelTools, ToolProgress } from './model-tools.js';
 
-type Config = ToolRunnableConfig & { writer?(chunk: unknown): void };
+type Config = ToolRunnableConfig & { writer?(chunk: unknown): void; state?: unknown };
 interface Way {
   /** It may answer in place of the call, or throw to refuse it. */
   before?(input: unknown, config: Config): [content: string, artifact: object] | undefined;
   wasFound?: boolean;
+  /** No middleware will fit its media to the model. */
+  isAlone?: boolean;
 }
 
 /** Leaves checking the arguments to the server. LangChain's check enforces `format`, and throws on many a `pattern`. */
@@ -28,7 +31,7 @@ class McpTool extends DynamicStructuredTool {
 export function toolOf(
   definition: Definition,
   modelTools: ModelTools,
-  { before, wasFound }: Way = {},
+  { before, wasFound, isAlone }: Way = {},
 ): DynamicStructuredTool {
   const { name, description, schema } = definition;
   const output = modelTools.outputOf(name);
@@ -46,7 +49,8 @@ export function toolOf(
         const answer = before?.(input, config);
         if (answer) return answer;
         artifact = await modelTools.call(name, input, { signal, wasFound }, report);
-        return [contentOf(output.partsOf(output.throwIfFailed(artifact))), artifact];
+        const content = contentOf(output.partsOf(output.throwIfFailed(artifact)));
+        return [isAlone ? contentFor(providerIn(config.state), content) : content, artifact];
       } catch (error) {
         if (signal?.aborted || !toolCall?.id) throw error;
         // Not every provider has a flag for `status`, so the text says it too.

@@ -5,6 +5,7 @@ import { createMiddleware, MiddlewareError, type AgentMiddleware } from 'langcha
 import { configError } from '../protocol/errors.js';
 import { withoutBigInts } from '../support/json.js';
 import { fieldsOf, messageOf } from '../support/objects.js';
+import { messageFor, providerOf, type ChatModel } from './langchain-providers.js';
 import { isRelayed, relay, relayedCalls, withoutRelays } from './langchain-relay.js';
 import { toolOf } from './langchain-tool.js';
 import { ModelTools } from './model-tools.js';
@@ -20,7 +21,7 @@ let middlewares = 0;
 export async function mcpTools(source: ToolSource, options: AdapterOptions = {}): Promise<DynamicStructuredTool[]> {
   const modelTools = await ModelTools.open(source, options);
   return modelTools.definitions.map((each) =>
-    toolOf(each, modelTools, modelTools.isRunner(each.name) ? { before: refuseIfPausable } : {}),
+    toolOf(each, modelTools, { isAlone: true, before: modelTools.isRunner(each.name) ? refuseIfPausable : undefined }),
   );
 }
 
@@ -31,14 +32,24 @@ export async function mcpMiddleware(source: ToolSource, options: AdapterOptions 
   return createMiddleware({
     name: `McpMiddleware${++middlewares}`,
 
-    wrapModelCall(request, handler) {
+    async wrapModelCall(request, handler) {
+      const relayed = modelTools.hasStandIn && relayedCalls(request.messages);
+      if (relayed) return relayed;
       const taken = new Set(request.tools.map(({ name }) => name));
       const added = modelTools.definitions.filter(({ name }) => !taken.has(name));
       const tools = [...request.tools, ...added.map((each) => toolOf(each, modelTools))];
-      if (!modelTools.hasStandIn) return handler({ ...request, tools });
-      return (
-        relayedCalls(request.messages) ?? handler({ ...request, tools, messages: withoutRelays(request.messages) })
+      const provider = await providerOf(
+        request.model as unknown as ChatModel,
+        { ...request.modelSettings, tools },
+        request.runtime.configurable,
       );
+      const messages = (modelTools.hasStandIn ? withoutRelays(request.messages) : request.messages).map((message) =>
+        messageFor(provider, message),
+      );
+      // The one setting is for a response format too, which has to stay strict.
+      const isLax = provider.mayTurnStrict && !request.responseFormat;
+      const modelSettings = { ...(isLax && { strict: false }), ...request.modelSettings };
+      return handler({ ...request, tools, messages, modelSettings });
     },
 
     async wrapToolCall(request, handler) {

@@ -1,6 +1,7 @@
 import { amend, McpError } from '../protocol/errors.js';
 import type { CallToolResult } from '../protocol/types.js';
 import { titleOf, type Definition } from '../providers/definition.js';
+import { detailsOf } from '../providers/error-details.js';
 import { ANTHROPIC_MEDIA, NO_MEDIA } from '../providers/media.js';
 import { partsOf, textIn, textPart, type ResultPart } from '../providers/result-parts.js';
 import { fieldsOf, filterFields, messageOf, snapshot, type JsonObject } from '../support/objects.js';
@@ -8,11 +9,14 @@ import type { SourceTool } from './options.js';
 
 /** What an adapter's model reads of results and errors. */
 export class ModelOutput {
-  constructor(private readonly mostChars: number) {}
+  constructor(
+    private readonly mostChars: number,
+    private readonly hasMedia = true,
+  ) {}
 
   /** A framework may be talking to any provider, so media keep to the tightest limits on size. */
   partsOf(result: CallToolResult): ResultPart[] {
-    return this.cut(partsOf(result, ANTHROPIC_MEDIA));
+    return this.cut(partsOf(result, this.hasMedia ? ANTHROPIC_MEDIA : NO_MEDIA));
   }
 
   /** Frameworks know that a tool has failed only if it throws. */
@@ -25,7 +29,7 @@ export class ModelOutput {
   readable(cause: unknown): unknown {
     const { reason, delivery } = fieldsOf(cause);
     const warning = reason === 'aborted' && delivery === 'unknown' ? '. The tool may have run' : '';
-    const message = textIn(this.cut([textPart(messageOf(cause) + warning)]));
+    const message = textIn(this.cut([messageOf(cause) + warning, ...detailsOf(cause)].map(textPart)));
     if (message === messageOf(cause)) return cause;
     return cause instanceof McpError ? amend(cause, { message, cause }) : new Error(message, { cause });
   }

@@ -21,6 +21,7 @@ import { checkOptions, checkValue, type Rules } from '../protocol/check-options.
 import { configError, type McpError } from '../protocol/errors.js';
 import type { CallToolResult, Tool } from '../protocol/types.js';
 import { Definition, isForModel, noSuchTool, toolsForModel } from '../providers/definition.js';
+import { MISFIT_NOTE, misfitIn } from '../providers/error-details.js';
 import { withEvents, type Call } from '../session/call.js';
 import { abortWith, type Owner } from '../session/owner.js';
 import { READ_RULES } from '../session/settings.js';
@@ -39,6 +40,8 @@ import {
 
 /** A framework may be talking to any provider. */
 const ALL_QUIRKS = { needsSafeParameters: true, needsRequiredDefined: true, needsSmallExpansion: true };
+/** As the official clients wait: a search or a build may well be silent for longer than the session's default. */
+const SILENT_TOOL = 60_000;
 const LONGEST_CATCH_UP = 2000;
 
 /** A call's progress, or the status of the task that it has become. */
@@ -86,8 +89,8 @@ export class ModelTools {
 
   private constructor(source: ToolSource, options: AdapterOptions) {
     // A spread would leave out the methods of a class, and a filter must not be lost for that.
-    const { context, signal, maxResultChars } = options;
-    this.#options = { filter: options.filter?.bind(options), context, signal, maxResultChars };
+    const { context, signal, maxResultChars, media } = options;
+    this.#options = { filter: options.filter?.bind(options), context, signal, maxResultChars, media };
     this.#source = source.getSource();
     this.#standIn = 'getStandIn' in source ? source.getStandIn() : undefined;
     this.#shared = remembered(bySource, this.#source, () => ({ names: new ToolNames(), definitions: new WeakMap() }));
@@ -136,7 +139,8 @@ export class ModelTools {
 
   /** The hits of a search are never cut, as half a schema is of no use. */
   outputOf(safeName: string): ModelOutput {
-    return new ModelOutput((this.isSearch(safeName) ? undefined : this.#options.maxResultChars) ?? Infinity);
+    const { maxResultChars = Infinity, media } = this.#options;
+    return new ModelOutput(this.isSearch(safeName) ? Infinity : maxResultChars, media);
   }
 
   /** The message of any error is fit for the model. */
@@ -149,7 +153,8 @@ export class ModelTools {
       const run = async (call: Call) => {
         if (ofAdapter) abortWith(ofAdapter, call.caller);
         if ('answer' in route) return route.answer(signal ?? ofAdapter);
-        return callAndCatchUp(call, this.#source, this.#view, () => this.#fetch({ isUpdate: true }));
+        call.caller.defaultTimeout = SILENT_TOOL;
+        return callAndCatchUp(call, this.#source, this.#view, () => this.#fetch({ isUpdate: true })).catch(notedMisfit);
       };
       return this.#source.owner.start('tools/call', params, { signal, meta, context }, TOOL_RULES, withEvents(run));
     }).pipe(catchError((error: unknown) => raise(this.outputOf(safeName).readable(error))));
@@ -237,6 +242,11 @@ export class ModelTools {
   #definitionOf(tool: Tool): Definition {
     return remembered(this.#shared.definitions, tool, () => new Definition(tool, this.safeName(tool), ALL_QUIRKS));
   }
+}
+
+function notedMisfit(error: unknown): CallToolResult {
+  const result = misfitIn(error) ?? raise(error);
+  return { ...result, content: [...result.content, { type: 'text', text: `[${MISFIT_NOTE}]` }] };
 }
 
 /** A call that announces a change of the list gives its result only once that is in, so the agent's next step has it. */

@@ -4,7 +4,7 @@ import type { ToolEvent } from '../client/options.js';
 import type { Source } from '../client/source.js';
 import type { McpHub } from '../hub/hub.js';
 import type { HubTool } from '../hub/types.js';
-import { ANYTHING, atLeast, FUNCTION, hasMethods, SIGNAL, type Rules } from '../protocol/check-options.js';
+import { ANYTHING, atLeast, FLAG, FUNCTION, hasMethods, SIGNAL, type Rules } from '../protocol/check-options.js';
 import type { CallToolRequest, CallToolResult, Tool } from '../protocol/types.js';
 import type { JsonObject } from '../support/objects.js';
 
@@ -35,6 +35,8 @@ export interface AdapterOptions {
   signal?: AbortSignal;
   /** How much of a result's text the model gets. It is told what was cut. Default: no limit. */
   maxResultChars?: number;
+  /** `false` names images and PDFs in text, for a model or an API that takes none in a tool's result. */
+  media?: boolean;
 }
 
 export const ADAPTER_RULES: Rules = {
@@ -42,6 +44,7 @@ export const ADAPTER_RULES: Rules = {
   context: ANYTHING,
   signal: SIGNAL,
   maxResultChars: atLeast(1),
+  media: FLAG,
 };
 
 export const TOOL_SOURCE = hasMethods('an McpAsyncClient or an McpHub', 'getSource');

@@ -1,8 +1,8 @@
 import { checkValue, OBJECT } from '../protocol/check-options.js';
 import type { CallToolRequest, CallToolResult, JsonSchema, Tool } from '../protocol/types.js';
-import { partsOf, textIn, type ResultPart } from './result-parts.js';
-import { IMAGE_TYPES, NO_MEDIA, PDF, type MediaLimits } from './media.js';
 import { declarationsOf, requestOf } from './definition.js';
+import { IMAGE_TYPES, NO_MEDIA, PDF, type MediaLimits } from './media.js';
+import { partsOf, textIn, type ResultPart } from './result-parts.js';
 
 interface FunctionDefinition {
   name: string;
@@ -71,7 +71,7 @@ function markedParts(result: CallToolResult, limits: MediaLimits): ResultPart[] 
   return result.isError ? [{ type: 'text', text: 'Error:' }, ...parts] : parts;
 }
 
-function toOutputItem(part: ResultPart): OutputItem {
+export function toOutputItem(part: ResultPart): OutputItem {
   if (part.type === 'text') return { type: 'input_text', text: part.text };
   const url = `data:${part.mimeType};base64,${part.data}`;
   if (part.mimeType === PDF) return { type: 'input_file', filename: 'result.pdf', file_data: url };
