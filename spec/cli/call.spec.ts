@@ -411,3 +411,21 @@ describe('waiting', () => {
     expect(server.received('notifications/cancelled').map(({ params }) => params.requestId)).toEqual([id]);
   });
 });
+
+test("an error's data is shown, without secrets and not at any length", async () => {
+  const server = await serve({ tools: { order: () => 'ordered' } });
+  const data = { field: 'warehouse', token: 'hunter2-hunter2', trace: 'x'.repeat(50_000) };
+  server.fail('tools/call', { error: { code: -32602, message: 'Invalid params', data } });
+  const { status, stderr } = await shell().run('call', server.address, 'order', '--token', data.token);
+  expect({ status, stderr }).toEqual({ status: 1, stderr: expect.stringContaining('warehouse') });
+  expect(stderr).not.toContain('hunter2');
+  expect(stderr.length).toBeLessThan(3000);
+});
+
+test('a result that misses its output schema is printed, with a note', async () => {
+  const outputSchema = { type: 'object', properties: { assignee: { type: 'string' } } };
+  const run = () => ({ content: [{ type: 'text', text: 'Created' }], structuredContent: { assignee: null } });
+  const server = await serve({ tools: { create: { outputSchema, run } } });
+  const outcome = await shell().run('call', server.address, 'create');
+  expect(outcome).toEqual({ status: 0, stdout: 'Created\n', stderr: expect.stringContaining('output schema') });
+});

@@ -1,4 +1,5 @@
 import { McpError, type McpErrorReason } from '../index.js';
+import { detailsOf } from '../providers/error-details.js';
 import { nearest } from '../support/matching.js';
 import { fieldsOf, itemsOf, messageOf } from '../support/objects.js';
 
@@ -67,7 +68,7 @@ export function describeFailure(fault: Fault): string {
 }
 
 export function explain(error: unknown): string {
-  return error instanceof McpError ? describeFailure(error) : messageOf(error);
+  return error instanceof McpError ? [describeFailure(error), ...detailsOf(error)].join('\n') : messageOf(error);
 }
 
 const MOST_LISTED = 12;

@@ -1,15 +1,16 @@
 // The commands that send one request and print its result.
 import { filter, firstValueFrom, tap } from 'rxjs';
 import type { CallToolResult, ContentBlock, ElicitUrlRequest } from '../../index.js';
-import { ErrorCode } from '../../protocol/errors.js';
+import { elicitationsIn } from '../../protocol/errors.js';
+import { MISFIT_NOTE, misfitIn } from '../../providers/error-details.js';
 import { requiredOf } from '../../providers/schema-parts.js';
-import { asText, fieldsOf, isObject, itemsOf, mapStrings, mapValues, raise } from '../../support/objects.js';
+import { asText, fieldsOf, isObject, mapStrings, mapValues, raise } from '../../support/objects.js';
 import { binaryIn, printResource, printResult, saveBlocks, textIn } from '../content.js';
 import { Status } from '../failure.js';
 import { parseOperands } from '../input/arguments.js';
 import { schemaOfPrompt, signatureOf } from '../input/signature.js';
 import type { Options } from '../options.js';
-import { promptsOf, type Run, toolsOf } from '../run.js';
+import { promptsOf, toolsOf, type Run } from '../run.js';
 import { ask, askToVisit, questionHandlers } from '../terminal/questions.js';
 import { printJson, progressDisplay, redact, say } from '../terminal/streams.js';
 
@@ -26,9 +27,15 @@ export async function call(run: Run): Promise<number | void> {
       tap(progressDisplay()),
       filter((event) => event.type === 'result'),
     );
-  const { result } = await firstValueFrom(result$).catch(async (error) =>
-    (await visitsPagesOf(error, tool.server, signal)) ? firstValueFrom(result$) : raise(error),
-  );
+  const { result } = await firstValueFrom(result$)
+    .catch(async (error) =>
+      (await visitsPagesOf(error, tool.server, signal)) ? firstValueFrom(result$) : raise(error),
+    )
+    .catch((error) => {
+      const result = misfitIn(error) ?? raise(error);
+      say(MISFIT_NOTE);
+      return { result };
+    });
   if (!result.isError) return printResult(result, blocksOf(result, options), 'The tool has run', options);
 
   // A tool's complaint is no data for the next command in a pipe, and may quote the credentials that it refuses.
@@ -43,8 +50,7 @@ export async function call(run: Run): Promise<number | void> {
 
 /** Whether the error asks for visits, as revision 2025-11-25 does, and the user has made them all. */
 async function visitsPagesOf(error: unknown, server: string, signal: AbortSignal): Promise<boolean> {
-  const { code, data } = fieldsOf(error);
-  const pages = itemsOf(code === ErrorCode.urlElicitationRequired && fieldsOf(data).elicitations);
+  const pages: unknown[] = elicitationsIn(fieldsOf(error));
   if (pages.length === 0 || !pages.every(isPage)) return false;
   for (const page of pages) if ((await askToVisit(page, { server, signal })).action !== 'accept') return false;
   return ask('Press Enter when you are done there.', signal).then(
