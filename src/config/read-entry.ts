@@ -1,9 +1,10 @@
-import { attempt, isObject } from '../support/objects.js';
+import { attempt, fieldsOf, isObject } from '../support/objects.js';
 import type { Entry, Field } from './entry.js';
-import { FieldFault, type FieldName, unlessFault } from './fields.js';
+import { FieldFault, unlessFault, type FieldName } from './fields.js';
 import { bothOf, type Limits } from './hosts/rules.js';
-import { type Host, HOSTS, type Transport } from './hosts/table.js';
+import { HOSTS, type Host, type Transport } from './hosts/table.js';
 import { hasPlaceholder } from './references.js';
+import { namesClient } from './registered-client.js';
 import { foldKey, isSet, mapLeaves, own, same, textOf } from './tree.js';
 import type { ServerEntry, Template } from './types.js';
 
@@ -124,7 +125,20 @@ function readRemote(entry: Entry, urlField: Field, type: Transport | undefined):
   // A page may name a server relative to itself.
   const isHttp = /^https?:/.test(attempt(() => new URL(url, globalThis.location?.href).href) ?? '');
   if (!isHttp && !hasPlaceholder(url)) urlField.fail('must be a URL that starts with http:// or https://');
-  return { url, type: type ?? (foldKey(urlField.key) === 'httpurl' ? 'http' : undefined), headers: readHeaders(entry) };
+  return {
+    url,
+    type: type ?? (foldKey(urlField.key) === 'httpurl' ? 'http' : undefined),
+    headers: readHeaders(entry),
+    oauth: readOAuth(entry),
+  };
+}
+
+/** It stays in its host's words, and among the keys that a save does not convert. */
+function readOAuth({ unread }: Entry): Template['oauth'] {
+  const field = unread.find(namesClient);
+  return (
+    field && mapLeaves(fieldsOf(field.value), (leaf) => (typeof leaf === 'string' ? field.with(leaf).text() : leaf))
+  );
 }
 
 function readHeaders(entry: Entry): Record<string, string> | undefined {

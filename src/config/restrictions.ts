@@ -4,6 +4,7 @@ import { fieldsOf, isObject, type JsonObject } from '../support/objects.js';
 import type { Entry, Field } from './entry.js';
 import { FieldFault, hasValue, KEYS } from './fields.js';
 import type { Layout } from './layout.js';
+import { namesClient } from './registered-client.js';
 import { foldKey, isSet, lookUp, same, textOf } from './tree.js';
 
 const TOOL_LISTS = ['includeTools', 'excludeTools', 'enabledTools', 'disabledTools', 'allowedTools', 'blockedTools'];
@@ -107,7 +108,7 @@ export function remarkOn(entry: Entry): void {
   for (const field of entry.unread.filter(({ key }) => key.length <= 100)) {
     const meant = nearest(field.key, Object.values(KEYS).flat());
     if (meant) field.warn(`is not read. It may be a slip for "${meant}"`);
-    else if (looksLikeCredential(field))
+    else if (looksLikeCredential(field) && !namesClient(field))
       field.warn('looks like a credential, but is not read; use headers, or the option auth');
   }
   for (const { field, message } of foreignIn(entry)) warn(field, `${message}, though it is followed here`);

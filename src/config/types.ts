@@ -9,6 +9,8 @@ export interface ServerEntry {
   /** Left out, the transport is detected. */
   type?: 'stdio' | 'http' | 'sse';
   headers?: Record<string, string>;
+  /** The registered client to log in as, under its host's own keys, such as `clientId` and `callbackPort`. */
+  oauth?: Record<string, unknown>;
   disabled?: boolean;
   /** The server's own tool names; `*` matches any text. */
   includeTools?: string[];

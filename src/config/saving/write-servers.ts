@@ -1,17 +1,17 @@
 // Changes the tree of the file that is being saved, one server at a time. Each function throws a `FieldFault`.
-import { fieldsOf, isObject, type JsonObject, noop } from '../../support/objects.js';
 import { matches } from '../../support/matching.js';
+import { fieldsOf, isObject, noop, type JsonObject } from '../../support/objects.js';
 import { Entry, type Field } from '../entry.js';
 import { FieldFault } from '../fields.js';
-import { addTo, type Limits, switchOn } from '../hosts/rules.js';
+import { addTo, switchOn, type Limits } from '../hosts/rules.js';
 import { transportOf } from '../hosts/table.js';
 import type { Layout, Scope } from '../layout.js';
-import { type EntryOrigin, programOf, type Source } from '../origin.js';
+import { programOf, type EntryOrigin, type Source } from '../origin.js';
 import { foreignIn, looksLikeCredential, PREAPPROVES } from '../restrictions.js';
-import { type Section, setServer } from '../sections.js';
+import { setServer, type Section } from '../sections.js';
 import { mapLeaves, same } from '../tree.js';
 import type { Template } from '../types.js';
-import { type Change, CHANGED_BY_BOTH, isChangedSince, ownTemplateOf, templateOf } from './changes.js';
+import { CHANGED_BY_BOTH, isChangedSince, ownTemplateOf, templateOf, type Change } from './changes.js';
 import { EntryWriter } from './write-entry.js';
 
 /** A server of one of Claude Code's projects goes from there alone. */
@@ -48,7 +48,8 @@ export function writeServer(target: Source, name: string, { template, origin }: 
   }
 
   const outside = writeLimits(layout, name, template, present && templateOf(present));
-  const stated = { ...template, ...beyond(template, outside) };
+  // Like any key of the host's own, `oauth` is not taken out for being absent.
+  const stated = { oauth: before?.oauth, ...template, ...beyond(template, outside) };
   // A limit that has not changed stays as it is written, in the entry or outside it.
   const limits = before && present && base === present ? templateOf(present) : {};
   for (const field of ['disabled', 'includeTools', 'excludeTools'] as const) {
