@@ -47,6 +47,9 @@ export function oauth(options: OAuthOptions = {}): OAuthProvider {
   const flow = new CodeFlow(options, store);
   const { provider, keeperOf } = keepingTokens('oauth', flow, options, store);
 
+  /** For the servers whose entries in a hub name a registered client. */
+  const twins = new Map<TokenKeeper, OAuthProvider>();
+
   function checkedKeeper(method: 'login' | 'beginLogin' | 'logout', serverUrl: string | URL, given: unknown) {
     if (!parseUrl(String(serverUrl))?.host) throw configError(`${method}() needs the URL of the server.`);
     checkOptions(given, METHOD_RULES[method]);
@@ -58,6 +61,7 @@ export function oauth(options: OAuthOptions = {}): OAuthProvider {
 
     async login(serverUrl, given = {}) {
       const keeper = checkedKeeper('login', serverUrl, given);
+      if (twins.has(keeper)) return twins.get(keeper)?.login(serverUrl, given);
       const client = await standIn(given, policy);
       const { scopes: moreScopes = [] } = given;
       const challenge = await withRenewal(keeper, client, (renewal) => challengeFor(keeper, renewal));
@@ -96,6 +100,7 @@ export function oauth(options: OAuthOptions = {}): OAuthProvider {
       const keeper = checkedKeeper('logout', serverUrl, given);
       // This comes first, so that an authorization server which is down cannot keep anyone logged in.
       const tokens = await keeper.forget(given.revoke);
+      await twins.get(keeper)?.logout(serverUrl, given);
       if (!tokens || !given.revoke) return;
       try {
         const { fetch } = await standIn(given, policy);
@@ -104,6 +109,20 @@ export function oauth(options: OAuthOptions = {}): OAuthProvider {
         const error = asMcpError(thrown);
         throw amend(error, { message: `The tokens are forgotten, but not revoked. ${error.message}` });
       }
+    },
+
+    asClient(serverUrl, client) {
+      // A registered client works only with its own redirect URI.
+      if (!canListen || options.clientId || options.clientMetadataUrl || options.redirectUri) return undefined;
+      const twin = oauth({
+        ...options,
+        ...client,
+        scopes: options.scopes ?? client.scopes,
+        issuer: options.issuer ?? client.issuer,
+        store,
+      });
+      twins.set(keeperOf(serverUrl), twin);
+      return twin;
     },
 
     loginsOf(serverUrl) {

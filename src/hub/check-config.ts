@@ -24,7 +24,7 @@ const HARMLESS = [
 
 const FILE_KEYS = Object.values(KEYS).flat();
 const ANY_SPELLING = new Set([...FILE_KEYS, ...HARMLESS].map(foldKey));
-const CODE_KEYS = [...Object.keys(CLIENT_RULES), 'allowedOrigins', 'error', 'reason', 'advice'];
+const CODE_KEYS = [...Object.keys(CLIENT_RULES), 'allowedOrigins', 'oauth', 'error', 'reason', 'advice'];
 
 /** A host's file has other settings beside its servers, so there only the hub's own options are refused. */
 export function checkConfig(config: HubConfig): void {

@@ -3,6 +3,7 @@ import { CLIENT_RULES } from '../client/rules.js';
 import { Entry } from '../config/entry.js';
 import { describeFault, type FieldFault, type Warn } from '../config/fields.js';
 import { readEntry, readOrFail, readSettings } from '../config/read-entry.js';
+import { registeredClientIn, type RegisteredClient } from '../config/registered-client.js';
 import { isPlain } from '../config/tree.js';
 import type { ServerEntry } from '../config/types.js';
 import { refusal, type McpError } from '../protocol/errors.js';
@@ -14,7 +15,7 @@ import type { HubServer } from './types.js';
 /** What the hub needs to know of a server. It shares no data with the entry, which its owner may change later. */
 export interface Definition extends Pick<ServerEntry, 'disabled' | 'includeTools' | 'excludeTools' | 'maxConcurrency'> {
   /** A change here takes a new client; a change elsewhere does not. */
-  client: { server: McpServer; options: McpClientOptions };
+  client: { server: McpServer; options: McpClientOptions; registered?: RegisteredClient };
   /** Why it cannot be started. */
   error?: McpError;
   warnings: string[];
@@ -44,7 +45,11 @@ export function define(name: string, given: HubServer): Definition {
         }
       : { url, type: entry.type, headers: isPlain(written.headers) ? entry.headers : headers, allowedOrigins };
   return {
-    client: { server: server as McpServer, options: Object.fromEntries(Object.entries(options).filter(isOption)) },
+    client: {
+      server: server as McpServer,
+      options: Object.fromEntries(Object.entries(options).filter(isOption)),
+      registered: registeredClientIn(entry.oauth),
+    },
     disabled: entry.disabled,
     includeTools: entry.includeTools,
     excludeTools: entry.excludeTools,

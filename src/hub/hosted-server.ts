@@ -9,7 +9,7 @@ import type { CloseOptions } from '../session/options.js';
 import type { Owner } from '../session/owner.js';
 import type { ClientState } from '../session/saved-state.js';
 import { Broadcast } from '../support/broadcast.js';
-import { IGNORE, isSameJson, messageOf, raise, remembered, snapshot } from '../support/objects.js';
+import { fieldsOf, IGNORE, isSameJson, messageOf, raise, remembered, snapshot } from '../support/objects.js';
 import { serverPrefix, ToolNames } from '../support/tool-names.js';
 import { ConcurrencyLimit } from './concurrency-limit.js';
 import { isSameClient, type Definition } from './definition.js';
@@ -228,12 +228,14 @@ export class HostedServer {
     void Promise.resolve().then(() => this.current?.source.port.reporter.report('withheld', whyWithheld(tool)));
   }
 
-  #start({ client: { server, options: own } }: Definition): void {
+  #start({ client: { server, options: own, registered } }: Definition): void {
     const old = this.current;
     const { options } = this.hub;
     this.#hasOutgrownState ||= this.#latest?.hasEverConnected === true;
     const state = this.#hasOutgrownState ? undefined : options.state;
     const entry = { server, options: clientOptionsFor(this.name, { ...options, state }, own) };
+    const { auth } = entry.options;
+    if (registered) entry.options.auth = auth?.asClient?.(String(fieldsOf(server).url), registered) ?? auth;
     // The old process may hold a port or a lock that the new one needs. But new calls do not wait for its last ones.
     const isBusy = old?.source.owner.hasCalls;
     const after = isBusy ? Promise.resolve() : Promise.resolve().then(() => this.closed);

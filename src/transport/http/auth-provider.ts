@@ -17,6 +17,11 @@ export interface AuthProvider {
   identity?(): string | undefined;
   /** @internal The extension of the protocol that a client with this provider declares. */
   readonly extension?: string;
+  /** @internal The same provider for a client that a config names, unless it has a client of its own. */
+  asClient?(
+    serverUrl: string,
+    client: { clientId: string; issuer?: string; scopes?: string[] },
+  ): AuthProvider | undefined;
   /** @internal For after an error with the sign `needs-login`. */
   loginsOf?(serverUrl: string): LoginNews;
 }
