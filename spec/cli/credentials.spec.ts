@@ -1,5 +1,5 @@
 import { readFileSync, statSync } from 'node:fs';
-import { tokenOf, visit, world } from '../auth/world.js';
+import { redirectOf, tokenOf, visit, world } from '../auth/world.js';
 import { serve, SERVER, shell } from './shell.js';
 
 test('--header and a token are sent, and blotted out of all that the server says but its results', async () => {
@@ -123,4 +123,57 @@ describe('entries with one URL', () => {
     idp.accessTokens.set('expired-token', []).set('work-token', []);
     expect(await loginsInUse()).toEqual([1, 2]);
   });
+});
+
+describe('a registered client', () => {
+  async function withoutRegistration() {
+    const { idp, url } = await world();
+    delete idp.metadata.registration_endpoint;
+    return { idp, url, sh: shell() };
+  }
+
+  test('of the flags is kept with the login, so later commands need none', async () => {
+    const { idp, url, sh } = await withoutRegistration();
+    const flags = ['--client-id', 'app', '--client-secret', 'hunter2-hunter2', '--issuer', idp.origin];
+    expect((await logIn(sh, url, ...flags)).status).toBe(0);
+    expect(idp.logins()).toMatchObject([{ client_id: 'app', redirect_uri: expect.stringContaining('//localhost:') }]);
+    expect(idp.at('/token')[0].headers.authorization).toBe(`Basic ${btoa('app:hunter2-hunter2')}`);
+    expect((await sh.run('list', url)).status).toBe(0);
+    await sh.run('logout', url);
+    expect((await sh.run('list', url)).status).toBe(3);
+    expect(sh.read(LOGINS)).not.toMatch(/accessToken|hunter2/);
+  });
+
+  test("of Codex's entry is used, and the login that the entry had before works until then", async () => {
+    const { idp, url } = await world();
+    const sh = shell();
+    await logIn(sh, 'chat', ...sh.config({ chat: { url } }));
+    const config = sh.config({ chat: { url, oauth: { client_id: 'app' } } });
+    expect((await sh.run('list', ...config)).status).toBe(0);
+    await logIn(sh, 'chat', ...config);
+    expect(idp.logins()[1]).toMatchObject({ client_id: 'app', redirect_uri: expect.stringContaining('//127.0.0.1:') });
+    expect((await sh.run('list', ...config)).status).toBe(0);
+    await sh.run('logout', 'chat', ...config);
+    expect(sh.read(LOGINS)).not.toContain('accessToken');
+  });
+
+  test("does not get the shell's secret at an issuer that only a file names", async () => {
+    const { idp, url } = await withoutRegistration();
+    const sh = shell({ RX_MCP_CLIENT_SECRET: 'hunter2-hunter2' });
+    const config = sh.config({ chat: { url, oauth: { clientId: 'app', issuer: idp.origin } } });
+    expect(await sh.run('login', ...config)).toMatchObject({ status: 2, stderr: expect.stringContaining('issuer') });
+    expect(idp.logins()).toEqual([]);
+  });
+});
+
+test('login --no-browser takes the final address from stdin, after lines that are not it', async () => {
+  const { idp, url } = await world();
+  const { child, done, shows, seen } = shell().start('login', url, '--no-browser');
+  await shows('paste');
+  const address = await redirectOf(/http\S+\/authorize\S+/.exec(seen.stderr)[0]);
+  child.stdin.write(`hello\n${address.replace('state=', 'state=x')}\n`);
+  await shows('not the address');
+  child.stdin.write(` ${address}\r\n`);
+  expect((await done).status).toBe(0);
+  expect(idp.grants()).toEqual(['authorization_code']);
 });

@@ -21,4 +21,8 @@ export interface Options {
   prompts?: true;
   scope?: string[];
   browser?: boolean;
+  clientId?: string;
+  clientSecret?: string;
+  issuer?: string;
+  callbackPort?: string;
 }

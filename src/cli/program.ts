@@ -76,7 +76,11 @@ export async function runCommandLine(
   define('doctor', doctor, '[server...]', 'start each server, and report how it went');
   define('login', login, '[server]', 'log in with OAuth, and keep the login for later commands')
     .option('--scope <scope>', 'ask for this scope too (repeatable)', collect)
-    .option('--no-browser', 'only print the address of the login page');
+    .option('--no-browser', 'print the address of the login page, and take the one where it ends from stdin')
+    .option('--client-id <id>', 'log in as this registered client')
+    .addOption(new Option('--client-secret <secret>', "the client's secret").env('RX_MCP_CLIENT_SECRET'))
+    .option('--issuer <url>', 'the only authorization server that may get the secret')
+    .option('--callback-port <port>', "the port in the client's http://localhost:PORT/callback");
   define('logout', logout, '[server]', 'forget a login');
 
   // Commander has printed the help, or told the mistake.

@@ -26,15 +26,16 @@ export class Connection {
     const { timeout, verbose } = options;
     const { startable } = target;
     function clientOptions(name: string): McpClientOptions {
-      const { entry, account } = target.servers[target.names.indexOf(name)] as Server;
+      const { entry, account, client } = target.servers[target.names.indexOf(name)] as Server;
       return {
         requestTimeout: timeout,
         initializationTimeout: timeout,
-        auth: entry.url ? storedLogins({ account }) : undefined,
+        auth: entry.url ? storedLogins({ ...client, account }) : undefined,
       };
     }
+    // The client that counts is the one of the stored login, and not the one that the entry names now.
     const hub = new McpHub(
-      { mcpServers: Object.fromEntries(startable.map(({ name, entry }) => [name, entry])) },
+      { mcpServers: Object.fromEntries(startable.map(({ name, entry }) => [name, { ...entry, oauth: undefined }])) },
       { startupWait: Infinity, requestTimeout: SILENCE.list, clientOptions, ...hubOptions },
     );
     this.hub = hub;

@@ -1,3 +1,4 @@
+import type { RegisteredClient } from '../../config/registered-client.js';
 import type { McpConfig, ServerEntry } from '../../hub/index.js';
 import { nearest } from '../../support/matching.js';
 import { prefixOf, serverPrefix } from '../../support/tool-names.js';
@@ -12,6 +13,8 @@ export interface Server {
   warnings: string[];
   /** Its name, once it has a login of its own. */
   account?: string;
+  /** The registered client that its login was made as. */
+  client?: RegisteredClient;
   /** Why it must not be started. */
   withheld?: string;
 }
