@@ -3,8 +3,9 @@ import type { RunnableConfig } from '@langchain/core/runnables';
 import type { DynamicStructuredTool } from '@langchain/core/tools';
 import { createMiddleware, MiddlewareError, type AgentMiddleware } from 'langchain';
 import { configError } from '../protocol/errors.js';
+import type { Definition } from '../providers/definition.js';
 import { withoutBigInts } from '../support/json.js';
-import { fieldsOf, messageOf } from '../support/objects.js';
+import { fieldsOf, messageOf, remembered } from '../support/objects.js';
 import { messageFor, providerOf, type ChatModel } from './langchain-providers.js';
 import { isRelayed, relay, relayedCalls, withoutRelays } from './langchain-relay.js';
 import { toolOf } from './langchain-tool.js';
@@ -28,6 +29,8 @@ export async function mcpTools(source: ToolSource, options: AdapterOptions = {})
 /** Gives an agent of `createAgent` the current tools at each step. Its own tools win over those of the same name. */
 export async function mcpMiddleware(source: ToolSource, options: AdapterOptions = {}): Promise<AgentMiddleware> {
   const modelTools = await ModelTools.open(source, options);
+  const made = new WeakMap<Definition, DynamicStructuredTool>();
+  const declared = (definition: Definition) => remembered(made, definition, () => toolOf(definition, modelTools));
 
   return createMiddleware({
     name: `McpMiddleware${++middlewares}`,
@@ -37,7 +40,7 @@ export async function mcpMiddleware(source: ToolSource, options: AdapterOptions 
       if (relayed) return relayed;
       const taken = new Set(request.tools.map(({ name }) => name));
       const added = modelTools.definitions.filter(({ name }) => !taken.has(name));
-      const tools = [...request.tools, ...added.map((each) => toolOf(each, modelTools))];
+      const tools = [...request.tools, ...added.map(declared)];
       const provider = await providerOf(
         request.model as unknown as ChatModel,
         { ...request.modelSettings, tools },

@@ -6,7 +6,7 @@ import type { CallToolResult, Tool } from '../protocol/types.js';
 import type { Definition } from '../providers/definition.js';
 import { PDF } from '../providers/media.js';
 import { textIn, type ResultPart } from '../providers/result-parts.js';
-import { isObject, messageOf, snapshot } from '../support/objects.js';
+import { isObject, messageOf, remembered, snapshot } from '../support/objects.js';
 import { metadataOf } from './model-output.js';
 import { ModelTools, type ToolProgress } from './model-tools.js';
 import type { AdapterOptions, SourceTool, ToolSource } from './options.js';
@@ -34,6 +34,7 @@ type ListedTool = Awaited<ReturnType<MCPServer['listTools']>>[number];
 /** An entry for an agent's `mcpServers`. It is connected already, and closing it closes the client or hub. */
 export async function mcpServer(source: ToolSource, options: McpServerOptions = {}): Promise<MCPServer> {
   const modelTools = await ModelTools.open(source, options, RULES);
+  const made = new WeakMap<Definition, ListedTool>();
 
   // The methods read `this`, which may be a copy that the application has given a filter of its own.
   const server: MCPServer = {
@@ -49,7 +50,7 @@ export async function mcpServer(source: ToolSource, options: McpServerOptions = 
       // The SDK applies it next.
       if (self.toolFilter)
         self.toolFilter = forSdk(self.toolFilter, new Map(listed.map(({ name, tool }) => [name, tool])));
-      return listed.map(toListedTool);
+      return listed.map((definition) => remembered(made, definition, () => toListedTool(definition)));
     },
     async callTool(toolName, input, meta, { signal } = {}) {
       const report = (progress: ToolProgress) => options.onProgress?.({ ...progress, toolName });
