@@ -35,6 +35,7 @@ export class ModelOutput {
   }
 
   private cut(parts: ResultPart[]): ResultPart[] {
+    if (this.mostChars === Infinity) return parts;
     const total = textIn(parts).length;
     if (total <= this.mostChars) return parts;
     let room = this.mostChars;

@@ -8,6 +8,7 @@ import {
   Subject,
   Subscription,
   tap,
+  throwError,
   type Observable,
 } from 'rxjs';
 import type { CallToolOptions, ToolEvent } from '../client/options.js';
@@ -147,17 +148,22 @@ export class ModelTools {
   stream(safeName: string, input: unknown, options: CallOptions): Observable<ToolEvent> {
     const { context, signal: ofAdapter } = this.#options;
     const { signal, meta } = options;
-    return defer(() => {
+    const fail = (error: unknown) => throwError(() => this.outputOf(safeName).readable(error));
+    try {
       const route = this.#route(safeName, input, options);
       const params = 'tool' in route ? { name: route.tool.name, arguments: route.arguments } : undefined;
-      const run = async (call: Call) => {
+      const run = (call: Call) => {
         if (ofAdapter) abortWith(ofAdapter, call.caller);
         if ('answer' in route) return route.answer(signal ?? ofAdapter);
         call.caller.defaultTimeout = SILENT_TOOL;
         return callAndCatchUp(call, this.#source, this.#view, () => this.#fetch({ isUpdate: true })).catch(notedMisfit);
       };
-      return this.#source.owner.start('tools/call', params, { signal, meta, context }, TOOL_RULES, withEvents(run));
-    }).pipe(catchError((error: unknown) => raise(this.outputOf(safeName).readable(error))));
+      return this.#source.owner
+        .start('tools/call', params, { signal, meta, context }, TOOL_RULES, withEvents(run))
+        .pipe(catchError(fail));
+    } catch (error) {
+      return fail(error);
+    }
   }
 
   async call(

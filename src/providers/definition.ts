@@ -38,9 +38,9 @@ export class Definition {
   /** What to send for a model's `input`, which is an object or one as JSON text. */
   argumentsFor(input: unknown): JsonObject {
     const given = objectIn(input, this.name);
-    const aliases = Object.keys(given).some(endsLikeDigest) ? this.aliases : [];
-    const originals = new Map(aliases.map(([original, alias]) => [alias, original]));
-    return fitArguments(this.tool.inputSchema, renameKeys(given, originals));
+    const originals =
+      Object.keys(given).some(endsLikeDigest) && new Map(this.aliases.map(([original, alias]) => [alias, original]));
+    return fitArguments(this.tool.inputSchema, originals ? renameKeys(given, originals) : given);
   }
 
   #repair() {

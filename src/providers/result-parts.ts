@@ -25,21 +25,30 @@ const RESULT = rule(
 export function partsOf(result: CallToolResult, limits: MediaLimits): ResultPart[] {
   checkValue('result', result, RESULT);
   const gate = new MediaGate(limits);
-  const readings = (result.content ?? []).map((block) => readBlock(block, gate));
-  const payloads = readings.flatMap(({ payload }) => payload ?? []);
+  // Loops, since V8 compiles a chain of `map` and `filter` over again for each of its links, and every call comes here.
+  const readings: Reading[] = [];
+  const payloads: string[] = [];
+  for (const block of result.content ?? []) {
+    const reading = readBlock(block, gate);
+    readings.push(reading);
+    if (reading.payload !== undefined) payloads.push(reading.payload);
+  }
+  const parts: ResultPart[] = [];
+  for (const { part } of withoutCopies(readings)) if (part.type !== 'text' || part.text.trim()) parts.push(part);
   const rest = restOf(result.structuredContent, payloads);
-  const parts = [...withoutCopies(readings), textPart(rest ?? '')].filter(
-    (part) => part.type !== 'text' || part.text.trim(),
-  );
+  if (rest) parts.push(textPart(rest));
   return parts.length > 0 ? parts : [textPart('(no output)')];
 }
 
 export function textIn(parts: ResultPart[]): string {
-  return parts.flatMap((part) => (part.type === 'text' ? [part.text] : [])).join('\n');
+  const texts = [];
+  for (const part of parts) if (part.type === 'text') texts.push(part.text);
+  return texts.join('\n');
 }
 
 /** Some servers send a document as a resource, and again as plain text for the clients that show no resources. */
-function withoutCopies(readings: Reading[]): ResultPart[] {
+function withoutCopies(readings: Reading[]): Reading[] {
+  if (readings.length < 2) return readings;
   const isPlain = ({ part, payload }: Reading) => part.type === 'text' && part.text === payload;
   const inResources = new Set(readings.filter((each) => !isPlain(each)).map(({ payload }) => payload));
   const kept = readings.filter((each) => !isPlain(each) || !inResources.has(each.payload));
@@ -47,9 +56,9 @@ function withoutCopies(readings: Reading[]): ResultPart[] {
   // A repeat may be one item of a list, so it keeps its place.
   return kept.map(({ part, payload = '' }) => {
     const content = part.type === 'text' ? part.text : part.data;
-    if (seen.has(content)) return textPart(POINTER);
+    if (seen.has(content)) return { part: textPart(POINTER) };
     if (payload.length >= WORTH_A_POINTER && (part.type === 'media' || content.endsWith(payload))) seen.add(content);
-    return part;
+    return { part };
   });
 }
 
@@ -124,8 +133,9 @@ function restOf(given: unknown, payloads: string[]): string | undefined {
   const json = writeJson(given);
   // It is compared with what is parsed from the texts, where a long integer is a string.
   const structured = reparseWithDigits(json) ?? given;
-  const values = payloads.flatMap(valuesIn);
-  const said = new Set(values.map(keyOf));
+  const values = valuesIn(payloads);
+  const said = new Set<string>();
+  for (const value of values) said.add(keyOf(value));
   const saysContainers = values.some(isContainer);
   const isSaid = (value: unknown) => (saysContainers || !isContainer(value)) && said.has(keyOf(value));
   const isEachSaid = (value: unknown) => Array.isArray(value) && value.length > 0 && value.every(isSaid);
@@ -148,14 +158,18 @@ export function goesAsValue(text: string, structured: unknown): boolean {
   return text === json || isSameJson(jsonIn(text), structured);
 }
 
-/** What a model knows once it has read a text: the text, and the JSON in it, also after a lead-in or in a fence. */
-function valuesIn(text: string): unknown[] {
-  const braced = text.slice(text.indexOf('{'), text.lastIndexOf('}') + 1);
-  // A server that has rounded an id in its structured content only must not get the wrong one to the model too.
-  const values = [...new Set([text, braced])]
-    .flatMap(parsed)
-    .flatMap((value) => [value, parseJson(writeRounded(value))]);
-  return [text, ...values, ...values.flatMap(wrappedIn)];
+/** What a model knows once it has read these: each text, and the JSON in it, also after a lead-in or in a fence. */
+function valuesIn(texts: string[]): unknown[] {
+  const values: unknown[] = [...texts];
+  for (const text of texts) {
+    const value = jsonIn(text) ?? jsonIn(text.slice(text.indexOf('{'), text.lastIndexOf('}') + 1));
+    if (value === undefined) continue;
+    // A text may nest deeper than could be written again.
+    const copy = wellFormedCopy(value);
+    // A server that has rounded an id in its structured content only must not get the wrong one to the model too.
+    for (const each of [copy, parseJson(writeRounded(copy))]) values.push(each, ...wrappedIn(each));
+  }
+  return values;
 }
 
 function wrappedIn(value: unknown): unknown[] {
@@ -165,10 +179,4 @@ function wrappedIn(value: unknown): unknown[] {
 /** No other value's JSON starts with a quote. */
 function keyOf(value: unknown): string {
   return typeof value === 'string' ? `"${value.trim()}` : canonicalJson(value);
-}
-
-function parsed(json: string): unknown[] {
-  const value = jsonIn(json);
-  // A text may nest deeper than could be written again.
-  return value === undefined ? [] : [wellFormedCopy(value)];
 }
