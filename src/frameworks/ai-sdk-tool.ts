@@ -22,6 +22,7 @@ type Fields = Pick<
   'title' | 'description' | 'metadata' | 'inputSchema' | 'outputSchema'
 >;
 
+/** @internal */
 export function describing(definition: Definition): Fields {
   const { description, tool } = definition;
   return {
@@ -35,6 +36,7 @@ export function describing(definition: Definition): Fields {
   };
 }
 
+/** @internal */
 export function toolOf(name: string, fields: Fields, modelTools: ModelTools, needsApproval?: NeedsApproval): McpTool {
   const output = modelTools.outputOf(name);
   /** All but the last value become preliminary results. */

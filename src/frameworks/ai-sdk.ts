@@ -5,8 +5,7 @@ import { describing, toolOf, type McpTool, type NeedsApproval } from './ai-sdk-t
 import { ModelTools } from './model-tools.js';
 import type { AdapterOptions, ToolSource } from './options.js';
 
-export type { AdapterOptions } from './options.js';
-export type { ToolProgress } from './model-tools.js';
+export type { AdapterOptions, ToolProgress } from './options.js';
 
 interface McpToolsOptions<Own> extends AdapterOptions {
   /** Tools of your own. They win over an MCP tool of the same name. */

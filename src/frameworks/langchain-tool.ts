@@ -7,7 +7,8 @@ import { textIn, type ResultPart } from '../providers/result-parts.js';
 import { messageOf, snapshot } from '../support/objects.js';
 import { contentFor, providerIn } from './langchain-providers.js';
 import { metadataOf } from './model-output.js';
-import type { ModelTools, ToolProgress } from './model-tools.js';
+import type { ModelTools } from './model-tools.js';
+import type { ToolProgress } from './options.js';
 
 type Config = ToolRunnableConfig & { writer?(chunk: unknown): void; state?: unknown };
 interface Way {

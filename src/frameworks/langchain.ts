@@ -12,8 +12,7 @@ import { toolOf } from './langchain-tool.js';
 import { ModelTools } from './model-tools.js';
 import type { AdapterOptions, ToolSource } from './options.js';
 
-export type { AdapterOptions } from './options.js';
-export type { ToolProgress } from './model-tools.js';
+export type { AdapterOptions, ToolProgress } from './options.js';
 
 /** An agent refuses two middlewares of one name. */
 let middlewares = 0;

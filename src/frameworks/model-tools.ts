@@ -35,6 +35,7 @@ import {
   type AdapterOptions,
   type StandIn,
   type ToolCall,
+  type ToolProgress,
   type ToolRoute,
   type ToolSource,
 } from './options.js';
@@ -44,9 +45,6 @@ const ALL_QUIRKS = { needsSafeParameters: true, needsRequiredDefined: true, need
 /** As the official clients wait: a search or a build may well be silent for longer than the session's default. */
 const SILENT_TOOL = 60_000;
 const LONGEST_CATCH_UP = 2000;
-
-/** A call's progress, or the status of the task that it has become. */
-export type ToolProgress = Exclude<ToolEvent, { type: 'result' }>;
 
 interface CallOptions extends Pick<CallToolOptions, 'signal' | 'meta'> {
   /** The framework's own filter. */

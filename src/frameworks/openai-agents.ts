@@ -8,11 +8,10 @@ import { PDF } from '../providers/media.js';
 import { textIn, type ResultPart } from '../providers/result-parts.js';
 import { isObject, messageOf, remembered, snapshot } from '../support/objects.js';
 import { metadataOf } from './model-output.js';
-import { ModelTools, type ToolProgress } from './model-tools.js';
-import type { AdapterOptions, SourceTool, ToolSource } from './options.js';
+import { ModelTools } from './model-tools.js';
+import type { AdapterOptions, SourceTool, ToolProgress, ToolSource } from './options.js';
 
-export type { AdapterOptions } from './options.js';
-export type { ToolProgress } from './model-tools.js';
+export type { AdapterOptions, ToolProgress } from './options.js';
 
 export interface McpServerOptions extends AdapterOptions {
   /** What the SDK calls the server in its traces. Default `mcp`. */

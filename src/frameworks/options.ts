@@ -26,6 +26,9 @@ export type ToolSource<Name extends string = string> = McpAsyncClient | McpHub |
 /** A tool of a client, or of a hub. */
 export type SourceTool = Tool & Partial<HubTool>;
 
+/** A call's progress, or the status of the task that it has become. */
+export type ToolProgress = Exclude<ToolEvent, { type: 'result' }>;
+
 export interface AdapterOptions {
   /** Which tools the model is given. It cannot find or call the others. */
   filter?(tool: SourceTool): boolean;

@@ -12,7 +12,7 @@ import { COUNT, DEFAULT_LIMIT, ToolIndex } from './tool-index.js';
 
 const LONGEST_DESCRIPTION = 8000;
 
-/** What `search_tools` and `call_tool` do. A model's mistake is a result with `isError`, which it can read and mend. */
+/** @internal What `search_tools` and `call_tool` do. A model's mistake is a result with `isError`, which it can read and mend. */
 export class SearchStandIn implements StandIn {
   readonly ownTools = [SEARCH_TOOLS, CALL_TOOL];
   readonly searchTool = SEARCH_TOOLS;
