@@ -129,8 +129,9 @@ const POINTER = '(given above)';
 
 /** What the model has yet to read of `structured`, given the `payloads` of the blocks. */
 function restOf(given: unknown, payloads: string[]): string | undefined {
-  if (given === undefined || payloads.some((text) => isSameJson(jsonIn(text), given))) return undefined;
+  if (given === undefined) return undefined;
   const json = writeJson(given);
+  if (payloads.some((text) => text === json || isSameJson(jsonIn(text), given))) return undefined;
   // It is compared with what is parsed from the texts, where a long integer is a string.
   const structured = reparseWithDigits(json) ?? given;
   const values = valuesIn(payloads);
