@@ -36,11 +36,14 @@ export async function providerOf(model: ChatModel, options: object, configurable
 /** A tool does not see the model, but in a graph it sees the message in which the model has called it. */
 export function providerIn(state: unknown): Provider {
   const messages = itemsOf(fieldsOf(state).messages ?? state) as BaseMessage[];
-  const { model_provider, finishReason, object } = fieldsOf(
+  const { model_provider, finishReason, status } = fieldsOf(
     messages.findLast(({ type }) => type === 'ai')?.response_metadata,
   );
-  // Gemini's package does not always name itself.
-  return { name: String(model_provider ?? (finishReason && 'google')), usesResponses: object === 'response' };
+  // Gemini's package does not always name itself. Of OpenAI's two APIs, only Responses gives a status.
+  return {
+    name: String(model_provider ?? (finishReason && 'google')),
+    usesResponses: model_provider === 'openai' && status !== undefined,
+  };
 }
 
 /** The content of a result, with its media in a form that the provider takes, or else named in text. */
