@@ -154,6 +154,6 @@ export function hasSameItems(one: readonly unknown[], other: readonly unknown[])
  * `{ ...one, ...other }`, for an object that gains fields. On Node 20 a spread that comes first gives each such object a
  * shape of its own, which slows all code that reads it: stdio-parallel takes 15% longer.
  */
-export function merged<One extends object, Other extends object>(one?: One, other?: Other): One & Other {
-  return { __proto__: Object.prototype, ...one, ...other } as object as One & Other;
+export function merged<One extends object, Other extends object>(one?: One, other?: Other, last?: Other): One & Other {
+  return { __proto__: Object.prototype, ...one, ...other, ...last } as object as One & Other;
 }

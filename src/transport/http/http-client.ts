@@ -1,7 +1,7 @@
 import { setBackgroundTimeout, type Timer } from '../../platform/timers.js';
 import { amend, McpError, unsent, type Delivery } from '../../protocol/errors.js';
 import { encode, type JsonRpcMessage } from '../../protocol/json-rpc.js';
-import { excerpt, fieldsOf, messageOf, parseObject } from '../../support/objects.js';
+import { excerpt, fieldsOf, merged, messageOf, parseObject } from '../../support/objects.js';
 import { limitsUrls } from '../policy.js';
 import type { Credentials, Sender, SendOptions, TransportContext } from '../transport.js';
 import type { AuthClient, AuthRequest, LateChallenge } from './auth-provider.js';
@@ -71,12 +71,12 @@ export class HttpClient {
       (message && sender?.credentials) ?? this.#source.resolve({ context: sender?.context, headers: options.headers });
     const credentials = resolved instanceof Promise ? await resolved : resolved;
     credentials.secrets.forEach(this.#context.conceal);
-    const headers = { ...credentials.headers, ...options.protocolHeaders, ...request.fixedHeaders };
+    const headers = merged(credentials.headers, options.protocolHeaders, request.fixedHeaders);
     const init: FetchInit = { method, headers, body, signal: call.signal, redirect: 'manual' };
     try {
       const response = await (credentials.authorizer && this.#isOwnOrigin(url)
         ? this.#sendAuthorized(url, init, call, request, credentials)
-        : this.#send(url, init, call, sender));
+        : this.#send(url, init, call, sender, credentials));
       this.#isEstablished ||= method === 'POST' && response.status < 300;
       return response;
     } catch (error) {
@@ -97,11 +97,11 @@ export class HttpClient {
     this.#lifetime?.abort();
   }
 
-  #send(url: string, init: FetchInit, call: HttpCall, sender?: Sender): Promise<FetchResponse> {
+  #send(url: string, init: FetchInit, call: HttpCall, sender?: Sender, known?: Credentials): Promise<FetchResponse> {
     // Not every `fetch` looks at its signal before it sends.
     if (this.#isReleased || call.signal.aborted) throw unsent('closed', 'the request was given up');
     call.hasLeft = true;
-    sender?.reached('sent', credentialsIn(init.headers));
+    sender?.reached('sent', known ?? credentialsIn(init.headers));
     return this.#fetch(url, init);
   }
 

@@ -20,7 +20,8 @@ import type { FetchInit, FetchLike, FetchResponse, Network } from './fetch.js';
 const AGENT_OPTIONS = { keepAlive: true, keepAliveMsecs: 15_000, timeout: 4000 };
 
 /** The agents that all connections of this process share. An idle socket does not keep the process alive. */
-const agents = new Map<string, HttpAgent>();
+const directAgents = new Map<string, Dispatcher>();
+const proxyAgents = new Map<string, HttpAgent>();
 
 /** Bun, or a bundler's alias, puts a native `fetch` in node-fetch's place, which takes real signals only. */
 const IS_NODE_FETCH = 'ponyfill' in crossFetch && !process.versions.bun;
@@ -48,11 +49,12 @@ export function openNodeFetch(background: boolean, isPublicOnly: boolean): Netwo
     if (proxy) return sendThrough(proxy, url, init, background);
     const guard = isPublicOnly ? await loadGuard() : undefined;
     const isSecure = url.startsWith('https:');
-    const agent = remembered(agents, `${isSecure} ${isPublicOnly}`, () => {
-      return new (isSecure ? HttpsAgent : HttpAgent)({ ...AGENT_OPTIONS, ...(guard && { lookup: guard.lookup }) });
+    const agent = remembered(directAgents, `${isSecure} ${isPublicOnly} ${background}`, () => {
+      const options = { ...AGENT_OPTIONS, ...(guard && { lookup: guard.lookup }) };
+      return watched(new (isSecure ? HttpsAgent : HttpAgent)(options), background);
     });
     // Bun's fetch would look up a proxy by itself, also for loopback.
-    const direct = { agent: watched(agent, background), proxy: false as const, ...init };
+    const direct = { agent, proxy: false as const, ...init };
     return guard ? guard.toPublicAddress(url, () => send(url, { ...direct, redirect: 'manual' })) : send(url, direct);
   }
   return { fetch, AbortController: IS_NODE_FETCH ? LightAbortController : undefined };
@@ -108,7 +110,7 @@ function covers(entry: string, { hostname, port, protocol }: URL): boolean {
 
 async function sendThrough(proxy: URL, url: string, init: FetchInit, background: boolean): Promise<FetchResponse> {
   const ProxyAgent = await (url.startsWith('https:') ? loadTunnel() : loadRelay());
-  const shared = remembered(agents, `${ProxyAgent.name} ${proxy}`, () => new ProxyAgent(proxy, AGENT_OPTIONS));
+  const shared = remembered(proxyAgents, `${ProxyAgent.name} ${proxy}`, () => new ProxyAgent(proxy, AGENT_OPTIONS));
   // The agent hands on a refused tunnel as though the server had answered.
   let tunnelStatus = 200;
   const agent = watched(shared, background, (request) =>
