@@ -1,4 +1,5 @@
-// Each client behind one face: (server, onLog?) => { call(params), close() }. All run on their defaults, but for
+// Each client behind one face: (server, onLog?) => { call(params), close() }, and a peer's own `client`.
+// All run on their defaults, but for
 // size caps that would refuse the blob. Each first imports all that its user's program would, side by side as static
 // imports load, so that a cold start includes those imports.
 
@@ -6,10 +7,10 @@ const INFO = { name: 'bench', version: '1' };
 const NO_CAP = { maxBufferSize: 2 ** 30 };
 
 const importAll = async (...names) => Object.assign({}, ...(await Promise.all(names.map((name) => import(name)))));
-const official = (client) => ({ call: (params) => client.callTool(params), close: () => client.close() });
+const official = (client) => ({ client, call: (params) => client.callTool(params), close: () => client.close() });
 const officialTransport = (sdk, server) =>
   server.url
-    ? new sdk.StreamableHTTPClientTransport(new URL(server.url))
+    ? new sdk.StreamableHTTPClientTransport(new URL(server.url), { fetch: server.fetch })
     : new sdk.StdioClientTransport({ ...server, ...NO_CAP });
 
 export const CLIENTS = {

@@ -1,4 +1,4 @@
-// npm run bench [-- --rounds N] [speed] [sync] [trips] [scale] [hub] [config] [search] [size] [WORKLOAD…]
+// npm run bench [-- --rounds N] [speed] [interfaces] [trips] [scale] [hub] [config] [search] [size] [WORKLOAD…]
 // docs/performance.md explains the method.
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
@@ -30,6 +30,23 @@ const GROWTH = {
   'stdio-blob': 0.5,
   'sse-blob': 0.5,
 };
+const BY_ORDERS = { counted: 'records', sizes: [1, 500] };
+const BY_TOOLS = { counted: 'tools', sizes: [50, 5000] };
+/** Each with the peers that do the same work. */
+const INTERFACES = {
+  promises: { ...BY_ORDERS, peers: ['sdk 1.x', '@ai-sdk/mcp'] },
+  'output-schema': { ...BY_ORDERS, peers: ['sdk 1.x', 'client 2.x'] },
+  'output-pattern': { ...BY_ORDERS, peers: ['sdk 1.x'] },
+  hub: { ...BY_TOOLS, peers: ['sdk 1.x'] },
+  blocking: { ...BY_ORDERS, peers: ['sdk 1.x'] },
+  context: { counted: 'users', sizes: [1, 500], peers: ['sdk 1.x'] },
+  'list-tools': { ...BY_TOOLS, peers: ['sdk 1.x', '@ai-sdk/mcp'] },
+  'adapter-tools': { ...BY_TOOLS, peers: ['@ai-sdk/mcp'] },
+  'adapter-call': { ...BY_ORDERS, peers: ['@ai-sdk/mcp'] },
+  'provider-call': { ...BY_TOOLS, peers: [] },
+  command: { ...BY_TOOLS, peers: ['@ai-sdk/mcp'] },
+};
+const NO_PEER = ['none', 'n/a', 'n/a'];
 const TRIAL_LIMIT = 60_000;
 
 const { values, positionals } = parseArgs({
@@ -52,12 +69,12 @@ const port = String(await once(server.stdout, 'data')).trim();
 /** A wrong result or a crash ends the whole run. Only a peer may be too slow to finish. */
 function trial(file, ...args) {
   try {
-    return JSON.parse(
-      execFileSync(process.execPath, ['--expose-gc', '--no-warnings', script(file), ...args], {
-        timeout: TRIAL_LIMIT,
-        encoding: 'utf8',
-      }),
-    );
+    const output = execFileSync(process.execPath, ['--expose-gc', '--no-warnings', script(file), ...args], {
+      timeout: TRIAL_LIMIT,
+      encoding: 'utf8',
+    });
+    // The command prints its result before the figure.
+    return JSON.parse(output.trim().split('\n').at(-1));
   } catch (error) {
     if (error.code === 'ETIMEDOUT' && PEERS.includes(args[0])) return Infinity;
     throw error;
@@ -65,16 +82,17 @@ function trial(file, ...args) {
 }
 
 /** The median for each of `trials`. They take turns, so that a noisy moment hits all alike. */
-function interleave(trials) {
-  const rounds = Array.from({ length: Number(values.rounds) }, () =>
-    trials.map((args) => trial('trial.mjs', args[0], args[1], port, String(args[2] ?? 1))),
-  );
+function medians(trials) {
+  const rounds = Array.from({ length: Number(values.rounds) }, () => trials.map((args) => trial(...args)));
   return trials.map((_, column) => median(rounds.map((round) => round[column])));
 }
 
+const interleave = (trials) =>
+  medians(trials.map(([name, workload, factor = 1]) => ['trial.mjs', name, workload, port, factor]));
+
 function speed(workloads) {
   const names = ['rx-mcp', ...PEERS, 'floor'];
-  table('Workload (ms)', ...names, 'Fastest peer ÷ rx-mcp', 'rx-mcp ÷ floor');
+  table('Workload (CPU ms)', ...names, 'Fastest peer ÷ rx-mcp', 'rx-mcp ÷ floor');
   for (const workload of workloads) {
     // @ai-sdk/mcp has no way to hear notifications.
     const entrants = names.filter((name) => !(workload.endsWith('flood') && name === '@ai-sdk/mcp'));
@@ -89,13 +107,17 @@ function speed(workloads) {
   }
 }
 
-function sync() {
-  const [plain, blocking] = interleave([
-    ['rx-mcp', 'stdio-latency'],
-    ['rx-mcp sync', 'stdio-latency'],
-  ]);
-  table('Median call (ms)', 'McpAsyncClient', 'McpSyncClient', 'Overhead');
-  row('stdio', plain.toFixed(3), blocking.toFixed(3), (blocking - plain).toFixed(3));
+function interfaces() {
+  table('Interface (CPU µs)', 'Size', 'rx-mcp', 'Fastest peer', 'Its time', 'Peer ÷ rx-mcp');
+  for (const [kind, { counted, sizes, peers }] of Object.entries(INTERFACES)) {
+    for (const size of sizes) {
+      const [ours, ...theirs] = medians(['rx-mcp', ...peers].map((name) => ['interfaces.mjs', name, kind, size, port]));
+      const best = Math.min(...theirs);
+      const peer =
+        peers.length > 0 ? [peers[theirs.indexOf(best)], best.toFixed(0), (best / ours).toFixed(2)] : NO_PEER;
+      row(kind, `${counted}: ${size}`, ours.toFixed(0), ...peer);
+    }
+  }
 }
 
 function trips() {
@@ -117,7 +139,7 @@ function scale() {
   table('Memory per HTTP client (kB)', 'rx-mcp', 'client 2.x', 'rx-mcp with 10,000');
   row('1,000 clients', ours.toFixed(1), theirs.toFixed(1), tenfold.toFixed(1));
 
-  table('Workload (ms)', 'Usual size', 'Ten times that', 'Ratio');
+  table('Workload (CPU ms)', 'Usual size', 'Ten times that', 'Ratio');
   for (const [workload, factor] of Object.entries(GROWTH)) {
     const [usual, large] = interleave([
       ['rx-mcp', workload, factor],
@@ -175,7 +197,7 @@ try {
   console.log(`Node ${process.version}, ${cpus().length} × ${cpus()[0].model}, median of ${values.rounds} rounds`);
   const workloads = WORKLOADS.filter((name) => wanted('speed') || positionals.includes(name));
   if (workloads.length > 0) speed(workloads);
-  for (const part of [sync, trips, scale, hub, config, search, size]) if (wanted(part.name)) await part();
+  for (const part of [interfaces, trips, scale, hub, config, search, size]) if (wanted(part.name)) await part();
 } finally {
   server.stdin.end();
 }

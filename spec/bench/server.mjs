@@ -1,13 +1,39 @@
-// An MCP server that does next to no work, so that a run measures the client. `stdio`, or `http`, which prints its port.
+// An MCP server that does next to no work, so that a run measures the client. `stdio [TOOLS]`, or `http`, which
+// prints its port.
 import { createServer } from 'node:http';
 
 const textResult = (text) => ({ content: [{ type: 'text', text }] });
-const toolsNamed = (names) => names.map((name) => ({ name, inputSchema: { type: 'object' } }));
 const LOG_LINE = JSON.stringify({
   jsonrpc: '2.0',
   method: 'notifications/message',
   params: { level: 'info', data: 'tick' },
 });
+
+const objectOf = (properties) => ({ type: 'object', properties });
+const arrayOf = (items) => ({ type: 'array', items });
+const STRING = { type: 'string' };
+const ORDERS = objectOf({
+  orders: arrayOf(objectOf({ id: { type: 'integer' }, customer: STRING, items: arrayOf(STRING) })),
+});
+const TOOLS = [
+  ...['echo', 'blob', 'flood'].map((name) => ({ name, inputSchema: { type: 'object' } })),
+  { name: 'mirror', inputSchema: ORDERS },
+  { name: 'mirror_checked', inputSchema: ORDERS, outputSchema: ORDERS },
+  {
+    name: 'mirror_matched',
+    inputSchema: ORDERS,
+    outputSchema: objectOf({ ...ORDERS.properties, currency: { type: 'string', pattern: '^[A-Z]{3}$' } }),
+  },
+];
+while (TOOLS.length < Number(process.argv[3] ?? 0)) {
+  const topic = `topic_${TOOLS.length}`;
+  const parameter = (name) => [name, { type: 'string', description: `The ${name} of the ${topic} to find` }];
+  TOOLS.push({
+    name: `find_${topic}`,
+    description: `Finds the records of ${topic} that match all of the given fields, and lists the newest first.`,
+    inputSchema: objectOf(Object.fromEntries(['title', 'owner', 'state', 'label'].map(parameter))),
+  });
+}
 
 const RESULTS = {
   initialize: () => ({
@@ -16,9 +42,11 @@ const RESULTS = {
     serverInfo: { name: 'bench', version: '1' },
   }),
   ping: () => ({}),
-  'tools/list': () => ({ tools: toolsNamed(['echo', 'blob', 'flood']) }),
-  'tools/call': ({ name, arguments: { text, size } }) =>
-    textResult(name === 'blob' ? 'x'.repeat(size) : (text ?? 'done')),
+  'tools/list': () => ({ tools: TOOLS }),
+  'tools/call': ({ name, arguments: args }) =>
+    name.startsWith('mirror')
+      ? { ...textResult('done'), structuredContent: args }
+      : textResult(name === 'blob' ? 'x'.repeat(args.size) : (args.text ?? 'done')),
 };
 
 /** The JSON texts to send for one message, the response last. */

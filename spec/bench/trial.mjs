@@ -4,6 +4,7 @@ import { createRequire } from 'node:module';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { CLIENTS } from './clients.mjs';
+import { cpuTime } from './cpu-time.mjs';
 
 const [name, workload, port, factor = 1] = process.argv.slice(2);
 const [wire, job] = workload.split('-');
@@ -17,8 +18,10 @@ const usualCalls = wire === 'stdio' ? 8000 : 1000;
 deepStrictEqual(Object.keys(createRequire(import.meta.url).cache), [], 'A package was loaded before the clock started');
 
 let logs = 0;
-const coldStart = performance.now();
-const client = await CLIENTS[name](server, job === 'flood' ? () => void logs++ : undefined);
+let client;
+const connecting = await cpuTime(async () => {
+  client = await CLIENTS[name](server, job === 'flood' ? () => void logs++ : undefined);
+});
 const callForText = async (tool, args) => (await client.call({ name: tool, arguments: args })).content[0].text;
 
 async function echo(count, lanes) {
@@ -28,12 +31,6 @@ async function echo(count, lanes) {
   await Promise.all(Array.from({ length: lanes }, lane));
 }
 
-async function timed(work) {
-  const start = performance.now();
-  await work();
-  return performance.now() - start;
-}
-
 async function bytesHeld() {
   for (let round = 0; round < 3; round++) await sleep(50).then(() => globalThis.gc());
   const { heapUsed, external } = process.memoryUsage();
@@ -41,22 +38,17 @@ async function bytesHeld() {
 }
 
 const JOBS = {
-  cold: () => echo(1, 1).then(() => performance.now() - coldStart),
-  serial: () => timed(() => echo(usualCalls * factor, 1)),
-  parallel: () => timed(() => echo(2 * usualCalls * factor, 64)),
-  blob: () => timed(async () => strictEqual((await callForText('blob', { size: 2e7 * factor })).length, 2e7 * factor)),
+  cold: () => cpuTime(() => echo(1, 1)).then((calling) => connecting + calling),
+  serial: () => cpuTime(() => echo(usualCalls * factor, 1)),
+  parallel: () => cpuTime(() => echo(2 * usualCalls * factor, 64)),
+  blob: () =>
+    cpuTime(async () => strictEqual((await callForText('blob', { size: 2e7 * factor })).length, 2e7 * factor)),
   flood: () =>
-    timed(async () => {
+    cpuTime(async () => {
       await callForText('flood', { size: 1e5 * factor });
       for (let waits = 0; logs < 1e5 * factor && waits < 5000; waits++) await sleep(1);
       strictEqual(logs, 1e5 * factor);
     }),
-  /** The median of single calls, in ms. */
-  async latency() {
-    const times = [];
-    for (let n = 0; n < usualCalls; n++) times.push(await timed(() => echo(1, 1)));
-    return times.sort((a, b) => a - b)[usualCalls / 2];
-  },
   /** Heap and buffers per connected client that has made a call, in kB. */
   async memory() {
     const count = 1000 * factor;
