@@ -239,7 +239,8 @@ export class ModelTools {
     const name = this.#shared.names.originalName(safeName) ?? safeName;
     // An application may call by name what its own list lacks, and the server then decides.
     return (
-      this.#lastListed.get(name) ?? (this.#options.filter || this.#standIn ? undefined : { name, inputSchema: {} })
+      this.#lastListed.get(name) ??
+      (this.#options.filter || this.#standIn ? undefined : { name, inputSchema: { type: 'object' } })
     );
   }
 

@@ -26,6 +26,11 @@ interface Described extends Extensible {
 }
 
 export type JsonSchema = Record<string, unknown>;
+
+/** Values of any shape. Versions 1 and 2 of the official SDK type these differently, and only `any` fits both. */
+// eslint-disable-next-line @typescript-eslint/no-explicit-any
+type Open = Record<string, any>;
+
 export type Role = 'user' | 'assistant';
 
 export interface Implementation extends Described {
@@ -35,21 +40,21 @@ export interface Implementation extends Described {
 
 export interface ClientCapabilities {
   roots?: { listChanged?: boolean };
-  sampling?: { context?: object; tools?: object };
-  elicitation?: { form?: object; url?: object };
-  extensions?: Record<string, object>;
-  experimental?: Record<string, object>;
+  sampling?: { context?: Open; tools?: Open };
+  elicitation?: { form?: Open; url?: Open };
+  extensions?: Record<string, Open>;
+  experimental?: Record<string, Open>;
 }
 
 export interface ServerCapabilities {
   tools?: { listChanged?: boolean };
   resources?: { subscribe?: boolean; listChanged?: boolean };
   prompts?: { listChanged?: boolean };
-  logging?: object;
-  completions?: object;
-  tasks?: { list?: object; cancel?: object; requests?: { tools?: { call?: object } } };
-  extensions?: Record<string, object>;
-  experimental?: Record<string, object>;
+  logging?: Open;
+  completions?: Open;
+  tasks?: { list?: Open; cancel?: Open; requests?: { tools?: { call?: Open } } };
+  extensions?: Record<string, Open>;
+  experimental?: Record<string, Open>;
 }
 
 /** What the server said of itself, in the same shape for every revision. */
@@ -121,8 +126,10 @@ export interface ToolAnnotations {
 }
 
 export interface Tool extends Described {
-  inputSchema: JsonSchema;
-  outputSchema?: JsonSchema;
+  inputSchema: JsonSchema & { type: 'object'; properties?: Open; required?: string[] };
+  /** A JSON Schema. Version 1 of the official SDK demands a `type` of it, and version 2 does not. */
+  // eslint-disable-next-line @typescript-eslint/no-explicit-any
+  outputSchema?: any;
   annotations?: ToolAnnotations;
   execution?: { taskSupport?: 'forbidden' | 'optional' | 'required' };
 }
@@ -274,20 +281,35 @@ export interface CreateMessageRequest extends Extensible {
   includeContext?: 'none' | 'thisServer' | 'allServers';
   temperature?: number;
   stopSequences?: string[];
-  metadata?: Record<string, unknown>;
+  metadata?: Open;
   tools?: Tool[];
   toolChoice?: { mode?: 'auto' | 'required' | 'none' };
 }
 
-export interface CreateMessageResult extends SamplingMessage {
-  model: string;
-  stopReason?: string;
-}
+// An interface would not be assignable to the official type, which has an index signature.
+export type CreateMessageResult = Pick<SamplingMessage, keyof SamplingMessage> & { model: string; stopReason?: string };
+
+type Field<Type, Value> = { type: Type; title?: string; description?: string; default?: Value };
+type Choice = { const: string; title: string };
+
+/** One field of a form: text, a number, a switch, one of several values, or several of them. */
+export type FormField =
+  | (Field<'string', string> & {
+      minLength?: number;
+      maxLength?: number;
+      format?: 'email' | 'uri' | 'date' | 'date-time';
+    })
+  | (Field<'number' | 'integer', number> & { minimum?: number; maximum?: number })
+  | Field<'boolean', boolean>
+  | (Field<'string', string> & ({ enum: string[]; enumNames?: string[] } | { oneOf: Choice[] }))
+  | (Field<'array', string[]> & { minItems?: number; maxItems?: number } & (
+        { items: { type: 'string'; enum: string[] } } | { items: { anyOf: Choice[] } }
+      ));
 
 export interface ElicitFormRequest extends Extensible {
   mode?: 'form';
   message: string;
-  requestedSchema: { type: 'object'; properties: Record<string, JsonSchema>; required?: string[] };
+  requestedSchema: { type: 'object'; properties: Record<string, FormField>; required?: string[] };
 }
 
 export interface ElicitUrlRequest extends Extensible {
@@ -298,7 +320,8 @@ export interface ElicitUrlRequest extends Extensible {
   elicitationId?: string;
 }
 
-export interface ElicitResult extends Extensible {
+/** A handler may give an `ElicitResult<bigint>`, for an integer beyond 2^53. */
+export type ElicitResult<Long extends bigint = never> = Pick<Extensible, '_meta'> & {
   action: 'accept' | 'decline' | 'cancel';
-  content?: Record<string, string | number | bigint | boolean | string[]>;
-}
+  content?: Record<string, string | number | Long | boolean | string[]>;
+};

@@ -162,11 +162,11 @@ function refuse(what: string, why: string, code: number = ErrorCode.invalidParam
 
 /** An accepted answer as the server is to get it. Rejects if it does not fit the form. */
 async function fittingAnswer(
-  answer: ElicitResult,
+  answer: ElicitResult<bigint>,
   { requestedSchema: form }: ElicitFormRequest,
   appliesDefaults: boolean,
   report: Report,
-): Promise<ElicitResult> {
+): Promise<ElicitResult<bigint>> {
   const given = answer.content ?? {};
   const defaults = Object.entries((appliesDefaults && form?.properties) || {})
     .filter(([name, field]) => field?.default != null && given[name] === undefined)

@@ -23,7 +23,7 @@ export type Handler<Params, Result> = (params: Params, context: HandlerContext) 
 /** They answer a server's requests for input. Those of a call go before those of the client. */
 export interface QuestionHandlers {
   sampling?: Handler<T.CreateMessageRequest, T.CreateMessageResult>;
-  elicitation?: Handler<T.ElicitFormRequest, T.ElicitResult>;
+  elicitation?: Handler<T.ElicitFormRequest, T.ElicitResult<bigint>>;
   urlElicitation?: Handler<T.ElicitUrlRequest, T.ElicitResult>;
 }
 
@@ -87,6 +87,8 @@ export interface RequestOptions extends QuestionHandlers {
   /** A limit on the whole call, which progress does not extend. */
   maxTotalTimeout?: number;
   signal?: AbortSignal;
+  /** Gets each progress report of this request. If it throws, `diagnostics$` tells, and the request goes on. */
+  onProgress?: (progress: T.Progress) => void;
   /** More HTTP headers. */
   headers?: Record<string, string>;
   /** Merged into the request's `_meta`. */

@@ -24,7 +24,7 @@ type Replaced =
 /** The options of the async client, with functions that return their answer. */
 export interface McpSyncClientOptions extends Omit<McpClientOptions, Replaced> {
   sampling?: SyncHandler<T.CreateMessageRequest, T.CreateMessageResult>;
-  elicitation?: SyncHandler<T.ElicitFormRequest, T.ElicitResult>;
+  elicitation?: SyncHandler<T.ElicitFormRequest, T.ElicitResult<bigint>>;
   urlElicitation?: SyncHandler<T.ElicitUrlRequest, T.ElicitResult>;
   retry?: Omit<RetryPolicy, 'shouldRetry'> | false;
   policy?: Omit<Policy, 'allowUrl'> & { allowUrl?(url: URL): boolean };

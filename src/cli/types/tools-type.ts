@@ -2,10 +2,10 @@ import type { JsonSchema, Tool } from '../../index.js';
 import {
   propertiesOf,
   requiredOf,
-  type Resolver,
   resolverFor,
   schemasIn,
   typesOf,
+  type Resolver,
 } from '../../providers/schema-parts.js';
 import { isContainer, isObject, itemsOf, remembered } from '../../support/objects.js';
 import {
@@ -18,10 +18,10 @@ import {
   operand,
   propertyName,
   sourceOf,
-  type Type,
   typeName,
   union,
   UNKNOWN,
+  type Type,
 } from './source-text.js';
 
 const HEADER = '// Written by `rx-mcp types`. Use it as in `new McpHub<Tools>(…)` or `new McpAsyncClient<Tools>(…)`.';
@@ -45,7 +45,9 @@ export function describeTool(tool: Tool): string {
 }
 
 function typeOfTool({ name, inputSchema, outputSchema }: Tool, aliases: Aliases): string {
-  const members = [`arguments: ${schemaType({ type: 'object', ...inputSchema }, `${name} arguments`, aliases)};`];
+  const members = [
+    `arguments: ${schemaType({ type: 'object', ...(inputSchema as JsonSchema) }, `${name} arguments`, aliases)};`,
+  ];
   if (outputSchema) members.push(`structuredContent: ${schemaType(outputSchema, `${name} result`, aliases)};`);
   return block(members);
 }
