@@ -14,6 +14,7 @@ import { forEachSubscriber, inSubscriberContext, subscribedIn } from '../platfor
 import type { LoggingMessageNotification, McpNotification, ProgressNotification } from '../protocol/types.js';
 import type { Topic } from '../session/eras/era.js';
 import type { SessionState } from '../session/parts.js';
+import { progressIn } from '../session/progress-tokens.js';
 import type { SessionPort } from '../session/session.js';
 import { fromAwaitable } from '../support/awaitable.js';
 import { messageOf, snapshot } from '../support/objects.js';
@@ -21,7 +22,6 @@ import { refetch, reportFailure } from './follow.js';
 import { signalsOf } from './live-list.js';
 import type { Consumer, ConsumerOptions } from './options.js';
 import type { ClientSource } from './source.js';
-import { progressIn } from './tools/tasks.js';
 
 /** The notifications that `pick` makes something of. While subscribed, nobody's connection asks for `topics`. */
 export function notificationsOf<Value>(

@@ -34,10 +34,15 @@ export async function callHubTool(call: Call<CallToolOptions>, servers: Servers)
 }
 
 export async function getHubPrompt(call: Call, servers: Servers): Promise<GetPromptResult> {
-  const server = servers.serverFor('prompts', call);
-  const { originalName } = await find('prompts', call, server, false);
+  const { server, originalName } = await findPrompt(call, servers);
   const sent = { ...call, params: { ...call.params, name: originalName } };
   return server.handOver(sent).requester.request(GET_PROMPT, sent);
+}
+
+export async function findPrompt(call: Call, servers: Servers) {
+  const server = servers.serverFor('prompts', call);
+  const { originalName } = await find('prompts', call, server, false);
+  return { server, originalName };
 }
 
 /** Waits for this server alone. If the item `isJudged` by its definition, that is from a current list. */

@@ -8,15 +8,15 @@ import { promisesOf } from '../client/twins.js';
 import { inSubscriberContext, subscribedIn } from '../platform/streams.js';
 import { checkOptions } from '../protocol/check-options.js';
 import type { Diagnostic } from '../protocol/errors.js';
-import { CALL_TOOL, GET_PROMPT, LIST_RESOURCE_TEMPLATES, READ_RESOURCE } from '../protocol/methods.js';
+import { CALL_TOOL, COMPLETE, GET_PROMPT, LIST_RESOURCE_TEMPLATES, READ_RESOURCE } from '../protocol/methods.js';
 import type * as T from '../protocol/types.js';
 import { withEvents, type Call } from '../session/call.js';
 import type { ListKind } from '../session/eras/era.js';
 import type { CloseOptions, RequestOptions } from '../session/options.js';
 import { STATE_VERSION } from '../session/saved-state.js';
 import { CLOSE_RULES, READ_RULES, REQUEST_RULES } from '../session/settings.js';
-import { snapshot } from '../support/objects.js';
-import { callHubTool, getHubPrompt } from './call-tool.js';
+import { fieldsOf, snapshot } from '../support/objects.js';
+import { callHubTool, findPrompt, getHubPrompt } from './call-tool.js';
 import { Catalogue } from './catalogue.js';
 import type { HubItems } from './hosted-server.js';
 import { HUB_LIST_RULES, ownHubOptions } from './options.js';
@@ -114,6 +114,19 @@ export class McpHub<in out Tools = Untyped> {
   getPrompt(request: T.GetPromptRequest, options?: RequestOptions): Observable<T.GetPromptResult> {
     const servers = this.#servers;
     return servers.owner.start(GET_PROMPT.name, request, options, REQUEST_RULES, (call) => getHubPrompt(call, servers));
+  }
+
+  /** Asks the server of the prompt, or of the resource template, that `ref` names. */
+  completeCompletion(request: T.CompleteRequest, options?: RequestOptions): Observable<T.CompleteResult> {
+    return this.#servers.owner.start(COMPLETE.name, request, options, REQUEST_RULES, async (call) => {
+      const ref = fieldsOf(call.params?.ref);
+      const isPrompt = ref.type === 'ref/prompt';
+      const prompt = isPrompt ? await findPrompt({ ...call, params: { name: ref.name } }, this.#servers) : undefined;
+      const server =
+        prompt?.server ?? (await serverOfResource({ ...call, params: ref }, this.#servers, this.#lists.resources));
+      const sent = prompt ? { ...call, params: { ...call.params, ref: { ...ref, name: prompt.originalName } } } : call;
+      return server.handOver(sent).requester.request(COMPLETE, sent);
+    });
   }
 
   listResources(options?: ListOptions): Observable<{ resources: FromServer<T.Resource>[] }> {

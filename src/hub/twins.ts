@@ -6,7 +6,7 @@ import type { FromServer, HubPrompt, HubTool } from './types.js';
 
 export type ListOptions = Pick<ReadOptions, 'signal' | 'maxTotalTimeout' | 'fresh' | 'context'>;
 
-export interface HubTwins<Style> extends Pick<ClientTwins<Style>, 'getPrompt'> {
+export interface HubTwins<Style> extends Pick<ClientTwins<Style>, 'getPrompt' | 'completeCompletion'> {
   listTools(options?: ListOptions): Gives<Style, { tools: HubTool[] }>;
   listPrompts(options?: ListOptions): Gives<Style, { prompts: HubPrompt[] }>;
   listResources(options?: ListOptions): Gives<Style, { resources: FromServer<T.Resource>[] }>;
@@ -25,6 +25,7 @@ export const HUB_METHODS: MethodTable<keyof HubPromises> = {
   callTool: 1,
   listPrompts: 0,
   getPrompt: 1,
+  completeCompletion: 1,
   listResources: 0,
   listResourceTemplates: 0,
   readResource: 1,

@@ -99,6 +99,11 @@ export class Searchable<Name extends string = string> implements StandInSource<N
     return this.#source.getSource();
   }
 
+  /** @internal The client or hub that it stands in for. */
+  getOrigin(): McpAsyncClient | McpHub {
+    return this.#source;
+  }
+
   /** A call of a real tool waits for that tool's server alone. */
   readonly #call = async (call: Call<CallToolOptions>): Promise<CallToolResult> => {
     checkValue('request', call.params, NAMED_REQUEST);

@@ -1,5 +1,5 @@
 import type { Subscription } from 'rxjs';
-import type { McpNotification } from '../protocol/types.js';
+import type { McpNotification, Progress } from '../protocol/types.js';
 import { Recent } from '../support/collections.js';
 
 /** The client's own tokens are request ids moved up here: clear of the numbers that people pick, and within 32 bits. */
@@ -53,4 +53,12 @@ export function requestIdOf(token: unknown): number | undefined {
   const id = typeof token === 'object' ? NaN : Number(token) - OWN;
   const isShared = id > SHARED_IDS.first && id < SHARED_IDS.first + SHARED_IDS.count + 2 * OWN;
   return (id > 0 && id < 2 * OWN) || isShared ? id : undefined;
+}
+
+export function progressIn({ method, params }: McpNotification): Progress | undefined {
+  if (method !== 'notifications/progress' || !params) return undefined;
+  const step: Progress = { progress: Number(params.progress) || 0 };
+  if (params.total != null && Number.isFinite(Number(params.total))) step.total = Number(params.total);
+  if (typeof params.message === 'string') step.message = params.message;
+  return step;
 }

@@ -11,7 +11,8 @@ import {
 } from '../protocol/methods.js';
 import type { McpNotification } from '../protocol/types.js';
 import { STATELESS_VERSION } from '../protocol/versions.js';
-import { fieldsOf, isObject, merged, raise, type JsonObject } from '../support/objects.js';
+import { fromAwaitable } from '../support/awaitable.js';
+import { fieldsOf, isObject, merged, messageOf, raise, type JsonObject } from '../support/objects.js';
 import type { Credentials } from '../transport/transport.js';
 import type { Call, Caller } from './call.js';
 import type { Connection } from './connection/connection.js';
@@ -19,7 +20,7 @@ import type { Era } from './eras/era.js';
 import { InputRounds } from './input-rounds.js';
 import type { Opening } from './negotiation/opening.js';
 import type { Partition } from './partition.js';
-import { tokenFor } from './progress-tokens.js';
+import { progressIn, tokenFor } from './progress-tokens.js';
 import { nextTryOrFail } from './retries.js';
 import type { Channel } from './rpc/channel.js';
 import type { Expectation } from './rpc/pending-request.js';
@@ -36,13 +37,23 @@ export interface Plan extends Pick<Expectation, 'notify' | 'isStream' | 'onLateR
 
 /** Resolves to the result as it came. */
 export async function send(call: Call, plan: Plan, partition: Partition): Promise<unknown> {
-  const request = new Request(call, plan, partition);
+  const request = new Request(call, call.options.onProgress ? withProgress(plan, call) : plan, partition);
   let result = await withRetries(call, plan, partition, request);
   while (request.requiresInput(result)) {
     await request.answer(result as JsonObject);
     result = withoutCacheHint(await withRetries(call, plan, partition, request));
   }
   return result;
+}
+
+function withProgress(plan: Plan, { options, caller }: Call): Plan {
+  const error = (thrown: unknown) => caller.reporter?.report('handler', `onProgress failed: ${messageOf(thrown)}`);
+  const notify = (notification: McpNotification) => {
+    const step = progressIn(notification);
+    if (step) caller.context.run(() => fromAwaitable(() => options.onProgress?.(step)).subscribe({ error }));
+    plan.notify?.(notification);
+  };
+  return { ...plan, notify };
 }
 
 /** Waits for a connection to a server that has the capability. */

@@ -30,7 +30,7 @@ import { copyHeaders, HEADERS } from '../transport/http/headers.js';
 import { POLICY_RULE } from '../transport/policy.js';
 import type { RequestOptions, SessionOptions } from './options.js';
 
-const CLIENT_INFO = { name: 'rx-mcp', version: '0.1.0' };
+export const CLIENT_INFO = { name: 'rx-mcp', version: '0.1.0' };
 const POLICY = 'false, or an object such as { maxAttempts: 3 }';
 const BACKOFF = { maxAttempts: atLeast(0), initialDelay: atLeast(0), maxDelay: atLeast(0) };
 const RETRY = either(
@@ -66,6 +66,7 @@ export const REQUEST_RULES: Rules = {
   timeout: LIMIT,
   maxTotalTimeout: LIMIT,
   signal: SIGNAL,
+  onProgress: FUNCTION,
   headers: HEADERS,
   meta: OBJECT,
   retry: RETRY,

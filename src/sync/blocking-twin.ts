@@ -12,8 +12,6 @@ import { pack, unpack } from './messages.js';
 import type { BlockingIterator, IteratorOptions, SyncCallToolOptions } from './options.js';
 import { ITERATOR_RULES, RemoteCall, RemoteStream, type Remote } from './remote.js';
 
-const CALL_RULES = { ...TOOL_RULES, onProgress: ANYTHING };
-
 /** Not a field, which would lead whoever inspects a client inside. */
 const remotes = new WeakMap<object, Remote>();
 
@@ -59,7 +57,7 @@ export class BlockingTwin<in out Tools> {
   ): ToolResult<Tools, Name>;
   callTool(request: unknown, given?: SyncCallToolOptions): unknown {
     if (given === undefined) return callOn(this, 'callTool', [request]).result();
-    checkOptions(given, CALL_RULES);
+    checkOptions(given, TOOL_RULES);
     const { onProgress, ...options } = given;
     if (!onProgress) return callOn(this, 'callTool', [request], options).result();
     const report = synchronous('onProgress', onProgress);

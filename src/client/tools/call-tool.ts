@@ -7,6 +7,7 @@ import { allowsAnyStructuredContent } from '../../protocol/versions.js';
 import type { Call, Caller } from '../../session/call.js';
 import type { Era } from '../../session/eras/era.js';
 import type { Partition } from '../../session/partition.js';
+import { progressIn } from '../../session/progress-tokens.js';
 import { connectionFor, send, type Plan } from '../../session/send.js';
 import { runHandler } from '../../support/awaitable.js';
 import { Recent } from '../../support/collections.js';
@@ -19,7 +20,7 @@ import { Tasks } from './follow-task.js';
 import { KnownTool } from './known-tool.js';
 import { OutputCheck } from './output-check.js';
 import { parseOutput } from './standard-schema.js';
-import { asksForTask, progressIn, taskIn } from './tasks.js';
+import { asksForTask, taskIn } from './tasks.js';
 
 const MOST_TOOLS = 1000;
 
@@ -121,7 +122,7 @@ export class ToolCalls {
       if (task && !call.options.detach) this.tasks.abandon(String(task.taskId), call, partition);
     };
     // A task's progress comes on the notification stream.
-    if (caller.wantsEvents) caller.add(partition.watch('tools').subscribe(IGNORE));
+    if (caller.wantsEvents || call.options.onProgress) caller.add(partition.watch('tools').subscribe(IGNORE));
     const asTask = { ...request, params: { task: {}, ...request.params } };
     return send(asTask, { ...plan, lifetime: caller, onLateResult }, partition);
   }

@@ -18,7 +18,7 @@ import { after } from '../../platform/timers.js';
 import { ErrorCode, McpError, type Report } from '../../protocol/errors.js';
 import { conform } from '../../protocol/repairs.js';
 import { task as taskSchema } from '../../protocol/schemas.js';
-import type { McpNotification, Progress, Task } from '../../protocol/types.js';
+import type { McpNotification, Task } from '../../protocol/types.js';
 import { fieldsOf, filterFields, isObject, itemsOf, snapshot, type JsonObject } from '../../support/objects.js';
 
 const DEFAULT_POLL = 1000;
@@ -115,12 +115,4 @@ export function statusOf(knownId: string, answer: unknown, report: Report): Stat
     (value) => value != null,
   );
   return { task: conform(taskSchema, given, 'task status', report), raw };
-}
-
-export function progressIn({ method, params }: McpNotification): Progress | undefined {
-  if (method !== 'notifications/progress' || !params) return undefined;
-  const step: Progress = { progress: Number(params.progress) || 0 };
-  if (params.total != null && Number.isFinite(Number(params.total))) step.total = Number(params.total);
-  if (typeof params.message === 'string') step.message = params.message;
-  return step;
 }
