@@ -21,7 +21,9 @@ const LAYERS = {
   search: [...CORE, 'hub', 'providers', 'frameworks'],
   skills: [...BELOW_CLIENT, 'index.js'],
   events: [...BELOW_CLIENT, 'index.js'],
-  cli: ['support', 'platform', 'protocol', 'providers', 'auth', 'config', 'hub', 'index.js'],
+  sdk: ['support', 'platform', 'protocol', 'transport', 'auth'],
+  server: [...CORE, 'hub', 'search', 'sdk'],
+  cli: ['support', 'platform', 'protocol', 'providers', 'auth', 'config', 'hub', 'search', 'server', 'index.js'],
 };
 
 /** Each folder of src/session may import only those before it. */

@@ -54,7 +54,8 @@ describe('installed from npm pack', () => {
     const installed = Object.keys(manifest.peerDependencies).filter((peer) =>
       existsSync(join(project, 'node_modules', peer)),
     );
-    expect(installed).toEqual(['rxjs']);
+    // The official server package depends on OpenTelemetry's API.
+    expect(installed).toEqual(['@opentelemetry/api', 'rxjs']);
   });
 
   test('it calls a tool from ESM', () => {

@@ -43,7 +43,7 @@ export function isTransport(value: unknown): value is McpTransport {
   // Of functions, only async ones and generators have a tag.
   const isForeign = connects ? Symbol.toStringTag in connect : typeof start === 'function';
   if (!isForeign) return connects;
-  throw badOption('the server', `{ command }, { url } or ${TRANSPORT}. An object of the official SDK is none of these`);
+  throw badOption('the server', `{ command }, { url } or ${TRANSPORT}. For the official SDK, see rx-mcp/sdk`);
 }
 
 /** `transport.connect`, which may be an application's, with what it gives checked. */

@@ -5,7 +5,7 @@ import type { CallToolResult } from '../../protocol/types.js';
 import { fieldsOf } from '../../support/objects.js';
 import type { FetchLike, FetchResponse } from './fetch.js';
 
-/** The value of the `auth` option. Only `rx-mcp/auth` makes these. */
+/** The value of the `auth` option. Only `rx-mcp/auth` and `rx-mcp/sdk` make these. */
 export interface AuthProvider {
   /** The function that made it. */
   readonly madeBy: string;

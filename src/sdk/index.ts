@@ -1,0 +1,2 @@
+export { fromSdkAuth, type SdkAuthProvider } from './auth.js';
+export { fromSdkTransport, type SdkTransport } from './transport.js';
