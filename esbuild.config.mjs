@@ -2,7 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { basename, join, resolve } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { build, transform } from 'esbuild';
 
 const require = createRequire(import.meta.url);
@@ -120,6 +120,13 @@ const formatsOnUse = {
   },
 };
 
+/** Only those in use stay. From CommonJS, esbuild would copy all of a module's exports for each file that imports it. */
+const exportsOf = (builtin) =>
+  Object.keys(require(builtin))
+    .map((name) => `export const ${name} = /* @__PURE__ */ (() => require('${builtin}').${name})();`)
+    .concat(`export default /* @__PURE__ */ (() => require('${builtin}'))();`)
+    .join('\n');
+
 /** An `import` of what stays outside would be hoisted. This loads it when the module that needs it first runs. */
 const requiredOnUse = (names) => ({
   name: 'required-on-use',
@@ -128,10 +135,23 @@ const requiredOnUse = (names) => ({
       kind === 'import-statement' ? { path, namespace: 'required', sideEffects: false } : { path, external: true },
     );
     bundler.onLoad({ filter: /./, namespace: 'required' }, ({ path }) => ({
-      contents: `module.exports = require('${NEED_REQUIRE.includes(path) ? `../esm/load-${path}.cjs` : path}');`,
+      contents: path.startsWith('node:')
+        ? exportsOf(path)
+        : `module.exports = require('${NEED_REQUIRE.includes(path) ? `../esm/load-${path}.cjs` : path}');`,
     }));
   },
 });
+
+/** Only serving needs these entries. Inside the command they would add a seventh to what each start has to parse. */
+const servingOutside = {
+  name: 'serving-outside',
+  setup(bundler) {
+    bundler.onResolve({ filter: /\/(server|search)\/index\.js$/ }, ({ path }) => ({
+      path: `../esm/${basename(dirname(path))}.js`,
+      external: true,
+    }));
+  },
+};
 
 /** One file with its own copy of the library. Importing the library as a user does takes twice the CPU time. */
 async function buildCommand() {
@@ -140,10 +160,13 @@ async function buildCommand() {
   await build({
     ...common,
     splitting: false,
+    // Every start reads and scans the whole file.
+    minifyWhitespace: true,
     entryPoints: ['src/cli/main.ts'],
     external: ['../esm/*'],
-    plugins: [formatsOnUse, requiredOnUse(outside)],
-    banner: { js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);" },
+    plugins: [formatsOnUse, servingOutside, requiredOnUse(outside)],
+    // publint takes the file for CommonJS unless it finds `import.meta` after a space.
+    banner: { js: "const require = process.getBuiltinModule('node:module').createRequire( import.meta.url);" },
     // Of its ES modules, only the parts in use go in.
     alias: { rxjs: join(require.resolve('rxjs/package.json'), '../dist/esm/index.js') },
     mainFields: ['module', 'main'],

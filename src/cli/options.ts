@@ -25,4 +25,12 @@ export interface Options {
   clientSecret?: string;
   issuer?: string;
   callbackPort?: string;
+  /** The command is one that can use a kept server. */
+  mayKeep?: true;
+  session?: string;
+  /** In ms. */
+  idle?: number;
+  /** The port. */
+  http?: number;
+  search?: true;
 }

@@ -5,6 +5,8 @@ import { call, prompt, read } from './commands/call.js';
 import { doctor } from './commands/doctor.js';
 import { list, types } from './commands/list.js';
 import { login, logout } from './commands/login.js';
+import { serve } from './commands/serve.js';
+import { close, keep, sessions } from './commands/sessions.js';
 import { watch } from './commands/watch.js';
 import { prepareFolder } from './content.js';
 import { Failure, Status } from './failure.js';
@@ -57,7 +59,17 @@ export async function runCommandLine(
       });
   }
 
-  define('list', list, '[server|tool]', 'list the tools, resources and prompts, or describe one tool')
+  /** For a command that is about no server. */
+  function definePlain(usage: string, action: Action, description: string, hidden = false): void {
+    program
+      .command(usage, { hidden })
+      .description(description)
+      .action(async function () {
+        status = await perform(action, new Run(this.args, this.optsWithGlobals()));
+      });
+  }
+
+  keeping(define('list', list, '[server|tool]', 'list the tools, resources and prompts, or describe one tool'))
     .option('--tools', 'list only the tools')
     .option('--resources', 'list only the resources')
     .option('--prompts', 'list only the prompts');
@@ -67,7 +79,7 @@ export async function runCommandLine(
     define('prompt', prompt, '<name> [key=value...]', 'get a prompt'),
     define('watch', watch, '[uri]', 'follow a resource, or else the changes of the lists'),
   ]) {
-    printing
+    keeping(printing)
       .option('--save <folder>', 'save images, audio and other binary content there', prepareFolder)
       // A pipe always gets the exact bytes, so this asks for nothing more.
       .addOption(new Option('--raw').hideHelp());
@@ -82,12 +94,25 @@ export async function runCommandLine(
     .option('--issuer <url>', 'the only authorization server that may get the secret')
     .option('--callback-port <port>', "the port in the client's http://localhost:PORT/callback");
   define('logout', logout, '[server]', 'forget a login');
+  define('serve', serve, '[server...]', 'offer the servers as one MCP server, on stdio')
+    .option('--http <port>', 'serve on this loopback port, to clients with the token ($RX_MCP_SERVE_TOKEN)', port)
+    .option('--search', 'offer search_tools and call_tool in place of all tools');
+  definePlain('sessions', sessions, 'list the sessions, which keep servers between commands');
+  definePlain('close <session>', close, 'end a session and its servers');
+  definePlain('keep', keep, 'keep one server of a session', true);
 
   // Commander has printed the help, or told the mistake.
   return program.parseAsync(words.slice(0, dashes), { from: 'user' }).then(
     () => status,
     (error) => (error instanceof CommanderError ? error.exitCode && Status.usage : raise(error)),
   );
+}
+
+function keeping(command: Command): Command {
+  return command
+    .option('--session <name>', 'keep the servers running for later commands with this name', sessionName)
+    .option('--idle <time>', 'end a new session after this long without a command (default: 30m)', milliseconds)
+    .setOptionValue('mayKeep', true);
 }
 
 function createProgram(): Command {
@@ -110,7 +135,7 @@ function createProgram(): Command {
     .configureHelp({
       showGlobalOptions: true,
       subcommandTerm: (command) =>
-        `${command.name()} ${command.usage().replace(/^\[url\] | \[options\].*/g, '')}`.trim(),
+        `${command.name()} ${command.usage().replace(/^\[url\] | \[options\].*|^\[options\] ?/g, '')}`.trim(),
     })
     .configureOutput({ outputError: (text, write) => write(printable(withoutValues(text))) })
     .exitOverride();
@@ -134,6 +159,17 @@ function withoutValues(message: string): string {
 
 function collect(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
+}
+
+function port(text: string): number {
+  if (!/^\d+$/.test(text) || Number(text) > 65_535) throw new InvalidArgumentError('It takes a port, such as 8931.');
+  return Number(text);
+}
+
+/** An unset variable in a script gives an empty one. */
+function sessionName(text: string): string {
+  if (!/^\w[\w.-]*$/.test(text)) throw new InvalidArgumentError('It takes a name of letters, digits, "-" and ".".');
+  return text;
 }
 
 function milliseconds(text: string): number {

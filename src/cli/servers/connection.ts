@@ -5,12 +5,13 @@ import { nearest } from '../../support/matching.js';
 import { asText, filterFields } from '../../support/objects.js';
 import { describeFailure, explain, Failure, Status, statusOf } from '../failure.js';
 import type { Options } from '../options.js';
+import { keptEntry } from '../sessions/kept-server.js';
 import { redactors, say, sayFor } from '../terminal/streams.js';
 import { storedLogins } from './logins.js';
 import { notStarted, type Server, type Target } from './target.js';
 
 /** How long a server may be silent, unless `--timeout` or its entry says otherwise. */
-const SILENCE = { list: 30_000, work: 600_000 };
+export const SILENCE = { list: 30_000, work: 600_000 };
 const PATIENCE = 5000;
 
 /** The servers of a target, started in a hub whose logs reach the user. */
@@ -35,7 +36,11 @@ export class Connection {
     }
     // The client that counts is the one of the stored login, and not the one that the entry names now.
     const hub = new McpHub(
-      { mcpServers: Object.fromEntries(startable.map(({ name, entry }) => [name, { ...entry, oauth: undefined }])) },
+      {
+        mcpServers: Object.fromEntries(
+          startable.map((each) => [each.name, keptEntry(each, options) ?? { ...each.entry, oauth: undefined }]),
+        ),
+      },
       { startupWait: Infinity, requestTimeout: SILENCE.list, clientOptions, ...hubOptions },
     );
     this.hub = hub;
