@@ -53,14 +53,16 @@ export const HUB_LIST_RULES = only(READ_RULES, 'signal', 'maxTotalTimeout', 'fre
 /** The options in a promise would be lost without a word. */
 const MORE_OPTIONS = rule('an object, and no promise', (value) => isObject(value) && !('then' in value));
 
+const GUARDS = ['approve', 'toolFilter', 'serverFilter', 'clientOptions', 'user'] as const;
+
 /** A checked copy, which the hub's maker cannot change later. */
 export function ownHubOptions(options: HubOptions): HubOptions {
   checkOptions(options, HUB_RULES);
-  // A spread leaves out the methods of a class, and a call must not go unapproved for that.
-  const approve = options.approve?.bind(options);
+  // A spread leaves out the methods of a class, and a call must not go unapproved, unfiltered or unnamed for that.
+  const methods = Object.fromEntries(GUARDS.map((name) => [name, options[name]?.bind(options)]));
   const policy = options.policy && ownPolicy(options.policy);
   const { startupWait, pinnedTools } = options;
-  const own = copyOf({ ...options, approve, policy, startupWait, pinnedTools, state: undefined }) as HubOptions;
+  const own = copyOf({ ...options, ...methods, policy, startupWait, pinnedTools, state: undefined }) as HubOptions;
   return { ...own, state: snapshot(options.state) };
 }
 
