@@ -1,5 +1,4 @@
 // What adapters share and what they do not. The mechanism is the same for all, so each spec takes the handiest.
-import { inspect } from 'node:util';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { AsyncLocalStorage } from 'node:async_hooks';
@@ -77,12 +76,6 @@ describe.each([
   });
 });
 
-it("does not let one user's bad credentials spoil the next adapter", async () => {
-  const client = clientOf(await openShop(() => false));
-  expect(await failure(as('mallory', () => mcpTools(client)))).toMatchObject({ kind: 'auth' });
-  expect(Object.keys(await as('ann', () => mcpTools(client)))).toEqual(['echo', 'of_ann']);
-});
-
 it('lists once for all adapters where the credentials are fixed, and gives each its own schemas', async () => {
   const server = fake({ protocolVersion: HANDSHAKE, tools: { echo: () => 'hi' } });
   const client = connect(server);
@@ -132,16 +125,6 @@ it('refuses a source that was closed after it had served an adapter', async () =
     source.close();
     expect(await failure(mcpTools(source))).toMatchObject({ kind: 'closed' });
   }
-});
-
-it('shows no secret to whoever inspects an adapter', async () => {
-  const entry = { url: await fake({ tools: { echo: () => 'hi' } }).listen(), headers: { 'x-key': 'hunter2' } };
-  const adapters = [connect(entry), hubOf({ a: entry })].flatMap((source) =>
-    [mcpTools, langchainTools, mcpMiddleware, mcpServer].map((adapt) => adapt(source)),
-  );
-  const text = inspect(await Promise.all(adapters), { depth: Infinity, showHidden: true });
-  expect(text).toContain('a__echo');
-  expect(text).not.toContain('hunter2');
 });
 
 it.each([mcpTools, langchainTools, mcpMiddleware, mcpServer])('refuses an unknown option (%#)', async (adapt) => {

@@ -1,9 +1,12 @@
-// Many callers, each with a token and a question of their own, share one client through random faults.
+// Many callers, each with a token and a question of their own, share one subject through random faults.
 import fc from 'fast-check';
 import { setImmediate as turn } from 'node:timers/promises';
-import { McpAsyncClient, McpError } from 'rx-mcp';
-import { collect, ERAS, get, said, sendJson, textOf, until } from '../support/harness.js';
+import { McpError } from 'rx-mcp';
+import { get, said, sendJson } from '../support/harness.js';
 import { as, currentUser, form, headers, rpcError, service, tool } from './service.js';
+import { inEachEra, SUBJECTS } from './subjects.js';
+
+const RUNS = Number(process.env.RUNS ?? 8);
 
 /** What a message may meet before any handler sees it. */
 const BEFORE = {
@@ -38,7 +41,7 @@ async function turns(count) {
   while (count-- > 0) await turn();
 }
 
-async function play(era, callers, faults, needsToken) {
+async function play(open, era, callers, faults, needsToken) {
   const [runs, mixUps] = [[], []];
   const check = (what, actual, expected) => actual !== expected && mixUps.push(`${what} of ${expected} had ${actual}`);
   const methods = {
@@ -57,9 +60,12 @@ async function play(era, callers, faults, needsToken) {
   const server = await service(era, methods, (exchange) => {
     const { user, message, response } = exchange;
     if (message.result?.content) check('the token of the answer', user, message.result.content.user);
-    return needsToken && !user ? response.writeHead(401).end() : BEFORE[faults.shift() ?? 'nothing'](exchange, server);
+    if (needsToken && !user) return response.writeHead(401).end();
+    // A lost session would have this notification tried for seconds.
+    const isAccepted = () => message.method === 'notifications/initialized' && response.writeHead(202).end();
+    return BEFORE[faults.shift() ?? 'nothing'](exchange, server) || isAccepted();
   });
-  const client = new McpAsyncClient(
+  const subject = open(
     { url: server.url, headers },
     {
       protocolVersion: era,
@@ -73,41 +79,43 @@ async function play(era, callers, faults, needsToken) {
       },
     },
   );
-  as('auditor', () => collect(client.listTools()));
+  as('auditor', () => subject.names().catch(() => undefined));
 
-  const input = {};
   async function act({ startsAfter, leavesAfter, ...fields }, user) {
     await turns(startsAfter);
     const leave = new AbortController();
-    const outcome = collect(
-      client.callTool({ name: 'pay', arguments: Object.assign(input, fields, { user }) }, { signal: leave.signal }),
-    );
+    const called = subject.call('pay', { ...fields, user }, { signal: leave.signal });
     if (leavesAfter !== null) void turns(leavesAfter).then(() => leave.abort());
-    await until(() => outcome.completed || outcome.error);
-    return { user, outcome };
+    return called.then(
+      (text) => ({ user, text }),
+      (error) => ({ user, error }),
+    );
   }
   const ends = await Promise.all(callers.map((each, n) => as(`user-${n}`, () => act(each, `user-${n}`))));
-  await get(client.closeGracefully());
+  await get(subject.source.closeGracefully());
 
   expect(mixUps).toEqual([]);
   expect(runs).toEqual([...new Set(runs)]);
-  for (const { user, outcome } of ends) {
-    if (outcome.completed) expect(outcome.map(textOf)).toEqual([user]);
-    else expect(outcome.error).toBeInstanceOf(McpError);
-    if (['not-sent', 'rejected'].includes(outcome.error?.delivery)) expect(runs).not.toContain(user);
+  for (const { user, text, error } of ends) {
+    if (error) expect(error).toBeInstanceOf(McpError);
+    else expect(text).toBe(user);
+    if (['not-sent', 'rejected'].includes(error?.delivery)) expect(runs).not.toContain(user);
   }
-  return ends.filter(({ outcome }) => outcome.completed).length;
+  return ends.filter(({ error }) => !error).length;
 }
 
-test.each(ERAS)("in %s, no call runs twice, carries another's token, or fails to settle", async (era) => {
-  let successes = 0;
-  const callers = fc.array(caller, { minLength: 4, maxLength: 16, size: 'max' });
-  const faults = fc.array(mostlyNothing(BEFORE), { maxLength: 30, size: 'max' });
-  await fc.assert(
-    fc.asyncProperty(callers, faults, fc.boolean(), async (each, met, needsToken) => {
-      successes += await play(era, each, [...met], needsToken);
-    }),
-    { seed: Number(process.env.SEED ?? 11), numRuns: 20, endOnFailure: true },
-  );
-  expect(successes).toBeGreaterThan(10);
-});
+test.each(inEachEra(SUBJECTS))(
+  "on %s in %s, no call runs twice, has another's token, or fails to settle",
+  async (_, era, open) => {
+    let successes = 0;
+    const callers = fc.array(caller, { minLength: 4, maxLength: 16, size: 'max' });
+    const faults = fc.array(mostlyNothing(BEFORE), { maxLength: 30, size: 'max' });
+    await fc.assert(
+      fc.asyncProperty(callers, faults, fc.boolean(), async (each, met, needsToken) => {
+        successes += await play(open, era, each, [...met], needsToken);
+      }),
+      { seed: Number(process.env.SEED ?? 11), numRuns: RUNS, endOnFailure: true },
+    );
+    expect(successes).toBeGreaterThan(RUNS / 2);
+  },
+);

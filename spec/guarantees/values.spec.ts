@@ -5,6 +5,7 @@ import { decodeMessages, encodeMessage, jsonOf, textOf } from 'rx-mcp';
 import { fingerprint } from 'rx-mcp/hub';
 import { hubOf } from '../hub/fake-server.js';
 import { call, collect, connect, ERAS, failure, fake, get, HANDSHAKE, STATELESS, until } from '../support/harness.js';
+import { service } from './service.js';
 
 const ID = 1234567890123456789n;
 const DIGITS = String(ID);
@@ -216,4 +217,48 @@ test('the errors of textOf and jsonOf hide secrets, and the result stays as it c
     expect(`${message} ${data.content[0].text}`).toMatch(/^(?!.*a "q).*\[redacted\]$/);
   }
   expect(failed.content[0].text).toBe(`Bad key ${SECRET}`);
+});
+
+describe("a server's data", () => {
+  test.each([null, 0, false, '', []])('structuredContent may be %j on 2026-07-28', async (structuredContent) => {
+    const client = connect(fake({ tools: { t: () => ({ content: [], structuredContent }) } }));
+    expect(await call(client, 't')).toHaveProperty('structuredContent', structuredContent);
+  });
+
+  test.each(['example', 'examples', 'default', 'const', 'x-sample'])(
+    'what stands under %s is no subschema',
+    async (keyword) => {
+      const data = {
+        properties: { a: { type: 'object', 'x-mcp-header': 'not a header' } },
+        $id: 'not:\\a uri',
+        $ref: '#/nowhere',
+      };
+      const schema = {
+        type: 'object',
+        required: ['n'],
+        properties: { note: { [keyword]: keyword === 'examples' ? [data] : data } },
+      };
+      const server = fake({ tools: { t: { inputSchema: schema, outputSchema: schema, run: () => ({}) } } });
+      const client = connect({ url: await server.listen() });
+      expect((await get(client.listTools())).tools).toHaveLength(1);
+      expect((await failure(call(client, 't'))).message).toMatch(/does not fit/);
+    },
+  );
+
+  test.each([
+    ['tools/list', 'input_required', (client) => client.listTools()],
+    ['prompts/list', 'task', (client) => client.listPrompts()],
+    ['resources/read', 'task', (client) => client.readResource({ uri: 'a:b' })],
+    ['tools/call', 'task', (client) => client.callTool({ name: 't' })],
+    ['tools/call', 'partial', (client) => client.callTool({ name: 't' })],
+  ])('a result of %s with the type %s and nothing else is an error', async (method, resultType, request) => {
+    const server = await service(STATELESS, {
+      [method]: () => ({ resultType }),
+      'server/discover': () => ({ supportedVersions: [STATELESS], capabilities: {} }),
+    });
+    expect(await failure(request(connect({ url: server.url })))).toMatchObject({
+      kind: 'protocol',
+      message: expect.stringContaining(resultType),
+    });
+  });
 });

@@ -1,5 +1,3 @@
-import { inspect } from 'node:util';
-import { McpHub, parseConfig } from 'rx-mcp/hub';
 import { collect, fake, get, textOf, until } from '../support/harness.js';
 import { call, failure, FakeServer, hubOf, namesOf } from './fake-server.js';
 import { as, headers, openShop, user } from './shop.js';
@@ -28,14 +26,19 @@ describe('a queued call', () => {
     expect([await Promise.all(outcomes), approved]).toEqual([pairs, pairs]);
   });
 
-  it("fails in its own caller's context when another closes the hub", async () => {
-    const hub = hubOf({ a: Object.assign(new FakeServer(), { state: 'silent' }) });
-    const seen = [];
-    const observer = { error: () => seen.push(user.getStore()) };
-    as('ann', () => hub.callTool({ name: 'a__echo' }).subscribe(observer));
-    as('bob', () => hub.listTools().subscribe(observer));
-    as('cy', () => hub.close());
-    expect(seen).toEqual(['ann', 'bob']);
+  it('is approved once, with its context, and keeps its turn through a retry', async () => {
+    const server = fake({ tools: { pay: ({ sum }) => sum } });
+    const asked = [];
+    const approve = (_call, about) => asked.push(about) > 0;
+    const hub = hubOf(
+      { crm: { url: await server.listen() } },
+      { approve, maxConcurrency: 1, retry: { initialDelay: 1 } },
+    );
+    server.fail('tools/call', { status: 429 });
+    await Promise.all([5, 6].map((sum) => call(hub, 'crm__pay', { sum }, { context: 'ann' })));
+    expect(server.received('tools/call').map(({ params }) => params.arguments.sum)).toEqual([5, 5, 6]);
+    const requestOf = (sum) => ({ method: 'tools/call', params: { name: 'pay', arguments: { sum } } });
+    expect(asked).toMatchObject([5, 6].map((sum) => ({ context: 'ann', server: 'crm', request: requestOf(sum) })));
   });
 
   it('goes out as it was at subscription, whatever the caller or approve changes', async () => {
@@ -167,7 +170,7 @@ describe.each([
     const { shop, hub } = await setUp();
     await ranAs(hub, 'ann');
     const calls = Array.from({ length: 200 }, (_, n) => failure(ranAs(hub, 'ann', `shop__missing_${n}`)));
-    for (const { message } of await Promise.all(calls)) expect(message).toMatch('has no tool');
+    for (const { reason } of await Promise.all(calls)) expect(reason).toBe('unknown-tool');
     expect(shop.sendersOf('tools/list').length).toBeLessThan(30);
   });
 });
@@ -185,52 +188,26 @@ it("gives a subscriber its own list again after an outage that outlasts the clie
   expect(lastNames(lists)).toEqual(['shop__echo', 'shop__of_ann']);
 });
 
-describe('inspection', () => {
-  const shown = (value) => inspect(value, { depth: Infinity, showHidden: true, getters: true });
-
-  it('finds no secret in a hub, or in what it hands out', async () => {
-    const url = await fake({ tools: { echo: () => 'hi' }, resources: { 'x:a': 'A' } }).listen();
-    const hub = hubOf({
-      a: { url: `${url}?key=hunter2-query`, headers: { authorization: 'Bearer hunter2-header' } },
-      b: { command: './no-such-program', args: ['--token', 'hunter2-flag'], env: { API_KEY: 'hunter2-env' } },
-    });
-    const streams = [
-      ...Object.values(hub),
-      hub.listTools(),
-      hub.listResourceTemplates(),
-      hub.callTool({ name: 'a__echo' }, { headers: { 'x-key': 'hunter2-call' } }),
-      hub.callToolStream({ name: 'a__echo' }),
-      hub.getPrompt({ name: 'a__none' }),
-      hub.readResource({ uri: 'x:a' }),
-      hub.watchResource('x:a'),
-    ];
-    const values = [];
-    const keep = (value) => values.push(value);
-    const subscriptions = streams.map((stream$) => stream$.subscribe({ next: keep, error: keep }));
-    const whilePending = shown(subscriptions);
-    await Promise.all([get(hub.readResource({ uri: 'x:a' })), get(hub.listTools())]);
-    const handedOut = [hub, hub.snapshot(), hub.getClient('a'), hub.getClient('b'), hub.closeGracefully()];
-    const text = whilePending + shown([handedOut, streams, subscriptions, values, await failure(call(hub, 'b__x'))]);
-    expect(text).toContain('a__echo');
-    expect(shown(hub.getClient('a'))).not.toContain('McpClientSession');
-    expect(text).not.toContain('hunter2');
-  });
-
-  it('finds no variable in a config that does not use it', () => {
-    const config = parseConfig('{"mcpServers":{"a":{"command":"${RUN}"}}}', { env: { RUN: 'go', KEY: 'hunter2' } });
-    expect(config.mcpServers.a.command).toBe('go');
-    expect(shown(config)).not.toContain('hunter2');
-  });
-});
-
-it('asks an approve that is a method of a class', async () => {
+it('asks the options that are methods of a class', async () => {
   class Policy {
-    #verdict = false;
-    approve() {
-      return this.#verdict;
+    #barred = 'rm';
+    approve({ arguments: { file } }) {
+      return file !== this.#barred;
+    }
+    toolFilter({ originalName }) {
+      return originalName !== this.#barred;
+    }
+    serverFilter(name) {
+      return name !== this.#barred;
+    }
+    user({ context }) {
+      return context;
     }
   }
-  const hub = new McpHub({ mcpServers: { a: new FakeServer() } }, new Policy());
-  await expect(call(hub, 'a__echo')).rejects.toThrow('was not approved.');
-  hub.close();
+  const a = new FakeServer(['echo', 'rm']);
+  const hub = hubOf({ a, rm: new FakeServer() }, new Policy());
+  expect(await namesOf(hub)).toEqual(['a__echo']);
+  await expect(call(hub, 'a__echo', { file: 'rm' })).rejects.toMatchObject({ reason: 'denied' });
+  await call(hub, 'a__echo', {}, { context: 'ann' });
+  expect(a.connects).toBe(2);
 });

@@ -219,6 +219,38 @@ describe('changes at run time', () => {
     await running;
   });
 
+  it('lets a running call finish on the old client of a server that a new config changes', async () => {
+    const [before, after] = ['before', 'after'].map((label) => new FakeServer(['echo'], { label }));
+    const hub = hubOf({ a: before });
+    const running = call(hub, 'a__echo', HOLD);
+    await pass();
+    hub.applyConfig({ mcpServers: { a: after } });
+    expect((await call(hub, 'a__echo')).structuredContent.label).toBe('after');
+    await pass(5000);
+    expect(before.open.size).toBe(1);
+    before.release();
+    expect((await running).structuredContent.label).toBe('before');
+    await pass();
+    expect([before.open.size, before.sent('tools/call').length, after.open.size]).toEqual([0, 1, 1]);
+  });
+
+  it.each([
+    ['is closed', (hub) => hub.close()],
+    ['removes the server', (hub) => hub.removeServer('a')],
+    ['disables the server', (hub) => hub.disableServer('a')],
+  ])('ends such a call, and its client, when it %s', async (_, end) => {
+    const before = new FakeServer();
+    const hub = hubOf({ a: before });
+    const running = failure(call(hub, 'a__echo', HOLD));
+    await pass();
+    hub.applyConfig({ mcpServers: { a: new FakeServer() } });
+    await pass();
+    end(hub);
+    expect(await running).toMatchObject({ kind: 'closed', delivery: 'unknown' });
+    await pass(1000);
+    expect(before.open.size).toBe(0);
+  });
+
   it('disables, enables and removes a server', async () => {
     const a = new FakeServer();
     const hub = hubOf({ a: { transport: a, maxConcurrency: 1 } });
@@ -280,7 +312,8 @@ describe('selection and approval', () => {
       { excludeTools: ['a__*_b'], toolFilter, excludeServers: ['b'], serverFilter: (name) => name !== 'c' },
     );
     expect(await namesOf(hub)).toEqual(['a__read_a']);
-    for (const tool of a.tools.slice(1)) await expect(call(hub, `a__${tool}`)).rejects.toThrow('has no tool');
+    for (const tool of a.tools.slice(1))
+      await expect(call(hub, `a__${tool}`)).rejects.toMatchObject({ reason: 'unknown-tool' });
     expect([a.sent('tools/call'), b.connects, c.connects]).toEqual([[], 0, 0]);
     expect(hub.snapshot().a.lastError.message).toMatch(/toolFilter failed on a__read_d/);
     expect(() => hub.enableServer('b')).toThrow('exclude');
@@ -312,7 +345,7 @@ describe('selection and approval', () => {
     );
     const hub = hubOf({ a }, { approve });
     for (const verdict of [false, undefined, 'no'])
-      await expect(call(hub, 'a__echo', { verdict })).rejects.toThrow('was not approved.');
+      await expect(call(hub, 'a__echo', { verdict })).rejects.toMatchObject({ reason: 'denied' });
     await expect(
       firstValueFrom(hub.callToolStream({ name: 'a__echo', arguments: { verdict: 'throw' } })),
     ).rejects.toThrow('not approved: busy');

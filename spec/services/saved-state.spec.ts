@@ -297,6 +297,36 @@ describe('format 1', () => {
     expect(hub.saveState()).toEqual(PINNED);
   });
 
+  describe.each(Object.keys(SOURCES))("of a user's session, on a %s", (kind) => {
+    const { open, prefix } = SOURCES[kind];
+    const { servers } = JSON.parse(readFileSync(new URL('state-v1-of-a-user.json', import.meta.url), 'utf8'));
+    const state = kind === 'hub' ? { version: 1, servers: { far: servers.billing } } : servers.billing;
+
+    test.each([
+      ['that user', 'ann'],
+      ['another user', 'bob'],
+      ['nobody', undefined],
+    ])('opens, and lends the session to no caller: %s', async (_, context) => {
+      const sent = [];
+      async function fetch(_url, { body, headers }) {
+        const { id, method } = JSON.parse(body ?? '{}');
+        sent.push([method, headers['mcp-session-id']]);
+        const result = { protocolVersion: HANDSHAKE, tools: [tool('charge')], ...said('ok') };
+        return Response.json({ jsonrpc: '2.0', id, result }, { headers: { 'mcp-session-id': 'a-new-session' } });
+      }
+      const headers = ({ context }) => ({ authorization: context && `Bearer token-of-${context}` });
+      const source = open({ url: 'https://mcp.example/mcp', headers, fetch }, { state });
+      const diagnostics = collect(source.diagnostics$);
+      await call(source, `${prefix}charge`, {}, { context });
+      expect(servers.billing).toMatchObject({ needsCaller: true, sessionId: 'session-of-ann' });
+      expect([sent[0], diagnostics.filter(({ kind }) => kind === 'negotiation')]).toEqual([
+        ['initialize', undefined],
+        [],
+      ]);
+      expect(JSON.stringify([sent, source.saveState()])).not.toContain('session-of-ann');
+    });
+  });
+
   test('may come back with its keys in another order', async () => {
     const reversed = JSON.parse(JSON.stringify(PINNED.servers.billing), (_, value) =>
       value?.constructor === Object ? Object.fromEntries(Object.entries(value).reverse()) : value,
