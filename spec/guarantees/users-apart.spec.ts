@@ -361,8 +361,11 @@ describe('on stdio before 2026-07-28, where an elicitation names no call', () =>
       expect([await ask('ben'), await ask('ann')]).toEqual(['nobody as nobody', 'ann as ann']);
     });
 
-    test('the option user tells whose call was given up', async () => {
-      const { ask, hang } = start(open, { user: () => currentUser.getStore() });
+    test.each([
+      ['the option user', { user: () => currentUser.getStore() }],
+      ['the async context', {}],
+    ])('%s tells whose call was given up', async (_, options) => {
+      const { ask, hang } = start(open, options);
       await (
         await as('ann', hang)
       )();
@@ -438,4 +441,11 @@ describe('on a client', () => {
       expect.stringContaining('capabilities: { elicitation: {} }'),
     ]);
   });
+});
+
+test.each(ERAS)("in %s, a client's lookup that hangs without a user holds up no user who has a name", async (era) => {
+  const lookUp = () => (currentUser.getStore() ? headers() : never());
+  const { url } = await service(era, WHO, needsToken);
+  const client = connect({ url, headers: lookUp }, { requestTimeout: Infinity, user: () => currentUser.getStore() });
+  expect(textOf(await as('ben', () => get(client.callTool({ name: 'who' }))))).toBe('ben');
 });

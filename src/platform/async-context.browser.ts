@@ -4,6 +4,10 @@ export const HAS_ASYNC_CONTEXT: boolean = false;
 export class AsyncContext {
   constructor(readonly given?: unknown) {}
 
+  get stores(): unknown[] {
+    return [];
+  }
+
   run<T>(work: () => T): T {
     return work();
   }

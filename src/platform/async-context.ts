@@ -18,6 +18,16 @@ export class AsyncContext {
     return this.#given;
   }
 
+  /** What the application's storages hold in it. */
+  get stores(): unknown[] {
+    return storeFields(this.#resource)
+      .flatMap((field): unknown => {
+        const held: unknown = Reflect.get(this.#resource, field);
+        return /frame/i.test(String(field)) ? [...((held as Map<unknown, unknown>) ?? new Map()).values()] : [held];
+      })
+      .filter((store) => store !== undefined && !(store instanceof AsyncContext));
+  }
+
   run<T>(work: () => T): T {
     return this.#resource.runInAsyncScope(work);
   }
@@ -40,7 +50,11 @@ export class AsyncContext {
 export const NOBODY = new AsyncContext(undefined, withoutStores(new AsyncResource('rx-mcp')));
 
 function withoutStores(resource: AsyncResource): AsyncResource {
-  for (const key of Object.getOwnPropertySymbols(resource))
-    if (/store|frame/i.test(String(key))) Reflect.set(resource, key, undefined);
+  for (const field of storeFields(resource)) Reflect.set(resource, field, undefined);
   return resource;
+}
+
+/** Up to Node 22 there is one for each storage. Later ones keep all in a frame, which is a Map. */
+function storeFields(resource: AsyncResource): symbol[] {
+  return Object.getOwnPropertySymbols(resource).filter((field) => /store|frame/i.test(String(field)));
 }

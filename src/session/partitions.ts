@@ -92,13 +92,19 @@ export class Partitions {
     // An unknown key may be a token that was rotated. It is, if the functions now give it to that user's last caller too.
     for (const candidate of [byContext.get(caller.context.given), this.nobody]) {
       if (!candidate || byKey.has(key) || !this.#asksFunctions) continue;
-      const present = await this.#keyOf(candidate.parts.user).catch(noop);
+      const present = await this.#presentKeyOf(candidate, key).catch(noop);
       if (present !== undefined && !byKey.has(present) && !candidate.isClosed) this.#users.name(candidate, present);
     }
     const known = byKey.get(key);
     if (!known) return this.#users.name(this.#open(call), key);
     // It is held at once, or another user's call could close it to make room.
     return known === this.nobody ? known : this.#serve(call, known);
+  }
+
+  /** Only a name can equal a name, so a user who has one waits for nobody's credentials. */
+  async #presentKeyOf({ parts: { user, settings } }: Partition, sought: string): Promise<string | undefined> {
+    if (sought.startsWith(NAMED) && userOf(user.context, settings) === undefined) return undefined;
+    return this.#keyOf(user);
   }
 
   /** `call` gets the credentials that had to be resolved for this, so that the functions are not asked twice. */

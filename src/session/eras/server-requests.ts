@@ -7,7 +7,7 @@ import { mayAskForInput } from '../../protocol/methods.js';
 import type { Result } from '../../protocol/types.js';
 import { Recent } from '../../support/collections.js';
 import { isLongInteger, writeJson } from '../../support/json.js';
-import { attempt, fieldsOf, isObject } from '../../support/objects.js';
+import { attempt, fieldsOf, hasSameItems, isObject } from '../../support/objects.js';
 import { handlerFor } from '../handlers.js';
 import type { Channel } from '../rpc/channel.js';
 import type { PendingRequest } from '../rpc/pending-request.js';
@@ -31,7 +31,7 @@ interface OpenRequest {
 export class ServerRequests {
   readonly #open = new Map<unknown, OpenRequest>();
   /** By id, the calls that were given up and may still be running. */
-  #abandoned: Recent<unknown, { user: unknown; until: number }> | undefined;
+  #abandoned: Recent<unknown, { user: unknown[]; until: number }> | undefined;
 
   constructor(protected readonly channel: Channel) {}
 
@@ -108,11 +108,13 @@ export class ServerRequests {
   #onlyOf([only, ...others]: PendingRequest[]): PendingRequest | undefined {
     if (!only || others.length > 0 || only.expectation.isOpening) return undefined;
     const abandoned = [...(this.#abandoned?.values() ?? [])].filter(({ until }) => performance.now() < until);
-    return abandoned.every(({ user }) => user === this.#userOf(only)) ? only : undefined;
+    return abandoned.every(({ user }) => hasSameItems(user, this.#userOf(only))) ? only : undefined;
   }
 
-  #userOf({ caller: { context } }: PendingRequest): unknown {
-    return attempt(() => userOf(context, this.channel.parts.settings)) ?? context.given;
+  /** What tells the call's user from others: their name, or else their `context`, or else their async context. */
+  #userOf({ caller: { context } }: PendingRequest): unknown[] {
+    const user = attempt(() => userOf(context, this.channel.parts.settings)) ?? context.given;
+    return user === undefined ? context.stores : [user];
   }
 
   #refuse(open: OpenRequest, { code = ErrorCode.internal, message }: { code?: number; message: string }): void {
