@@ -27,7 +27,7 @@ import { connectionFor, perform, send } from './send.js';
 import { CLOSE_RULES, REQUEST_RULES, SESSION_RULES, settingsFrom } from './settings.js';
 import type { McpStatus, Traffic } from './status.js';
 
-/** All that a session gives to the client above it. */
+/** @internal All that a session gives to the client above it. */
 export interface SessionPort extends SessionParts {
   partitions: Partitions;
   known: KnownServer;
@@ -36,7 +36,7 @@ export interface SessionPort extends SessionParts {
   saveState(tools: readonly Tool[] | undefined): ClientState;
 }
 
-/** For the client of a hub's server. */
+/** @internal For the client of a hub's server. */
 export interface HubRole {
   name: string;
   /** Settles once the server's earlier client has closed. */
@@ -225,7 +225,7 @@ function holderOf(transport: McpTransport, auth: AuthProvider | undefined, handl
   return { server: address, credentials: [credentials, auth?.identity?.()], offer };
 }
 
-/** What the server says of itself to this user. A connection that goes on from another user's knows only what that one was told. */
+/** @internal What the server says of itself to this user. A connection that goes on from another user's knows only what that one was told. */
 export async function initialize(call: Call, partition: Partition): Promise<InitializeResult> {
   const { channel, era, isResumed } = await connectionFor(call, partition);
   if (!isResumed || partition.parts.isNobody) return snapshot(era.server);

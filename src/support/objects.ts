@@ -149,11 +149,3 @@ export function isSameJson(one: unknown, other: unknown): boolean {
 export function hasSameItems(one: readonly unknown[], other: readonly unknown[]): boolean {
   return one.length === other.length && one.every((item, index) => item === other[index]);
 }
-
-/**
- * `{ ...one, ...other }`, for an object that gains fields. On Node 20 a spread that comes first gives each such object a
- * shape of its own, which slows all code that reads it: stdio-parallel takes 15% longer.
- */
-export function merged<One extends object, Other extends object>(one?: One, other?: Other, last?: Other): One & Other {
-  return { __proto__: Object.prototype, ...one, ...other, ...last } as object as One & Other;
-}

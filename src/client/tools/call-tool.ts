@@ -11,7 +11,7 @@ import { progressIn } from '../../session/progress-tokens.js';
 import { connectionFor, send, type Plan } from '../../session/send.js';
 import { runHandler } from '../../support/awaitable.js';
 import { Recent } from '../../support/collections.js';
-import { IGNORE, merged, raise } from '../../support/objects.js';
+import { IGNORE, raise } from '../../support/objects.js';
 import type { Lists } from '../lists.js';
 import type { CallToolOptions, McpClientOptions } from '../options.js';
 import type { Requester, Route } from '../requester.js';
@@ -114,7 +114,7 @@ export class ToolCalls {
     const { partition } = tool;
     const { caller } = call;
     const plan = planFor(tool, caller);
-    if (inputSchema) request = { ...request, options: merged(request.options, { inputSchema }) };
+    if (inputSchema) request = { ...request, options: { ...request.options, inputSchema } };
     if (!isTask) return send(request, plan, partition);
 
     const onLateResult = (reply: unknown) => {

@@ -22,7 +22,7 @@ import { shareLatest } from '../../platform/streams.js';
 import { after } from '../../platform/timers.js';
 import type { McpError } from '../../protocol/errors.js';
 import type { InitializeResult, LoggingLevel } from '../../protocol/types.js';
-import { IGNORE, merged, remembered } from '../../support/objects.js';
+import { IGNORE, remembered } from '../../support/objects.js';
 import type { SendOptions } from '../../transport/transport.js';
 import { withHandlers } from '../handlers.js';
 import type { QuestionHandlers } from '../options.js';
@@ -92,7 +92,7 @@ export class LegacyEra implements Era {
     return {
       method,
       params,
-      options: headers ? merged(this.#options, { headers }) : this.#options,
+      options: headers ? { ...this.#options, headers } : this.#options,
       isCancellable: true,
     };
   }

@@ -5,7 +5,7 @@ import { isRepeatable, mayAskForInput } from '../../protocol/methods.js';
 import { encodeHeaderValue, paramHeaders, routingName } from '../../protocol/mirrored-headers.js';
 import type { InitializeResult } from '../../protocol/types.js';
 import { Meta, STATELESS_VERSION } from '../../protocol/versions.js';
-import { fieldsOf, isObject, merged, type JsonObject } from '../../support/objects.js';
+import { fieldsOf, isObject, type JsonObject } from '../../support/objects.js';
 import { withHandlers } from '../handlers.js';
 import type { QuestionHandlers } from '../options.js';
 import type { SessionParts } from '../parts.js';
@@ -36,7 +36,7 @@ function envelopeFor({ settings, handlers }: SessionParts, ofRequest?: QuestionH
 
 export function frameModern(channel: Channel, intent: Intent, envelope = envelopeFor(channel.parts)): Frame {
   const { method, params = {}, headers, inputSchema } = intent;
-  const enveloped = merged(params, { _meta: merged(envelope, fieldsOf(params._meta)) });
+  const enveloped = { ...params, _meta: { ...envelope, ...fieldsOf(params._meta) } };
   if (!channel.transport.streamPerRequest)
     return { method, params: enveloped, options: { headers }, isCancellable: true };
   const name = routingName(method, params);
@@ -75,7 +75,7 @@ export class ModernEra implements Era {
     // Without a level the server sends no logs at all, where a legacy server sends what it likes.
     const level = logLevel ?? (watchers.logs > 0 && this.server.capabilities.logging && 'debug');
     const basic = intent.handlers ? envelopeFor(channel.parts, intent.handlers) : this.#envelope;
-    const envelope = level ? merged(basic, { [Meta.logLevel]: level }) : basic;
+    const envelope = level ? { ...basic, [Meta.logLevel]: level } : basic;
     return frameModern(channel, intent.method === 'ping' ? { ...intent, method: DISCOVER } : intent, envelope);
   }
 

@@ -11,11 +11,17 @@ import { openNetwork } from '../policy.js';
 import type { McpConnection, McpTransport, SendOptions, TransportContext } from '../transport.js';
 import { parseAddress, type Address } from './address.js';
 import type { LateChallenge } from './auth-provider.js';
-import { HttpCredentials, type HttpTransportOptions } from './credentials.js';
+import { HttpCredentials } from './credentials.js';
 import { httpFailure } from './failures.js';
-import { readBriefly, succeeded, type FetchResponse } from './fetch.js';
-import { copyHeaders, credentialsIn, HEADERS } from './headers.js';
+import { readBriefly, succeeded, type FetchLike, type FetchResponse } from './fetch.js';
+import { copyHeaders, credentialsIn, HEADERS, type HeaderSource } from './headers.js';
 import { HttpClient, type HttpCall, type HttpRequest } from './http-client.js';
+
+export interface HttpTransportOptions {
+  headers?: HeaderSource;
+  /** Replaces cross-fetch, and the client's `fetch` option. */
+  fetch?: FetchLike;
+}
 
 const RULES: Rules = {
   url: ANYTHING,
@@ -74,7 +80,7 @@ export abstract class HttpTransport implements McpTransport {
 export const POST_HEADERS = { 'content-type': 'application/json', accept: 'application/json, text/event-stream' };
 export const STREAM_HEADERS = { accept: 'text/event-stream' };
 
-/** Tells a lost connection from one failed request. */
+/** @internal Tells a lost connection from one failed request. */
 export abstract class HttpConnection implements Partial<McpConnection> {
   protected readonly incoming = new Inlet<JsonRpcMessage>();
   readonly incoming$ = this.incoming.stream$;

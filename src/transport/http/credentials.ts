@@ -1,17 +1,10 @@
 import { amend, configError, McpError, withSigns } from '../../protocol/errors.js';
-import { merged, messageOf } from '../../support/objects.js';
+import { messageOf } from '../../support/objects.js';
 import type { Credentials, CredentialSource, TransportContext } from '../transport.js';
 import type { Address } from './address.js';
 import type { Authorizer, AuthProvider } from './auth-provider.js';
 import { DEFAULT_HEADERS } from './default-fetch.js';
-import type { FetchLike } from './fetch.js';
 import { credentialsIn, prepareHeaders, type HeaderFunction, type HeaderSource } from './headers.js';
-
-export interface HttpTransportOptions {
-  headers?: HeaderSource;
-  /** Replaces cross-fetch, and the client's `fetch` option. */
-  fetch?: FetchLike;
-}
 
 type Asker = Parameters<CredentialSource['resolve']>[0];
 type Headers = Record<string, string>;
@@ -25,7 +18,11 @@ export class HttpCredentials implements CredentialSource {
   readonly #auth: AuthProvider | undefined;
   #fixed: Credentials | undefined;
 
-  constructor(address: Address, options: HttpTransportOptions, client: Pick<TransportContext, 'auth' | 'fetch'>) {
+  constructor(
+    address: Address,
+    options: { headers?: HeaderSource; fetch?: unknown },
+    client: Pick<TransportContext, 'auth' | 'fetch'>,
+  ) {
     this.#address = address;
     this.#headers = options.headers;
     this.#auth = client.auth;
@@ -58,7 +55,7 @@ export class HttpCredentials implements CredentialSource {
 
   async #askFunctions(asker: Asker): Promise<Credentials> {
     const computed = typeof this.#headers === 'function' ? await askForHeaders(this.#headers, asker.context) : {};
-    const credentials = this.#adding(merged(computed, prepareHeaders(asker.headers)));
+    const credentials = this.#adding({ ...computed, ...prepareHeaders(asker.headers) });
     const authorizer = await this.#authorizerFor(credentials, asker);
     if (!authorizer) return credentials;
     const key = this.#auth?.followsCaller ? `${await authorizer.key()}\n${credentials.key}` : credentials.key;
@@ -68,7 +65,7 @@ export class HttpCredentials implements CredentialSource {
   #adding(added: Headers): Credentials {
     const fixed = this.fixed();
     const { identity, secrets } = credentialsIn(added);
-    return { key: identity, headers: merged(fixed.headers, added), secrets: [...fixed.secrets, ...secrets] };
+    return { key: identity, headers: { ...fixed.headers, ...added }, secrets: [...fixed.secrets, ...secrets] };
   }
 
   /** A request that has an `Authorization` header of its own is left alone. */

@@ -13,8 +13,8 @@ import {
   POST_HEADERS,
   STREAM_HEADERS,
   streamRefusal,
+  type HttpTransportOptions,
 } from './connection.js';
-import type { HttpTransportOptions } from './credentials.js';
 import { wrongEndpoint } from './failures.js';
 import { readBriefly, readText, succeeded, type FetchResponse } from './fetch.js';
 import type { HttpClient } from './http-client.js';
