@@ -154,7 +154,7 @@ test('no page has npm or npx fetch the package by its name, which is not ours in
 test('the tour runs, and lists what another server offers', () => {
   const tour = (...args) => execFileSync(process.execPath, ['docs/examples/tour.mjs', ...args], { encoding: 'utf8' });
   expect(tour()).toMatch(/is 42.*4\/4.*Resource 1.*Resource 1.*Closed/s);
-  expect(tour(process.execPath, 'spec/bench/server.mjs', 'stdio')).toMatch(/tools: 3.*echo.*prompts: not offered/s);
+  expect(tour(process.execPath, 'spec/bench/server.mjs', 'stdio')).toMatch(/tools: 6.*echo.*prompts: not offered/s);
 });
 
 describe('links', () => {
