@@ -155,7 +155,8 @@ describe('cookies', () => {
   test("that came with a session in one user's name stay that user's", async () => {
     const server = await scripted(({ what, request, response }) => {
       if (!request.headers.authorization) return response.writeHead(401).end();
-      if (what === 'initialize') response.setHeader('set-cookie', `login=of-${request.headers.authorization.slice(-3)}`);
+      if (what === 'initialize')
+        response.setHeader('set-cookie', `login=of-${request.headers.authorization.slice(-3)}`);
     });
     const client = connect({ url: server.url, headers: perCaller });
     for (const context of ['ann', 'bob']) await call(client, 't', {}, { context });
