@@ -146,7 +146,8 @@ test('the entry of another skill is refused', async () => {
 
 test('a list that is cut off is asked for again', async () => {
   const { server, client } = await start();
-  server.intercept = (body, response) => server.received('skills/list').length === 1 && response.destroy();
+  server.intercept = ({ method }, response) =>
+    method === 'skills/list' && server.received(method).length === 1 && response.destroy();
   expect((await firstValueFrom(listSkills(client))).skills).toHaveLength(2);
 });
 
