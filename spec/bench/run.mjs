@@ -11,6 +11,7 @@ const PEERS = ['client 2.x', 'sdk 1.x', '@ai-sdk/mcp'];
 const WORKLOADS = [
   'stdio-serial',
   'stdio-parallel',
+  'stateless-parallel',
   'stdio-flood',
   'http-serial',
   'http-parallel',
@@ -19,6 +20,8 @@ const WORKLOADS = [
   'sse-blob',
   'stdio-cold',
 ];
+/** `@ai-sdk/mcp` has no way to hear notifications. On their defaults, the others do not speak 2026-07-28. */
+const UNABLE = { 'stdio-flood': ['@ai-sdk/mcp'], 'stateless-parallel': ['client 2.x', 'sdk 1.x', 'floor'] };
 /** Factors of the usual size. Ten times the usual blob would be over the message limit. */
 const GROWTH = {
   'stdio-serial': 1,
@@ -92,10 +95,9 @@ const interleave = (trials) =>
 
 function speed(workloads) {
   const names = ['rx-mcp', ...PEERS, 'floor'];
-  table('Workload (CPU ms)', ...names, 'Fastest peer ÷ rx-mcp', 'rx-mcp ÷ floor');
+  table('Workload (CPU ms)', ...names, 'Fastest peer ÷ rx-mcp');
   for (const workload of workloads) {
-    // @ai-sdk/mcp has no way to hear notifications.
-    const entrants = names.filter((name) => !(workload.endsWith('flood') && name === '@ai-sdk/mcp'));
+    const entrants = names.filter((name) => !UNABLE[workload]?.includes(name));
     const times = Object.fromEntries(
       interleave(entrants.map((name) => [name, workload])).map((ms, at) => [entrants[at], ms]),
     );
@@ -103,7 +105,7 @@ function speed(workloads) {
     const cells = names.map((name) =>
       times[name] === Infinity ? `over ${TRIAL_LIMIT}` : (times[name]?.toFixed(0) ?? 'n/a'),
     );
-    row(workload, ...cells, (fastestPeer / times['rx-mcp']).toFixed(2), (times['rx-mcp'] / times.floor).toFixed(2));
+    row(workload, ...cells, (fastestPeer / times['rx-mcp']).toFixed(2));
   }
 }
 

@@ -1,5 +1,5 @@
-// An MCP server that does next to no work, so that a run measures the client. `stdio [TOOLS]`, or `http`, which
-// prints its port.
+// An MCP server that does next to no work, so that a run measures the client. `stdio [TOOLS]` and `http`, which
+// prints its port, speak 2025-11-25. `stateless` speaks 2026-07-28 on stdio.
 import { createServer } from 'node:http';
 
 const textResult = (text) => ({ content: [{ type: 'text', text }] });
@@ -35,14 +35,17 @@ while (TOOLS.length < Number(process.argv[3] ?? 0)) {
   });
 }
 
+const IS_STATELESS = process.argv[2] === 'stateless';
+const capabilities = { tools: {}, logging: {} };
+const serverInfo = { name: 'bench', version: '1' };
+const CACHE_HINT = IS_STATELESS && { ttlMs: 0, cacheScope: 'public' };
+const discovery = { supportedVersions: ['2026-07-28'], capabilities, ...CACHE_HINT };
+
 const RESULTS = {
-  initialize: () => ({
-    protocolVersion: '2025-11-25',
-    capabilities: { tools: {}, logging: {} },
-    serverInfo: { name: 'bench', version: '1' },
-  }),
-  ping: () => ({}),
-  'tools/list': () => ({ tools: TOOLS }),
+  ...(IS_STATELESS
+    ? { 'server/discover': () => ({ ...discovery, _meta: { 'io.modelcontextprotocol/serverInfo': serverInfo } }) }
+    : { initialize: () => ({ protocolVersion: '2025-11-25', capabilities, serverInfo }), ping: () => ({}) }),
+  'tools/list': () => ({ tools: TOOLS, ...CACHE_HINT }),
   'tools/call': ({ name, arguments: args }) =>
     name.startsWith('mirror')
       ? { ...textResult('done'), structuredContent: args }
@@ -54,7 +57,7 @@ function respond(json) {
   const { id, method, params } = JSON.parse(json);
   if (id === undefined) return [];
   const outcome = RESULTS[method]
-    ? { result: RESULTS[method](params) }
+    ? { result: { ...(IS_STATELESS && { resultType: 'complete' }), ...RESULTS[method](params) } }
     : { error: { code: -32601, message: 'No such method' } };
   const logs = params?.name === 'flood' ? new Array(params.arguments.size).fill(LOG_LINE) : [];
   return logs.concat(JSON.stringify({ jsonrpc: '2.0', id, ...outcome }));
@@ -90,5 +93,5 @@ function serveHttp() {
   process.stdin.on('end', () => process.exit()).resume();
 }
 
-if (process.argv[2] === 'stdio') serveStdio();
-else serveHttp();
+if (process.argv[2] === 'http') serveHttp();
+else serveStdio();

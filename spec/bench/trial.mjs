@@ -8,11 +8,11 @@ import { cpuTime } from './cpu-time.mjs';
 
 const [name, workload, port, factor = 1] = process.argv.slice(2);
 const [wire, job] = workload.split('-');
-const server =
-  wire === 'stdio'
-    ? { command: process.execPath, args: [fileURLToPath(new URL('server.mjs', import.meta.url)), 'stdio'] }
-    : { type: 'http', url: `http://127.0.0.1:${port}/${wire === 'sse' ? 'sse' : 'json'}` };
-const usualCalls = wire === 'stdio' ? 8000 : 1000;
+const isLocal = wire === 'stdio' || wire === 'stateless';
+const server = isLocal
+  ? { command: process.execPath, args: [fileURLToPath(new URL('server.mjs', import.meta.url)), wire] }
+  : { type: 'http', url: `http://127.0.0.1:${port}/${wire === 'sse' ? 'sse' : 'json'}` };
+const usualCalls = isLocal ? 8000 : 1000;
 
 // Node loads rxjs as CommonJS, so it would show here, also if it came with rx-mcp.
 deepStrictEqual(Object.keys(createRequire(import.meta.url).cache), [], 'A package was loaded before the clock started');
