@@ -61,11 +61,11 @@ export class Partition extends Connections {
   ) {
     const { parts, known, transportContext } = setup;
     const announce = (notification: McpNotification) => this.#announce(notification);
-    super({ ...parts, user: user ?? { context: parts.owner.context }, isNobody: !user, announce });
+    super({ user: user ?? { context: parts.owner.context }, isNobody: !user, announce, ...parts });
     const own: TransportContext = {
-      ...transportContext,
       // A hub would stop listing the server's tools meanwhile, so no call would ever come.
       isAwaited$: parts.settings.isInHub ? undefined : defer(() => (this.current ? of(true) : this.isAwaited.latest$)),
+      ...transportContext,
       awaitLogin: (login) => {
         this.hasAskedToLogIn = true;
         return transportContext.awaitLogin(login);

@@ -38,7 +38,7 @@ export class Partitions {
     this.#source = transport?.credentialSource?.(setup.transportContext);
     this.#isLocal = transport?.kind === 'stdio';
     const { followsCaller, mayHide } = this.#source ?? {};
-    this.#setup = { ...setup, mayHide, changed: (partition) => show(this.#statusAfter(partition)) };
+    this.#setup = { mayHide, changed: (partition) => show(this.#statusAfter(partition)), ...setup };
     this.#asksFunctions = !this.#isLocal && Boolean(followsCaller || mayHide || setup.parts.settings.user);
     this.nobody = new Partition(this.#setup);
     if (!this.#asksFunctions) this.nobody.keys = [''];

@@ -84,7 +84,7 @@ export class McpClientSession {
     const partitions = new Partitions({ parts, known, transportContext }, (status) => this.#show(status));
     partitions.nobody.released = role?.after;
     const saveState = (tools: readonly Tool[] | undefined) => sealState(holder(), this.#findings(tools));
-    this.#port = { ...parts, partitions, known, status: DISCONNECTED, saveState };
+    this.#port = { partitions, known, status: DISCONNECTED, saveState, ...parts };
     // It is too early for any subscriber.
     if (saved.fault)
       void Promise.resolve().then(() => reporter.report('negotiation', `the saved state ${saved.fault}`));

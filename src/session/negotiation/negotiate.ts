@@ -45,6 +45,8 @@ export class Negotiator {
       void attempt.pause(patience).then(() => fail(notReady(patience, settings, attempt.channel)));
       const succeed = (negotiated: Negotiated) => {
         attempt.channel = undefined;
+        // The caller lives as long as the connection, and would keep the handshake's request.
+        attempt.caller.transit = undefined;
         subscriber.next(negotiated);
         subscriber.complete();
       };
