@@ -17,6 +17,7 @@ export type {
   ListOptions,
   McpClientOptions,
   McpRequest,
+  OrInputRequired,
   ReadOptions,
   RequestEvent,
   ToolEvent,
@@ -29,7 +30,14 @@ export type { Delivery, McpErrorKind, McpErrorReason } from './protocol/errors.j
 export type { JsonRpcMessage } from './protocol/json-rpc.js';
 export type * from './protocol/types.js';
 export type { ProtocolVersion } from './protocol/versions.js';
-export type { CloseOptions, HandlerContext, ReconnectPolicy, RequestOptions } from './session/options.js';
+export type { CallRecord } from './session/call-records.js';
+export type {
+  AllowInputRequired,
+  CloseOptions,
+  HandlerContext,
+  ReconnectPolicy,
+  RequestOptions,
+} from './session/options.js';
 export type { RetryPolicy } from './session/retry-policy.js';
 export type { ClientState } from './session/saved-state.js';
 export type { McpStatus, Traffic } from './session/status.js';

@@ -1,11 +1,13 @@
 import { context, propagation, ROOT_CONTEXT, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
 import { AsyncLocalStorageContextManager } from '@opentelemetry/context-async-hooks';
+import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
 import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-base';
 import { filter, firstValueFrom } from 'rxjs';
 import { McpAsyncClient } from 'rx-mcp';
 import { McpHub } from 'rx-mcp/hub';
 import { tracing } from 'rx-mcp/otel';
 import { startEverything } from '../support/everything.js';
+import { fake } from '../support/harness.js';
 
 const LAB = { command: process.execPath, args: ['spec/frameworks/fixtures/lab.mjs'] };
 const exporter = new InMemorySpanExporter();
@@ -132,4 +134,32 @@ test('nothing is sent until an SDK is registered, which may happen later', async
 test('the factory given in place of an interceptor is refused', async () => {
   const client = open(new McpAsyncClient(LAB, { interceptors: [tracing] }));
   await expect(firstValueFrom(client.ping())).rejects.toThrow('[tracing()], not [tracing]');
+});
+
+test("the duration metric names each of a hub's servers as the hub does, and no resource", async () => {
+  const reader = new (class extends MetricReader {
+    onShutdown = async () => {};
+    onForceFlush = async () => {};
+  })();
+  const meterProvider = new MeterProvider({ readers: [reader] });
+  const server = fake({ tools: { slip: () => Promise.reject(new Error('no')) }, resources: { 'file:///a': '' } });
+  const url = await server.listen();
+  const options = { interceptors: [tracing({ tracerProvider, meterProvider })] };
+  const hub = open(new McpHub({ mcpServers: { prod: { url }, staging: { url } } }, options));
+  await hub.promises.callTool({ name: 'prod__slip' });
+  await hub.promises.readResource({ uri: 'file:///a', server: 'staging' });
+
+  const [{ descriptor, dataPoints }] = (await reader.collect()).resourceMetrics.scopeMetrics[0].metrics;
+  expect(descriptor).toMatchObject({ name: 'mcp.client.operation.duration', unit: 's' });
+  const pointOf = (method) => dataPoints.find(({ attributes }) => attributes['mcp.method.name'] === method);
+  const { attributes, value } = pointOf('tools/call');
+  expect(attributes).toEqual(spansNamed('tools/call slip')[0].attributes);
+  expect(attributes).toMatchObject({
+    'rx_mcp.server': 'prod',
+    'server.address': '127.0.0.1',
+    'error.type': 'tool_error',
+  });
+  expect([value.count, value.buckets.boundaries.at(-1)]).toEqual([1, 300]);
+  expect(pointOf('resources/read').attributes['rx_mcp.server']).toBe('staging');
+  expect(JSON.stringify(dataPoints)).not.toContain('file:');
 });

@@ -1,4 +1,4 @@
-import { catchError, defer, firstValueFrom, identity, map, of, type Observable } from 'rxjs';
+import { catchError, firstValueFrom, identity, map, of, type Observable } from 'rxjs';
 import { forEachSubscriber } from '../platform/streams.js';
 import { checkValue, type Rules } from '../protocol/check-options.js';
 import { ErrorCode, type Diagnostic, type McpError } from '../protocol/errors.js';
@@ -17,9 +17,10 @@ import {
   type Method,
 } from '../protocol/methods.js';
 import type * as T from '../protocol/types.js';
+import type { CallRecord } from '../session/call-records.js';
 import { withEvents, type Call } from '../session/call.js';
 import type { ListKind, Topic } from '../session/eras/era.js';
-import type { CloseOptions, RequestOptions } from '../session/options.js';
+import type { AllowInputRequired, CloseOptions, RequestOptions } from '../session/options.js';
 import type { Roots } from '../session/roots.js';
 import type { ClientState } from '../session/saved-state.js';
 import { connectionFor } from '../session/send.js';
@@ -35,7 +36,15 @@ import { listOptions, type ListArguments } from './pages.js';
 import { CLIENT_RULES, NAMED_REQUEST, TOOL_RULES } from './rules.js';
 import { ClientSource } from './source.js';
 import { attachConsumers, logs, notificationsOf, progress } from './streams.js';
-import type { ToolName, ToolRequest, ToolResult, Untyped, WithOutputSchema } from './tools/typed.js';
+import type {
+  PausableOptions,
+  PausableResult,
+  ToolName,
+  ToolRequest,
+  ToolResult,
+  Untyped,
+  WithOutputSchema,
+} from './tools/typed.js';
 import { CLIENT_METHODS, promisesOf, type ClientPromises } from './twins.js';
 
 /**
@@ -104,6 +113,11 @@ export class McpAsyncClient<in out Tools = Untyped> {
     return this.#kept('diagnostics$', () => this.#session.diagnostics$);
   }
 
+  /** One record when each call ends, also for one that was never sent. */
+  get calls$(): Observable<CallRecord> {
+    return this.#kept('calls$', ({ owner }) => owner.calls$);
+  }
+
   /** Each message sent or received. */
   get traffic$(): Observable<Traffic> {
     return this.#kept('traffic$', () => this.#session.traffic$);
@@ -141,6 +155,10 @@ export class McpAsyncClient<in out Tools = Untyped> {
   }
 
   /** If the tool runs as a task, this waits for the task's result. */
+  callTool<Name extends ToolName<Tools>, Output = never>(
+    request: ToolRequest<Tools, Name>,
+    options: PausableOptions<Output>,
+  ): Observable<PausableResult<Tools, Name, Output>>;
   callTool<Output>(
     request: ToolRequest<Tools>,
     options: WithOutputSchema<Output>,
@@ -154,6 +172,10 @@ export class McpAsyncClient<in out Tools = Untyped> {
   }
 
   /** Like `callTool`, with progress and task status before the result. */
+  callToolStream<Name extends ToolName<Tools>, Output = never>(
+    request: ToolRequest<Tools, Name>,
+    options: PausableOptions<Output>,
+  ): Observable<O.ToolEvent<PausableResult<Tools, Name, Output>>>;
   callToolStream<Output>(
     request: ToolRequest<Tools>,
     options: WithOutputSchema<Output>,
@@ -192,7 +214,12 @@ export class McpAsyncClient<in out Tools = Untyped> {
   }
 
   /** Also takes an entry of `listResources`. */
-  readResource(request: T.ReadResourceRequest, options?: O.ReadOptions): Observable<T.ReadResourceResult> {
+  readResource(
+    request: T.ReadResourceRequest,
+    options: O.ReadOptions & AllowInputRequired,
+  ): Observable<O.OrInputRequired<T.ReadResourceResult>>;
+  readResource(request: T.ReadResourceRequest, options?: O.ReadOptions): Observable<T.ReadResourceResult>;
+  readResource(request: T.ReadResourceRequest, options?: O.ReadOptions): Observable<unknown> {
     return this.#start(READ_RESOURCE.name, request, options, READ_RULES, (call) => this.#source.resources.read(call));
   }
 
@@ -220,10 +247,15 @@ export class McpAsyncClient<in out Tools = Untyped> {
     return this.#list(LIST_PROMPTS, listOptions(args));
   }
 
-  getPrompt(request: T.GetPromptRequest, options?: RequestOptions): Observable<T.GetPromptResult> {
-    return defer(() => {
-      checkValue('request', request, NAMED_REQUEST);
-      return this.#request(GET_PROMPT, request, options);
+  getPrompt(
+    request: T.GetPromptRequest,
+    options: RequestOptions & AllowInputRequired,
+  ): Observable<O.OrInputRequired<T.GetPromptResult>>;
+  getPrompt(request: T.GetPromptRequest, options?: RequestOptions): Observable<T.GetPromptResult>;
+  getPrompt(request: T.GetPromptRequest, options?: RequestOptions): Observable<unknown> {
+    return this.#start(GET_PROMPT.name, request, options, READ_RULES, (call) => {
+      checkValue('request', call.params, NAMED_REQUEST);
+      return this.#source.requester.request(GET_PROMPT, call);
     });
   }
 

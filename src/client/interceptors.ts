@@ -52,7 +52,8 @@ export function intercept(
   }
 
   const { method, params, options } = call;
-  const request = { method, params, options: ownOptions(options, ANY_OTHER), server: reporter.label };
+  const { name: server, label: address } = reporter;
+  const request = { method, params, options: ownOptions(options, ANY_OTHER), server, address };
   const noResult = () => reporter.explain(new McpError('config', 'an interceptor ended without a result'), call);
   return caller.wait(pass(0, request, caller.context).pipe(throwIfEmpty(noResult)));
 }

@@ -13,8 +13,10 @@ export interface McpRequest {
    * Pass on a copy with other `headers`, `meta`, `timeout`, `retry`, `context` or handlers to change them.
    */
   readonly options: RequestOptions;
-  /** The server's command or URL, without arguments or query. */
+  /** The server's name in a hub; otherwise its `address`. */
   readonly server: string;
+  /** The server's command or URL, without arguments or query. */
+  readonly address: string;
 }
 
 /** Runs around each request, outside its retries. It may change the request, the result, or answer by itself. */
@@ -55,6 +57,8 @@ export interface McpClientOptions extends SessionOptions, ConsumerOptions {
    * repeat. Default true.
    */
   enableCallToolSchemaCaching?: boolean;
+  /** Replaces `requestTimeout` for these tools. `*` matches any text. A tool's own name wins, and else the first that fits. */
+  toolTimeouts?: Readonly<Record<string, number>>;
 }
 
 export interface ReadOptions extends RequestOptions {
@@ -82,6 +86,9 @@ export interface CallToolOptions<Output = unknown> extends TaskOptions {
 /** The result of a call with an `outputSchema`. */
 export type TypedToolResult<Output> = T.CallToolResult &
   ({ isError: true } | { isError?: false; structuredContent: Output });
+
+/** The result of a call with `allowInputRequired`. Narrow it by `resultType`. */
+export type OrInputRequired<Result> = (Result & { resultType?: 'complete' }) | T.InputRequiredResult;
 
 export type ToolEvent<Result = T.CallToolResult> =
   ({ type: 'progress' } & T.Progress) | { type: 'status'; task: T.Task } | { type: 'result'; result: Result };

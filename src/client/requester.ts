@@ -4,7 +4,7 @@ import { attending } from '../platform/invocations.js';
 import { forEachSubscriber } from '../platform/streams.js';
 import { badOption, checkValue, TEXT } from '../protocol/check-options.js';
 import type { McpError } from '../protocol/errors.js';
-import type { ListMethod, Method } from '../protocol/methods.js';
+import { isInputRequired, readInputRequired, type ListMethod, type Method } from '../protocol/methods.js';
 import type { PaginatedResult } from '../protocol/types.js';
 import type { Call, Caller } from '../session/call.js';
 import type { Partition } from '../session/partition.js';
@@ -81,9 +81,11 @@ export class Requester {
     });
   }
 
-  read<Result>(method: Method<Result>, raw: unknown, { params }: Call): Result {
+  read<Result>(method: Method<Result>, raw: unknown, { params, caller }: Call): Result {
     const { reporter } = this.port;
     try {
+      // The overloads that take `allowInputRequired` have this in their types.
+      if (caller.pausesFor && isInputRequired(raw)) return readInputRequired(raw) as Result;
       const result = method.read(raw, reporter.report);
       // Noting it costs 1 µs, a seventh of what a call spends in the client.
       if (reporter.secrets.areAny && isObject(result)) secretsOfResults.set(result, reporter.secrets);

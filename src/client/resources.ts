@@ -23,13 +23,14 @@ import { Clock } from '../session/clock.js';
 import type { Partition } from '../session/partition.js';
 import type { User } from '../session/parts.js';
 import { perform } from '../session/send.js';
-import { raise, remembered, type JsonObject } from '../support/objects.js';
+import { filterFields, raise, remembered, type JsonObject } from '../support/objects.js';
 import { refetch, reportFailure, valuesOf } from './follow.js';
 import type { ReadOptions, WatchOptions } from './options.js';
 import type { Requester, Route } from './requester.js';
 import { RESOURCE_REQUEST, WATCH_RULES } from './rules.js';
 
 const NOT_FOUND: unknown[] = [-32002, ErrorCode.invalidParams];
+const READ_PARAMS = ['uri', 'inputResponses', 'requestState'];
 
 /** What one user watches. */
 interface Watches {
@@ -49,9 +50,11 @@ export class Resources {
 
   read(call: Call<ReadOptions>, route?: Route): Promise<ReadResourceResult> {
     checkValue('the request', call.params, RESOURCE_REQUEST);
-    const { uri, _meta, name } = call.params as JsonObject;
+    const given = call.params as JsonObject;
     // The `_meta` of a list entry is the server's own, and is not sent back.
-    const params = _meta && name === undefined ? { uri, _meta } : { uri };
+    const params = filterFields(given, (value, key) =>
+      key === '_meta' ? value && given.name === undefined : READ_PARAMS.includes(key),
+    );
     return this.requester.request(READ_RESOURCE, { ...call, params }, route);
   }
 

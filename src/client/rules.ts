@@ -1,7 +1,7 @@
 // What the options of a client and of its requests must be.
-import { ANYTHING, FLAG, FUNCTION, listOf, named, rule, TEXT, type Rules } from '../protocol/check-options.js';
+import { ANYTHING, FLAG, FUNCTION, LIMIT, listOf, named, rule, TEXT, type Rules } from '../protocol/check-options.js';
 import { REQUEST_RULES, SESSION_RULES } from '../session/settings.js';
-import { fieldsOf } from '../support/objects.js';
+import { fieldsOf, isObject } from '../support/objects.js';
 import type { StandardSchema } from './tools/standard-schema.js';
 
 const CONSUMERS = rule('a function, or an array of them', (value) => [value].flat().every(FUNCTION.holds));
@@ -11,6 +11,10 @@ export const CLIENT_RULES: Rules = {
   interceptors: listOf('an array of functions', FUNCTION),
   jsonSchemaValidator: FUNCTION,
   enableCallToolSchemaCaching: FLAG,
+  toolTimeouts: rule(
+    "a plain object that gives names of tools their time in ms, such as { 'build_*': 120000 }",
+    (value) => isObject(value) && !(Symbol.iterator in value) && Object.values(value).every(LIMIT.holds),
+  ),
   toolsChangeConsumer: CONSUMERS,
   resourcesChangeConsumer: CONSUMERS,
   promptsChangeConsumer: CONSUMERS,

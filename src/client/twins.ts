@@ -1,10 +1,18 @@
 // The methods with one result have twins: in `promises`, and on the blocking client and hub.
 import type { Observable } from 'rxjs';
 import type * as T from '../protocol/types.js';
-import type { CloseOptions, RequestOptions } from '../session/options.js';
+import type { AllowInputRequired, CloseOptions, RequestOptions } from '../session/options.js';
 import { mapValues } from '../support/objects.js';
 import type * as O from './options.js';
-import type { ToolName, ToolRequest, ToolResult, Untyped, WithOutputSchema } from './tools/typed.js';
+import type {
+  PausableOptions,
+  PausableResult,
+  ToolName,
+  ToolRequest,
+  ToolResult,
+  Untyped,
+  WithOutputSchema,
+} from './tools/typed.js';
 
 /** The methods that have one result, each with the number of arguments before its options. A list may have a cursor. */
 export type MethodTable<Name extends PropertyKey = string> = Record<Name, number | 'list'>;
@@ -25,6 +33,10 @@ export function promisesOf<Promises>(
 
 /** What the `promises` of a client and of a hub have in common. */
 export interface CommonPromises<Tools> {
+  callTool<Name extends ToolName<Tools>, Output = never>(
+    request: ToolRequest<Tools, Name>,
+    options: PausableOptions<Output>,
+  ): Promise<PausableResult<Tools, Name, Output>>;
   callTool<Output>(request: ToolRequest<Tools>, options: WithOutputSchema<Output>): Promise<O.TypedToolResult<Output>>;
   callTool<Name extends ToolName<Tools>>(
     request: ToolRequest<Tools, Name>,
@@ -47,10 +59,18 @@ export interface ClientTwins<Style> {
   cancelTask(taskId: string, options?: RequestOptions): Gives<Style, void>;
   listResources: List<Gives<Style, T.ListResourcesResult>>;
   listResourceTemplates: List<Gives<Style, T.ListResourceTemplatesResult>>;
+  readResource(
+    request: T.ReadResourceRequest,
+    options: O.ReadOptions & AllowInputRequired,
+  ): Gives<Style, O.OrInputRequired<T.ReadResourceResult>>;
   readResource(request: T.ReadResourceRequest, options?: O.ReadOptions): Gives<Style, T.ReadResourceResult>;
   subscribeResource(request: T.ReadResourceRequest, options?: RequestOptions): Gives<Style, void>;
   unsubscribeResource(request: T.ReadResourceRequest, options?: RequestOptions): Gives<Style, void>;
   listPrompts: List<Gives<Style, T.ListPromptsResult>>;
+  getPrompt(
+    request: T.GetPromptRequest,
+    options: RequestOptions & AllowInputRequired,
+  ): Gives<Style, O.OrInputRequired<T.GetPromptResult>>;
   getPrompt(request: T.GetPromptRequest, options?: RequestOptions): Gives<Style, T.GetPromptResult>;
   completeCompletion(request: T.CompleteRequest, options?: RequestOptions): Gives<Style, T.CompleteResult>;
   setLoggingLevel(level: T.LoggingLevel, options?: RequestOptions): Gives<Style, void>;

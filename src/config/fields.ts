@@ -22,6 +22,7 @@ export const KEYS = {
   includeTools: ['includeTools', 'enabled_tools'],
   excludeTools: ['excludeTools', 'disabled_tools'],
   requestTimeout: ['requestTimeout', 'tool_timeout_sec', 'timeout'],
+  toolTimeouts: ['toolTimeouts'],
   initializationTimeout: ['initializationTimeout', 'startup_timeout_sec', 'startup_timeout_ms'],
   heartbeatInterval: ['heartbeatInterval'],
   protocolVersion: ['protocolVersion'],

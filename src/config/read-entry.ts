@@ -1,4 +1,4 @@
-import { attempt, fieldsOf, isObject } from '../support/objects.js';
+import { attempt, fieldsOf, isObject, mapValues } from '../support/objects.js';
 import type { Entry, Field } from './entry.js';
 import { FieldFault, unlessFault, type FieldName } from './fields.js';
 import { bothOf, type Limits } from './hosts/rules.js';
@@ -183,6 +183,7 @@ export function readSettings(entry: Entry): ServerEntry {
   return {
     ...limits.reduce<Limits>((all, more) => bothOf(more, all), { disabled: readDisabled(entry) }),
     requestTimeout: readTime(entry, 'requestTimeout'),
+    toolTimeouts: readToolTimeouts(entry.find('toolTimeouts')),
     initializationTimeout: readTime(entry, 'initializationTimeout'),
     heartbeatInterval: readTime(entry, 'heartbeatInterval'),
     protocolVersion: entry.find('protocolVersion')?.text().trim(),
@@ -218,6 +219,12 @@ function readTime(entry: Entry, name: FieldName): number | undefined {
     settled(field, (each) => timeForHost(each, host, entry.isHosts(name, each.key))) ??
     settled(entry.defaults(name)[0], (each) => timeForHost(each, host, true))
   );
+}
+
+function readToolTimeouts(field: Field | undefined): Record<string, number> | undefined {
+  if (!field) return undefined;
+  const times = isObject(field.value) ? field.value : field.fail('must be an object of tool names and times');
+  return mapValues(times, (time, tool) => settled(field.with(time, `.${tool}`), (each) => each.duration()) as number);
 }
 
 /** Milliseconds to a unit of the time under `key`; undefined where nothing settles it. */

@@ -31,7 +31,7 @@ const NOT_FOLLOWED = 'is a restriction that is not followed here, so the server 
 /** Each host has these in some form, so its row does not list them. */
 const UNIVERSAL = /^(command|args|type|endpoint)$/;
 /** These say how this library talks to a server. A host that passes over them runs the same server and tools. */
-export const TUNING = /Timeout$|^(heartbeatInterval|inheritEnv|protocolVersion|maxConcurrency)$/;
+export const TUNING = /Timeouts?$|^(heartbeatInterval|inheritEnv|protocolVersion|maxConcurrency)$/;
 
 /** The first key of an entry that restricts its server and is not read. */
 export function restrictionIn({ unread }: Entry): FieldFault | undefined {

@@ -16,6 +16,8 @@ export interface ServerEntry {
   includeTools?: string[];
   excludeTools?: string[];
   requestTimeout?: number;
+  /** Replaces `requestTimeout` for these tools; `*` matches any text. */
+  toolTimeouts?: Record<string, number>;
   initializationTimeout?: number;
   heartbeatInterval?: number;
   protocolVersion?: string;

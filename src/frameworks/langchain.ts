@@ -2,10 +2,12 @@ import { ToolMessage } from '@langchain/core/messages';
 import type { RunnableConfig } from '@langchain/core/runnables';
 import type { DynamicStructuredTool } from '@langchain/core/tools';
 import { createMiddleware, MiddlewareError, type AgentMiddleware } from 'langchain';
+import { oneOf } from '../protocol/check-options.js';
 import { configError } from '../protocol/errors.js';
 import type { Definition } from '../providers/definition.js';
 import { withoutBigInts } from '../support/json.js';
 import { fieldsOf, messageOf, remembered } from '../support/objects.js';
+import { Interrupts } from './langchain-interrupt.js';
 import { messageFor, providerOf, type ChatModel } from './langchain-providers.js';
 import { isRelayed, relay, relayedCalls, withoutRelays } from './langchain-relay.js';
 import { toolOf } from './langchain-tool.js';
@@ -14,20 +16,29 @@ import type { AdapterOptions, ToolSource } from './options.js';
 
 export type { AdapterOptions, ToolProgress } from './options.js';
 
+export interface LangChainOptions extends AdapterOptions {
+  /** An elicitation of a 2026-07-28 server pauses the LangGraph run with `{ inputRequests }`. Resume with the responses. */
+  elicitation?: 'interrupt';
+}
+
 /** An agent refuses two middlewares of one name. */
 let middlewares = 0;
 
 /** The tools as they are now, for `bindTools` or a `ToolNode`. An agent that should see changes takes `mcpMiddleware`. */
-export async function mcpTools(source: ToolSource, options: AdapterOptions = {}): Promise<DynamicStructuredTool[]> {
-  const modelTools = await ModelTools.open(source, options);
+export async function mcpTools(source: ToolSource, options: LangChainOptions = {}): Promise<DynamicStructuredTool[]> {
+  const { modelTools, interrupts } = await open(source, options);
   return modelTools.definitions.map((each) =>
-    toolOf(each, modelTools, { isAlone: true, before: modelTools.isRunner(each.name) ? refuseIfPausable : undefined }),
+    toolOf(each, modelTools, {
+      interrupts,
+      isAlone: true,
+      before: modelTools.isRunner(each.name) ? refuseIfPausable : undefined,
+    }),
   );
 }
 
 /** Gives an agent of `createAgent` the current tools at each step. Its own tools win over those of the same name. */
-export async function mcpMiddleware(source: ToolSource, options: AdapterOptions = {}): Promise<AgentMiddleware> {
-  const modelTools = await ModelTools.open(source, options);
+export async function mcpMiddleware(source: ToolSource, options: LangChainOptions = {}): Promise<AgentMiddleware> {
+  const { modelTools, interrupts } = await open(source, options);
   const made = new WeakMap<Definition, DynamicStructuredTool>();
   const declared = (definition: Definition) => remembered(made, definition, () => toolOf(definition, modelTools));
 
@@ -59,8 +70,8 @@ export async function mcpMiddleware(source: ToolSource, options: AdapterOptions 
       try {
         const tool =
           modelTools.hasStandIn && isRelayed(id)
-            ? toolOf(modelTools.found(name), modelTools, { wasFound: true })
-            : (request.tool ?? offeredTool(name, modelTools));
+            ? toolOf(modelTools.found(name), modelTools, { interrupts, wasFound: true })
+            : (request.tool ?? offeredTool(name, modelTools, interrupts));
         return await handler({ ...request, tool });
       } catch (error) {
         // An agent tells the model of a tool that throws, but only as long as no middleware wraps its tool calls.
@@ -72,14 +83,21 @@ export async function mcpMiddleware(source: ToolSource, options: AdapterOptions 
   });
 }
 
-function offeredTool(name: string, modelTools: ModelTools): DynamicStructuredTool | undefined {
+async function open(source: ToolSource, options: LangChainOptions) {
+  const modelTools = await ModelTools.open(source, options, { elicitation: oneOf('interrupt') });
+  return { modelTools, interrupts: options.elicitation && (await Interrupts.load()) };
+}
+
+function offeredTool(name: string, modelTools: ModelTools, interrupts?: Interrupts): DynamicStructuredTool | undefined {
   const definition = modelTools.definitions.find((each) => each.name === name);
   const relayRealCall = (input: unknown) => {
     const call = modelTools.realCall(name, input);
     // The agent's state is stored as JSON. The relayed call is fitted once more, which makes the bigints again.
     return call && relay(modelTools.safeName(call.tool), withoutBigInts(call.arguments));
   };
-  return definition && toolOf(definition, modelTools, modelTools.isRunner(name) ? { before: relayRealCall } : {});
+  return (
+    definition && toolOf(definition, modelTools, modelTools.isRunner(name) ? { before: relayRealCall } : { interrupts })
+  );
 }
 
 /** Only an agent with a thread can pause for approval, and only a middleware can show it the real call. */

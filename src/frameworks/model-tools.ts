@@ -20,7 +20,7 @@ import { subscribedIn } from '../platform/streams.js';
 import { after } from '../platform/timers.js';
 import { checkOptions, checkValue, type Rules } from '../protocol/check-options.js';
 import { configError, type McpError } from '../protocol/errors.js';
-import type { CallToolResult, Tool } from '../protocol/types.js';
+import type { CallToolResult, InputResponseParams, Tool } from '../protocol/types.js';
 import { Definition, isForModel, noSuchTool, toolsForModel } from '../providers/definition.js';
 import { MISFIT_NOTE, misfitIn } from '../providers/error-details.js';
 import { withEvents, type Call } from '../session/call.js';
@@ -51,6 +51,8 @@ interface CallOptions extends Pick<CallToolOptions, 'signal' | 'meta'> {
   admits?(tool: Tool): boolean;
   /** The name is that of a tool behind the stand-in, which the model has asked for through it. */
   wasFound?: boolean;
+  /** With this, an elicitation comes back as an `InputRequiredResult`. It is empty for the first request. */
+  resume?: InputResponseParams;
 }
 
 /** Names are stored in conversations, so all adapters of a source agree on them. They share the repaired schemas too. */
@@ -145,15 +147,16 @@ export class ModelTools {
   /** The message of any error is fit for the model. */
   stream(safeName: string, input: unknown, options: CallOptions): Observable<ToolEvent> {
     const { context, signal: ofAdapter } = this.#options;
-    const { signal, meta } = options;
+    const { signal, meta, resume } = options;
     const fail = (error: unknown) => throwError(() => this.outputOf(safeName).readable(error));
     try {
       const route = this.#route(safeName, input, options);
-      const params = 'tool' in route ? { name: route.tool.name, arguments: route.arguments } : undefined;
+      const params = 'tool' in route ? { name: route.tool.name, arguments: route.arguments, ...resume } : undefined;
       const run = (call: Call) => {
         if (ofAdapter) abortWith(ofAdapter, call.caller);
         if ('answer' in route) return route.answer(signal ?? ofAdapter);
         call.caller.defaultTimeout = SILENT_TOOL;
+        if (resume) call.caller.pausesFor = 'elicitation';
         return callAndCatchUp(call, this.#source, this.#view, () => this.#fetch({ isUpdate: true })).catch(notedMisfit);
       };
       return this.#source.owner

@@ -31,6 +31,7 @@ export function define(name: string, given: HubServer): Definition {
   const { disabled, includeTools, excludeTools, maxConcurrency, error, ...rest } = { ...written, ...entry };
   const { command, args, env, cwd, url, type, headers, transport, allowedOrigins, ...options } = rest as JsonObject;
   for (const key of ['requestTimeout', 'initializationTimeout']) if (options[key] === 0) options[key] = Infinity;
+  if (entry.toolTimeouts) options.toolTimeouts = mapValues(entry.toolTimeouts, (time) => time || Infinity);
   // Only code can take a variable out, with undefined.
   const unset = Object.entries(fieldsOf(written.env)).filter(([, value]) => value === undefined);
   const server = isTransport(transport)

@@ -52,7 +52,8 @@ export class HostedServer {
   current: ServerClient | undefined;
   /** Settles once all its earlier clients have closed. */
   closed: Promise<unknown> = Promise.resolve();
-  status: ServerStatus = { state: 'disconnected', toolCount: 0 };
+  /** Frozen, and replaced when it changes. */
+  status: ServerStatus = Object.freeze({ state: 'disconnected', toolCount: 0 });
   definition: Definition | undefined;
 
   readonly #changes = new Broadcast(null);
@@ -131,6 +132,7 @@ export class HostedServer {
 
   /** Hands a call of the hub's over to the client, which it can be sent on from then on. */
   handOver(call: Call): ClientSource {
+    if (call.caller.tally) call.caller.tally.subject.server = this.name;
     const { source } = this.require();
     source.owner.admit(call);
     return source;
@@ -278,11 +280,12 @@ export class HostedServer {
       toolCount,
       withheldTools: withheld?.size ? [...withheld.values()] : undefined,
       lastError: kind && { kind, reason, message, advice },
+      failing: current?.isFailing || undefined,
       awaitingLogin,
       warnings: definition?.warnings.length ? definition.warnings : undefined,
     };
     const json = JSON.stringify(status);
-    if (json !== JSON.stringify(this.status)) this.status = JSON.parse(json) as ServerStatus;
+    if (json !== JSON.stringify(this.status)) this.status = JSON.parse(json, (_key, value) => Object.freeze(value));
     this.#changes.next(null);
     this.hub.changed();
   }

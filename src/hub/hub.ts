@@ -3,18 +3,28 @@ import type { McpAsyncClient } from '../client/async-client.js';
 import type * as O from '../client/options.js';
 import { TOOL_RULES, WATCH_RULES } from '../client/rules.js';
 import type { Source } from '../client/source.js';
-import type { ToolName, ToolRequest, ToolResult, Untyped, WithOutputSchema } from '../client/tools/typed.js';
+import type {
+  PausableOptions,
+  PausableResult,
+  ToolName,
+  ToolRequest,
+  ToolResult,
+  Untyped,
+  WithOutputSchema,
+} from '../client/tools/typed.js';
 import { promisesOf } from '../client/twins.js';
 import { inSubscriberContext, subscribedIn } from '../platform/streams.js';
 import { checkOptions } from '../protocol/check-options.js';
 import type { Diagnostic } from '../protocol/errors.js';
 import { CALL_TOOL, COMPLETE, GET_PROMPT, LIST_RESOURCE_TEMPLATES, READ_RESOURCE } from '../protocol/methods.js';
 import type * as T from '../protocol/types.js';
+import type { CallRecord } from '../session/call-records.js';
 import { withEvents, type Call } from '../session/call.js';
 import type { ListKind } from '../session/eras/era.js';
-import type { CloseOptions, RequestOptions } from '../session/options.js';
+import type { AllowInputRequired, CloseOptions, RequestOptions } from '../session/options.js';
 import { STATE_VERSION } from '../session/saved-state.js';
 import { CLOSE_RULES, READ_RULES, REQUEST_RULES } from '../session/settings.js';
+import type { Traffic } from '../session/status.js';
 import { fieldsOf, snapshot } from '../support/objects.js';
 import { callHubTool, findPrompt, getHubPrompt } from './call-tool.js';
 import { Catalogue } from './catalogue.js';
@@ -23,7 +33,7 @@ import { HUB_LIST_RULES, ownHubOptions } from './options.js';
 import { serverOfResource, templatesOf } from './resources.js';
 import type { ServerClient } from './server-client.js';
 import { Servers } from './servers.js';
-import { HUB_METHODS, type HubPromises, type ListOptions } from './twins.js';
+import { HUB_METHODS, type HubPromises, type HubReadRequest, type ListOptions } from './twins.js';
 import type { FromServer, HubConfig, HubOptions, HubPrompt, HubServer, HubState, HubStatus, HubTool } from './types.js';
 
 /**
@@ -49,6 +59,9 @@ export class McpHub<in out Tools = Untyped> {
   readonly progress$: Observable<FromServer<T.ProgressNotification>>;
   readonly diagnostics$: Observable<FromServer<Diagnostic>>;
   readonly stderr$: Observable<FromServer<{ line: string }>>;
+  readonly traffic$: Observable<FromServer<Traffic>>;
+  /** One record when each call of the hub's ends, also for one that was denied or never sent. */
+  readonly calls$: Observable<CallRecord>;
 
   constructor(config: HubConfig = { mcpServers: {} }, options: HubOptions = {}) {
     const servers = new Servers(ownHubOptions(options));
@@ -69,6 +82,8 @@ export class McpHub<in out Tools = Untyped> {
     this.progress$ = servers.merge((client) => client.progress$);
     this.diagnostics$ = servers.merge((client) => client.diagnostics$);
     this.stderr$ = servers.merge((client) => client.stderr$.pipe(map((line) => ({ line }))));
+    this.traffic$ = servers.merge((client) => client.traffic$);
+    this.calls$ = servers.owner.calls$;
     servers.apply(config);
   }
 
@@ -82,6 +97,10 @@ export class McpHub<in out Tools = Untyped> {
     return this.#list('tools', options);
   }
 
+  callTool<Name extends ToolName<Tools>, Output = never>(
+    request: ToolRequest<Tools, Name>,
+    options: PausableOptions<Output>,
+  ): Observable<PausableResult<Tools, Name, Output>>;
   callTool<Output>(
     request: ToolRequest<Tools>,
     options: WithOutputSchema<Output>,
@@ -95,6 +114,10 @@ export class McpHub<in out Tools = Untyped> {
   }
 
   /** Like `callTool`, with progress and task status before the result. */
+  callToolStream<Name extends ToolName<Tools>, Output = never>(
+    request: ToolRequest<Tools, Name>,
+    options: PausableOptions<Output>,
+  ): Observable<O.ToolEvent<PausableResult<Tools, Name, Output>>>;
   callToolStream<Output>(
     request: ToolRequest<Tools>,
     options: WithOutputSchema<Output>,
@@ -107,11 +130,27 @@ export class McpHub<in out Tools = Untyped> {
     return this.#servers.owner.start(CALL_TOOL.name, request, options, TOOL_RULES, withEvents(this.#source.callTool));
   }
 
+  /** Follows a task that was started earlier on `server`, perhaps by another process. Unsubscribing leaves it running. */
+  watchTask(taskId: string, server: string, options?: O.TaskOptions): Observable<O.ToolEvent> {
+    const collect = (call: Call) => this.#servers.get(server).handOver(call).toolCalls.collect(call, taskId);
+    return this.#servers.owner.start('watchTask', undefined, options, TOOL_RULES, withEvents(collect));
+  }
+
+  cancelTask(taskId: string, server: string, options?: RequestOptions): Observable<void> {
+    const cancel = (call: Call) => this.#servers.get(server).handOver(call).toolCalls.tasks.cancel(call);
+    return this.#servers.owner.start('tasks/cancel', { taskId }, options, READ_RULES, cancel);
+  }
+
   listPrompts(options?: ListOptions): Observable<{ prompts: HubPrompt[] }> {
     return this.#list('prompts', options);
   }
 
-  getPrompt(request: T.GetPromptRequest, options?: RequestOptions): Observable<T.GetPromptResult> {
+  getPrompt(
+    request: T.GetPromptRequest,
+    options: RequestOptions & AllowInputRequired,
+  ): Observable<O.OrInputRequired<T.GetPromptResult>>;
+  getPrompt(request: T.GetPromptRequest, options?: RequestOptions): Observable<T.GetPromptResult>;
+  getPrompt(request: T.GetPromptRequest, options?: RequestOptions): Observable<unknown> {
     const servers = this.#servers;
     return servers.owner.start(GET_PROMPT.name, request, options, REQUEST_RULES, (call) => getHubPrompt(call, servers));
   }
@@ -142,9 +181,11 @@ export class McpHub<in out Tools = Untyped> {
 
   /** Also takes an entry of `listResources`. `server` is needed only when none or several offer the URI. */
   readResource(
-    request: T.ReadResourceRequest & { server?: string },
-    options?: O.ReadOptions,
-  ): Observable<T.ReadResourceResult> {
+    request: HubReadRequest,
+    options: O.ReadOptions & AllowInputRequired,
+  ): Observable<O.OrInputRequired<T.ReadResourceResult>>;
+  readResource(request: HubReadRequest, options?: O.ReadOptions): Observable<T.ReadResourceResult>;
+  readResource(request: HubReadRequest, options?: O.ReadOptions): Observable<unknown> {
     return this.#servers.owner.start(READ_RESOURCE.name, request, options, READ_RULES, async (call) => {
       const server = await serverOfResource(call, this.#servers, this.#lists.resources);
       return server.handOver(call).resources.read(call);
@@ -175,9 +216,9 @@ export class McpHub<in out Tools = Untyped> {
     return this.#servers.find(server)?.current?.client;
   }
 
-  /** What `status$` would emit now, as a copy. */
+  /** What `status$` would emit now. It is frozen, and stays the same object until something changes. */
   snapshot(): HubStatus {
-    return Object.fromEntries(this.#servers.all.map(({ name, status }) => [name, snapshot(status)]));
+    return this.#servers.status;
   }
 
   /** Makes the hub's servers those of `config`. A server restarts only if the way to reach it has changed. */

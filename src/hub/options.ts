@@ -66,7 +66,7 @@ export function ownHubOptions(options: HubOptions): HubOptions {
   return { ...own, state: snapshot(options.state) };
 }
 
-/** Later options win, but all interceptors run: the hub's outermost. An entry cannot loosen the hub's policy. */
+/** Later options win, but all `toolTimeouts` count, and all interceptors run: the hub's outermost. An entry cannot loosen the hub's policy. */
 export function clientOptionsFor(server: string, hub: HubOptions, own: McpClientOptions): McpClientOptions {
   const more = hub.clientOptions?.(server) || {};
   checkValue('the result of clientOptions', more, MORE_OPTIONS);
@@ -74,7 +74,11 @@ export function clientOptionsFor(server: string, hub: HubOptions, own: McpClient
   const layers: McpClientOptions[] = [{ ...defaults, state: partOf(hub.state, server) }, own, more];
   const given = layers.flatMap((layer) => Object.entries(layer)).filter(([, value]) => value !== undefined);
   const interceptors = layers.flatMap((layer) => layer.interceptors ?? []);
-  return { ...Object.fromEntries(given), interceptors, policy: more.policy ?? policyOf(hub, own) };
+  const timeouts = layers.map((layer) => layer.toolTimeouts).filter((each) => each !== undefined);
+  for (const each of timeouts) checkOptions({ toolTimeouts: each }, CLIENT_RULES);
+  // The first pattern that fits wins, so those of the later layers go first.
+  const toolTimeouts = timeouts.length > 0 ? Object.assign({}, ...timeouts.toReversed(), ...timeouts) : undefined;
+  return { ...Object.fromEntries(given), interceptors, toolTimeouts, policy: more.policy ?? policyOf(hub, own) };
 }
 
 function policyOf(hub: HubOptions, entry: McpClientOptions): Policy | undefined {

@@ -46,6 +46,7 @@ export class ServerClient {
   /** False once it has failed or been away for a while, until it is back. */
   isUp = true;
   hasServedCaller = false;
+  isFailing = false;
 
   /** The partition of what belongs to no user. The hub's own lists come from it. */
   readonly #nobody: Partition;
@@ -78,7 +79,7 @@ export class ServerClient {
   }
 
   open({ lazy, idleTimeout }: HubOptions): void {
-    const { owner, partitions } = this.source.port;
+    const { owner, partitions, state, reporter } = this.source.port;
     const nobody = this.#nobody;
     this.list('tools');
     this.#work.add(
@@ -89,6 +90,12 @@ export class ServerClient {
       }),
     );
     this.#work.add(this.client.status$.subscribe(({ cause }) => this.#note(cause)));
+    this.#work.add(
+      state.failing.stream$.subscribe((fault) => {
+        this.isFailing = fault !== null;
+        this.changed(fault ? reporter.explain(fault, 'One request after another') : undefined);
+      }),
+    );
     if (!lazy && !this.isPerUser('tools')) nobody.tryNow();
     if (idleTimeout === undefined) return;
     const idle$ = merge(owner.released$, this.client.status$).pipe(

@@ -21,14 +21,14 @@ import type { Call } from '../session/call.js';
 import type { CloseOptions } from '../session/options.js';
 import { Owner } from '../session/owner.js';
 import { Broadcast } from '../support/broadcast.js';
-import { excerpt, hasSameItems, raise, remembered, snapshot } from '../support/objects.js';
+import { excerpt, hasSameItems, mapValues, raise, remembered, snapshot } from '../support/objects.js';
 import { prefixOf, serverPrefix } from '../support/tool-names.js';
 import { checkConfig, checkEntry } from './check-config.js';
 import { define } from './definition.js';
 import { closedHub, unknown } from './errors.js';
 import { HostedServer, type HubParts, type Named } from './hosted-server.js';
 import { Pins } from './pins.js';
-import type { FromServer, HubConfig, HubOptions, HubServer, HubStatus } from './types.js';
+import type { FromServer, HubConfig, HubOptions, HubServer, HubStatus, ServerStatus } from './types.js';
 
 /** The servers of a hub, and their coming and going. */
 export class Servers {
@@ -43,6 +43,7 @@ export class Servers {
   private readonly added$ = new Subject<HostedServer>();
   private readonly leaving = new Map<string, Promise<unknown>>();
   private readonly parts: HubParts;
+  private lastStatus = { statuses: [] as ServerStatus[], byName: Object.freeze({}) as HubStatus };
   private batches = 0;
   private isClosed = false;
 
@@ -51,16 +52,27 @@ export class Servers {
     this.parts = { options, owner: this.owner, pins: new Pins(options.pinnedTools), changed };
   }
 
+  get status(): HubStatus {
+    const statuses = this.all.map(({ status }) => status);
+    if (!hasSameItems(statuses, this.lastStatus.statuses)) {
+      const byName = Object.freeze(Object.fromEntries(this.all.map(({ name, status }) => [name, status])));
+      this.lastStatus = { statuses, byName };
+    }
+    return this.lastStatus.byName;
+  }
+
   /** The server that a name of the hub's belongs to. */
   withPrefixOf(name: string): HostedServer | undefined {
     return this.byPrefix.get(prefixOf(name));
   }
 
   /** The same for a call. Throws if there is none. */
-  serverFor(kind: Named, { params }: Call): HostedServer {
+  serverFor(kind: Named, { params, caller }: Call): HostedServer {
     checkValue('request', params, NAMED_REQUEST);
     const name = String(params?.name);
-    return this.withPrefixOf(name) ?? raise(unknown(kind, name));
+    const server = this.withPrefixOf(name) ?? raise(unknown(kind, name));
+    if (caller.tally) caller.tally.subject.server = server.name;
+    return server;
   }
 
   find(name: string): HostedServer | undefined {
@@ -151,9 +163,9 @@ export class Servers {
   liveStatus(): Observable<HubStatus> {
     const status$ = defer(() => {
       const copy = copier();
-      return this.watch(() => this.all.map(({ name, status }) => [name, status] as const)).pipe(
-        distinctUntilChanged(hasSameItems, (entries) => entries.map(([, status]) => status)),
-        map((entries) => Object.fromEntries(entries.map(([name, status]) => [name, copy(status)]))),
+      return this.watch(() => this.status).pipe(
+        distinctUntilChanged(),
+        map((all) => mapValues(all, (status) => copy(status as ServerStatus))),
       );
     });
     return inSubscriberContext(status$);

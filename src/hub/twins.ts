@@ -1,20 +1,25 @@
-import type { ReadOptions } from '../client/options.js';
+import type { OrInputRequired, ReadOptions } from '../client/options.js';
 import type { Untyped } from '../client/tools/typed.js';
 import type { ClientTwins, CommonPromises, Gives, MethodTable } from '../client/twins.js';
 import type * as T from '../protocol/types.js';
+import type { AllowInputRequired, RequestOptions } from '../session/options.js';
 import type { FromServer, HubPrompt, HubTool } from './types.js';
 
 export type ListOptions = Pick<ReadOptions, 'signal' | 'maxTotalTimeout' | 'fresh' | 'context'>;
+
+export type HubReadRequest = T.ReadResourceRequest & { server?: string };
 
 export interface HubTwins<Style> extends Pick<ClientTwins<Style>, 'getPrompt' | 'completeCompletion'> {
   listTools(options?: ListOptions): Gives<Style, { tools: HubTool[] }>;
   listPrompts(options?: ListOptions): Gives<Style, { prompts: HubPrompt[] }>;
   listResources(options?: ListOptions): Gives<Style, { resources: FromServer<T.Resource>[] }>;
   listResourceTemplates(options?: ListOptions): Gives<Style, { resourceTemplates: FromServer<T.ResourceTemplate>[] }>;
+  cancelTask(taskId: string, server: string, options?: RequestOptions): Gives<Style, void>;
   readResource(
-    request: T.ReadResourceRequest & { server?: string },
-    options?: ReadOptions,
-  ): Gives<Style, T.ReadResourceResult>;
+    request: HubReadRequest,
+    options: ReadOptions & AllowInputRequired,
+  ): Gives<Style, OrInputRequired<T.ReadResourceResult>>;
+  readResource(request: HubReadRequest, options?: ReadOptions): Gives<Style, T.ReadResourceResult>;
 }
 
 /** The methods of a hub that have one result. Each sends its request at once; `signal` cancels it. */
@@ -23,6 +28,7 @@ export interface HubPromises<in out Tools = Untyped> extends CommonPromises<Tool
 export const HUB_METHODS: MethodTable<keyof HubPromises> = {
   listTools: 0,
   callTool: 1,
+  cancelTask: 2,
   listPrompts: 0,
   getPrompt: 1,
   completeCompletion: 1,

@@ -85,6 +85,8 @@ export interface ServerStatus {
   withheldTools?: WithheldTool[];
   /** The latest fault. It stays after the server has recovered. */
   lastError?: Pick<McpError, 'kind' | 'reason' | 'message' | 'advice'>;
+  /** Five tries in a row have met a timeout, a network fault or a 5xx, and no request has been answered since. */
+  failing?: boolean;
   awaitingLogin?: boolean;
   /** What was assumed when its entry was read. */
   warnings?: string[];

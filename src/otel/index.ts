@@ -1,33 +1,43 @@
 import {
   context,
   isSpanContextValid,
+  metrics,
   propagation,
   SpanKind,
   SpanStatusCode,
   trace,
   type Attributes,
   type Context,
+  type Histogram,
+  type Meter,
+  type MeterProvider,
   type TracerProvider,
 } from '@opentelemetry/api';
 import { Observable, tap } from 'rxjs';
 import type { Interceptor, McpRequest } from '../client/options.js';
 import { badOption, checkOptions, hasMethods } from '../protocol/check-options.js';
 import { McpError } from '../protocol/errors.js';
-import { fieldsOf, isObject, messageOf } from '../support/objects.js';
+import { fieldsOf, isObject, messageOf, remembered } from '../support/objects.js';
+import { withoutCredentials } from '../support/secrets.js';
 
 export interface TracingOptions {
   /** Default: the global one. */
   tracerProvider?: TracerProvider;
+  /** Default: the global one. */
+  meterProvider?: MeterProvider;
 }
 
 /** The keys of `_meta` that MCP reserves for trace context. */
 const CONTEXT_KEYS = ['traceparent', 'tracestate', 'baggage'];
 
-/** An interceptor that records a span for each request, and passes its context to the server in `_meta`. */
+/** An interceptor that records a span and the duration of each request, and passes its context to the server in `_meta`. */
 export function tracing(options: TracingOptions = {}): Interceptor {
   if (isObject(options) && 'method' in options) throw badOption('interceptors', '[tracing()], not [tracing]');
-  checkOptions(options, { tracerProvider: hasMethods('an OpenTelemetry TracerProvider', 'getTracer') });
-  const provider = options.tracerProvider ?? trace;
+  checkOptions(options, {
+    tracerProvider: hasMethods('an OpenTelemetry TracerProvider', 'getTracer'),
+    meterProvider: hasMethods('an OpenTelemetry MeterProvider', 'getMeter'),
+  });
+  const { tracerProvider: provider = trace, meterProvider = metrics } = options;
 
   return (request, next) =>
     new Observable((subscriber) => {
@@ -38,12 +48,16 @@ export function tracing(options: TracingOptions = {}): Interceptor {
       const span = provider.getTracer('rx-mcp').startSpan(name, { kind: SpanKind.CLIENT, attributes }, parent);
       const active = trace.setSpan(parent, span);
 
+      const startedAt = performance.now();
       let ended = false;
       function end(failure?: Attributes, message?: string): void {
         if (ended) return;
         ended = true;
         if (failure) span.setAttributes(failure).setStatus({ code: SpanStatusCode.ERROR, message });
         span.end();
+        // Each URI would be a time series of its own.
+        const { 'mcp.resource.uri': uri, ...dimensions } = { ...attributes, ...failure } as Attributes;
+        durationIn(meterProvider).record((performance.now() - startedAt) / 1000, dimensions, active);
       }
 
       const carried = carrierOf(active);
@@ -72,11 +86,26 @@ function carrierOf(active: Context): Record<string, string> | undefined {
 
 // Names and values from the OpenTelemetry semantic conventions for MCP.
 
+const BUCKETS = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300];
+const histograms = new WeakMap<Meter, Histogram>();
+
+/** It is looked up each time, since the global provider may be registered after `tracing()`. */
+function durationIn(provider: MeterProvider): Histogram {
+  const meter = provider.getMeter('rx-mcp');
+  return remembered(histograms, meter, () =>
+    meter.createHistogram('mcp.client.operation.duration', {
+      description: 'How long an MCP request took, as the client saw it.',
+      unit: 's',
+      advice: { explicitBucketBoundaries: BUCKETS },
+    }),
+  );
+}
+
 const RESOURCE_METHODS = ['resources/read', 'resources/subscribe', 'resources/unsubscribe'];
 
 /** Arguments and results are left out: they may hold anything. */
-function describeRequest({ method, params, server }: McpRequest): { name: string; attributes: Attributes } {
-  const attributes: Attributes = { 'mcp.method.name': method, 'rx_mcp.server': server, ...describeServer(server) };
+function describeRequest({ method, params, server, address }: McpRequest): { name: string; attributes: Attributes } {
+  const attributes: Attributes = { 'mcp.method.name': method, 'rx_mcp.server': server, ...describeServer(address) };
   const target = typeof params?.name === 'string' ? params.name : undefined;
   if (method === 'tools/call') {
     Object.assign(attributes, { 'gen_ai.operation.name': 'execute_tool', 'gen_ai.tool.name': target });
@@ -108,8 +137,4 @@ function describeServer(label: string): Attributes {
     'server.address': hostname.replace(/^\[|\]$/g, ''),
     'server.port': Number(port || (protocol === 'https:' ? 443 : 80)),
   };
-}
-
-function withoutCredentials(uri: string): string {
-  return uri.replace(/[?#].*/s, '').replace(/^([^/]*\/\/)[^/]*@/, '$1');
 }

@@ -1,4 +1,4 @@
-import { asText, isObject } from '../support/objects.js';
+import { asText, fieldsOf, isObject, mapValues } from '../support/objects.js';
 import {
   completion,
   conform,
@@ -128,6 +128,30 @@ export const GET_PROMPT = method<T.GetPromptResult>(
 );
 export const COMPLETE = method<T.CompleteResult>('completion/complete', 'completions', 'completion', completion);
 
+export function isInputRequired(result: unknown): result is T.InputRequiredResult {
+  return isObject(result) && result.resultType === 'input_required';
+}
+
+/** For a call that has allowed it. Each request gets `params`, so that none has to be asked whether it has any. */
+export function readInputRequired({
+  inputRequests,
+  requestState,
+  _meta,
+}: T.InputRequiredResult): T.InputRequiredResult {
+  const requests = fieldsOf(inputRequests);
+  const isRequest = (each: unknown) => typeof fieldsOf(each).method === 'string';
+  if (!Object.values(requests).every(isRequest) || typeof (requestState ?? '') !== 'string')
+    throw protocolError("the server's input_required result is unusable", { inputRequests });
+  const withParams = (each: unknown) =>
+    ({ ...(each as T.InputRequest), params: fieldsOf(fieldsOf(each).params) }) as T.InputRequest;
+  return {
+    resultType: 'input_required',
+    inputRequests: mapValues(requests, withParams),
+    ...(requestState != null && { requestState }),
+    ...(_meta && { _meta }),
+  };
+}
+
 /** A method whose result is handed over as it came. */
 export function customMethod<Result>(name: string): Method<Result> {
   return { name, read: (raw) => raw as Result };
@@ -155,6 +179,10 @@ const HOUSEKEEPING = new Set([
   ...['tasks/get', 'tasks/list', 'tasks/update', 'tasks/cancel'],
 ]);
 const READS = new Set([READ_RESOURCE.name, GET_PROMPT.name, 'tasks/result']);
+
+export function isHousekeeping(name: string): boolean {
+  return HOUSEKEEPING.has(name);
+}
 
 /** Whether running a method twice does no more than running it once. */
 export function isRepeatable(name: string): boolean {

@@ -138,7 +138,7 @@ export interface ListToolsResult extends PaginatedResult {
   tools: Tool[];
 }
 
-export interface CallToolRequest extends Extensible {
+export interface CallToolRequest extends Extensible, InputResponseParams {
   name: string;
   arguments?: Record<string, unknown>;
 }
@@ -176,7 +176,7 @@ export interface ListResourceTemplatesResult extends PaginatedResult {
   resourceTemplates: ResourceTemplate[];
 }
 
-export interface ReadResourceRequest extends Extensible {
+export interface ReadResourceRequest extends Extensible, InputResponseParams {
   uri: string;
 }
 
@@ -192,7 +192,7 @@ export interface ListPromptsResult extends PaginatedResult {
   prompts: Prompt[];
 }
 
-export interface GetPromptRequest extends Extensible {
+export interface GetPromptRequest extends Extensible, InputResponseParams {
   name: string;
   arguments?: Record<string, string>;
 }
@@ -325,3 +325,25 @@ export type ElicitResult<Long extends bigint = never> = Pick<Extensible, '_meta'
   action: 'accept' | 'decline' | 'cancel';
   content?: Record<string, string | number | Long | boolean | string[]>;
 };
+
+export type InputRequest =
+  | { method: 'elicitation/create'; params: ElicitFormRequest | ElicitUrlRequest }
+  | { method: 'sampling/createMessage'; params: CreateMessageRequest }
+  | { method: 'roots/list'; params?: Extensible };
+
+export type InputResponse = ElicitResult | CreateMessageResult | { roots: Root[] };
+
+/** The server needs input before it can answer. Send the same request again, with `InputResponseParams`. */
+export interface InputRequiredResult extends Extensible {
+  resultType: 'input_required';
+  /** Empty if the server only wants to be asked again. */
+  inputRequests: Record<string, InputRequest>;
+  requestState?: string;
+}
+
+export interface InputResponseParams {
+  /** Under the keys of the `inputRequests`. */
+  inputResponses?: Record<string, InputResponse>;
+  /** As the server gave it. */
+  requestState?: string;
+}

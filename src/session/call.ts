@@ -10,8 +10,9 @@ import {
   type McpErrorDetails,
   type McpErrorKind,
 } from '../protocol/errors.js';
-import type { JsonObject } from '../support/objects.js';
+import { fieldsOf, type JsonObject } from '../support/objects.js';
 import type { Credentials } from '../transport/transport.js';
+import type { Tally } from './call-records.js';
 import type { Clock } from './clock.js';
 import type { HandlerContext, QuestionHandlers, RequestOptions } from './options.js';
 import type { Reporter } from './reporter.js';
@@ -47,7 +48,12 @@ export class Caller extends Subscription {
   data: unknown;
   /** The subscriber also gets what happens before the result. */
   wantsEvents = false;
+  /** Which rounds of input it wants as its result, in place of an answer by the handlers. */
+  pausesFor: 'any-input' | 'elicitation' | undefined;
+  /** Its parts count their tries on it too. */
+  tally: Tally | undefined;
   #isSettled = false;
+  #isPart = false;
 
   /** The functions that give credentials, the handlers and the subscriber run in `context`. */
   constructor(
@@ -71,10 +77,10 @@ export class Caller extends Subscription {
       try {
         Promise.resolve(work(this)).then(
           (result) => this.#succeed(result),
-          (error: unknown) => this.#fail(error),
+          (error: unknown) => this.fail(error),
         );
       } catch (error) {
-        this.#fail(error);
+        this.fail(error);
       }
     });
   }
@@ -89,12 +95,18 @@ export class Caller extends Subscription {
     if (!this.closed) this.context.run(() => this.subscriber?.next(event as never));
   }
 
+  /** The last try may not have run although an earlier one has. */
+  fail(error: unknown): void {
+    const isUncertain = this.mayHaveRun && error instanceof McpError && didNotRun(error);
+    if (this.#settle()) this.#reject(isUncertain ? amend(error, { delivery: 'unknown' }) : error);
+  }
+
   /** Ends the call from outside. The error says how far it had got. */
   interrupt(kind: McpErrorKind, message: string, details?: McpErrorDetails): void {
     if (this.closed) return;
     this.unsubscribe();
     const error = new McpError(kind, message, { ...details, data: this.data, delivery: this.delivery });
-    this.context.run(() => this.subscriber?.error(this.reporter?.explain(error, this.request) ?? error));
+    this.context.run(() => this.#reject(this.reporter?.explain(error, this.request) ?? error));
   }
 
   /** The first value of `step$`, within `timeout`. */
@@ -116,13 +128,16 @@ export class Caller extends Subscription {
   /** A part of the call that can be given up by itself, and that ends if the call is given up. */
   fork<T>(work: (caller: Caller) => T | Promise<T>, context = this.context): Observable<T> {
     const part$ = new Observable<T>((subscriber) => {
-      const { request, handlers, reporter, defaultTimeout } = this;
+      const { request, handlers, reporter, defaultTimeout, pausesFor, tally } = this;
       const part = Object.assign(new Caller(context, this.clock, subscriber), {
         request,
         handlers,
         reporter,
         defaultTimeout,
+        pausesFor,
+        tally,
       });
+      part.#isPart = true;
       const tie = new Subscription(() => {
         if (!this.#isSettled) part.interrupt('closed', 'the caller no longer waits');
         this.mayHaveRun ||= part.delivery === 'unknown';
@@ -136,14 +151,14 @@ export class Caller extends Subscription {
 
   #succeed(result: unknown): void {
     if (!this.#settle()) return;
+    if (!this.#isPart) this.tally?.end({ result: this.wantsEvents ? fieldsOf(result).result : result });
     this.subscriber?.next(result as never);
     this.subscriber?.complete();
   }
 
-  /** The last try may not have run although an earlier one has. */
-  #fail(error: unknown): void {
-    const isUncertain = this.mayHaveRun && error instanceof McpError && didNotRun(error);
-    if (this.#settle()) this.subscriber?.error(isUncertain ? amend(error, { delivery: 'unknown' }) : error);
+  #reject(error: unknown): void {
+    if (!this.#isPart) this.tally?.end({ error });
+    this.subscriber?.error(error);
   }
 
   #settle(): boolean {

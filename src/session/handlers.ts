@@ -45,7 +45,6 @@ export class Handlers {
   constructor(
     options: SessionOptions,
     private readonly reporter: Reporter,
-    private readonly serverName = reporter.label,
   ) {
     const { roots, applyElicitationDefaults = true, capabilities } = options;
     this.#own = handlersIn(options);
@@ -111,7 +110,7 @@ export class Handlers {
     { context, request }: Addressee,
     finish?: Finish<P, R>,
   ) {
-    const about = { context: context.given, server: this.serverName, request: snapshot(request) };
+    const about = { context: context.given, server: this.reporter.name, request: snapshot(request) };
     return runHandler((signal) => context.run(() => handler(snapshot(params), { signal, ...about }))).pipe(
       concatMap((result) => {
         if (!isObject(result)) throw new Error('it returned no result');

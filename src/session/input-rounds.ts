@@ -3,8 +3,9 @@ import { backoffDelay } from '../platform/backoff.js';
 import { after } from '../platform/timers.js';
 import { McpError, protocolError } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
+import { mayAskForInput } from '../protocol/methods.js';
 import { fieldsOf, mapValues, raise, type JsonObject } from '../support/objects.js';
-import type { Call } from './call.js';
+import type { Call, Caller } from './call.js';
 import type { SessionParts } from './parts.js';
 
 /** A server that asks for no input, only to be asked again, is shedding load. */
@@ -14,7 +15,7 @@ const VISIT_POLL = { initialDelay: 250, maxDelay: 3000 };
 
 /** Answers the `inputRequests` that come in place of a result, so that the request can be sent again. */
 export class InputRounds {
-  /** What the last round adds to the params. */
+  /** What the last round adds to the params, in place of what a resumed call has brought. */
   responses: JsonObject | undefined;
   #rounds = 0;
   /** The responses for the URLs that a person has accepted, and is away at. */
@@ -66,6 +67,18 @@ export class InputRounds {
     }
     return caller.wait(after(backoffDelay(VISIT_POLL, ++this.#polls)).pipe(finalize(caller.clock.pause())));
   }
+}
+
+/** Whether the caller wants this `InputRequiredResult` as its result. */
+export function pausesAt(required: unknown, { pausesFor }: Caller): boolean {
+  const requests = Object.values(fieldsOf(fieldsOf(required).inputRequests));
+  const asksPerson = requests.some((request) => fieldsOf(request).method === 'elicitation/create');
+  return pausesFor === 'any-input' || (pausesFor === 'elicitation' && asksPerson);
+}
+
+/** Whether the request brings the responses to an earlier one's `InputRequiredResult`. */
+export function isResumed({ method, params }: Call): boolean {
+  return (params?.inputResponses ?? params?.requestState) != null && mayAskForInput(method);
 }
 
 function urlOf(request: unknown): unknown {

@@ -98,3 +98,8 @@ export interface RequestOptions extends QuestionHandlers {
   /** For a method of an extension: the schema of `params.arguments`, whose `x-mcp-header` properties become headers. */
   inputSchema?: T.JsonSchema;
 }
+
+export interface AllowInputRequired {
+  /** On 2026-07-28, return an `InputRequiredResult` in place of running the handlers. Any process can then finish the call. */
+  allowInputRequired: boolean;
+}

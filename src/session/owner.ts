@@ -1,6 +1,7 @@
-import { filter, firstValueFrom, merge, Observable, takeUntil } from 'rxjs';
+import { filter, firstValueFrom, map, merge, Observable, takeUntil } from 'rxjs';
 import { AsyncContext } from '../platform/async-context.js';
 import { asCallOf, carriedOn, outlasting, ownerContext } from '../platform/invocations.js';
+import { inSubscriberContext } from '../platform/streams.js';
 import { KeepAlive, LONGEST_DELAY, timer } from '../platform/timers.js';
 import type { Rules } from '../protocol/check-options.js';
 import { sendable } from '../protocol/json-rpc.js';
@@ -8,10 +9,11 @@ import { onAbort } from '../support/awaitable.js';
 import { Broadcast } from '../support/broadcast.js';
 import { IdTable } from '../support/collections.js';
 import type { JsonObject } from '../support/objects.js';
+import { nameIn, Tally, type CallRecord } from './call-records.js';
 import { Caller, type Call } from './call.js';
 import { Clock, Deadline } from './clock.js';
 import { handlersIn } from './handlers.js';
-import type { RequestOptions } from './options.js';
+import type { AllowInputRequired, RequestOptions } from './options.js';
 import type { Reporter } from './reporter.js';
 import { ownOptions } from './settings.js';
 
@@ -37,6 +39,7 @@ export class Owner {
   readonly #released = new Broadcast(null);
   readonly #counts = { calls: 0, background: 0, uses: 0 };
   readonly #callers = new IdTable<Caller>();
+  #records: Broadcast<CallRecord> | undefined;
   #lastKey = 0;
   #takesCalls = true;
 
@@ -58,6 +61,13 @@ export class Owner {
     return this.#released.latest$;
   }
 
+  /** One record for each call that starts here while it has a subscriber. */
+  get calls$(): Observable<CallRecord> {
+    this.#records ??= new Broadcast();
+    if (this.isClosed) this.#records.complete();
+    return inSubscriberContext(this.#records.stream$.pipe(map((record) => ({ ...record }))));
+  }
+
   /** Counts as a use while it is subscribed to. It completes when the owner begins to close. */
   get use$(): Observable<never> {
     return new Observable<never>(() => this.hold('uses')).pipe(takeUntil(this.#isEnding.latest$.pipe(filter(Boolean))));
@@ -75,25 +85,23 @@ export class Owner {
     work: (call: Call<Options>) => Result | Promise<Result>,
   ): Observable<Result> {
     const call$ = new Observable<Result>((subscriber) => {
-      const options = ownOptions(given, rules);
-      const caller = new Caller(new AsyncContext(options.context), new Clock(this.logins), subscriber);
-      const call = {
-        method,
-        params: sendable(params, 'params') as JsonObject | undefined,
-        options,
-        caller,
-        credentials: undefined,
-      };
-      const { signal, maxTotalTimeout } = options;
-      caller.handlers = handlersIn(options);
-      this.admit(call);
-      if (signal) abortWith(signal, caller);
-      if (maxTotalTimeout) {
-        const advice = 'To wait longer, raise maxTotalTimeout';
-        const expire = () => caller.interrupt('timeout', `no result within ${maxTotalTimeout} ms in all`, { advice });
-        caller.add(new Deadline(caller.clock, maxTotalTimeout, expire));
+      const context = given?.context;
+      const caller = new Caller(new AsyncContext(context), new Clock(this.logins), subscriber);
+      if (this.#records?.observed) {
+        const subject = { server: this.reporter?.name, method, name: nameIn(params), context };
+        caller.tally = new Tally(subject, (record) => this.#records?.next(record));
+        subscriber.add(() => caller.tally?.end());
       }
-      caller.run(() => work(call));
+      try {
+        const options = ownOptions(given, rules);
+        const own = sendable(params, 'params') as JsonObject | undefined;
+        const call = { method, params: own, options, caller, credentials: undefined };
+        this.admit(call);
+        applyOptions(options, caller);
+        caller.run(() => work(call));
+      } catch (error) {
+        caller.fail(error);
+      }
     });
     // Like all of `platform/invocations.ts`, this does something only on workerd.
     return asCallOf(this.context, call$);
@@ -148,6 +156,7 @@ export class Owner {
     for (const caller of this.#callers.values()) this.#refuse(caller);
     this.#isEnding.next(true);
     this.#released.complete();
+    this.#records?.complete();
     this.keepAlive.dispose();
   }
 
@@ -167,6 +176,17 @@ export class Owner {
   #refuse(caller: Caller): void {
     caller.interrupt('closed', `the ${this.name} is closed`);
   }
+}
+
+function applyOptions(options: RequestOptions & Partial<AllowInputRequired>, caller: Caller): void {
+  const { signal, maxTotalTimeout, allowInputRequired } = options;
+  caller.handlers = handlersIn(options);
+  if (allowInputRequired) caller.pausesFor = 'any-input';
+  if (signal) abortWith(signal, caller);
+  if (!maxTotalTimeout) return;
+  const advice = 'To wait longer, raise maxTotalTimeout';
+  const expire = () => caller.interrupt('timeout', `no result within ${maxTotalTimeout} ms in all`, { advice });
+  caller.add(new Deadline(caller.clock, maxTotalTimeout, expire));
 }
 
 export function abortWith(signal: AbortSignal, caller: Caller): void {

@@ -25,6 +25,7 @@ import type { KnownServer } from './negotiation/known-server.js';
 import { Negotiator } from './negotiation/negotiate.js';
 import type { Opening } from './negotiation/opening.js';
 import type { Change, SessionParts, User } from './parts.js';
+import type { Throttle } from './throttle.js';
 
 /** How long a user's connection stays open after its last use. */
 const IDLE_LIFE = 30 * 60_000;
@@ -49,6 +50,8 @@ export class Partition extends Connections {
   keys: string[] = [];
   /** A person who has refused to log in is not to be asked again in each caller's name. */
   hasAskedToLogIn = false;
+  /** Made at the first failure. */
+  throttle: Throttle | undefined;
   readonly notifications = new Broadcast<McpNotification>();
   protected readonly negotiator: Negotiator;
   #holds = 0;
@@ -120,7 +123,7 @@ export class Partition extends Connections {
     return () => {
       if (--this.#holds > 0 || this.parts.isNobody || this.isClosed) return;
       const life = this.keys.length > 0 && this.latest?.channel.hasSucceeded ? IDLE_LIFE : LAST_MESSAGES;
-      this.#idleTimer = setBackgroundTimeout(() => void this.close(), life);
+      this.#idleTimer = setBackgroundTimeout(() => void this.close(), Math.max(life, this.throttle?.heldFor ?? 0));
     };
   }
 

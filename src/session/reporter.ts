@@ -12,8 +12,11 @@ export class Reporter {
   readonly secrets = new Secrets();
   readonly diagnostics = new Broadcast<Diagnostic>();
 
-  /** `label` names the server. */
-  constructor(readonly label: string) {}
+  /** `label` is the server's command or URL, and `name` what a hub calls it. */
+  constructor(
+    readonly label: string,
+    readonly name = label,
+  ) {}
 
   readonly redact = (text: string): string => this.secrets.redact(text);
 

@@ -2,18 +2,20 @@ import { backoffDelay } from '../platform/backoff.js';
 import { after } from '../platform/timers.js';
 import { amend, configError, didNotRun, elicitationsIn, ErrorCode, McpError } from '../protocol/errors.js';
 import { isRepeatable, type Capability } from '../protocol/methods.js';
-import { filterFields, messageOf } from '../support/objects.js';
+import { filterFields, messageOf, raise } from '../support/objects.js';
 import type { Call } from './call.js';
 import type { Connection } from './connection/connection.js';
 import { missing } from './eras/era.js';
+import type { Partition } from './partition.js';
 import type { SessionParts } from './parts.js';
 import { describeRequest } from './reporter.js';
 import type { RetryPolicy } from './retry-policy.js';
+import { Throttle } from './throttle.js';
 
 interface FailedTry {
   call: Call;
   plan: { capability?: Capability; mayRepeat?(): boolean | Promise<boolean> };
-  parts: SessionParts;
+  partition: Partition;
   /** The one that the try was made on, if it got that far. */
   connection: Connection | undefined;
   /** Which try this was, from 1. */
@@ -24,12 +26,13 @@ const DEFAULTS = { maxAttempts: 4, initialDelay: 100, maxDelay: 10_000 };
 
 /** Rejects with the request's error, or resolves to the number of its next try, once that is due. */
 export async function nextTryOrFail(thrown: unknown, failed: FailedTry): Promise<number> {
-  const { call, plan, parts, connection, tries } = failed;
+  const { call, plan, partition, connection, tries } = failed;
   const { method, caller } = call;
-  const { reporter } = parts;
+  const { reporter, settings } = partition.parts;
   if (!(thrown instanceof McpError))
     throw reporter.explain(configError(`the request cannot be written: ${messageOf(thrown)}`, thrown), call);
   // Connecting has had tries of its own.
+  if (!connection) throttleAfter(thrown, failed);
   if (!connection && thrown.reason !== 'timeout') throw reporter.explain(thrown, call);
 
   // 1. What does the failure amount to? Most stand as they are. Talk of a lost session takes a ping.
@@ -37,9 +40,13 @@ export async function nextTryOrFail(thrown: unknown, failed: FailedTry): Promise
   const hasRunBefore = caller.mayHaveRun;
   const isLost = Boolean(connection?.channel.endedBy);
   caller.endTry(error);
+  // A lost connection sets off the reconnect, which has a backoff and a status of its own.
+  const isAnswerable = connection && !isLost;
+  const throttle = connection && throttleAfter(error, failed);
+  if (isAnswerable) partition.parts.state.noteTry(method, error);
   // What was only taken over, and has turned out to be stale, costs no try.
   if (connection?.isUnconfirmed && isLost && didNotRun(error)) return tries;
-  const policy = policyOf(call, parts);
+  const policy = policyOf(call, partition.parts);
   if (!policy) throw reporter.explain(finalForm(error, false, failed), call);
 
   // 2. Would a second run do harm? That matters only if there may have been a first.
@@ -49,23 +56,49 @@ export async function nextTryOrFail(thrown: unknown, failed: FailedTry): Promise
   const isUnsafe = isTemporary && !(await isHarmless());
 
   // 3. The policy decides.
-  let isDue = false;
-  try {
-    if (tries < policy.maxAttempts && error.kind !== 'closed')
-      isDue =
-        policy.shouldRetry?.(error, { method, attempt: tries }) ??
-        (isTemporary && !isUnsafe && (error.retryAfter ?? 0) <= policy.maxDelay);
-  } catch (fault) {
-    reporter.report('handler', `shouldRetry threw: ${messageOf(fault)}`);
-  }
+  const verdict = tries < policy.maxAttempts && error.kind !== 'closed' && verdictOf(policy, error, failed);
+  const isDue = verdict ?? (isTemporary && !isUnsafe && (error.retryAfter ?? 0) <= policy.maxDelay);
   // The error must not say that a call was not repeated when an earlier try was.
   if (!isDue) throw reporter.explain(finalForm(error, isUnsafe && !hasRunBefore, failed), call);
 
-  // A failure that ended the connection has set off the reconnect, which has a backoff of its own.
-  const delay = isLost ? (error.retryAfter ?? 0) : backoffDelay(policy, tries, error);
+  // 4. Can the server bear it? The wait for that counts towards the pause.
+  let delay = isLost ? (error.retryAfter ?? 0) : backoffDelay(policy, tries, error);
+  if (throttle && isAnswerable && !verdict) {
+    const dueAt = performance.now() + delay;
+    if (!(await throttle.mayRetry(call, policy.maxAttempts - 1, delay + settings.requestTimeout))) {
+      reporter.report('retry', `${describeRequest(call)} is not tried again, as too many retries have failed`);
+      throw reporter.explain(finalForm(error, false, failed), call);
+    }
+    delay = Math.max(0, Math.ceil(dueAt - performance.now()));
+  }
   reporter.report('retry', `${describeRequest(call)} is tried again in ${delay} ms: ${error.message}`);
   if (delay > 0) await caller.wait(after(delay));
   return tries + 1;
+}
+
+/** A `Retry-After` holds for the user's new calls too. They wait for as long as a retry would. */
+export function awaitRetryAfter(call: Call, throttle: Throttle, parts: SessionParts): Promise<void> {
+  const { maxDelay } = policyOf(call, parts) ?? DEFAULTS;
+  return throttle.awaitRelease(call, maxDelay).catch((error: unknown) => raise(parts.reporter.explain(error, call)));
+}
+
+/** A 429 is about one user. Where the client cannot tell its users apart, it bears on its own call alone. */
+function throttleAfter(error: McpError, { call, partition }: FailedTry): Throttle | undefined {
+  const isHeeded = error.transient && error.kind !== 'auth' && !(error.status === 429 && partition.mayHideUsers);
+  partition.throttle?.endTry(call, isHeeded ? 'failed' : 'other');
+  if (!isHeeded) return undefined;
+  partition.throttle ??= new Throttle();
+  partition.throttle.hold(error);
+  return partition.throttle;
+}
+
+function verdictOf({ shouldRetry }: RetryPolicy, error: McpError, { call, partition, tries }: FailedTry) {
+  try {
+    return shouldRetry?.(error, { method: call.method, attempt: tries });
+  } catch (fault) {
+    partition.parts.reporter.report('handler', `shouldRetry threw: ${messageOf(fault)}`);
+    return false;
+  }
 }
 
 /** The call's over the client's. There is none if the nearer of them is `false`. */
@@ -75,8 +108,8 @@ function policyOf({ options }: Call, { settings }: SessionParts) {
   return { ...DEFAULTS, ...(given as RetryPolicy) };
 }
 
-function finalForm(error: McpError, wasUnsafe: boolean, { plan: { capability }, parts, connection }: FailedTry) {
-  for (const { elicitationId } of elicitationsIn(error)) parts.handlers.noteLink(elicitationId);
+function finalForm(error: McpError, wasUnsafe: boolean, { plan: { capability }, partition, connection }: FailedTry) {
+  for (const { elicitationId } of elicitationsIn(error)) partition.parts.handlers.noteLink(elicitationId);
   if (wasUnsafe && error.kind === 'transport')
     return amend(error, { message: `it may have run, so it was not repeated: ${error.message}` });
   const isUndeclared = capability && !connection?.era.server.capabilities[capability as 'tools'];

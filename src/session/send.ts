@@ -1,7 +1,7 @@
 // A request's life in its partition. `send` repeats it for each round of input, and `withRetries` for each failed try.
 // Nothing here checks whether the caller has left: the step that is awaited then just never resumes. See `Caller`.
 import { catchError, map, merge, of, ReplaySubject, Subscription, type Observable } from 'rxjs';
-import { amend, timeoutError, type McpError } from '../protocol/errors.js';
+import { amend, timeoutError, unsent, type McpError } from '../protocol/errors.js';
 import {
   alwaysWantsProgress,
   mayAskForInput,
@@ -17,11 +17,11 @@ import type { Credentials } from '../transport/transport.js';
 import type { Call, Caller } from './call.js';
 import type { Connection } from './connection/connection.js';
 import type { Era } from './eras/era.js';
-import { InputRounds } from './input-rounds.js';
+import { InputRounds, isResumed, pausesAt } from './input-rounds.js';
 import type { Opening } from './negotiation/opening.js';
 import type { Partition } from './partition.js';
 import { progressIn, tokenFor } from './progress-tokens.js';
-import { nextTryOrFail } from './retries.js';
+import { awaitRetryAfter, nextTryOrFail } from './retries.js';
 import type { Channel } from './rpc/channel.js';
 import type { Expectation } from './rpc/pending-request.js';
 
@@ -40,10 +40,11 @@ export async function send(call: Call, plan: Plan, partition: Partition): Promis
   const request = new Request(call, call.options.onProgress ? withProgress(plan, call) : plan, partition);
   let result = await withRetries(call, plan, partition, request);
   while (request.requiresInput(result)) {
+    if (pausesAt(result, call.caller)) return withoutCacheHint(result);
     await request.answer(result as JsonObject);
     result = withoutCacheHint(await withRetries(call, plan, partition, request));
   }
-  return result;
+  return isResumed(call) ? withoutCacheHint(result) : result;
 }
 
 function withProgress(plan: Plan, { options, caller }: Call): Plan {
@@ -84,18 +85,21 @@ async function withRetries<Result>(
   call: Call,
   plan: Plan,
   partition: Partition,
-  work: { tryOn(connection: Connection): Result | Promise<Result> },
+  work: { tryOn(connection: Connection, tries: number): Result | Promise<Result> },
 ): Promise<Result> {
   const { caller } = call;
   const { capability } = plan;
+  if (partition.throttle?.heldFor) await awaitRetryAfter(call, partition.throttle, partition.parts);
   for (let tries = 1; ;) {
     let connection = partition.current;
     try {
       while (!connection || connection.channel.endedBy) connection = await nextConnection(call, partition);
       if (capability && connection.lacks(capability)) await caller.wait(connection.require(capability, caller.context));
-      return await work.tryOn(connection);
+      const result = await work.tryOn(connection, tries);
+      partition.throttle?.endTry(call, 'succeeded');
+      return result;
     } catch (thrown) {
-      tries = await nextTryOrFail(thrown, { call, plan, parts: partition.parts, connection, tries });
+      tries = await nextTryOrFail(thrown, { call, plan, partition, connection, tries });
     }
   }
 }
@@ -125,14 +129,18 @@ class Request {
     private readonly plan: Plan,
     private readonly partition: Partition,
   ) {
-    if (partition.current) this.#credentials = call.credentials;
+    if (partition.current) this.#credentials = partition.throttle?.heldFor ? undefined : call.credentials;
     else if (mayGoAhead(call.method))
       this.#ahead = goAhead(call, partition, (opening, caller) => this.#sendOn(opening.channel, opening, caller));
   }
 
-  tryOn(connection: Connection): Promise<unknown> {
+  tryOn(connection: Connection, tries: number): Promise<unknown> {
     const { channel, era } = connection;
     const { method, caller } = this.call;
+    // It would take the request for a new one, and run it from the start.
+    if (!era.requiresInput && isResumed(this.call))
+      throw unsent('unsupported', `the server speaks ${era.server.protocolVersion}, which cannot resume a call`);
+    if (caller.tally) caller.tally.attempts = Math.max(caller.tally.attempts, tries);
     const early = this.#ahead?.(connection);
     this.#ahead = undefined;
     this.#era = era;
@@ -144,6 +152,7 @@ class Request {
 
   requiresInput(result: unknown): boolean | undefined {
     this.call.caller.endTry();
+    this.partition.parts.state.noteTry(this.call.method);
     try {
       return this.#era?.requiresInput?.(result, this.call.method);
     } catch (error) {
@@ -164,7 +173,8 @@ class Request {
     this.#credentials = undefined;
     const id = channel.nextId();
     const { headers, inputSchema } = options;
-    const frame = era.frame({ method, params: this.#paramsFor(id), headers, inputSchema, handlers: caller.handlers });
+    const { handlers, pausesFor } = caller;
+    const frame = era.frame({ method, params: this.#paramsFor(id), headers, inputSchema, handlers, pausesFor });
     return channel.request(frame, caller, { timeout, credentials, notify, isStream, onLateResult }, id);
   }
 
@@ -176,7 +186,7 @@ class Request {
     const responses = this.#rounds?.responses;
     const lacksArguments = given?.arguments == null && takesArguments(method);
     if (!_meta && !responses && !lacksArguments) return given;
-    const params: JsonObject = { ...given, ...responses };
+    const params: JsonObject = { ...(responses ? withoutResponses(given) : given), ...responses };
     if (lacksArguments) params.arguments = {};
     if (_meta) params._meta = _meta;
     return params;
@@ -221,6 +231,10 @@ function goAhead(call: Call, partition: Partition, send: (opening: Opening, call
     caller.transit = { delivery: 'unknown' };
     return caller.wait(reply$, timeoutOf(call, partition)).finally(() => sending.unsubscribe());
   };
+}
+
+function withoutResponses({ inputResponses, requestState, ...params }: JsonObject = {}): JsonObject {
+  return params;
 }
 
 /** What depends on input is no answer to the request alone, and must not be cached as one. */

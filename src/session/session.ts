@@ -62,8 +62,8 @@ export class McpClientSession {
     const [transport] = transports;
     checkOptions(options, rules);
     const settings = settingsFrom(options, role?.name);
-    const reporter = new Reporter(transport.label ?? 'the server');
-    const handlers = new Handlers(options, reporter, role?.name);
+    const reporter = new Reporter(transport.label ?? 'the server', role?.name);
+    const handlers = new Handlers(options, reporter);
     const parts = { settings, reporter, handlers, owner: new Owner('client', reporter), state: new SessionState() };
     const { auth, fetch, state } = options;
     const holder = () => holderOf(transport, auth, handlers);

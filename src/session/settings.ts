@@ -71,6 +71,7 @@ export const REQUEST_RULES: Rules = {
   meta: OBJECT,
   retry: RETRY,
   inputSchema: OBJECT,
+  allowInputRequired: FLAG,
   ...HANDLERS,
 };
 

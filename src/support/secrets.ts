@@ -134,3 +134,8 @@ function spellingsOf(secret: string): Iterable<string> {
   const spellings = [secret, inJson(secret), inUrl, inForm, ...lines].flatMap((each) => [each, inJson(each)]);
   return new Set(spellings.filter(({ length }) => length >= SHORTEST));
 }
+
+/** A URI without its query, its fragment, and the user's name and password. */
+export function withoutCredentials(uri: string): string {
+  return uri.replace(/[?#].*/s, '').replace(/^([^/]*\/\/)[^/]*@/, '$1');
+}

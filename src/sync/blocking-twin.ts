@@ -1,7 +1,14 @@
 import type { Observable } from 'rxjs';
 import type * as O from '../client/options.js';
 import { TOOL_RULES } from '../client/rules.js';
-import type { ToolName, ToolRequest, ToolResult, WithOutputSchema } from '../client/tools/typed.js';
+import type {
+  PausableOptions,
+  PausableResult,
+  ToolName,
+  ToolRequest,
+  ToolResult,
+  WithOutputSchema,
+} from '../client/tools/typed.js';
 import type { MethodTable } from '../client/twins.js';
 import { ANYTHING, checkOptions } from '../protocol/check-options.js';
 import { closedError, type McpError } from '../protocol/errors.js';
@@ -47,6 +54,10 @@ export class BlockingTwin<in out Tools> {
   }
 
   /** If the tool runs as a task, this waits for the task's result. */
+  callTool<Name extends ToolName<Tools>, Output = never>(
+    request: ToolRequest<Tools, Name>,
+    options: PausableOptions<Output>,
+  ): PausableResult<Tools, Name, Output>;
   callTool<Output>(
     request: ToolRequest<Tools>,
     options: SyncCallToolOptions<Output> & WithOutputSchema<Output>,
@@ -70,6 +81,10 @@ export class BlockingTwin<in out Tools> {
   }
 
   /** Like `callTool`, with progress and task status before the result. Leaving the loop cancels the call. */
+  callToolStream<Name extends ToolName<Tools>, Output = never>(
+    request: ToolRequest<Tools, Name>,
+    options: PausableOptions<Output>,
+  ): BlockingIterator<O.ToolEvent<PausableResult<Tools, Name, Output>>>;
   callToolStream<Output>(
     request: ToolRequest<Tools>,
     options: WithOutputSchema<Output>,

@@ -1,4 +1,4 @@
-import type { WatchOptions } from '../client/options.js';
+import type { TaskOptions, ToolEvent, WatchOptions } from '../client/options.js';
 import type { Untyped } from '../client/tools/typed.js';
 import type { McpHub } from '../hub/hub.js';
 import { HUB_METHODS, type HubTwins } from '../hub/twins.js';
@@ -9,6 +9,7 @@ import { addTwins, BlockingTwin, callOn, remoteOf, watchOn, type Iterators } fro
 import { Bridge } from './bridge.js';
 import { HUB_FACTS } from './messages.js';
 import type { BlockingIterator, IteratorOptions, McpSyncHubOptions, SyncHubConfig, SyncHubServer } from './options.js';
+import { RemoteStream } from './remote.js';
 import { McpSyncClient } from './sync-client.js';
 
 const STREAMS = [
@@ -45,6 +46,11 @@ export class McpSyncHub<in out Tools = Untyped> extends BlockingTwin<Tools> {
   /** Starts the worker, which connects to the servers in the background. */
   constructor(config: SyncHubConfig = { mcpServers: {} }, options: McpSyncHubOptions = {}) {
     super({ bridge: new Bridge('hub', [loaded(config), options]) });
+  }
+
+  /** Follows a task that was started earlier on `server`. Leaving the loop leaves it running. */
+  watchTask(taskId: string, server: string, options?: TaskOptions): BlockingIterator<ToolEvent> {
+    return new RemoteStream(callOn(this, 'watchTask', [taskId, server], options));
   }
 
   /** The resource now, on each update, and after each reconnect. It ends when its server is removed. */

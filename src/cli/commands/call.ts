@@ -22,7 +22,7 @@ export async function call(run: Run): Promise<number | void> {
   const args = await argumentsFor(tool.inputSchema);
 
   const result$ = connection.hub
-    .callToolStream({ name: tool.name, arguments: args }, connection.patiently(tool.server))
+    .callToolStream({ name: tool.name, arguments: args }, connection.patiently(tool.server, tool.originalName))
     .pipe(
       tap(progressDisplay()),
       filter((event) => event.type === 'result'),

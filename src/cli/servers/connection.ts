@@ -1,3 +1,4 @@
+import { toolTimeoutOf } from '../../client/tools/tool-timeouts.js';
 import { McpHub, type HubOptions, type ServerStatus } from '../../hub/index.js';
 import type { McpClientOptions } from '../../index.js';
 import { after } from '../../platform/timers.js';
@@ -70,9 +71,10 @@ export class Connection {
     this.target.isDirect ? items.map((item) => ({ ...item, name: item.originalName })) : items;
 
   /** The request options for work that may take long, such as a tool's. */
-  patiently(server: string | undefined): { timeout: number } {
-    const ofEntry = this.target.servers.find(({ name }) => name === server)?.entry.requestTimeout;
-    return { timeout: (this.options.timeout ?? ofEntry ?? SILENCE.work) || Infinity };
+  patiently(server: string | undefined, tool?: string): { timeout: number } {
+    const { requestTimeout, toolTimeouts = {} } = this.target.servers.find(({ name }) => name === server)?.entry ?? {};
+    const ofTool = tool === undefined ? undefined : toolTimeoutOf(toolTimeouts, tool, String(server));
+    return { timeout: (this.options.timeout ?? ofTool ?? requestTimeout ?? SILENCE.work) || Infinity };
   }
 
   /** Says which servers or lists have failed, and gives the exit status. Call it after a list, which waits for them all. */

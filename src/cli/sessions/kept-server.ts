@@ -39,7 +39,7 @@ export function keptEntry(server: Server, { session, idle, mayKeep }: Options): 
   const id = digest([session ?? [resolve(String(file))], name]);
   const record = { id, session: session ?? name, server: name, config: digest([entry, account]) };
   const assignment = { record, server, idle, canAsk: Boolean(process.stderr.isTTY) };
-  const { includeTools, excludeTools, requestTimeout } = entry;
+  const { includeTools, excludeTools, requestTimeout, toolTimeouts } = entry;
   const connect = (context?: TransportContext) =>
     defer(() => open(assignment).catch((error) => raise(configError(messageOf(error))))).pipe(
       switchMap((socket) =>
@@ -54,6 +54,7 @@ export function keptEntry(server: Server, { session, idle, mayKeep }: Options): 
     includeTools,
     excludeTools,
     requestTimeout,
+    toolTimeouts,
     protocolVersion: STATELESS_VERSION,
     reconnect: false,
     interceptors: [asOwnFailure],

@@ -1,6 +1,6 @@
 import { checkValue, TEXT } from '../../protocol/check-options.js';
 import { ErrorCode, McpError } from '../../protocol/errors.js';
-import { CALL_TOOL } from '../../protocol/methods.js';
+import { CALL_TOOL, isInputRequired } from '../../protocol/methods.js';
 import { mirroringOf } from '../../protocol/mirrored-headers.js';
 import type { CallToolResult, JsonSchema, McpNotification, Tool } from '../../protocol/types.js';
 import { allowsAnyStructuredContent } from '../../protocol/versions.js';
@@ -21,6 +21,7 @@ import { KnownTool } from './known-tool.js';
 import { OutputCheck } from './output-check.js';
 import { parseOutput } from './standard-schema.js';
 import { asksForTask, taskIn } from './tasks.js';
+import { toolTimeoutOf } from './tool-timeouts.js';
 
 const MOST_TOOLS = 1000;
 
@@ -31,15 +32,17 @@ export class ToolCalls {
   readonly listsByItself: boolean;
   readonly tasks: Tasks;
   readonly #outputCheck: OutputCheck;
+  readonly #timeouts: McpClientOptions['toolTimeouts'];
   /** By tool: since when its results have been challenges. */
   #challenging: Recent<unknown, number> | undefined;
 
   constructor(
     private readonly requester: Requester,
     private readonly lists: Lists<'tools'>,
-    { enableCallToolSchemaCaching = true, jsonSchemaValidator }: McpClientOptions,
+    { enableCallToolSchemaCaching = true, jsonSchemaValidator, toolTimeouts }: McpClientOptions,
   ) {
     this.listsByItself = enableCallToolSchemaCaching;
+    this.#timeouts = toolTimeouts && { ...toolTimeouts };
     this.tasks = new Tasks(requester);
     this.#outputCheck = new OutputCheck(jsonSchemaValidator, requester.port.reporter.report);
   }
@@ -47,6 +50,8 @@ export class ToolCalls {
   async call(call: ToolCall): Promise<CallToolResult> {
     const { requester } = this;
     checkValue('request', call.params, NAMED_REQUEST);
+    if (this.#timeouts)
+      call.options.timeout ??= toolTimeoutOf(this.#timeouts, String(call.params?.name), requester.port.reporter.name);
     if (requester.interceptors.length > 0 && this.listsByItself && !this.lists.lastFetched?.isFresh) {
       // Begun first, so that an interceptor that lets one request through at a time does not hold it behind the call.
       const { partitions } = requester.port;
@@ -155,7 +160,7 @@ export class ToolCalls {
   }
 
   #checked(result: CallToolResult, call: ToolCall, tool?: KnownTool): CallToolResult | Promise<CallToolResult> {
-    if (result.isError) return result;
+    if (result.isError || isInputRequired(result)) return result;
     const { outputSchema } = call.options;
     const checking = tool && this.listsByItself ? this.#outputCheck.check(result, tool) : undefined;
     if (!checking && !outputSchema) return result;

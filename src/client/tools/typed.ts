@@ -1,8 +1,9 @@
 // How the `Tools` parameter of a client or hub types its calls. `Tools` maps each name to
 // `{ arguments: …; structuredContent: … }`, the latter only for a tool with an output schema.
 // Without it, each type here is the protocol's own.
-import type { CallToolRequest, CallToolResult } from '../../protocol/types.js';
-import type { CallToolOptions } from '../options.js';
+import type { CallToolRequest, CallToolResult, InputResponseParams } from '../../protocol/types.js';
+import type { AllowInputRequired } from '../../session/options.js';
+import type { CallToolOptions, OrInputRequired, TypedToolResult } from '../options.js';
 import type { StandardSchema } from './standard-schema.js';
 
 /**
@@ -21,10 +22,10 @@ export type ToolRequest<Tools, Name = ToolName<Tools>> = unknown extends Tools
     ? RequestWith<Name, Tools[Name] extends { arguments: infer Arguments } ? Arguments : Record<string, unknown>>
     : never;
 
-type RequestWith<Name, Arguments> =
-  Record<never, never> extends Arguments
+type RequestWith<Name, Arguments> = InputResponseParams &
+  (Record<never, never> extends Arguments
     ? { name: Name; arguments?: Arguments; _meta?: Record<string, unknown> }
-    : { name: Name; arguments: Arguments; _meta?: Record<string, unknown> };
+    : { name: Name; arguments: Arguments; _meta?: Record<string, unknown> });
 
 export type ToolResult<Tools, Name = ToolName<Tools>> = unknown extends Tools
   ? CallToolResult
@@ -40,3 +41,10 @@ export type StructuredResult<Output> = CallToolResult &
 
 /** The schema types the result, whatever `Tools` says of it. */
 export type WithOutputSchema<Output> = CallToolOptions<Output> & { outputSchema: StandardSchema<Output> };
+
+export type PausableOptions<Output> = CallToolOptions<Output> & AllowInputRequired;
+
+/** `Output` is `never` for a call without an `outputSchema`. */
+export type PausableResult<Tools, Name, Output> = OrInputRequired<
+  [Output] extends [never] ? ToolResult<Tools, Name> : TypedToolResult<Output>
+>;

@@ -54,7 +54,7 @@ export class EntryWriter {
     }
     const field = FIELD_NAMES.find((name) => name === key);
     if (field === 'disabled') return this.switch(value === true);
-    if (field?.match(/Timeout|Interval/)) return this.time(field, value as number | undefined);
+    if (field?.match(/(Timeout|Interval)$/)) return this.time(field, value as number | undefined);
     const isOneFile = field === 'envFile' && itemsOf(value).length === 1;
     const written = this.spelled(key, isOneFile ? itemsOf(value)[0] : value);
     if (field) return this.set(field, written);

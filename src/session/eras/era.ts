@@ -19,6 +19,8 @@ export interface Intent {
   inputSchema?: JsonSchema;
   /** Those that were given for this request alone. */
   handlers?: QuestionHandlers;
+  /** `elicitation`: whoever waits takes any elicitation as the result, which is as good as a handler. */
+  pausesFor?: string;
 }
 
 export type ListKind = 'tools' | 'resources' | 'prompts';

@@ -7,7 +7,6 @@ import type { InitializeResult } from '../../protocol/types.js';
 import { Meta, STATELESS_VERSION } from '../../protocol/versions.js';
 import { fieldsOf, isObject, type JsonObject } from '../../support/objects.js';
 import { withHandlers } from '../handlers.js';
-import type { QuestionHandlers } from '../options.js';
 import type { SessionParts } from '../parts.js';
 import type { Channel } from '../rpc/channel.js';
 import type { Frame } from '../rpc/pending-request.js';
@@ -21,8 +20,9 @@ const TASKS_EXTENSION = 'io.modelcontextprotocol/tasks';
 const REFUSALS: unknown[] = [ErrorCode.headerMismatch, ErrorCode.missingClientCapability, ErrorCode.unsupportedVersion];
 
 /** The `_meta` that every request of this client carries. One with handlers of its own declares those too. */
-function envelopeFor({ settings, handlers }: SessionParts, ofRequest?: QuestionHandlers): JsonObject {
-  const { roots, extensions, ...capabilities } = withHandlers(handlers.capabilities, ofRequest);
+function envelopeFor({ settings, handlers }: SessionParts, intent?: Intent): JsonObject {
+  const { roots, extensions, ...capabilities } = withHandlers(handlers.capabilities, intent?.handlers);
+  if (intent?.pausesFor === 'elicitation') capabilities.elicitation ??= { form: {}, url: {} };
   return {
     [Meta.protocolVersion]: STATELESS_VERSION,
     [Meta.clientInfo]: settings.clientInfo,
@@ -74,7 +74,7 @@ export class ModernEra implements Era {
     if (intent.method !== LISTEN && !isRepeatable(intent.method)) this.#listeners.forEach((each) => each.flush());
     // Without a level the server sends no logs at all, where a legacy server sends what it likes.
     const level = logLevel ?? (watchers.logs > 0 && this.server.capabilities.logging && 'debug');
-    const basic = intent.handlers ? envelopeFor(channel.parts, intent.handlers) : this.#envelope;
+    const basic = (intent.handlers ?? intent.pausesFor) ? envelopeFor(channel.parts, intent) : this.#envelope;
     const envelope = level ? { ...basic, [Meta.logLevel]: level } : basic;
     return frameModern(channel, intent.method === 'ping' ? { ...intent, method: DISCOVER } : intent, envelope);
   }

@@ -17,6 +17,8 @@ const RELATED_TASK = 'io.modelcontextprotocol/related-task';
 const MOST_ABANDONED = 1000;
 const AMBIGUOUS =
   'the server did not say which call asks, and a call that has a handler of its own may be the one, so no handler was asked';
+const CANNOT_PAUSE = 'a server before revision 2026-07-28 cannot pause a call for input';
+const GIVE_HANDLER = 'Give the call or the client a handler for such servers';
 
 interface OpenRequest {
   request: JsonRpcRequest;
@@ -66,7 +68,11 @@ export class ServerRequests {
     const answering = defer(() => handlers.answer(method, params, owner?.caller ?? user)).subscribe({
       next: (result: Pick<Result, '_meta'>) =>
         this.#reply(open, { result: task ? { ...result, _meta: { ...result._meta, [RELATED_TASK]: task } } : result }),
-      error: (error: McpError) => this.#refuse(open, error),
+      error: (error: McpError) => {
+        this.#refuse(open, error);
+        if (error.kind === 'unsupported' && owner?.caller.pausesFor)
+          owner.caller.interrupt('unsupported', `${CANNOT_PAUSE}: ${error.message}`, { advice: GIVE_HANDLER });
+      },
     });
     open.work.add(answering);
     if (!open.work.closed) open.work.add(pause(candidates));
