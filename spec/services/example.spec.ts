@@ -5,7 +5,15 @@ import { join } from 'node:path';
 import { toyLogins } from '../../docs/examples/service/toy-logins.mjs';
 import { form, service } from '../guarantees/service.js';
 import { cleanUp, HANDSHAKE, said, until } from '../support/harness.js';
-import { deployment, exampleShop, expectLoginsAcrossReplicas, logIn, order, post } from './example.js';
+import {
+  deployment,
+  exampleShop,
+  expectAnswersOnAnyReplica,
+  expectLoginsAcrossReplicas,
+  logIn,
+  order,
+  post,
+} from './example.js';
 
 async function olderShop() {
   const orders = [];
@@ -44,11 +52,8 @@ describe.each([
       post(replica, 'stranger', '/tools/order', { item: 'gold' }),
     ]);
     expect(stranger.status).toBe(401);
-    expect([ann.question.message, bob.question.message]).toEqual([
-      "Where shall ann's tea go?",
-      "Where shall bob's jam go?",
-    ]);
-    expect((await post(replica, 'bob', `/answers/${ann.question.id}`, { city: 'Rome' })).status).toBe(404);
+    expect([ann.message, bob.message]).toEqual(["Where shall ann's tea go?", "Where shall bob's jam go?"]);
+    expect((await ann.send('Rome', replica, 'bob')).status).toBe(404);
     expect(await bob.answer('Lima')).toBe('jam for bob, to Lima');
     expect(await ann.answer('Oslo')).toBe('tea for ann, to Oslo');
   });
@@ -56,9 +61,16 @@ describe.each([
   test('logs a user in on one replica, and calls as that user on the other', async () => {
     await expectLoginsAcrossReplicas(deployment(await openShop()));
   });
+});
 
-  test('loses no call to SIGTERM, and the next process goes on from its state', async () => {
-    const shop = await openShop();
+describe('the example back end', () => {
+  test('takes an answer on another replica than the one that asked, and only once', async () => {
+    const shop = await exampleShop();
+    await expectAnswersOnAnyReplica(deployment(shop), shop);
+  });
+
+  test("loses no older server's call to SIGTERM, and the next process goes on from its state", async () => {
+    const shop = await olderShop();
     const { folder, startReplica } = deployment(shop);
     const old = await startReplica();
     for (const user of ['ann', 'bob']) await logIn(user, old);

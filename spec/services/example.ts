@@ -5,7 +5,6 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { Readable } from 'node:stream';
 import { cleanUp, textOf, until } from '../support/harness.js';
 
 const PUBLIC_URL = 'https://app.example';
@@ -50,15 +49,23 @@ export async function logIn(user, begunAt, finishedAt = begunAt) {
 
 /** Places an order, as far as its question. */
 export async function order(replica, user, item) {
-  const response = await post(replica, user, '/tools/order', { item });
-  const lines = createInterface(Readable.fromWeb(response.body))[Symbol.asyncIterator]();
-  const next = async () => JSON.parse((await lines.next()).value);
-  const { question } = await next();
-  async function answer(city) {
-    await post(replica, user, `/answers/${question.id}`, { city });
-    return textOf((await next()).result);
-  }
-  return { question, answer };
+  const { question } = await (await post(replica, user, '/tools/order', { item })).json();
+  const [[key, { params }]] = Object.entries(question.inputRequests);
+  const send = (city, to = replica, as = user) =>
+    post(to, as, `/answers/${question.id}`, { [key]: { action: 'accept', content: { city } } });
+  const answer = async (city, to?) => textOf((await (await send(city, to)).json()).result);
+  return { message: params.message, send, answer };
+}
+
+export async function expectAnswersOnAnyReplica({ startReplica }, shop) {
+  const [one, other] = await Promise.all([startReplica(), startReplica()]);
+  await logIn('ann', one);
+  const ann = await order(one, 'ann', 'tea');
+  one.child.kill('SIGKILL');
+  const clicks = await Promise.all([ann.send('Oslo', other), ann.send('Oslo', other)]);
+  expect(clicks.map(({ status }) => status).sort()).toEqual([200, 404]);
+  await until(() => shop.orders().length > 0);
+  expect(shop.orders()).toEqual(['tea for ann, to Oslo']);
 }
 
 export async function expectLoginsAcrossReplicas({ startReplica }) {
