@@ -374,3 +374,14 @@ it.each([
   await expect(saveConfig(folder.write('a.json', text), { mcpServers: { a } })).rejects.toThrow(message);
   expect(folder.read('a.json')).toBe(text);
 });
+
+it.each(['mcp.json', 'mcp.yaml', 'mcp.toml'])(
+  'saves toolTimeouts in %s, and keeps them through other changes',
+  async (name) => {
+    const toolTimeouts = { 'build.*': 120_000, status: 500 };
+    await saveConfig(folder.path(name), { mcpServers: { ci: { command: 'make', toolTimeouts } } });
+    await edit(name, folder.read(name), ({ ci }) => (ci.args = ['all']));
+    await edit(name, folder.read(name), ({ ci }) => (ci.toolTimeouts.status = 900));
+    expect((await load(name)).mcpServers.ci.toolTimeouts).toEqual({ ...toolTimeouts, status: 900 });
+  },
+);

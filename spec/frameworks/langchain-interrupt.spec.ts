@@ -18,7 +18,8 @@ function shop() {
   const done = [];
   let price = 0;
   async function run({ name, arguments: { item, rounds = 1 }, inputResponses, requestState = '{}' }) {
-    const state = { price: (price += 10), round: 0, ...JSON.parse(requestState) };
+    price += 10;
+    const state = { price, round: 0, ...JSON.parse(requestState) };
     if (name === 'sell' && state.round++ < rounds) {
       const sure = { method: 'elicitation/create', params: form(`${item} for ${state.price}?`) };
       return { resultType: 'input_required', inputRequests: { sure }, requestState: JSON.stringify(state) };

@@ -91,11 +91,15 @@ describe.each(CLIENT_AND_HUB)('the records of %s', (_, open) => {
 
 test("a hub's records and interceptors have its own name for the server, also where it denies the call", async () => {
   const seen = [];
+  function noteServer(request, next) {
+    if (request.method === 'tools/call') seen.push(request.server);
+    return next(request);
+  }
   const hub = hubOf(
     { prod: fake({ tools }), staging: fake({ tools }) },
     {
       approve: ({ tool }) => tool.server === 'staging',
-      interceptors: [(request, next) => (request.method === 'tools/call' && seen.push(request.server), next(request))],
+      interceptors: [noteServer],
     },
   );
   const records = recordsOf(hub);

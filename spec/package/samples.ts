@@ -16,7 +16,7 @@ export const samplesOf = (page, language) =>
 
 /** The streams that the guide says never fail. */
 export const NEVER_FAILING = {
-  client: ['notifications$', 'logs$', 'progress$', 'status$', 'diagnostics$', 'traffic$', 'stderr$'],
+  client: ['notifications$', 'logs$', 'progress$', 'status$', 'diagnostics$', 'traffic$', 'stderr$', 'calls$'],
   hub: [
     'tools$',
     'resources$',
@@ -27,6 +27,8 @@ export const NEVER_FAILING = {
     'status$',
     'diagnostics$',
     'stderr$',
+    'traffic$',
+    'calls$',
   ],
 };
 

@@ -298,3 +298,15 @@ describe('loadConfigSync', () => {
     expect(JSON.parse(folder.read('copy.json')).mcpServers.a.env).toEqual(a.env);
   });
 });
+
+it('pauses a call for input, which a blocking client finishes', () => {
+  const paused = open({ a: fixture() }).callTool({ name: 'a__sample' }, { allowInputRequired: true });
+  expect(paused).toMatchObject({
+    resultType: 'input_required',
+    inputRequests: { answer: { params: { maxTokens: 1 } } },
+  });
+  const client = new McpSyncClient(fixture());
+  const { content } = client.callTool({ name: 'sample', inputResponses: { answer: ANSWER } });
+  client.close();
+  expect(JSON.parse(content[0].text)).toEqual({ result: ANSWER });
+});

@@ -36,7 +36,11 @@ export class Interrupts {
       return send && this.#converse(send);
     });
     outcome.catch(noop);
-    return { run: (send) => (begin(send), outcome as Promise<CallToolResult>), release: () => begin() };
+    const run = (send: Send) => {
+      begin(send);
+      return outcome as Promise<CallToolResult>;
+    };
+    return { run, release: () => begin() };
   }
 
   async #converse(send: Send): Promise<CallToolResult> {

@@ -89,7 +89,9 @@ async function withRetries<Result>(
 ): Promise<Result> {
   const { caller } = call;
   const { capability } = plan;
-  if (partition.throttle?.heldFor) await awaitRetryAfter(call, partition.throttle, partition.parts);
+  // A ping says whether the server is there, which must not depend on a rate limit.
+  if (partition.throttle?.heldFor && call.method !== 'ping')
+    await awaitRetryAfter(call, partition.throttle, partition.parts);
   for (let tries = 1; ;) {
     let connection = partition.current;
     try {

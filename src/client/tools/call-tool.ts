@@ -12,6 +12,7 @@ import { connectionFor, send, type Plan } from '../../session/send.js';
 import { runHandler } from '../../support/awaitable.js';
 import { Recent } from '../../support/collections.js';
 import { IGNORE, raise } from '../../support/objects.js';
+import { toolTimeoutOf } from '../../support/tool-timeouts.js';
 import type { Lists } from '../lists.js';
 import type { CallToolOptions, McpClientOptions } from '../options.js';
 import type { Requester, Route } from '../requester.js';
@@ -21,7 +22,6 @@ import { KnownTool } from './known-tool.js';
 import { OutputCheck } from './output-check.js';
 import { parseOutput } from './standard-schema.js';
 import { asksForTask, taskIn } from './tasks.js';
-import { toolTimeoutOf } from './tool-timeouts.js';
 
 const MOST_TOOLS = 1000;
 

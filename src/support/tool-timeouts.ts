@@ -1,4 +1,4 @@
-import { matches } from '../../support/matching.js';
+import { matches } from './matching.js';
 
 /** The tool's own name wins, and else the first pattern that fits. One with `__` may name the server too. */
 export function toolTimeoutOf(timeouts: Readonly<Record<string, number>>, tool: string, server: string) {
