@@ -29,7 +29,9 @@ const GROWTH = {
   'stdio-flood': 1,
   'http-serial': 1,
   'http-parallel': 1,
+  'sse-parallel': 1,
   'stdio-blob': 0.5,
+  'sse-blob': 0.5,
 };
 const BY_ORDERS = { counted: 'records', sizes: [1, 500] };
 const BY_TOOLS = { counted: 'tools', sizes: [50, 5000] };
