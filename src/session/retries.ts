@@ -31,19 +31,18 @@ export async function nextTryOrFail(thrown: unknown, failed: FailedTry): Promise
   const { reporter, settings } = partition.parts;
   if (!(thrown instanceof McpError))
     throw reporter.explain(configError(`the request cannot be written: ${messageOf(thrown)}`, thrown), call);
-  // Connecting has had tries of its own.
-  if (!connection) throttleAfter(thrown, failed);
-  if (!connection && thrown.reason !== 'timeout') throw reporter.explain(thrown, call);
 
   // 1. What does the failure amount to? Most stand as they are. Talk of a lost session takes a ping.
   const error = connection ? await caller.wait(connection.diagnose(thrown, call)) : thrown;
+  const throttle = throttleAfter(error, failed);
+  // Connecting has had tries of its own.
+  if (!connection && error.reason !== 'timeout') throw reporter.explain(error, call);
   const hasRunBefore = caller.mayHaveRun;
-  const isLost = Boolean(connection?.channel.endedBy);
-  caller.endTry(error);
   // A lost connection sets off the reconnect, which has a backoff and a status of its own.
-  const isAnswerable = connection && !isLost;
-  const throttle = connection && throttleAfter(error, failed);
-  if (isAnswerable) partition.parts.state.noteTry(method, error);
+  const isLost = Boolean(connection?.channel.endedBy);
+  const isConnected = connection !== undefined && !isLost;
+  caller.endTry(error);
+  if (isConnected) partition.parts.state.noteTry(method, error);
   // What was only taken over, and has turned out to be stale, costs no try.
   if (connection?.isUnconfirmed && isLost && didNotRun(error)) return tries;
   const policy = policyOf(call, partition.parts);
@@ -62,17 +61,16 @@ export async function nextTryOrFail(thrown: unknown, failed: FailedTry): Promise
   if (!isDue) throw reporter.explain(finalForm(error, isUnsafe && !hasRunBefore, failed), call);
 
   // 4. Can the server bear it? The wait for that counts towards the pause.
-  let delay = isLost ? (error.retryAfter ?? 0) : backoffDelay(policy, tries, error);
-  if (throttle && isAnswerable && !verdict) {
-    const dueAt = performance.now() + delay;
-    if (!(await throttle.mayRetry(call, policy.maxAttempts - 1, delay + settings.requestTimeout))) {
-      reporter.report('retry', `${describeRequest(call)} is not tried again, as too many retries have failed`);
-      throw reporter.explain(finalForm(error, false, failed), call);
-    }
-    delay = Math.max(0, Math.ceil(dueAt - performance.now()));
+  const delay = isLost ? (error.retryAfter ?? 0) : backoffDelay(policy, tries, error);
+  const dueAt = performance.now() + delay;
+  const budget = isConnected && !verdict ? throttle : undefined;
+  if (budget && !(await budget.mayRetry(call, policy.maxAttempts - 1, delay + settings.requestTimeout))) {
+    reporter.report('retry', `${describeRequest(call)} is not tried again, as too many retries have failed`);
+    throw reporter.explain(finalForm(error, false, failed), call);
   }
-  reporter.report('retry', `${describeRequest(call)} is tried again in ${delay} ms: ${error.message}`);
-  if (delay > 0) await caller.wait(after(delay));
+  const pause = Math.max(0, Math.ceil(dueAt - performance.now()));
+  reporter.report('retry', `${describeRequest(call)} is tried again in ${pause} ms: ${error.message}`);
+  if (pause > 0) await caller.wait(after(pause));
   return tries + 1;
 }
 
