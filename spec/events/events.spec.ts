@@ -1,10 +1,11 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { fileURLToPath } from 'node:url';
 import { EventsError, EventsExtension } from '@modelcontextprotocol/server/ext/events';
 import { firstValueFrom } from 'rxjs';
 import { listEventTypes, watchEvents } from 'rx-mcp/events';
 import * as z from 'zod';
 import { connect, reply, serveExtensions } from '../support/extension-server.js';
-import { collect, connect as connectTo, until } from '../support/harness.js';
+import { collect, connect as connectTo, fake, until } from '../support/harness.js';
 
 const TICK = { name: 'tick' };
 const payloadSchema = z.object({ n: z.number() });
@@ -231,4 +232,42 @@ test.each([
 test('a server without events says so', async () => {
   const client = connect(await serveExtensions([]));
   await expect(firstValueFrom(watchEvents(client, TICK))).rejects.toMatchObject({ kind: 'unsupported' });
+});
+
+describe.each(['context', 'headers', 'async context'])("a user's stream, named by %s,", (naming) => {
+  const users = new AsyncLocalStorage();
+
+  async function startShared(reconnect) {
+    const server = fake({
+      capabilities: { extensions: { 'io.modelcontextprotocol/events': {} } },
+      methods: {
+        'events/list': () => ({ events: [{ name: 'tick', delivery: ['poll'] }] }),
+        'events/poll': () => ({ events: [], cursor: '1', nextPollMs: 1 }),
+      },
+    });
+    const headers = ({ context }) => ({ authorization: context ?? users.getStore() });
+    const client = connectTo({ url: await server.listen(), headers }, { reconnect });
+    const options = { context: { context: 'ann' }, headers: { headers: { authorization: 'ann' } } }[naming];
+    return { server, client, watch: () => users.run(options ? undefined : 'ann', () => watching(client, options)) };
+  }
+
+  test("outlasts an interruption although nobody's connection has failed before", async () => {
+    const { server, client, watch } = await startShared({ initialDelay: 1, maxAttempts: 1 });
+    await server.stop();
+    await expect(client.promises.ping({ retry: false })).rejects.toMatchObject({ kind: 'transport' });
+    await server.restart();
+    const seen = await watch();
+    server.fail('events/poll', { status: 503 });
+    await until(() => seen.of('checkpoint').length > 1 || seen.error);
+    expect(seen.error).toBeUndefined();
+    expect(server.received('events/poll').at(-1).headers.authorization).toBe('ann');
+  });
+
+  test('fails when its own connection is given up', async () => {
+    const { server, watch } = await startShared({ initialDelay: 200, maxAttempts: 2 });
+    const seen = await watch();
+    await server.stop();
+    await until(() => seen.error);
+    expect(seen.error).toMatchObject({ kind: 'transport' });
+  });
 });

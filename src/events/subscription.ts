@@ -1,10 +1,13 @@
 // What every way of subscribing shares: the rules of its arguments, the server's errors, and trying again.
-import type { Observable, Subscriber } from 'rxjs';
-import { McpError, type McpAsyncClient } from '../index.js';
+import { catchError, concatMap, defer, merge, of, type Observable, type Subscriber } from 'rxjs';
+import { McpError, type McpAsyncClient, type McpStatus, type RequestOptions } from '../index.js';
+import { AsyncContext } from '../platform/async-context.js';
 import { backoffDelay } from '../platform/backoff.js';
+import { inSubscriberContext } from '../platform/streams.js';
 import { LONGEST_DELAY, timer } from '../platform/timers.js';
 import { ANYTHING, named, OBJECT, only, orNull, rule, TEXT } from '../protocol/check-options.js';
 import { ErrorCode } from '../protocol/errors.js';
+import type { Caller } from '../session/call.js';
 import { REQUEST_RULES } from '../session/settings.js';
 import { afterOutage } from '../session/status.js';
 import { fieldsOf, type JsonObject } from '../support/objects.js';
@@ -24,6 +27,7 @@ export const CALLBACK_FAILED = -32027;
 
 /** Failures that a subscription gets before it has ever been accepted. */
 export const FIRST_TRIES = 5;
+const BACKOFF = { initialDelay: 100, maxDelay: 10_000 };
 
 /**
  * - `refused`: the server does not deliver in this way
@@ -45,8 +49,26 @@ export function remoteError(what: string, { error }: JsonObject): McpError {
 }
 
 /** Emits when the next try is due, or fails if the client has given up reconnecting. */
-export function nextTry(client: McpAsyncClient, failures: number, error: McpError): Observable<unknown> {
-  return afterOutage(client.status$, backoffDelay({ initialDelay: 100, maxDelay: 10_000 }, failures, error), error);
+export function nextTry(
+  client: McpAsyncClient,
+  options: RequestOptions,
+  failures: number,
+  error: McpError,
+): Observable<unknown> {
+  return afterOutage(ownStatus(client, options), backoffDelay(BACKOFF, failures, error), error);
+}
+
+/** The status of the subscriber's own connection. `client.status$` may show another user's, or an idle one's old failure. */
+function ownStatus(client: McpAsyncClient, { context, headers }: RequestOptions): Observable<McpStatus> {
+  const { owner, port } = client.getSource();
+  const find = (caller: Caller) =>
+    port.partitions.use({ method: 'initialize', options: { headers }, caller }, async (_call, partition) => partition);
+  return defer(() => owner.background(find, new AsyncContext(context), 'uses')).pipe(
+    concatMap((partition) => merge(partition.hold$, partition.status$)),
+    // If the credentials cannot be had, the next try says why.
+    catchError(() => of<McpStatus>({ state: 'disconnected' })),
+    inSubscriberContext,
+  );
 }
 
 /** Runs `work$` for as long as `subscriber` stays. Its failure is the subscriber's, and a closing client completes it. */

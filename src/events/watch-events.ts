@@ -35,6 +35,7 @@ const SILENCE = 2.5;
 const STABLE_AFTER = 2000;
 /** Streams that fail before they are confirmed, until polling takes over. */
 const PUSH_TRIES = 3;
+/** How long polling then lasts. */
 const PUSH_AGAIN_AFTER = 5 * 60_000;
 
 /**
@@ -149,7 +150,7 @@ function follow(
       if (failedPushes >= PUSH_TRIES) pushAgainAt = Date.now() + PUSH_AGAIN_AFTER;
     }
     position.interrupt(error);
-    return nextTry(client, failures, error);
+    return nextTry(client, forwarded, failures, error);
   }
 
   /** Whether another try has a chance. */

@@ -102,7 +102,7 @@ export function keepWebhookSubscribed(
       const isOutage = expiresAt !== undefined && (fault === 'passing' || error.code === CALLBACK_FAILED);
       if (!hasTries && !isOutage) throw error;
       subscriber.next({ type: 'interruption', error, cursor });
-      return nextTry(client, failures, error);
+      return nextTry(client, own, failures, error);
     }
 
     // Half of what is left, which leaves the other half for retries and for clocks that differ.
