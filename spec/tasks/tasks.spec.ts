@@ -272,6 +272,17 @@ test('a status that makes no sense fails the call, and the task is cancelled', a
   await until(() => server.tasks[0].signal.aborted);
 });
 
+test('a detached task outlasts a poll that the server refuses', async () => {
+  const server = await extensionServer();
+  const client = connect(server);
+  const { task } = await firstValueFrom(client.callToolStream(CALL, { detach: true }));
+  server.intercept = (body, response) =>
+    body.method === 'tasks/get' && reply(response, body, { error: { code: -32603, message: 'Try later' } });
+  await expect(lastValueFrom(client.watchTask(task.taskId))).rejects.toMatchObject({ kind: 'remote' });
+  await firstValueFrom(client.closeGracefully({ drain: 1000 }));
+  expect(server.received('tasks/cancel')).toEqual([]);
+});
+
 describe('only in 2025-11-25', () => {
   test('a task is cancelled even if the caller left before its id came', async () => {
     let release;

@@ -57,9 +57,8 @@ export class Tasks {
     caller.add(() => {
       const partition = route.partition ?? partitions.nobody;
       this.#forget(taskId);
-      if (isCollected && follower.hasEnded) return;
       if (options.detach && !isCollected) this.#leave(taskId, partition, follower.ttlMs);
-      else if (!follower.hasEnded && !isOutOfReach) this.abandon(taskId, call, partition);
+      if (!options.detach && !follower.hasEnded && !isOutOfReach) this.abandon(taskId, call, partition);
     });
     try {
       const result = await caller.wait(follower.outcome(typeof task === 'string' ? undefined : task));
