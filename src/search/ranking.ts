@@ -4,12 +4,13 @@ import SearchableMap from 'minisearch/SearchableMap';
 import { isStopWord, mayBePrefix, Terms } from './terms.js';
 import { FIELDS, type Field, type ToolText } from './tool-text.js';
 
+/** Chosen on tasks of LiveMCPBench (github.com/icip-cas/LiveMCPBench), with queries that a model wrote for them. */
 const FIELD_WEIGHTS: Record<Field, number> = { name: 2, server: 1, description: 1, parameters: 0.5 };
 /** Stop words count in names alone, and just enough to tell `get_user` from `delete_user`. */
 const STOP_WORD_WEIGHT = 0.1;
 /** A server's tools share a subject, so each hit gains this share of the score of its server's best. */
 const SERVER_SHARE = 0.5;
-/** How many items get a full score. With all of them, a long query over 10,000 tools takes 1.7 times as long. */
+/** How many items get a full score. Scoring all of them slows a long query over thousands of tools. */
 const SHORTLIST = 500;
 
 export interface Hit<Item> {
@@ -78,8 +79,8 @@ function scoreOf({ score, queryTerms }: SearchResult): number {
   return (score / queryTerms.length) * Math.sqrt(telling.length || 1);
 }
 
-// With these, an index of 10,000 tools is built and searched about 1.5 times as fast. They use MiniSearch's protected
-// members, so package.json holds it to one minor version.
+// These make a large index faster to build and to search. They use MiniSearch's protected members, so package.json
+// holds it to one minor version.
 
 /** By field, then by the number that MiniSearch has given an item. */
 type Postings = Map<number, Map<number, number>>;
