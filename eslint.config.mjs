@@ -19,6 +19,7 @@ const LAYERS = {
   builder: [...CORE, 'sync'],
   frameworks: [...CORE, 'hub', 'providers'],
   search: [...CORE, 'hub', 'providers', 'frameworks'],
+  apps: [...CORE, 'hub', 'frameworks', 'search'],
   skills: [...BELOW_CLIENT, 'index.js'],
   events: [...BELOW_CLIENT, 'index.js'],
   sdk: ['support', 'platform', 'protocol', 'transport', 'auth'],

@@ -3,12 +3,13 @@ import { dynamicTool, jsonSchema, type JSONSchema7, type JSONValue } from 'ai';
 import { map } from 'rxjs';
 import { toAsyncIterable } from '../client/to-async-iterable.js';
 import type { CallToolResult, Tool } from '../protocol/types.js';
+import { APP_MIME_TYPE, appUriOf, isAppUri } from '../protocol/ui-meta.js';
 import { renameKeys, titleOf, type Definition } from '../providers/definition.js';
 import { PDF, type Media } from '../providers/media.js';
 import { goesAsValue, textIn } from '../providers/result-parts.js';
 import { repairSchema } from '../providers/schema-repair.js';
 import { withoutBigInts } from '../support/json.js';
-import { isObject, snapshot, type JsonObject } from '../support/objects.js';
+import { fieldsOf, isObject, snapshot, type JsonObject } from '../support/objects.js';
 import { metadataOf, type ModelOutput } from './model-output.js';
 import type { ModelTools } from './model-tools.js';
 import type { SourceTool } from './options.js';
@@ -28,7 +29,7 @@ export function describing(definition: Definition): Fields {
   return {
     title: titleOf(tool),
     description,
-    metadata: metadataOf(definition) as Record<string, JSONValue>,
+    metadata: { ...metadataOf(definition), ...appMetadataOf(tool) } as Record<string, JSONValue>,
     inputSchema: jsonSchema(() => snapshot(definition.schema) as JSONSchema7, {
       validate: (input) => fitted(definition, input),
     }),
@@ -58,6 +59,15 @@ export function toolOf(name: string, fields: Fields, modelTools: ModelTools, nee
     execute: (input, options) => ('requestContext' in options ? call : stream)(input, options.abortSignal),
     toModelOutput: (given) => toModelOutput(given, output),
   });
+}
+
+/** Where `@ai-sdk/react` looks for a tool's app. It shows none whose `visibility` has a value that it does not know. */
+function appMetadataOf(tool: Tool): JsonObject {
+  const resourceUri = appUriOf(tool);
+  if (!isAppUri(resourceUri)) return {};
+  const app: JsonObject = { ...snapshot(fieldsOf(tool._meta?.ui)), resourceUri, mimeType: APP_MIME_TYPE };
+  if (app.visibility) app.visibility = [app.visibility].flat().filter((each) => each === 'model' || each === 'app');
+  return { app };
 }
 
 /** The SDK asks for approval of what this gives, so a rule on `force === true` is not passed by `"true"`. */

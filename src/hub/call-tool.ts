@@ -16,9 +16,13 @@ import type { HubOptions, HubTool } from './types.js';
 
 /**
  * A call waits for its tool to be listed, for approval, and for its turn, in this order and once: the client's retries
- * lie below. Whatever it holds is released when its `Caller` closes.
+ * lie below. Whatever it holds is released when its `Caller` closes. `afterWait` may still refuse it.
  */
-export async function callHubTool(call: Call<CallToolOptions>, servers: Servers): Promise<CallToolResult> {
+export async function callHubTool(
+  call: Call<CallToolOptions>,
+  servers: Servers,
+  afterWait?: () => Promise<void>,
+): Promise<CallToolResult> {
   const { approve, toolFilter } = servers.options;
   const server = servers.serverFor('tools', call);
   const isJudged = Boolean(approve ?? toolFilter) || server.isPinned;
@@ -27,6 +31,7 @@ export async function callHubTool(call: Call<CallToolOptions>, servers: Servers)
   const turn$ = server.concurrency.enter(call.caller);
   if (turn$) await server.await(call, turn$);
   // The tool, or the selection, may have changed while the call waited.
+  if (afterWait && (approve ?? turn$)) await afterWait();
   if (server.isPinned) tool = await find('tools', call, server, isJudged);
   if (!server.permits(tool)) throw unknown('tools', tool.name);
   const sent = { ...call, params: { ...call.params, name: tool.originalName } };
@@ -46,7 +51,7 @@ export async function findPrompt(call: Call, servers: Servers) {
 }
 
 /** Waits for this server alone. If the item `isJudged` by its definition, that is from a current list. */
-async function find<Kind extends Named>(kind: Kind, call: Call, server: HostedServer, isJudged: boolean) {
+export async function find<Kind extends Named>(kind: Kind, call: Call, server: HostedServer, isJudged: boolean) {
   for (;;) {
     const client = server.require();
     const item = await lookUp(kind, call, server, client, isJudged).catch((error: McpError) =>

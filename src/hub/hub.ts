@@ -281,6 +281,11 @@ export class McpHub<in out Tools = Untyped> {
     return this.#source;
   }
 
+  /** @internal For apps, which stay with one server. */
+  getServers(): Servers {
+    return this.#servers;
+  }
+
   #list<Kind extends ListKind>(kind: Kind, options?: ListOptions): Observable<Record<Kind, HubItems[Kind][]>> {
     return this.#servers.owner.start(`${kind}/list`, undefined, options, HUB_LIST_RULES, async (call) => {
       const { items } = await this.#lists[kind].view(call);

@@ -2,6 +2,7 @@ import { checkValue, listOf, named } from '../protocol/check-options.js';
 import { configError, type McpError } from '../protocol/errors.js';
 import { mapSubschemas } from '../protocol/subschemas.js';
 import type { CallToolRequest, JsonSchema, Tool } from '../protocol/types.js';
+import { isVisibleTo } from '../protocol/ui-meta.js';
 import { excerpt, fieldsOf, isObject, itemsOf, type JsonObject } from '../support/objects.js';
 import { endsLikeDigest, ToolNames } from '../support/tool-names.js';
 import { fitArguments, jsonIn } from './fit-arguments.js';
@@ -64,9 +65,8 @@ export function toolsForModel<Listed extends Tool>(tools: readonly Listed[]): Li
 }
 
 /** MCP Apps lets a server keep a tool for its own user interface. */
-export function isForModel({ _meta }: Tool): boolean {
-  const visibility = fieldsOf(_meta?.ui).visibility;
-  return visibility == null || [visibility].flat().includes('model');
+export function isForModel(tool: Tool): boolean {
+  return isVisibleTo('model', tool);
 }
 
 function objectIn(input: unknown, toolName: string): JsonObject {

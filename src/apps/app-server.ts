@@ -1,0 +1,83 @@
+// A client or a hub, narrowed to the one server that an app belongs to.
+import type { LiveList } from '../client/live-list.js';
+import type { ClientSource } from '../client/source.js';
+import { callHubTool, find } from '../hub/call-tool.js';
+import type { Servers } from '../hub/servers.js';
+import { refusal } from '../protocol/errors.js';
+import type { CallToolResult, Tool } from '../protocol/types.js';
+import { isVisibleTo } from '../protocol/ui-meta.js';
+import type { Call } from '../session/call.js';
+import { excerpt } from '../support/objects.js';
+
+/** It takes the server's own names, which are the only ones that an app knows. */
+export interface AppServer {
+  /** The tool that has the app. */
+  tool: Tool;
+  /** The names of the tools that the app could call when it was found. */
+  toolNames: string[];
+  callTool(call: Call): Promise<CallToolResult>;
+  client(call: Call): ClientSource;
+}
+
+export async function serverOfClient(client: ClientSource, opening: Call): Promise<AppServer> {
+  async function lookUp(call: Call) {
+    const view = await client.tools(call);
+    return toolIn(view.listOf(nameIn(call)) as LiveList<Tool>, call);
+  }
+  const { tool, items } = await lookUp(opening);
+  return {
+    tool,
+    toolNames: items.filter(isForApps).map(({ name }) => name),
+    client: () => client,
+    async callTool(call) {
+      admit((await lookUp(call)).tool);
+      return client.callTool(call);
+    },
+  };
+}
+
+export async function serverOfHub(servers: Servers, opening: Call): Promise<AppServer> {
+  const server = servers.serverFor('tools', opening);
+  const { originalName } = await find('tools', opening, server, true);
+  // The list that the hub shows to all may say something else of a tool than the caller's own.
+  const lookUp = (call: Call) =>
+    server.require().withOwnList('tools', call, async (list) => {
+      await list.upToDate(call);
+      return toolIn(list, call);
+    });
+  const { tool, items } = await lookUp({ ...opening, params: { name: originalName } });
+  return {
+    tool,
+    toolNames: server
+      .share('tools', items)
+      .filter(isForApps)
+      .map((each) => each.originalName),
+    client: (call) => server.handOver(call),
+    async callTool(call) {
+      const subject = call.caller.tally?.subject;
+      if (subject) subject.server = server.name;
+      const found = await lookUp(call);
+      const name = server.names.tools.add(found.items).safeName(found.tool.name);
+      if (subject) subject.name = name;
+      admit(found.tool);
+      const admitAgain = async () => admit((await lookUp(call)).tool);
+      return callHubTool({ ...call, params: { ...call.params, name } }, servers, admitAgain);
+    },
+  };
+}
+
+/** `list` is current. A name that it lacks may still be newer, on a server that announces no changes. */
+async function toolIn(list: LiveList<Tool>, call: Call) {
+  const name = nameIn(call);
+  if (!list.find(name)) await list.doubt(call, name);
+  const tool = list.find(name);
+  if (!tool) throw refusal('unknown-tool', `The server has no tool "${excerpt(name, 80)}".`);
+  return { tool, items: list.items ?? [] };
+}
+
+function admit(tool: Tool): void {
+  if (!isForApps(tool)) throw refusal('denied', `The tool "${excerpt(tool.name, 80)}" is not visible to apps.`);
+}
+
+const isForApps = (tool: Tool) => isVisibleTo('app', tool);
+const nameIn = ({ params }: Call) => String(params?.name);
