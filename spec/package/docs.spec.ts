@@ -80,6 +80,11 @@ describe("the README's samples", () => {
   });
 });
 
+test('the first sample of MCP Apps runs', () => {
+  const [sample] = samplesOf('docs/apps.md', 'ts');
+  expect(run(sample)).toEqual({ status: 0, stdout: '<p>Cart</p>\n2 items\ndenied\n', stderr: '' });
+});
+
 describe('subscriptions', () => {
   const examples = readdirSync('docs/examples', { recursive: true })
     .filter((name) => /\.m?js$/.test(name))

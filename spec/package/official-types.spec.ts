@@ -27,6 +27,7 @@ test("protocol types, transports and providers pass to and from the official SDK
   writeFileSync(
     file,
     `import type * as Ours from 'rx-mcp';
+    import { appOf } from 'rx-mcp/apps';
     import type { McpHub } from 'rx-mcp/hub';
     import { fromSdkAuth, fromSdkTransport } from 'rx-mcp/sdk';
     import { searchable } from 'rx-mcp/search';
@@ -40,6 +41,8 @@ test("protocol types, transports and providers pass to and from the official SDK
     fromSdkAuth(some<OAuthClientProvider | Two.OAuthClientProvider>());
     serve(some<McpHub<{ add: { arguments: { a: number } } }>>()).transport() satisfies Transport & Two.Transport;
     serve(searchable(some<McpHub>()));
+    appOf(some<McpHub<{ add: { arguments: { a: number } } }>>(), 'add');
+    appOf(searchable(some<McpHub>()), 'add');
     ${assignments.join('\n')}`,
   );
   const problems = problemsIn(compile([file], { ...OPTIONS.node16, types: ['node'] }));
