@@ -10,7 +10,8 @@ export function followingRedirects(fetch: FetchLike): FetchLike {
     );
     const response = await fetch(url, { ...init, redirect: mayFollow ? 'follow' : 'manual' });
     if ((response as Partial<Response>).type !== 'opaqueredirect') return response;
-    const message = 'the server redirects, and custom headers do not follow a redirect in a browser. Use the final URL';
+    const message =
+      'the server redirects, which a browser cannot follow with custom headers or under a policy. Use the final URL';
     throw new McpError('config', message, { delivery: 'rejected' });
   };
 }
