@@ -24,11 +24,14 @@ beforeAll(() => mkdirSync(scratch, { recursive: true }));
 afterAll(() => rmSync(scratch, { recursive: true }));
 
 test("every TypeScript sample, and each of the README's, type-checks strictly", () => {
-  const files = pages.flatMap((page) =>
-    samplesOf(page, page === 'README.md' ? 'js|ts' : 'ts').map((sample, index) =>
-      write(`${basename(page, '.md')}-${index + 1}.mts`, `${sample}\nexport {};\n`),
-    ),
-  );
+  // recipes.spec.ts checks that page, with the frameworks that it needs.
+  const files = pages
+    .filter((page) => page !== 'docs/recipes.md')
+    .flatMap((page) =>
+      samplesOf(page, page === 'README.md' ? 'js|ts' : 'ts').map((sample, index) =>
+        write(`${basename(page, '.md')}-${index + 1}.mts`, `${sample}\nexport {};\n`),
+      ),
+    );
   expect(files.length).toBeGreaterThan(20);
   expect(problemsIn(compile(files, { ...OPTIONS.node16, types: ['node'] }))).toEqual([]);
 });
@@ -87,7 +90,7 @@ describe('subscriptions', () => {
 
   test('handle errors, in every sample and example', () => {
     const programs = [
-      ...pages.flatMap((page) => samplesOf(page, 'js|ts').map((code) => [page, code])),
+      ...pages.flatMap((page) => samplesOf(page, 'js|tsx?').map((code) => [page, code])),
       ...examples.map((file) => [file, read(file)]),
     ];
     expect(programs.filter(([, code]) => code.includes('.subscribe(')).length).toBeGreaterThan(5);
