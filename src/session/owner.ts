@@ -17,8 +17,8 @@ import type { AllowInputRequired, RequestOptions } from './options.js';
 import type { Reporter } from './reporter.js';
 import { ownOptions } from './settings.js';
 
-/** How long the cancellations at the end of a drain get to reach the server. */
-const LAST_MESSAGES = 1000;
+/** How long the last cancellations get to reach the server, at the end of a drain or of a connection. */
+export const LAST_MESSAGES = 1000;
 
 /**
  * - `calls`: a drain waits for them

@@ -139,7 +139,7 @@ export class McpClientSession {
   close(): void {
     const { partitions, owner, state, reporter } = this.#port;
     if (partitions.nobody.isClosed) return;
-    // The connections go first, so that the requests have nothing left to cancel on them.
+    // The connections go first: they cancel the calls, and leave tasks running.
     this.#closed = Promise.all(partitions.all.map((partition) => partition.close()));
     owner.close();
     this.#statuses.complete();
@@ -152,7 +152,7 @@ export class McpClientSession {
     const { owner, partitions } = this.#port;
     const closed$ = defer(async () => {
       checkOptions(options, CLOSE_RULES);
-      // Deleting a session cancels its calls. In one that stays, each has to be cancelled.
+      // A session that stays would keep its tasks and subscriptions, which a drain ends.
       const { keepSession, drain = keepSession ? 0 : undefined } = options;
       if (drain !== undefined && !owner.isClosed) await owner.drain(drain);
       if (keepSession) partitions.nobody.latest?.channel.transport.session?.keep();

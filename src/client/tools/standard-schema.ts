@@ -30,6 +30,6 @@ export async function parseOutput(schema: StandardSchema, result: CallToolResult
 
 /** The tool has run, so the error carries its result. */
 export function misfit(schemaName: string, reason: string, result: CallToolResult): McpError {
-  const message = `structuredContent does not fit ${schemaName}: ${reason.replace(/\.$/, '')}. The result is in the error's data`;
-  return amend(protocolError(message, result), { reason: 'bad-output' });
+  const message = `structuredContent does not fit ${schemaName}: ${reason.replace(/\.$/, '')}`;
+  return amend(protocolError(message, result), { reason: 'bad-output', advice: "The result is in the error's data" });
 }

@@ -63,7 +63,7 @@ export class Negotiator {
   /** Closes every channel that it has opened, and resolves once their transports are released. */
   close(): Promise<unknown> {
     const channels = [...this.#channels];
-    for (const channel of channels) channel.close(closedError('unknown'));
+    for (const channel of channels) channel.leave(closedError('unknown'));
     return Promise.all(channels.map(({ resources }) => new Promise<void>((resolve) => resources.add(resolve))));
   }
 

@@ -1,8 +1,23 @@
-import { AsyncSubject, defer, EMPTY, noop, Observable, type Observer, type Subscriber, type Subscription } from 'rxjs';
+import {
+  AsyncSubject,
+  concat,
+  defer,
+  EMPTY,
+  finalize,
+  merge,
+  noop,
+  onErrorResumeNextWith,
+  share,
+  takeUntil,
+  Observable,
+  type Observer,
+  type Subscriber,
+  type Subscription,
+} from 'rxjs';
 import type { AsyncContext } from '../../platform/async-context.js';
 import { retryWithBackoff } from '../../platform/backoff.js';
 import { carriedOn, outlasting } from '../../platform/invocations.js';
-import { after } from '../../platform/timers.js';
+import { after, timer } from '../../platform/timers.js';
 import {
   amend,
   asMcpError,
@@ -22,10 +37,10 @@ import {
   type JsonRpcResponse,
 } from '../../protocol/json-rpc.js';
 import { IdTable } from '../../support/collections.js';
-import { IGNORE } from '../../support/objects.js';
 import type { McpConnection, SendOptions } from '../../transport/transport.js';
 import { Caller } from '../call.js';
 import { Clock, Deadline } from '../clock.js';
+import { LAST_MESSAGES } from '../owner.js';
 import type { PartitionParts } from '../parts.js';
 import { PendingRequest, Transit, type Expectation, type Frame } from './pending-request.js';
 
@@ -68,6 +83,8 @@ export class Channel {
   /** Why no reply can come on the shared channel any more. */
   #lostBy: McpError | undefined;
   #isClosing = false;
+  /** Those on their way, which closing the transport would cut off. Each completes however it ends. */
+  #cancellations: Set<Observable<void>> | undefined;
 
   /** Unsubscribing from `resources` releases the transport. */
   constructor(
@@ -146,7 +163,14 @@ export class Channel {
     this.#settle(pending);
     if (hasLeft && frame.isCancellable) {
       const message = { jsonrpc: '2.0', method: CANCELLED, params: { requestId: id, reason } } as const;
-      this.tellWithRetries(message, frame.options, caller.context).subscribe(IGNORE);
+      const told$: Observable<void> = this.tellWithRetries(message, frame.options, caller.context).pipe(
+        onErrorResumeNextWith(),
+        finalize(() => this.#cancellations?.delete(told$)),
+        share(),
+      );
+      this.#cancellations ??= new Set();
+      this.#cancellations.add(told$);
+      told$.subscribe();
     }
     this.#closeIfDone();
   }
@@ -208,6 +232,16 @@ export class Channel {
     this.#lostBy ??= cause;
     this.closeWhenDone(cause);
     this.#failAll(this.requests, cause);
+  }
+
+  /** Closes on purpose. A server need not take the end of a connection for a cancellation, so each call gets its own. */
+  leave(cause: McpError): void {
+    const calls = this.requests.filter(({ caller, expectation }) => caller.request && !expectation.onLateResult);
+    for (const call of calls) {
+      call.reject(amend(cause, { delivery: call.delivery }));
+      this.cancel(call, 'The client is closing');
+    }
+    this.close(cause);
   }
 
   /** The connection is gone. A request that is still being sent learns its fate from the transport. */
@@ -306,7 +340,8 @@ export class Channel {
     this.#isClosing = true;
     this.#receiver.closing();
     const release = () => this.resources.unsubscribe();
+    const told$ = merge(...(this.#cancellations ?? [])).pipe(takeUntil(timer(LAST_MESSAGES)));
     const closed$ = this.#inUsersName((options) => this.transport.close(options));
-    this.carriedOn(closed$, EMPTY).subscribe({ error: release, complete: release });
+    this.carriedOn(concat(told$, closed$), EMPTY).subscribe({ error: release, complete: release });
   }
 }
