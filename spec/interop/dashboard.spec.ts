@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { FakeServer } from 'rx-mcp/testing';
 import { startEverything } from '../support/everything.js';
+import { withoutSessions } from '../support/sessionless.js';
 import { launchChromium } from './chromium.js';
 import { corsFront } from './cors-front.js';
 import { freePair, holdPort, startDashboard } from './dashboard-process.js';
@@ -51,6 +52,11 @@ async function add(name, url, state = 'connected', token = '') {
   await button('Add server').click();
   await stateOf(name, state);
   return page.locator('#servers li', { hasText: name }).innerText();
+}
+
+async function enter(label, text) {
+  await labelled(label).fill(text);
+  await labelled(label).press('Enter');
 }
 
 async function start(tool, input = {}) {
@@ -118,7 +124,7 @@ test('the demo server speaks the stateless revision, and can be removed', async 
   expect(await call('demo__add', { a: 1, b: 2 })).toMatch(/^Done.*"sum": 3/s);
   expect(await call('demo__brew', { steps: 1 })).toBe('Done: The tea is ready.');
   await add('demo', demo);
-  await shown('#refusal', 'already');
+  await shown('#add .refusal', 'already');
   await button('Remove demo').click();
   await page.locator('#tools:empty').waitFor();
 });
@@ -174,15 +180,59 @@ describe.each([
   });
 });
 
-test('a server with no stream to break is found to be away by the next call', async () => {
-  const { server, url } = await fake({ capabilities: { tools: {} } });
-  await add('fake', url);
-  await server.stop();
-  await start('fake__hello');
-  await shown('#servers .connecting', 'connecting');
-  await server.restart();
-  expect(await outcome()).toMatch(/^Failed.*may have run/);
-  expect(await call('fake__hello')).toBe('Done: hi');
+describe('the row of a server', () => {
+  test.each([
+    ['while the page is idle', () => call('demo__add', { a: 1, b: 2 })],
+    ['during a call', () => start('demo__brew', { steps: 1000 }).then(() => shown('#step', 'Step'))],
+  ])(
+    'changes when the demo server stops %s',
+    async (_when, use) => {
+      const own = await startDashboard(0);
+      cleanups.push(own.stop);
+      await page.goto(own.origin);
+      await add('demo', own.demo);
+      await use();
+      await own.stop();
+      await stateOf('demo', 'connecting');
+      await shown('#servers .fault', 'may be down');
+    },
+    60_000,
+  );
+
+  test('says what a server that hangs is waited for, and names no option of the library', async () => {
+    await page.clock.install();
+    await page.reload();
+    const { server, url } = await fake({});
+    server.fail('*', 'silence', Infinity);
+    expect(await add('mute', url, 'connecting')).toContain('Waiting for the server to answer');
+    await server.waitFor('server/discover');
+    await page.clock.fastForward(60_000);
+    await shown('#servers .fault', /not ready within 60000 ms\. Check that it is an MCP server[^.]*\.$/);
+  });
+
+  test('says so if it is the list of tools that hangs', async () => {
+    await page.clock.install();
+    await page.reload();
+    const { server, url } = await fake({ protocolVersion: '2025-11-25' });
+    server.fail('tools/list', 'silence', Infinity);
+    await add('mute', url, 'connecting');
+    await shown('#servers', 'Waiting for its list of tools');
+    await server.waitFor('tools/list');
+    await page.clock.fastForward(10_000);
+    await shown('#servers .fault', /no answer within \d+ ms\. Check that it is an MCP server[^.]*\.$/);
+  }, 60_000);
+
+  test('shows that one call after another fails, until one is answered', async () => {
+    const { server, url } = await fake({});
+    await add('fake', url);
+    server.fail('*', { status: 500 }, Infinity);
+    for (let calls = 0; calls < 5; calls++) await call('fake__hello');
+    await stateOf('fake', 'failing');
+    await shown('#servers .fault', 'HTTP 500');
+    await server.restart();
+    expect(await call('fake__hello')).toBe('Done: hi');
+    await stateOf('fake', 'connected');
+  });
 });
 
 test('if Chromium itself sends a call again over a cut connection, it has the same id', async () => {
@@ -193,11 +243,22 @@ test('if Chromium itself sends a call again over a cut connection, it has the sa
   expect(new Set(server.received('tools/call').map(({ id }) => id)).size).toBe(1);
 });
 
-test('output is checked against its schema without eval', async () => {
+test('output is checked without eval, and a result that misses its schema is shown with a note', async () => {
   const outputSchema = { type: 'object', properties: { code: { type: 'string', pattern: '^[A-Z]+$' } } };
   await add('fake', (await fake({ tools: { echo: { outputSchema, run: (input) => input } } })).url);
-  expect(await call('fake__echo', { code: 'OK' })).toMatch(/^Done/);
-  expect(await call('fake__echo', { code: 7 })).toMatch(/^Failed.*#\/code/);
+  expect(await call('fake__echo', { code: 'OK' })).toMatch(/^Done: {"code":"OK"}/);
+  expect(await call('fake__echo', { code: 7 })).toMatch(/^Done: .*does not fit.*#\/code.*"code": 7/s);
+  expect(await page.innerText('#result')).not.toContain("error's data");
+});
+
+test("an error's data is shown, as text and without the token", async () => {
+  const { server, url } = await fake({});
+  await add('fake', url, 'connected', 'a-secret-token');
+  const data = { field: '<i>city</i>', seen: 'a-secret-token' };
+  server.fail('tools/call', { error: { code: -32602, message: 'Bad input', data } });
+  const result = await call('fake__hello');
+  expect(result).toMatch(/^Failed.*Bad input.*Details.*"field": "<i>city<\/i>"/s);
+  expect(result).not.toContain('a-secret-token');
 });
 
 test('text from a server stays text', async () => {
@@ -281,6 +342,64 @@ describe('stored servers', () => {
     await labelled('Token for pinned').waitFor();
   });
 
+  /** Reloads a server whose address must be entered again. Returns the addresses that the page asks for from then on. */
+  async function reloadIncomplete(name) {
+    const asked = new Set();
+    page.on('request', (request) => request.url().startsWith(origin) || asked.add(request.url()));
+    await page.reload();
+    await stateOf(name, 'disconnected');
+    await shown('#servers', 'Enter the whole address again');
+    await labelled(`Address of ${name}`).press('Enter');
+    expect([await labelled(`Address of ${name}`).inputValue(), await page.innerText('#tools')]).toEqual(['', '']);
+    return asked;
+  }
+
+  test.each(['?env=staging', '/0123456789abcdef0123456789abcdef', '/k3Y9'])(
+    'an address that ends in %s is never used without that',
+    async (end) => {
+      const url = (await fake({})).url + end;
+      await add('staging', url);
+      const asked = await reloadIncomplete('staging');
+      expect(JSON.stringify(await stored())).not.toContain(end);
+      await enter('Address of staging', url);
+      expect(await call('staging__hello')).toBe('Done: hi');
+      expect([...asked]).toEqual([url]);
+    },
+  );
+
+  // As release 0.1.0 wrote them. It wrote the last when Connect was pressed on the shortened address.
+  test.each([
+    '{"version":1,"url":"URL","added":1767225600000,"omitted":["address"]}',
+    '{"version":1,"url":"URL/...","added":1767225600000,"omitted":["token","address"]}',
+    '{"version":1,"url":"URL/...","added":1767225600000,"omitted":[]}',
+  ])('the shortened record %s waits for its address', async (record) => {
+    const { url } = await fake({});
+    await reloadWith('old', record.replace('URL', url));
+    const asked = await reloadIncomplete('old');
+    await enter('Address of old', `${url}?env=staging`);
+    expect(await call('old__hello')).toBe('Done: hi');
+    expect([...asked]).toEqual([`${url}?env=staging`]);
+  });
+
+  test('a whole address that the release stored opens, also one that would be shortened today', async () => {
+    await reloadWith('old', `{"version":1,"url":"${(await fake({})).url}/Team1","added":1767225600000,"omitted":[]}`);
+    expect(await call('old__hello')).toBe('Done: hi');
+  });
+
+  test('a tab leaves an address to which another tab has added a query, and follows it back', async () => {
+    const { url } = await fake({});
+    const [first, second] = [page, await context.newPage()];
+    await second.goto(origin);
+    await add('shared', url);
+    await button('Edit shared').click();
+    await enter('Address of shared', `${url}?env=staging`);
+    page = second;
+    await stateOf('shared', 'disconnected');
+    await enter('Address of shared', url);
+    await stateOf('shared', 'connected');
+    await first.waitForRequest(url);
+  });
+
   test.each([
     ['damaged', '{"version":1,'],
     ['misshapen', '{"version":1,"url":7}'],
@@ -331,7 +450,7 @@ describe('stored servers', () => {
     await labelled('Name').fill(name);
     await labelled('URL').fill(url);
     await button('Add server').click();
-    expect(await page.innerText('#refusal')).toContain(message);
+    expect(await page.innerText('#add .refusal')).toContain(message);
     expect([await serverNames(), await stored()]).toEqual([[], {}]);
   });
 });
@@ -345,11 +464,6 @@ describe('tokens', () => {
     const front = await corsFront(gate.url);
     cleanups.push(front.stop, gate.stop, () => server.stop());
     return front.url;
-  }
-
-  async function enter(label, text) {
-    await labelled(label).fill(text);
-    await labelled(label).press('Enter');
   }
 
   test('one is sent but not stored, and is asked for after a reload', async () => {
@@ -386,7 +500,7 @@ describe('tokens', () => {
     await add('safe', url);
     expect(JSON.stringify(await stored())).not.toContain(TOKEN);
     await page.reload();
-    await stateOf('safe', 'error');
+    await stateOf('safe', 'disconnected');
     await shown('#servers', 'Enter the whole address again');
     await enter('Address of safe', url);
     expect(await call('safe__hello')).toBe('Done: hi');
@@ -482,7 +596,7 @@ describe('a running call', () => {
   test('is sent once and cancelled from the keyboard, which keeps its focus', async () => {
     const { server, aborted } = await addSlow();
     await button('fake__slow').press('Enter');
-    expect(await focused()).toBe('fake__slow');
+    expect(await page.innerText('#call :focus')).toBe('fake__slow');
     await button('Call').focus();
     for (const key of ['Enter', 'Enter', 'Tab']) await page.keyboard.press(key);
     await server.waitFor('tools/call');
@@ -501,6 +615,36 @@ describe('a running call', () => {
     expect(await page.innerText('#chosen')).toBe('Select a tool');
     expect(await page.locator('#step, #result, #arguments, #description').allTextContents()).toEqual(Array(4).fill(''));
     expect(await button('Call').isDisabled()).toBe(true);
+  });
+
+  test('is cancelled when a server of 2025-06-18 without sessions is removed', async () => {
+    const slow = (_input, { signal }) => once(signal, 'abort');
+    const server = new FakeServer({ protocolVersion: '2025-06-18', tools: { slow } });
+    const plain = await withoutSessions(await server.listen());
+    const front = await corsFront(plain.url);
+    cleanups.push(front.stop, plain.stop, () => server.stop());
+    await add('plain', front.url);
+    await start('plain__slow');
+    const { id } = await server.waitFor('tools/call');
+    await button('Remove plain').click();
+    expect((await server.waitFor('notifications/cancelled')).params.requestId).toBe(id);
+  });
+
+  test("is cancelled, and old results go, when its server's address is edited but not for a new token", async () => {
+    const { server, aborted } = await addSlow();
+    await start('fake__slow');
+    await server.waitFor('tools/call');
+    await call('fake__hello');
+    await button('Edit fake').click();
+    await enter('Token for fake', 'another');
+    await labelled('Token for fake').waitFor({ state: 'detached' });
+    expect(await outcome()).toBe('Done: hi');
+    await button('Edit fake').click();
+    await enter('Address of fake', (await fake({})).url);
+    await labelled('Address of fake').waitFor({ state: 'detached' });
+    await button('fake__hello').click();
+    expect(await page.locator('#step, #result').allTextContents()).toEqual(['', '']);
+    await aborted();
   });
 });
 
@@ -566,7 +710,8 @@ describe('the form', () => {
       ['Arguments as JSON', '[]', '"Arguments as JSON" must be a JSON object'],
     ]) {
       await labelled(name).fill(text);
-      expect(await submit()).toContain(message);
+      await button('Call').click();
+      expect(await page.innerText('#arguments .fault')).toContain(message);
       expect(await labelled(name).and(page.locator(':focus[aria-invalid=true]')).inputValue()).toBe(text);
       await labelled(name).fill(name === 'city' ? 'Oslo' : '');
     }
@@ -579,6 +724,56 @@ describe('the form', () => {
     expect(await labelled('until').inputValue()).toBe('2');
     await labelled('ratio').fill('2');
     expect(await sent()).toEqual({ city: '', until: 2, note: null, extra: 1, ratio: 2 });
+  });
+
+  test('keeps JSON with a syntax error while a field is typed in, and says so', async () => {
+    await page.getByLabel('Arguments').fill('{"city":"Rome","until":2,');
+    await labelled('ratio').fill('2');
+    expect(await page.getByLabel('Arguments').inputValue()).toBe('{"city":"Rome","until":2,');
+    await shown('#arguments .fault', 'is not valid JSON');
+    await page.getByLabel('Arguments').fill('{"city":"Rome","until":2}');
+    expect([await page.locator('#arguments .fault').count(), await labelled('ratio').inputValue()]).toEqual([0, '']);
+    expect(await sent()).toEqual({ city: 'Rome', until: 2 });
+  });
+
+  test('has a list for a choice by $ref or by const, and JSON for a $ref that leads nowhere', async () => {
+    const colour = { $ref: '#/$defs/a~1colour' };
+    const inputSchema = {
+      type: 'object',
+      $defs: { 'a/colour': { type: 'string', enum: ['red', 'blue'] }, loop: { $ref: '#/$defs/loop' } },
+      properties: {
+        plain: colour,
+        wrapped: { allOf: [colour] },
+        nullable: { anyOf: [colour, { type: 'null' }] },
+        titled: { oneOf: [{ const: 1, title: 'Low' }, { const: 2 }] },
+        open: { anyOf: [{ const: 'auto' }, { type: 'number' }] },
+        loop: { $ref: '#/$defs/loop' },
+        far: { $ref: 'other.json#/$defs/a~1colour' },
+      },
+    };
+    server.update({ tools: { trip: { ...trip(), inputSchema } } });
+    await labelled('plain').waitFor();
+    const lists = await page
+      .locator('#arguments select')
+      .evaluateAll((all) => all.map(({ options }) => [...options].map(({ text }) => text).join()));
+    expect(lists).toEqual([',red,blue', ',red,blue', ',red,blue,null', ',Low,2']);
+    await labelled('plain').selectOption('blue');
+    await labelled('titled').selectOption({ label: 'Low' });
+    await labelled('loop').fill('[]');
+    expect(await sent()).toEqual({ plain: 'blue', titled: 1, loop: [] });
+  });
+
+  test.each([
+    ['Call', () => button('Call')],
+    ['a text field', () => labelled('city')],
+    ['a number field', () => labelled('ratio')],
+  ])('is sent once while Enter is held on %s', async (_where, control) => {
+    await control().focus();
+    for (let repeats = 0; repeats < 3; repeats++) {
+      await page.keyboard.down('Enter');
+      await outcome();
+    }
+    expect(server.received('tools/call')).toHaveLength(1);
   });
 
   test('keeps what was typed over another tool, a changed schema and a tool that was away', async () => {
@@ -617,6 +812,45 @@ describe('Remove', () => {
     await button('Remove first').dblclick();
     expect(await serverNames()).toEqual(['second']);
   });
+});
+
+describe('at phone width', () => {
+  const isInView = (locator) =>
+    locator.evaluate((node) => {
+      const { top, bottom, height } = node.getBoundingClientRect();
+      return height > 0 && top >= -1 && bottom <= innerHeight + 1;
+    });
+  const toBottomEdge = (locator) => locator.evaluate((node) => node.scrollIntoView({ block: 'end' }));
+
+  beforeEach(() => page.setViewportSize({ width: 360, height: 480 }));
+
+  test('a refused edit is in view', async () => {
+    for (const name of ['a1', 'a2', 'a3', 'a4', 'a5', 'a6', 'last']) await add(name, demo);
+    await button('Edit last').click();
+    await labelled('Address of last').fill('ftp://127.0.0.1/');
+    await toBottomEdge(button('Connect'));
+    await button('Connect').click();
+    expect(await isInView(page.getByText('must start with http'))).toBe(true);
+  });
+
+  test('a refused argument is in view, and so is a new result', async () => {
+    await add('demo', demo);
+    await start('demo__add', { b: 2 });
+    expect(await isInView(page.getByText('"a" is required'))).toBe(true);
+    await labelled('a').fill('1');
+    await toBottomEdge(button('Call'));
+    await button('Call').click();
+    await shown('#step', 'Done');
+    expect(await isInView(page.locator('#result'))).toBe(true);
+  });
+});
+
+test('a transparent image has a light background in dark mode', async () => {
+  await page.emulateMedia({ colorScheme: 'dark' });
+  await add('demo', demo);
+  await call('demo__pour');
+  const background = await page.locator('#result img').evaluate((image) => getComputedStyle(image).backgroundColor);
+  expect(background).toBe('rgb(255, 255, 255)');
 });
 
 test.each([320, 820])('long names fit a page of %i px', async (width) => {

@@ -8,10 +8,19 @@ import { keepServers } from './servers.js';
 
 const MOST_NOTIFICATIONS = 100;
 
-// A slow server does not hold back the tools of the others.
-const hub = new McpHub({ mcpServers: {} }, { startupWait: 0 });
+const hub = new McpHub(undefined, {
+  // A slow server does not hold back the tools of the others.
+  startupWait: 0,
+  // A server that holds no stream open is found to be away only by asking it.
+  heartbeatInterval: 2000,
+});
 serverPanel(keepServers(hub));
 callPanel(hub);
+
+// A held Enter presses a button, or submits a form, once. In a text area it goes on making lines.
+addEventListener('keydown', (event) => {
+  if (event.key === 'Enter' && event.repeat && !event.target.matches('textarea')) event.preventDefault();
+});
 
 const oddities$ = hub.diagnostics$.pipe(map(({ server, kind, message }) => [server, `client: ${kind}`, message]));
 const notifications$ = hub.notifications$.pipe(

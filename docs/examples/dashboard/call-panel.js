@@ -2,9 +2,10 @@ import { defer, Subscription } from 'rxjs';
 import { argumentsForm } from './arguments-form.js';
 import { $, arrange, element, keyedList, setText } from './dom.js';
 import { explain, reportBreakdown } from './faults.js';
-import { resultNodes } from './result.js';
+import { detailNodes, resultNodes } from './result.js';
 
 const IDLE = { isRunning: false, step: '', done: 0, output: [], hasFailed: false };
+const ADVICE = { timeout: 'To wait longer, raise the time limit' };
 
 /** Lists the tools and calls them. Each tool has a desk of its own, which holds its form, its call and its result. */
 export function callPanel(hub) {
@@ -33,6 +34,9 @@ export function callPanel(hub) {
     chosen.call.unsubscribe();
     change(chosen, { isRunning: false, step: 'Cancelled', done: chosen.done ?? 0 });
   };
+
+  // An image has no height until it has loaded.
+  $('#result').addEventListener('load', revealOutcome, { capture: true });
 
   function followTools(latest) {
     tools = latest;
@@ -69,17 +73,19 @@ export function callPanel(hub) {
     }
     chosen = desks.get(name);
     draw();
-    // On a phone the panel is below the list.
-    $('#chosen').scrollIntoView({ block: 'nearest' });
+    // Not the first field: there a second Enter would call the tool, and a phone's keyboard would cover the form.
+    $('#chosen').focus();
   }
 
   function start(desk) {
+    const input = desk.form.read();
+    if (!input) return change(desk, { ...IDLE, step: 'Nothing was sent' });
     change(desk, { ...IDLE, isRunning: true, step: 'Running…', done: undefined });
     desk.call = defer(() =>
-      hub.callToolStream({ name: desk.tool.name, arguments: desk.form.read() }, { timeout: timeLimit() }),
+      hub.callToolStream({ name: desk.tool.name, arguments: input }, { timeout: timeLimit() }),
     ).subscribe({
       next: (event) => change(desk, changesBy(event)),
-      error: (error) => change(desk, ending([element('pre', {}, explain(error))], true)),
+      error: (error) => change(desk, endingBy(error)),
     });
   }
 
@@ -91,6 +97,7 @@ export function callPanel(hub) {
   function change(desk, changes) {
     Object.assign(desk, changes);
     draw();
+    if (desk === chosen && changes.output?.length > 0) revealOutcome();
   }
 
   function draw() {
@@ -121,10 +128,22 @@ export function callPanel(hub) {
   }
 }
 
+/** Whoever is busy in another form is left there. */
+function revealOutcome() {
+  if (!$('form:focus-within:not(#call)')) $('#outcome').scrollIntoView({ block: 'nearest' });
+}
+
 function changesBy({ type, task, progress, total, message, result }) {
   if (type === 'status') return { step: task.statusMessage ?? task.status };
   if (type === 'progress') return { step: message ?? 'Running…', done: total > 0 ? progress / total : undefined };
   return ending(resultNodes(result), result.isError === true);
+}
+
+function endingBy(error) {
+  const message = explain(error, ADVICE);
+  if (error.reason !== 'bad-output') return ending([element('pre', {}, message), ...detailNodes(error.data)], true);
+  // The tool has run, and the error holds its result.
+  return ending([element('small', { className: 'note' }, message), ...resultNodes(error.data)], false);
 }
 
 function ending(output, hasFailed) {

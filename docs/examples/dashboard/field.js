@@ -4,22 +4,21 @@ import { element } from './dom.js';
 const DECIMAL = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
 let fieldCount = 0;
 
-/** The control for one property of a schema. `read` gives `undefined` for one left empty, and throws for a bad one. */
-export function field(name, given, isRequired) {
-  const schema = withoutNull(isObject(given) ? given : {});
+/** The control for a property that `simplify` has read. `read` gives `undefined` if it is empty, and throws if it is bad. */
+export function field(name, schema, isRequired) {
   const { type, nullable, description } = schema;
-  const choices = Array.isArray(schema.enum) ? schema.enum : type === 'boolean' && [false, true];
+  const choices = schema.choices ?? (type === 'boolean' && [{ value: false }, { value: true }]);
   const { control, kind, read, show } = choices ? choice(choices, schema, isRequired) : typed(schema);
 
   const id = `field-${++fieldCount}`;
   const traits = [kind, nullable && 'or null', isRequired ? '· required' : '· optional'].filter(Boolean).join(' ');
-  const help = element('small', { id: `${id}-help` }, isText(description) && description);
+  const help = element('small', { id: `${id}-help` }, description);
   const hint = element('small', { id: `${id}-hint` }, traits);
   const heading = element('div', { className: 'row' }, element('label', { htmlFor: id }, name), hint);
   Object.assign(control, { id, ariaRequired: String(isRequired) });
   control.setAttribute('aria-describedby', `${hint.id} ${help.id}`);
 
-  const firstChoice = nullable ? null : choices[0];
+  const firstChoice = nullable ? null : choices[0]?.value;
   const whenEmpty = isRequired && nullable ? null : undefined;
   return {
     name,
@@ -32,26 +31,18 @@ export function field(name, given, isRequired) {
   };
 }
 
-/** Turns each spelling of "this, or null" into `nullable` beside one type. */
-function withoutNull(schema) {
-  const union = schema.anyOf ?? schema.oneOf ?? (Array.isArray(schema.type) && schema.type.map((type) => ({ type })));
-  if (!Array.isArray(union)) return schema;
-  const others = union.filter((member) => member?.type !== 'null');
-  const only = others.length === 1 ? others[0] : undefined;
-  const type = isText(schema.type) ? schema.type : only?.type;
-  return { ...only, ...schema, type, nullable: others.length < union.length };
-}
-
 function choice(choices, { type, nullable }, isRequired) {
-  const values = [...(isRequired ? [] : [undefined]), ...new Set(nullable ? [...choices, null] : choices)];
+  const lacksNull = nullable && !choices.some(({ value }) => value === null);
+  const all = [...(isRequired ? [] : [{ value: undefined }]), ...choices, ...(lacksNull ? [{ value: null }] : [])];
   const textOf = (value) => (isText(value) && value.trim() ? value : (JSON.stringify(value) ?? ''));
-  const control = element('select', {}, ...values.map((value) => new Option(textOf(value), textOf(value))));
+  const options = all.map(({ value, title }) => new Option(title ?? textOf(value), textOf(value)));
+  const control = element('select', {}, ...options);
   return {
     control,
     kind: type === 'boolean' ? type : 'choice',
-    read: () => values[control.selectedIndex],
+    read: () => all[control.selectedIndex].value,
     show: (value) =>
-      (control.selectedIndex = values.findIndex((each) => JSON.stringify(each) === JSON.stringify(value))),
+      (control.selectedIndex = all.findIndex((each) => JSON.stringify(each.value) === JSON.stringify(value))),
   };
 }
 
@@ -80,7 +71,7 @@ function typed({ type, nullable }) {
 function submitOnEnter(event) {
   if (event.key !== 'Enter' || event.shiftKey || event.isComposing) return;
   event.preventDefault();
-  event.target.form.requestSubmit();
+  if (!event.repeat) event.target.form.requestSubmit();
 }
 
 function parseNumber(text, type) {

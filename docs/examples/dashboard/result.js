@@ -10,6 +10,9 @@ export function resultNodes({ content, structuredContent }) {
   return nodes.length > 0 ? nodes : [element('small', {}, 'The result is empty.')];
 }
 
+/** The `data` of an error. */
+export const detailNodes = (data) => (data === undefined ? [] : [figure('Details', json(data))]);
+
 function block(part) {
   const { type, text, data, mimeType, resource, uri } = part;
   if (type === 'text' && isText(text)) return element('pre', {}, text);

@@ -1,11 +1,6 @@
 import { $, keyedList, setText } from './dom.js';
 import { explain, reportBreakdown } from './faults.js';
 
-const OMITTED = {
-  token: 'Its token was not stored. Enter it again.',
-  address: 'Part of its address may be secret, and was not stored. Enter the whole address again.',
-};
-
 export function serverPanel(servers) {
   onSubmit($('#add'), ({ server, url, token }) => {
     servers.add(server.value.trim(), { url: url.value, token: token.value });
@@ -49,7 +44,9 @@ function serverRow(name, servers) {
   const isOpen = () => slot.contains(form);
 
   function open() {
-    [url.value, token.value] = [server.url, server.token ?? ''];
+    form.reset();
+    // A shortened address is not offered, or one press would connect to it.
+    [url.value, token.value] = [server.isShortened ? '' : server.url, server.token ?? ''];
     toggle.ariaExpanded = 'true';
     slot.append(form);
   }
@@ -63,16 +60,17 @@ function serverRow(name, servers) {
 
   function update(latest) {
     server = latest;
-    const { state, toolCount, transport, protocolVersion, lastError, omitted } = server;
-    const fault = state === 'connected' ? undefined : lastError;
+    const { state, failing, toolCount, transport, protocolVersion, lastError, isShortened, lacksToken } = server;
+    const shownState = state === 'connected' && failing ? 'failing' : state;
+    const fault = shownState === 'connected' ? undefined : lastError;
     const facts = [`${toolCount} ${toolCount === 1 ? 'tool' : 'tools'}`, transport, protocolVersion];
-    part('.state').className = `state ${state}`;
-    setText(part('.state'), state);
+    part('.state').className = `state ${shownState}`;
+    setText(part('.state'), shownState);
     setText(part('.facts'), facts.filter(Boolean).join(' · '));
+    setText(part('.note'), waitsOf(server).filter(Boolean).join(' '));
     setText(part('.fault'), fault ? explain(fault) : '');
-    setText(part('.omitted'), omitted.map((what) => OMITTED[what]).join(' '));
 
-    const needsInput = omitted.length > 0 || fault?.kind === 'auth';
+    const needsInput = isShortened || lacksToken || fault?.kind === 'auth';
     if (needsInput && !neededInput && !isOpen()) open();
     if (closesOnceConnected && state === 'connected') close();
     neededInput = needsInput;
@@ -81,14 +79,27 @@ function serverRow(name, servers) {
   return { node, update };
 }
 
+/** What a server waits for. It has a revision as soon as it has answered, and is connected once its tools are listed. */
+function waitsOf({ state, protocolVersion, url, isShortened, lacksToken }) {
+  return [
+    state === 'connecting' && `Waiting for ${protocolVersion ? 'its list of tools' : 'the server to answer'}.`,
+    isShortened && `Only ${url} was stored, since the rest may be secret. Enter the whole address again.`,
+    lacksToken && 'Its token was not stored. Enter it again.',
+  ];
+}
+
+/** A refusal is shown in the form that it is about. */
 function onSubmit(form, act) {
+  const refusal = form.querySelector('.refusal');
+  form.onreset = () => setText(refusal, '');
   form.onsubmit = (event) => {
     event.preventDefault();
+    setText(refusal, '');
     try {
       act(form.elements);
-      $('#refusal').textContent = '';
     } catch (error) {
-      $('#refusal').textContent = error.message;
+      setText(refusal, error.message);
+      refusal.scrollIntoView({ block: 'nearest' });
     }
   };
 }

@@ -2,13 +2,17 @@ import { map, merge, Subject } from 'rxjs';
 import { isHttpUrl } from './checks.js';
 import * as storage from './storage.js';
 
+const NOT_IN_HUB = { state: 'disconnected', toolCount: 0 };
+
 /** Keeps the hub, the storage and other tabs on one list of servers. Tokens live here only, in memory. */
 export function keepServers(hub) {
   const servers = new Map(storage.loadServers().map((server) => [server.name, server]));
   const changed$ = new Subject();
 
   function apply() {
-    const entries = [...servers.values()].map(({ name, url, token }) => [
+    // What is left of a shortened address may be another server's, such as production's without `?env=staging`.
+    const reachable = [...servers.values()].filter(({ isShortened }) => !isShortened);
+    const entries = reachable.map(({ name, url, token }) => [
       name,
       { url, headers: token ? { Authorization: `Bearer ${token}` } : undefined },
     ]);
@@ -16,12 +20,19 @@ export function keepServers(hub) {
     changed$.next();
   }
 
+  function set(server) {
+    const { name, url } = server;
+    // Under another address it is another server, to which no old call, result or fault belongs.
+    if (Object.hasOwn(hub.snapshot(), name) && servers.get(name).url !== url) hub.removeServer(name);
+    servers.set(name, server);
+    apply();
+  }
+
   function put(name, { url, token }) {
     if (!isHttpUrl(url)) throw new Error('The address must start with http:// or https://.');
     const added = servers.get(name)?.added ?? Date.now();
-    servers.set(name, { name, url, token: token.trim().replace(/^Bearer\s+/i, ''), added, omitted: [] });
+    set({ name, url, token: token.trim().replace(/^Bearer\s+/i, ''), added, isShortened: false });
     storage.saveServer(servers.get(name));
-    apply();
   }
 
   function drop(name) {
@@ -31,10 +42,9 @@ export function keepServers(hub) {
 
   function adopt(server) {
     const own = servers.get(server.name);
-    // This tab may hold secrets for that address, which the stored record lacks.
-    if (own && storage.withoutSecrets(own.url) === server.url) return;
-    servers.set(server.name, server);
-    apply();
+    const { url, isShortened } = own ? storage.storedAddress(own) : {};
+    // For the same address this tab may hold secrets, which the stored record lacks.
+    if (url !== server.url || isShortened !== server.isShortened) set(server);
   }
 
   storage.watchOtherTabs({ saved: adopt, forgotten: drop });
@@ -43,8 +53,7 @@ export function keepServers(hub) {
   return {
     /** Each server with its status: now, then after each change. */
     list$: merge(hub.status$, changed$).pipe(
-      map(() => hub.snapshot()),
-      map((status) => [...servers.values()].map((server) => ({ ...server, ...status[server.name] }))),
+      map(() => [...servers.values()].map((server) => ({ ...server, ...NOT_IN_HUB, ...hub.snapshot()[server.name] }))),
     ),
     add(name, access) {
       if (!name) throw new Error('Give the server a name.');

@@ -4,13 +4,16 @@ import { $ } from './dom.js';
 
 const PREFIX = 'rx-mcp-dashboard:server:';
 const VERSION = 1;
-/** Some hosts put the key in the path: a long segment with a digit and a long run of letters and digits. */
-const KEY_IN_PATH = /(?<=\/)(?=[^/]{24})(?=[^/]*\d)[^/]*[a-z\d]{12}[^/]*/gi;
+/** Some hosts put a key in the path, so a segment is stored only if it is a version or a short name in lower case. */
+const PLAIN_SEGMENT = /^(v\d{1,2}|[a-z._-]{0,16})$/;
+const LEFT_OUT = '...';
 
-/** Any parameter may be a token, whatever its name, so the whole query goes. */
-export function withoutSecrets(url) {
-  const { origin, pathname } = new URL(url);
-  return origin + pathname.replace(KEY_IN_PATH, '...');
+/** What is stored of a server's address. Any parameter may be a token, whatever its name, so the whole query goes. */
+export function storedAddress({ url, isShortened }) {
+  const { origin, pathname, href } = new URL(url);
+  const segments = pathname.split('/').map((segment) => (PLAIN_SEGMENT.test(segment) ? segment : LEFT_OUT));
+  const safeUrl = origin + segments.join('/');
+  return { url: safeUrl, isShortened: isShortened || safeUrl !== href.split('#')[0] };
 }
 
 export function loadServers() {
@@ -18,10 +21,11 @@ export function loadServers() {
   return servers.filter(Boolean).sort((one, other) => one.added - other.added);
 }
 
-export function saveServer({ name, url, token, added }) {
-  const safeUrl = withoutSecrets(url);
-  const omitted = [token && 'token', safeUrl !== new URL(url).href.split('#')[0] && 'address'].filter(Boolean);
-  const record = JSON.stringify({ version: VERSION, url: safeUrl, added, omitted });
+export function saveServer(server) {
+  const { name, token, lacksToken, added } = server;
+  const { url, isShortened } = storedAddress(server);
+  const omitted = [(token || lacksToken) && 'token', isShortened && 'address'].filter(Boolean);
+  const record = JSON.stringify({ version: VERSION, url, added, omitted });
   withStorage(() => isUnreadable(name) || localStorage.setItem(PREFIX + name, record));
 }
 
@@ -54,7 +58,10 @@ function read(name) {
   try {
     const { version, url, added, omitted } = JSON.parse(text);
     const isSound = version === VERSION && isHttpUrl(url) && Number.isFinite(added) && Array.isArray(omitted);
-    return isSound ? { name, url, added, omitted } : undefined;
+    if (!isSound) return undefined;
+    // An earlier dashboard could save a shortened address again as if it were whole.
+    const isShortened = omitted.includes('address') || url.split('/').includes(LEFT_OUT);
+    return { name, url, added, isShortened, lacksToken: omitted.includes('token') };
   } catch {
     return undefined;
   }
