@@ -88,7 +88,11 @@ describe.each(SERVERS)('over %s in %s', (_, protocolVersion, reach, isNotified) 
 test('a server that never takes the cancellation does not keep the client from closing', async () => {
   const { server, signals } = workingServer(HANDSHAKE);
   const stalled = [];
-  const stalling = (url, init) => (init.body?.includes(CANCELLED) ? (stalled.push(init), never()) : fetch(url, init));
+  function stalling(url, init) {
+    if (!init.body?.includes(CANCELLED)) return fetch(url, init);
+    stalled.push(init);
+    return never();
+  }
   const source = connect({ url: await server.listen() }, { fetch: stalling, requestTimeout: Infinity });
   const failed = failure(call(source, 'work'));
   await until(() => signals.length === 1);
