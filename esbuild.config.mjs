@@ -142,11 +142,11 @@ const requiredOnUse = (names) => ({
   },
 });
 
-/** Only serving needs these entries. Inside the command they would add a seventh to what each start has to parse. */
-const servingOutside = {
-  name: 'serving-outside',
+/** Only serving and recordings need these entries. Inside the command they would add a seventh to what each start has to parse. */
+const entriesOutside = {
+  name: 'entries-outside',
   setup(bundler) {
-    bundler.onResolve({ filter: /\/(server|search)\/index\.js$/ }, ({ path }) => ({
+    bundler.onResolve({ filter: /\/(server|search|testing)\/index\.js$/ }, ({ path }) => ({
       path: `../esm/${basename(dirname(path))}.js`,
       external: true,
     }));
@@ -164,7 +164,7 @@ async function buildCommand() {
     minifyWhitespace: true,
     entryPoints: ['src/cli/main.ts'],
     external: ['../esm/*'],
-    plugins: [formatsOnUse, servingOutside, requiredOnUse(outside)],
+    plugins: [formatsOnUse, entriesOutside, requiredOnUse(outside)],
     // publint takes the file for CommonJS unless it finds `import.meta` after a space.
     banner: { js: "const require = process.getBuiltinModule('node:module').createRequire( import.meta.url);" },
     // Of its ES modules, only the parts in use go in.

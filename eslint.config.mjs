@@ -23,7 +23,19 @@ const LAYERS = {
   events: [...BELOW_CLIENT, 'index.js'],
   sdk: ['support', 'platform', 'protocol', 'transport', 'auth'],
   server: [...CORE, 'hub', 'search', 'sdk'],
-  cli: ['support', 'platform', 'protocol', 'providers', 'auth', 'config', 'hub', 'search', 'server', 'index.js'],
+  cli: [
+    'support',
+    'platform',
+    'protocol',
+    'providers',
+    'auth',
+    'config',
+    'hub',
+    'search',
+    'server',
+    'testing',
+    'index.js',
+  ],
 };
 
 /** Each folder of src/session may import only those before it. */

@@ -30,6 +30,9 @@ export interface Options {
   session?: string;
   /** In ms. */
   idle?: number;
+  /** The paths of recordings. */
+  record?: string;
+  replay?: string;
   /** The port. */
   http?: number;
   search?: true;

@@ -84,7 +84,7 @@ export async function runCommandLine(
       // A pipe always gets the exact bytes, so this asks for nothing more.
       .addOption(new Option('--raw').hideHelp());
   }
-  define('types', types, '[server...]', 'print the TypeScript type of the tools');
+  recording(define('types', types, '[server...]', 'print the TypeScript type of the tools'));
   define('doctor', doctor, '[server...]', 'start each server, and report how it went');
   define('login', login, '[server]', 'log in with OAuth, and keep the login for later commands')
     .option('--scope <scope>', 'ask for this scope too (repeatable)', collect)
@@ -108,8 +108,16 @@ export async function runCommandLine(
   );
 }
 
-function keeping(command: Command): Command {
+function recording(command: Command): Command {
   return command
+    .option('--record <file>', 'write what is said with the server to this file')
+    .addOption(
+      new Option('--replay <file>', 'answer from this recording, with no server').conflicts(['record', 'session']),
+    );
+}
+
+function keeping(command: Command): Command {
+  return recording(command)
     .option('--session <name>', 'keep the servers running for later commands with this name', sessionName)
     .option('--idle <time>', 'end a new session after this long without a command (default: 30m)', milliseconds)
     .setOptionValue('mayKeep', true);

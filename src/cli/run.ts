@@ -4,6 +4,7 @@ import { foldName } from '../support/tool-names.js';
 import { didYouMean, Failure, Status } from './failure.js';
 import type { Options } from './options.js';
 import { Connection } from './servers/connection.js';
+import { recordingEntries, type EntryMaker } from './servers/entries.js';
 import { findTarget } from './servers/find-target.js';
 import { findAccount } from './servers/logins.js';
 import type { Target } from './servers/target.js';
@@ -14,6 +15,7 @@ import { showStatus } from './terminal/streams.js';
 export class Run {
   readonly #connections: Connection[] = [];
   readonly #ended = new AbortController();
+  #entryOf: EntryMaker | undefined;
   readonly signal = this.#ended.signal;
 
   constructor(
@@ -24,6 +26,7 @@ export class Run {
   /** The servers that the command line points to, narrowed to those of `--server` and `names`. None is started. */
   async target(names: string[] = []): Promise<Target> {
     const target = await findTarget(this.options);
+    this.#entryOf = await recordingEntries(this.options);
     const chosen = [...(this.options.server ?? []), ...names];
     await Promise.all(target.servers.map(findAccount));
     return chosen.length > 0 ? target.only(chosen) : target;
@@ -31,7 +34,7 @@ export class Run {
 
   connect(target: Target, hubOptions?: HubOptions): Connection {
     if (this.signal.aborted) throw new Failure('The command was interrupted.');
-    const connection = new Connection(target, this.options, hubOptions);
+    const connection = new Connection(target, this.options, hubOptions, this.#entryOf);
     this.#connections.push(connection);
     return connection;
   }

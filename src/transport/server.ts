@@ -22,7 +22,7 @@ const CONNECTION = rule('an object with incoming$, send and close', (value) => i
 /** The transports that may reach `server`, the likeliest first. */
 export function transportsFor(server: McpServer): [McpTransport, ...McpTransport[]] {
   if (!isObject(server)) throw configError('the server must be { command }, { url } or a transport');
-  if (isTransport(server)) return [server];
+  if (isTransport(server)) return server.candidates ?? [server];
   const { command, url, type } = server as { command?: unknown; url?: unknown; type?: unknown };
   if ((command === undefined) === (url === undefined)) throw configError('the server needs either a command or a url');
   if (command !== undefined) return [new StdioClientTransport(server as unknown as StdioServer)];

@@ -9,6 +9,8 @@ export interface McpTransport {
   readonly label?: string;
   /** @internal That of the connections that it is meant to give. Only the built-in transports have one. */
   readonly kind?: string;
+  /** @internal The transports to try in its place, the likeliest first. */
+  readonly candidates?: [McpTransport, ...McpTransport[]];
   /** @internal Only the HTTP transports have one. It is called once for a client. */
   credentialSource?(client: Pick<TransportContext, 'auth' | 'fetch' | 'policy'>): CredentialSource;
   /** @internal What tells this server from any other, and its fixed credentials from any others. Both may be secret. */

@@ -9,6 +9,7 @@ import type { Options } from '../options.js';
 import { keptEntry } from '../sessions/kept-server.js';
 import { redactors, say, sayFor } from '../terminal/streams.js';
 import { storedLogins } from './logins.js';
+import { plainEntry, type EntryMaker } from './entries.js';
 import { notStarted, type Server, type Target } from './target.js';
 
 /** How long a server may be silent, unless `--timeout` or its entry says otherwise. */
@@ -23,6 +24,7 @@ export class Connection {
     readonly target: Target,
     readonly options: Options,
     hubOptions?: HubOptions,
+    entryOf: EntryMaker = (server) => keptEntry(server, options) ?? plainEntry(server),
   ) {
     target.assertStartable();
     const { timeout, verbose } = options;
@@ -35,12 +37,9 @@ export class Connection {
         auth: entry.url ? storedLogins({ ...client, account }) : undefined,
       };
     }
-    // The client that counts is the one of the stored login, and not the one that the entry names now.
     const hub = new McpHub(
       {
-        mcpServers: Object.fromEntries(
-          startable.map((each) => [each.name, keptEntry(each, options) ?? { ...each.entry, oauth: undefined }]),
-        ),
+        mcpServers: Object.fromEntries(startable.map((each) => [each.name, entryOf(each, startable)])),
       },
       { startupWait: Infinity, requestTimeout: SILENCE.list, clientOptions, ...hubOptions },
     );

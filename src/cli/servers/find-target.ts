@@ -20,6 +20,7 @@ export async function findTarget(options: Options): Promise<Target> {
 
   if (url !== undefined) return atUrl(url, options);
   if (command) return ofCommand(command, options);
+  if (file === undefined && options.replay !== undefined) return direct(basename(options.replay), {});
   if (file === undefined) return discover(options.trust);
   const config = await loadConfig(file);
   return new Target(serversOf(config, file), warningsOf(config));

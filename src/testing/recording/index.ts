@@ -1,0 +1,2 @@
+export { record } from './record.js';
+export { replay } from './replay.js';
