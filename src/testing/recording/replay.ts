@@ -2,7 +2,7 @@ import { setImmediate } from 'node:timers/promises';
 import { EMPTY, NEVER, Observable, map, startWith, Subject, type Subscriber } from 'rxjs';
 import { McpError } from '../../protocol/errors.js';
 import { isRequest, isResponse, type JsonRpcMessage, type JsonRpcNotification } from '../../protocol/json-rpc.js';
-import { ACKNOWLEDGED, LISTEN } from '../../session/eras/listen-stream.js';
+import { ACKNOWLEDGED } from '../../session/eras/listen-stream.js';
 import { canonicalJson, fieldsOf, remembered, snapshot, type JsonObject } from '../../support/objects.js';
 import type { McpConnection, McpTransport } from '../../transport/transport.js';
 import { absolute, readFile, type Step } from './file.js';
@@ -13,6 +13,8 @@ import { Shelf, type Take } from './shelf.js';
 const nextTurn = setImmediate;
 /** The client asks again when it hears of a change, so one that is told with each repeat would never let it rest. */
 const CHANGE = /list_changed$|updated$|^notifications\/tasks/;
+/** The client gives these up by itself, when it has heard enough. */
+const LEFT_OPEN = /^subscriptions\/listen$|^tasks\//;
 
 /** A transport that answers from a file that `record` wrote, with no server. It throws if it cannot read that. Node only. */
 export function replay(path: string | URL): McpTransport {
@@ -74,7 +76,7 @@ function play(shelf: Shelf, traits: JsonObject = {}): McpConnection {
       } else tell({ method, params: method === 'notifications/progress' ? { ...params, progressToken } : params });
     }
     take.isOver = true;
-    if (stream.closed || sent.method === LISTEN) return;
+    if (stream.closed || LEFT_OPEN.test(sent.method)) return;
     await nextTurn();
     throw notRecorded('a reply to this request');
   }

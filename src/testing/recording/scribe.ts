@@ -16,7 +16,9 @@ interface Sent {
   /** Its line waits for its first step, since the client learns of a request's credentials only while sending it. */
   unwritten?: object;
   /** It finds out what the server speaks, and a replay needs only the try that succeeded. */
-  isOpening?: boolean;
+  isOpening: boolean;
+  /** It went along with the probe, so what the transport made of it may be about the revision. */
+  isAhead?: boolean;
 }
 
 /** Writes down one connection: each message of the client's, and each of the server's with the requests it belongs to. */
@@ -60,12 +62,12 @@ export class Scribe {
     const { method, params } = message;
     const number = this.nextNumber();
     const unwritten = asRecorded({ request: number, method, params: lastingParams(message) });
-    const isOpening = method === DISCOVER || method === 'initialize' || options?.isOpening;
-    const sent = { number, unwritten, isOpening };
+    const isOpening = method === DISCOVER || method === 'initialize';
+    const sent = { number, unwritten, isOpening, isAhead: options?.isOpening };
     if (!isOpening) this.#latest = sent;
     if (id === undefined) return void this.#introduce(sent);
     this.#open.set(id, sent);
-    if (mayAskForInput(method) || method === 'tasks/result') this.#calls.set(id, sent);
+    if (mayAskForInput(method)) this.#calls.set(id, sent);
     this.#byToken.set(String(fieldsOf(params?._meta).progressToken), sent);
     return method === LISTEN ? undefined : sent;
   }
@@ -94,8 +96,9 @@ export class Scribe {
     const sent = this.#open.get(String(id));
     this.#open.delete(String(id));
     this.#calls.delete(String(id));
-    if (!outcome || (outcome.error && sent?.isOpening)) return;
+    if (!sent || !outcome) return;
     const { result, error } = outcome;
+    if ((error && sent.isOpening) || (error instanceof McpError && sent.isAhead)) return;
     this.#note(
       [sent],
       error instanceof McpError ? { failure: { ...error, message: error.message } } : { result, error },
