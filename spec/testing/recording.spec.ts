@@ -1,5 +1,5 @@
 import { jest } from '@jest/globals';
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -325,6 +325,15 @@ describe('the file', () => {
     expect(written()).toBe('old');
     record(fake(), path);
     expect(written()).toBe(HEADER);
+  });
+
+  test('fails a call that it cannot take, which may have run', async () => {
+    const live = connect(record({ url: await scripted(STATELESS).listen() }, path));
+    await call(live, 'count');
+    rmSync(path);
+    mkdirSync(path);
+    const message = expect.stringContaining('cannot be written');
+    expect(await failure(call(live, 'count'))).toMatchObject({ delivery: 'unknown', message });
   });
 
   test('must be at a path that works', () => {

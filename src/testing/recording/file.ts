@@ -50,7 +50,8 @@ export function startFile(file: string): (line: object, redact: (text: string) =
     try {
       writeFileSync(file, `${JSON.stringify(line)}\n`, { flag });
     } catch (cause) {
-      throw new McpError('config', `the recording ${file} cannot be written: ${messageOf(cause)}`, { cause });
+      const details = { cause, delivery: flag === 'w' ? 'not-sent' : 'unknown' } as const;
+      throw new McpError('config', `the recording ${file} cannot be written: ${messageOf(cause)}`, details);
     }
   }
   put('w', HEADER);
