@@ -65,6 +65,7 @@ describe.each([
   test('names what it was given in place of a result', () => {
     expect(() => read(connect(fake()).ping())).toThrow(new RegExp(`${name} .* not an Observable.*promises`));
     expect(() => read(Promise.resolve(said('1')))).toThrow(/not a promise. Await it/);
+    expect(() => read({ resultType: 'input_required', inputRequests: {} })).toThrow(/paused for input/);
     for (const other of [undefined, 'text', { tools: [] }, said('1').content])
       expect(() => read(other)).toThrow(/the result of callTool, readResource or getPrompt/);
   });

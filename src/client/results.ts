@@ -49,6 +49,7 @@ function partsOf(result: unknown, reader: string): unknown[] {
   if (isObject(result)) {
     const { content, contents, messages, then } = result;
     if (typeof then === 'function') throw refuse('a result, not a promise. Await it first');
+    if (result.resultType === 'input_required') throw refuse('a final result. This call is paused for input');
     if (Array.isArray(content)) return content;
     if (Array.isArray(contents)) return contents;
     if (Array.isArray(messages)) return messages.flatMap((message) => (isObject(message) ? message.content : []));

@@ -46,7 +46,7 @@ export class ModelOutput {
       return text.trim() ? [textPart(text)] : [];
     });
     const shown = textIn(kept).length;
-    const notice = `[Cut here: only the first ${shown} of ${total} characters are shown. Ask for less to see more.]`;
+    const notice = `[Cut here: only the first ${shown} of ${total} characters are shown. The rest needs a narrower request.]`;
     return [...kept, textPart(notice)];
   }
 }
