@@ -10,6 +10,7 @@ import { listSkills, loadSkill } from 'rx-mcp/skills';
 import { FakeServer } from 'rx-mcp/testing';
 import { hubOf } from '../hub/fake-server.js';
 import { call, connect, failure, fake, get, textOf } from '../support/harness.js';
+import { built } from '../sync/support.js';
 
 const url = 'http://127.0.0.1:1/mcp';
 const never = () => false;
@@ -83,6 +84,22 @@ test.each([
   const message = expect.stringContaining(`"${name}" is not an option`);
   expect(await refusalOf(() => ask(connect(server)))).toMatchObject({ kind: 'config', delivery: 'not-sent', message });
   expect(server.received()).toEqual([]);
+});
+
+test("options in the official SDK's third place are refused, not lost", async () => {
+  const server = echo();
+  const blocking = new (built().McpSyncClient)({ url });
+  for (const source of [connect(server), hubOf({ a: server }).promises, blocking]) {
+    const refused = await refusalOf(() => source.callTool({ name: 'a__echo' }, undefined, { timeout: 1 }));
+    expect(refused).toMatchObject({ kind: 'config', message: expect.stringContaining('its options second') });
+  }
+  blocking.close();
+  expect(server.received('tools/call')).toEqual([]);
+});
+
+test("a request's args are taken for its arguments", async () => {
+  const { message } = await failure(connect(echo()).callTool({ name: 'echo', args: {} }));
+  expect(message).toContain('Did you mean "request.arguments"?');
 });
 
 test('what an interceptor passes on is checked too', async () => {

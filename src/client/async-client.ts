@@ -1,4 +1,4 @@
-import { catchError, firstValueFrom, identity, map, of, type Observable } from 'rxjs';
+import { catchError, firstValueFrom, identity, map, of, throwError, type Observable } from 'rxjs';
 import { forEachSubscriber } from '../platform/streams.js';
 import { checkValue, type Rules } from '../protocol/check-options.js';
 import { ErrorCode, type Diagnostic, type McpError } from '../protocol/errors.js';
@@ -33,7 +33,7 @@ import { setLogLevel, tellEverySession } from './client-settings.js';
 import type { Items } from './live-list.js';
 import type * as O from './options.js';
 import { listOptions, type ListArguments } from './pages.js';
-import { CLIENT_RULES, NAMED_REQUEST, TOOL_RULES } from './rules.js';
+import { CLIENT_RULES, NAMED_REQUEST, thirdArgument, TOOL_RULES } from './rules.js';
 import { ClientSource } from './source.js';
 import { attachConsumers, logs, notificationsOf, progress } from './streams.js';
 import type {
@@ -167,7 +167,8 @@ export class McpAsyncClient<in out Tools = Untyped> {
     request: ToolRequest<Tools, Name>,
     options?: O.CallToolOptions,
   ): Observable<ToolResult<Tools, Name>>;
-  callTool(request: object, options?: O.CallToolOptions): Observable<unknown> {
+  callTool(request: object, options?: O.CallToolOptions, third?: unknown): Observable<unknown> {
+    if (third !== undefined) return throwError(thirdArgument);
     return this.#start(CALL_TOOL.name, request, options, TOOL_RULES, (call) => this.#source.callTool(call));
   }
 

@@ -1,5 +1,6 @@
 // What the options of a client and of its requests must be.
 import { ANYTHING, FLAG, FUNCTION, LIMIT, listOf, named, rule, TEXT, type Rules } from '../protocol/check-options.js';
+import { configError } from '../protocol/errors.js';
 import { REQUEST_RULES, SESSION_RULES } from '../session/settings.js';
 import { fieldsOf, isObject } from '../support/objects.js';
 import type { StandardSchema } from './tools/standard-schema.js';
@@ -34,6 +35,9 @@ export const TOOL_RULES: Rules = {
     (value) => typeof (value as StandardSchema | null)?.['~standard']?.validate === 'function',
   ),
 };
+
+/** Version 1 of the official SDK takes the options third. Ignored there, a `signal` or a `context` would be lost. */
+export const thirdArgument = () => configError('callTool takes its options second, and has no argument for a schema');
 
 /** Of a tool or a prompt. With `args` for `arguments`, the tool would run without any. */
 export const NAMED_REQUEST = named("an object such as { name: 'add', arguments: { a: 1 } }", {

@@ -1,7 +1,7 @@
-import { defer, EMPTY, firstValueFrom, map, switchAll, switchMap, type Observable } from 'rxjs';
+import { defer, EMPTY, firstValueFrom, map, switchAll, switchMap, throwError, type Observable } from 'rxjs';
 import type { McpAsyncClient } from '../client/async-client.js';
 import type * as O from '../client/options.js';
-import { TOOL_RULES, WATCH_RULES } from '../client/rules.js';
+import { thirdArgument, TOOL_RULES, WATCH_RULES } from '../client/rules.js';
 import type { Source } from '../client/source.js';
 import type {
   PausableOptions,
@@ -109,7 +109,8 @@ export class McpHub<in out Tools = Untyped> {
     request: ToolRequest<Tools, Name>,
     options?: O.CallToolOptions,
   ): Observable<ToolResult<Tools, Name>>;
-  callTool(request: object, options?: O.CallToolOptions): Observable<unknown> {
+  callTool(request: object, options?: O.CallToolOptions, third?: unknown): Observable<unknown> {
+    if (third !== undefined) return throwError(thirdArgument);
     return this.#servers.owner.start(CALL_TOOL.name, request, options, TOOL_RULES, this.#source.callTool);
   }
 

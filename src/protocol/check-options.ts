@@ -87,6 +87,7 @@ function describe(value: unknown): string {
 
 /** The names that other clients, or other places of this one, have for the same thing. */
 const SYNONYMS = new Map([
+  ['args', 'arguments'],
   ['authProvider', 'auth'],
   ['requestInit', 'headers'],
   ['timeout', 'requestTimeout'],

@@ -200,7 +200,8 @@ export function timeoutError(duration: number, delivery: Delivery = 'unknown', c
   const what = cause
     ? `the server was not back within ${duration} ms (${cause.message})`
     : `no answer within ${duration} ms`;
-  const advice = "To wait longer, raise the client's requestTimeout, or pass { timeout } with the request";
+  const advice =
+    "To wait longer, raise the client's requestTimeout or toolTimeouts, or pass { timeout } with the request";
   return new McpError('timeout', what, { advice, cause, delivery, transient: true });
 }
 

@@ -1,6 +1,6 @@
 import type { Observable } from 'rxjs';
 import type * as O from '../client/options.js';
-import { TOOL_RULES } from '../client/rules.js';
+import { thirdArgument, TOOL_RULES } from '../client/rules.js';
 import type {
   PausableOptions,
   PausableResult,
@@ -66,7 +66,8 @@ export class BlockingTwin<in out Tools> {
     request: ToolRequest<Tools, Name>,
     options?: SyncCallToolOptions,
   ): ToolResult<Tools, Name>;
-  callTool(request: unknown, given?: SyncCallToolOptions): unknown {
+  callTool(request: unknown, given?: SyncCallToolOptions, third?: unknown): unknown {
+    if (third !== undefined) throw thirdArgument();
     if (given === undefined) return callOn(this, 'callTool', [request]).result();
     checkOptions(given, TOOL_RULES);
     const { onProgress, ...options } = given;

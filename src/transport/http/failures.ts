@@ -125,7 +125,7 @@ export function httpFailure(
     const advice = cookieAdvice(response);
     error = new McpError('transport', message, { ...details, advice, delivery: 'rejected', transient: true });
   } else if (status === 403 || challengeOf(response) !== undefined) {
-    const advice = 'Check the credentials in headers, or set the auth option';
+    const advice = 'Check that headers or the auth option give this request valid credentials';
     error = new McpError('auth', `the server refused access (${summary})`, {
       ...details,
       advice,
