@@ -1,3 +1,4 @@
+import { jest } from '@jest/globals';
 import { firstValueFrom } from 'rxjs';
 import { bearer, clientCredentials, enterpriseManaged, jwtBearer, oauth } from 'rx-mcp/auth';
 import { call, connect, failure, login, replyTo, RESOURCE_METADATA, tokenOf, until, world } from './world.js';
@@ -195,6 +196,21 @@ describe("a challenge in a tool's error result", () => {
       expect([calls(), idp.grants()]).toEqual([8, ['authorization_code', 'refresh_token']]);
     },
   );
+
+  test('is met each time, also where the answer comes within the millisecond', async () => {
+    const { idp, url } = await open('error="invalid_token"');
+    const client = connect(url, login());
+    const clock = jest.spyOn(Date, 'now').mockReturnValue(Date.now());
+    try {
+      for (let expiries = 0; expiries < 3; expiries++) {
+        expect([await call(client), await call(client)]).toEqual(['Sign in', 'echo']);
+        idp.accessTokens.clear();
+      }
+    } finally {
+      clock.mockRestore();
+    }
+    expect(idp.grants()).toEqual(['authorization_code', 'refresh_token', 'refresh_token']);
+  });
 
   test('that no token cures costs a refresh and one more login, however often it comes', async () => {
     const { idp, url } = await open('error="invalid_token"');

@@ -13,6 +13,7 @@ import { runHandler } from '../../support/awaitable.js';
 import { Recent } from '../../support/collections.js';
 import { IGNORE, raise } from '../../support/objects.js';
 import { toolTimeoutOf } from '../../support/tool-timeouts.js';
+import type { LateChallenge } from '../../transport/http/auth-provider.js';
 import type { Lists } from '../lists.js';
 import type { CallToolOptions, McpClientOptions } from '../options.js';
 import type { Requester, Route } from '../requester.js';
@@ -26,6 +27,7 @@ import { asksForTask, taskIn } from './tasks.js';
 const MOST_TOOLS = 1000;
 
 type ToolCall = Call<CallToolOptions>;
+type Start = Pick<LateChallenge, 'calledAt' | 'isRepeated'>;
 
 /** A tool call from end to end: the interceptors, the request, the task that it may become, and the check of its output. */
 export class ToolCalls {
@@ -33,8 +35,8 @@ export class ToolCalls {
   readonly tasks: Tasks;
   readonly #outputCheck: OutputCheck;
   readonly #timeouts: McpClientOptions['toolTimeouts'];
-  /** By tool: since when its results have been challenges. */
-  #challenging: Recent<unknown, number> | undefined;
+  /** The tools whose last result was a challenge. */
+  #challenging: Recent<unknown, true> | undefined;
 
   constructor(
     private readonly requester: Requester,
@@ -59,7 +61,7 @@ export class ToolCalls {
       if (!partitions.isNobodys(call)) await begun;
     }
 
-    const calledAt = Date.now();
+    const start: Start = { calledAt: Date.now(), isRepeated: this.#challenging?.has(call.params?.name) ?? false };
     const route: Route = { partition: undefined };
     /** Stays unset if an interceptor answers by itself. */
     let tool: KnownTool | undefined;
@@ -75,7 +77,7 @@ export class ToolCalls {
     const reply = await requester.dispatch(call, belowInterceptors, route);
     const task = taskIn(reply);
     const result = this.#read(task ? await this.tasks.follow(call, route, task) : reply, call, route);
-    if (result.isError || this.#challenging) await this.#meetChallenge(result, call, route, calledAt);
+    if (result.isError || this.#challenging) await this.#meetChallenge(result, call, route, start);
     return this.#checked(result, call, tool);
   }
 
@@ -147,13 +149,11 @@ export class ToolCalls {
   }
 
   /** A failed tool may ask for other tokens in its result. The next call gets them; this one is not sent again. */
-  async #meetChallenge(result: CallToolResult, call: Call, { partition }: Route, calledAt: number): Promise<unknown> {
+  async #meetChallenge(result: CallToolResult, call: Call, { partition }: Route, start: Start): Promise<unknown> {
     const { caller, params, options } = call;
     if (!result.isError || !result._meta?.['mcp/www_authenticate']) return this.#challenging?.delete(params?.name);
-    this.#challenging ??= new Recent(MOST_TOOLS);
-    const since = this.#challenging.get(params?.name) ?? Date.now();
-    this.#challenging.set(params?.name, since);
-    const challenge = { result, calledAt, isRepeated: since <= calledAt, context: options.context };
+    (this.#challenging ??= new Recent(MOST_TOOLS)).set(params?.name, true);
+    const challenge = { ...start, result, context: options.context };
     const meet = (signal: AbortSignal) =>
       partition?.latest?.channel.transport.meetChallenge?.({ ...challenge, signal }, options.headers);
     return caller.wait(runHandler(meet)).catch((error: unknown) => this.#fail(error, call));
