@@ -12,7 +12,7 @@ import {
 import type { McpNotification } from '../protocol/types.js';
 import { STATELESS_VERSION } from '../protocol/versions.js';
 import { fromAwaitable } from '../support/awaitable.js';
-import { fieldsOf, isObject, messageOf, raise, type JsonObject } from '../support/objects.js';
+import { fieldsOf, isObject, merged, messageOf, raise, type JsonObject } from '../support/objects.js';
 import type { Credentials } from '../transport/transport.js';
 import type { Call, Caller } from './call.js';
 import type { Connection } from './connection/connection.js';
@@ -182,13 +182,13 @@ class Request {
 
   #paramsFor(id: number): JsonObject | undefined {
     const { method, params: given, options } = this.call;
-    const meta = given?._meta || options.meta ? { ...fieldsOf(given?._meta), ...options.meta } : undefined;
+    const meta = given?._meta || options.meta ? merged(fieldsOf(given?._meta), options.meta) : undefined;
     const progressToken = this.#progressToken(meta?.progressToken, id);
-    const _meta = progressToken === undefined ? meta : { ...meta, progressToken };
+    const _meta = progressToken === undefined ? meta : merged(meta, { progressToken });
     const responses = this.#rounds?.responses;
     const lacksArguments = given?.arguments == null && takesArguments(method);
     if (!_meta && !responses && !lacksArguments) return given;
-    const params: JsonObject = { ...(responses ? withoutResponses(given) : given), ...responses };
+    const params: JsonObject = merged(responses ? withoutResponses(given) : given, responses);
     if (lacksArguments) params.arguments = {};
     if (_meta) params._meta = _meta;
     return params;

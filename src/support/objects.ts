@@ -21,6 +21,11 @@ export function itemsOf(value: unknown): unknown[] {
   return Array.isArray(value) ? value : [];
 }
 
+/** `{ ...one, ...other, ...last }`. On Node 20 a literal that starts with a spread makes a new hidden class each time. */
+export function merged<Fields extends object>(one?: Fields, other?: Fields, last?: Fields): Fields {
+  return { __proto__: Object.prototype, ...one, ...other, ...last } as Fields;
+}
+
 export function mapValues<Value>(object: JsonObject, change: (value: unknown, key: string) => Value) {
   // A spread, unlike an assignment, keeps a field named `__proto__` as data.
   const changed = { ...object };

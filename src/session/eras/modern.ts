@@ -5,7 +5,7 @@ import { isRepeatable, mayAskForInput } from '../../protocol/methods.js';
 import { encodeHeaderValue, paramHeaders, routingName } from '../../protocol/mirrored-headers.js';
 import type { InitializeResult } from '../../protocol/types.js';
 import { Meta, STATELESS_VERSION } from '../../protocol/versions.js';
-import { fieldsOf, isObject, type JsonObject } from '../../support/objects.js';
+import { fieldsOf, isObject, merged, type JsonObject } from '../../support/objects.js';
 import { withHandlers } from '../handlers.js';
 import type { SessionParts } from '../parts.js';
 import type { Channel } from '../rpc/channel.js';
@@ -36,7 +36,7 @@ function envelopeFor({ settings, handlers }: SessionParts, intent?: Intent): Jso
 
 export function frameModern(channel: Channel, intent: Intent, envelope = envelopeFor(channel.parts)): Frame {
   const { method, params = {}, headers, inputSchema } = intent;
-  const enveloped = { ...params, _meta: { ...envelope, ...fieldsOf(params._meta) } };
+  const enveloped = merged(params, { _meta: merged(envelope, fieldsOf(params._meta)) });
   if (!channel.transport.streamPerRequest)
     return { method, params: enveloped, options: { headers }, isCancellable: true };
   const name = routingName(method, params);

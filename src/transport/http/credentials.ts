@@ -1,5 +1,5 @@
 import { amend, configError, McpError, withSigns } from '../../protocol/errors.js';
-import { messageOf } from '../../support/objects.js';
+import { merged, messageOf } from '../../support/objects.js';
 import type { Credentials, CredentialSource, TransportContext } from '../transport.js';
 import type { Address } from './address.js';
 import type { Authorizer, AuthProvider } from './auth-provider.js';
@@ -55,7 +55,7 @@ export class HttpCredentials implements CredentialSource {
 
   async #askFunctions(asker: Asker): Promise<Credentials> {
     const computed = typeof this.#headers === 'function' ? await askForHeaders(this.#headers, asker.context) : {};
-    const credentials = this.#adding({ ...computed, ...prepareHeaders(asker.headers) });
+    const credentials = this.#adding(merged(computed, prepareHeaders(asker.headers)));
     const authorizer = await this.#authorizerFor(credentials, asker);
     if (!authorizer) return credentials;
     const key = this.#auth?.followsCaller ? `${await authorizer.key()}\n${credentials.key}` : credentials.key;
@@ -65,7 +65,7 @@ export class HttpCredentials implements CredentialSource {
   #adding(added: Headers): Credentials {
     const fixed = this.fixed();
     const { identity, secrets } = credentialsIn(added);
-    return { key: identity, headers: { ...fixed.headers, ...added }, secrets: [...fixed.secrets, ...secrets] };
+    return { key: identity, headers: merged(fixed.headers, added), secrets: [...fixed.secrets, ...secrets] };
   }
 
   /** A request that has an `Authorization` header of its own is left alone. */

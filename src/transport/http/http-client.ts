@@ -1,7 +1,7 @@
 import { setBackgroundTimeout, type Timer } from '../../platform/timers.js';
 import { amend, McpError, unsent, type Delivery } from '../../protocol/errors.js';
 import { encode, type JsonRpcMessage } from '../../protocol/json-rpc.js';
-import { excerpt, fieldsOf, messageOf, parseObject } from '../../support/objects.js';
+import { excerpt, fieldsOf, merged, messageOf, parseObject } from '../../support/objects.js';
 import { limitsUrls } from '../policy.js';
 import type { Credentials, Sender, SendOptions, TransportContext } from '../transport.js';
 import type { AuthClient, AuthRequest, LateChallenge } from './auth-provider.js';
@@ -71,7 +71,7 @@ export class HttpClient {
       (message && sender?.credentials) ?? this.#source.resolve({ context: sender?.context, headers: options.headers });
     const credentials = resolved instanceof Promise ? await resolved : resolved;
     credentials.secrets.forEach(this.#context.conceal);
-    const headers = { ...credentials.headers, ...options.protocolHeaders, ...request.fixedHeaders };
+    const headers = merged(credentials.headers, options.protocolHeaders, request.fixedHeaders);
     const init: FetchInit = { method, headers, body, signal: call.signal, redirect: 'manual' };
     try {
       const response = await (credentials.authorizer && this.#isOwnOrigin(url)
@@ -115,7 +115,7 @@ export class HttpClient {
       credentials.authorizer!.authorize({ client, method: init.method, purpose, isTentative, signal: call.signal }),
     );
     const headersFor = (target: string) =>
-      failingAs('not-sent', async () => ({ ...init.headers, ...(await authorization.headersFor(target)) }));
+      failingAs('not-sent', async () => merged(init.headers, await authorization.headersFor(target)));
 
     for (let sends = 1; ; sends++) {
       const headers = await headersFor(url);

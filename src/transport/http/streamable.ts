@@ -4,7 +4,7 @@ import { after, pause, timer } from '../../platform/timers.js';
 import { amend, McpError } from '../../protocol/errors.js';
 import { isRequest, type JsonRpcMessage } from '../../protocol/json-rpc.js';
 import { onAbort } from '../../support/awaitable.js';
-import { noop } from '../../support/objects.js';
+import { merged, noop } from '../../support/objects.js';
 import type { LastingSession, McpConnection, SendOptions } from '../transport.js';
 import {
   answers,
@@ -253,7 +253,7 @@ export class StreamableConnection extends HttpConnection implements McpConnectio
   }
 
   #withSession(headers: Record<string, string>): Record<string, string> {
-    return this.#sessionId === undefined ? headers : { ...headers, [SESSION_HEADER]: this.#sessionId };
+    return this.#sessionId === undefined ? headers : merged(headers, { [SESSION_HEADER]: this.#sessionId });
   }
 
   async #endSession(options: SendOptions): Promise<void> {
