@@ -1,8 +1,12 @@
 // One client through one interface, in a process of its own: interfaces.mjs CLIENT INTERFACE SIZE PORT.
 // Prints the CPU time of one operation in µs.
-import { strictEqual } from 'node:assert';
+import { match, strictEqual } from 'node:assert';
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { ADAPTERS } from './adapters.mjs';
 import { CLIENTS } from './clients.mjs';
 import { cpuTime } from './cpu-time.mjs';
 
@@ -49,10 +53,24 @@ async function promised(tool, options, server = stdioServer()) {
   return mirror((request) => client.callTool(request), tool, options);
 }
 
-async function aiSdkTools(server) {
-  if (!isOurs) return (await CLIENTS[name](server)).client.tools();
-  const [{ McpAsyncClient }, { mcpTools }] = await Promise.all([import('rx-mcp'), import('rx-mcp/ai-sdk')]);
-  return mcpTools(new McpAsyncClient(server));
+/** From a new client to its tools, once the modules are loaded. */
+async function adapterTools(adapter) {
+  const toolsOf = adapter[isOurs ? 'ours' : 'theirs'];
+  await toolsOf(stdioServer(10));
+  return cpuOfEach(1, 1, async () => strictEqual(Object.keys(await toolsOf(stdioServer(size))).length, size));
+}
+
+async function adapterCall(adapter) {
+  const tools = await adapter[isOurs ? 'ours' : 'theirs'](stdioServer());
+  const input = ordersOf(size);
+  return cpuOfEach(size > 1 ? 200 : 5000, 16, async () => match(await adapter.call(tools.mirror, input), /done/));
+}
+
+/** An official server, with the schemas and results that it really has. */
+async function realCall(server, args, request, expected) {
+  const script = fileURLToPath(import.meta.resolve(`@modelcontextprotocol/server-${server}/dist/index.js`));
+  const client = await connected({ command: process.execPath, args: [script, ...args] });
+  return cpuOfEach(size > 10 ? 200 : 5000, 16, async () => match((await client.callTool(request)).content[0].text, expected));
 }
 
 const TRIALS = {
@@ -100,22 +118,22 @@ const TRIALS = {
     });
   },
 
-  async 'adapter-tools'() {
-    await aiSdkTools(stdioServer(10));
-    return cpuOfEach(1, 1, async () => strictEqual(Object.keys(await aiSdkTools(stdioServer(size))).length, size));
-  },
+  'ai-sdk-tools': () => adapterTools(ADAPTERS.aiSdk),
+  'ai-sdk-call': () => adapterCall(ADAPTERS.aiSdk),
+  'langchain-tools': () => adapterTools(ADAPTERS.langChain),
+  'langchain-call': () => adapterCall(ADAPTERS.langChain),
+  'agents-tools': () => adapterTools(ADAPTERS.agents),
+  'agents-call': () => adapterCall(ADAPTERS.agents),
 
-  async 'adapter-call'() {
-    const { mirror: tool } = await aiSdkTools(stdioServer());
-    async function callAsTheSdkDoes({ arguments: input }) {
-      const outputs = tool.execute(input, { toolCallId: 'bench', messages: [] });
-      let output;
-      if (Symbol.asyncIterator in outputs) for await (const each of outputs) output = each;
-      else output = await outputs;
-      await tool.toModelOutput({ toolCallId: 'bench', input, output });
-      return output;
-    }
-    return mirror(callAsTheSdkDoes, 'mirror', { orders: size });
+  'server-everything': () =>
+    realCall('everything', ['stdio'], { name: 'get-resource-links', arguments: { count: size } }, /resource links/),
+
+  'server-filesystem'() {
+    const folder = mkdtempSync(join(tmpdir(), 'rx-mcp-bench-'));
+    const path = join(folder, 'orders.json');
+    writeFileSync(path, JSON.stringify(ordersOf(size), null, 2));
+    const reading = realCall('filesystem', [folder], { name: 'read_text_file', arguments: { path } }, /Customer 0/);
+    return reading.finally(() => rmSync(folder, { recursive: true }));
   },
 
   async 'provider-call'() {

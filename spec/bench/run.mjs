@@ -1,4 +1,4 @@
-// npm run bench [-- --rounds N] [speed] [interfaces] [trips] [scale] [hub] [config] [search] [size] [WORKLOAD…]
+// npm run bench [-- --rounds N] [speed] [interfaces] [trips] [scale] [hub] [config] [search] [size] [ROW…]
 // docs/performance.md explains the method.
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
@@ -44,8 +44,14 @@ const INTERFACES = {
   blocking: { ...BY_ORDERS, peers: ['sdk 1.x'] },
   context: { counted: 'users', sizes: [1, 500], peers: ['sdk 1.x'] },
   'list-tools': { ...BY_TOOLS, peers: ['sdk 1.x', '@ai-sdk/mcp'] },
-  'adapter-tools': { ...BY_TOOLS, peers: ['@ai-sdk/mcp'] },
-  'adapter-call': { ...BY_ORDERS, peers: ['@ai-sdk/mcp'] },
+  'ai-sdk-tools': { ...BY_TOOLS, peers: ['@ai-sdk/mcp'] },
+  'ai-sdk-call': { ...BY_ORDERS, peers: ['@ai-sdk/mcp'] },
+  'langchain-tools': { ...BY_TOOLS, peers: ['@langchain/mcp-adapters'] },
+  'langchain-call': { ...BY_ORDERS, peers: ['@langchain/mcp-adapters'] },
+  'agents-tools': { ...BY_TOOLS, peers: ['@openai/agents'] },
+  'agents-call': { ...BY_ORDERS, peers: ['@openai/agents'] },
+  'server-everything': { counted: 'links', sizes: [1, 10], peers: PEERS },
+  'server-filesystem': { ...BY_ORDERS, peers: PEERS },
   'provider-call': { ...BY_TOOLS, peers: [] },
   command: { ...BY_TOOLS, peers: ['@ai-sdk/mcp'] },
 };
@@ -109,9 +115,10 @@ function speed(workloads) {
   }
 }
 
-function interfaces() {
+function interfaces(kinds) {
   table('Interface (CPU µs)', 'Size', 'rx-mcp', 'Fastest peer', 'Its time', 'Peer ÷ rx-mcp');
-  for (const [kind, { counted, sizes, peers }] of Object.entries(INTERFACES)) {
+  for (const kind of kinds) {
+    const { counted, sizes, peers } = INTERFACES[kind];
     for (const size of sizes) {
       const [ours, ...theirs] = medians(['rx-mcp', ...peers].map((name) => ['interfaces.mjs', name, kind, size, port]));
       const best = Math.min(...theirs);
@@ -199,7 +206,9 @@ try {
   console.log(`Node ${process.version}, ${cpus().length} × ${cpus()[0].model}, median of ${values.rounds} rounds`);
   const workloads = WORKLOADS.filter((name) => wanted('speed') || positionals.includes(name));
   if (workloads.length > 0) speed(workloads);
-  for (const part of [interfaces, trips, scale, hub, config, search, size]) if (wanted(part.name)) await part();
+  const kinds = Object.keys(INTERFACES).filter((name) => wanted('interfaces') || positionals.includes(name));
+  if (kinds.length > 0) interfaces(kinds);
+  for (const part of [trips, scale, hub, config, search, size]) if (wanted(part.name)) await part();
 } finally {
   server.stdin.end();
 }

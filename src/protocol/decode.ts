@@ -1,5 +1,5 @@
 import { isLongInteger, reparseWithDigits, withBigInts } from '../support/json.js';
-import { excerpt, fieldsOf, isContainer, isObject, valueAt, type JsonObject } from '../support/objects.js';
+import { excerpt, fieldsOf, isContainer, isObject, someChild, valueAt, type JsonObject } from '../support/objects.js';
 import { protocolError, type McpError, type Report } from './errors.js';
 import {
   isRequest,
@@ -147,11 +147,11 @@ function toResponse(fields: JsonObject, sink: DecodeSink, owner: RequestId | und
 
 /** Whether `value` nests no deeper than `levels`. */
 function staysWithin(value: object, levels: number): boolean {
-  if (levels === 0) return false;
-  for (const child of Array.isArray(value) ? (value as unknown[]) : Object.values(value)) {
-    if (isContainer(child) && !staysWithin(child, levels - 1)) return false;
-  }
-  return true;
+  return !nestsDeeper(value, levels);
+}
+
+function nestsDeeper(value: unknown, levels: number): boolean {
+  return isContainer(value) && (levels === 0 || someChild(value, nestsDeeper, levels - 1));
 }
 
 /** A schema with `"maximum": "9223372036854775807"` would be invalid, and its tool would lose its fingerprint. */

@@ -75,33 +75,64 @@ export function remoteError(error: unknown, details?: McpErrorDetails): McpError
  * or `{}`, leave out or round is refused, by its path below `name`. No message shows a value, which could be a secret.
  */
 export function sendable<T>(value: T, name: string): T {
-  const path = [name];
+  const steps: unknown[] = [];
   try {
-    return copy(value, path, []) as T;
+    return copyAt(name, value, steps, []) as T;
   } catch (cause) {
-    const message = `${path.slice(0, 20).join('.')} cannot be sent as JSON: ${messageOf(cause)}`;
+    const message = `${steps.reverse().slice(0, 20).join('.')} cannot be sent as JSON: ${messageOf(cause)}`;
     throw configError(message, cause);
   }
 }
 
-/** If this throws, `path` is left leading to the fault. */
-function copy(value: unknown, path: unknown[], parents: object[]): unknown {
+/** If this throws, `steps` lead from the fault outwards. */
+function copyAt(step: string | number, value: unknown, steps: unknown[], parents: object[]): unknown {
+  if (typeof value === 'string') return value;
+  try {
+    const result = copy(value, steps, parents);
+    if (result === undefined && typeof step === 'number') throw new TypeError('it is undefined');
+    return result;
+  } catch (cause) {
+    steps.push(step);
+    throw cause;
+  }
+}
+
+function copy(value: unknown, steps: unknown[], parents: object[]): unknown {
   if (typeof value === 'number') return checkedNumber(value);
   if (typeof value === 'function' || typeof value === 'symbol') throw new TypeError(`it is a ${typeof value}`);
   if (!isContainer(value) || isRawJson(value)) return value;
   if (parents.includes(value)) throw new TypeError('it is circular');
   parents.push(value);
-  const { toJSON, then } = value;
-  const kind = typeof then === 'function' ? '[object Promise]' : Object.prototype.toString.call(value);
-  let result: unknown;
-  if (kind === '[object Date]' && Number.isNaN(Number(value))) throw new TypeError('it is an invalid Date');
-  // A spread fills holes as `Array.from` does, in a third of the time for 500 rows.
-  if (typeof toJSON === 'function') result = copy(toJSON.call(value), path, parents);
-  else if (Array.isArray(value)) result = [...value].map((item, index) => copyItem(item, index, path, parents));
-  else if (kind === '[object Object]') result = copyFields(value, path, parents);
-  else throw new TypeError(`it is of the type ${kind.slice(8, -1)}`);
+  const result = copyContainer(value, steps, parents);
   parents.pop();
   return result;
+}
+
+function copyContainer(value: JsonObject, steps: unknown[], parents: object[]): unknown {
+  const { toJSON, then } = value;
+  if (typeof toJSON === 'function') {
+    if (kindOf(value) === '[object Date]' && Number.isNaN(Number(value))) throw new TypeError('it is an invalid Date');
+    return copy(toJSON.call(value), steps, parents);
+  }
+  if (Array.isArray(value)) {
+    const items = [...value];
+    for (let index = 0; index < items.length; index++) items[index] = copyAt(index, items[index], steps, parents);
+    return items;
+  }
+  const kind = typeof then === 'function' ? '[object Promise]' : kindOf(value);
+  if (kind !== '[object Object]') throw new TypeError(`it is of the type ${kind.slice(8, -1)}`);
+  // A spread, unlike an assignment, keeps a field named `__proto__` as data.
+  const fields = { ...value };
+  for (const key in fields) {
+    const field = fields[key];
+    const copied = copyAt(key, field, steps, parents);
+    if (copied !== field) fields[key] = copied;
+  }
+  return fields;
+}
+
+function kindOf(value: object): string {
+  return Object.prototype.toString.call(value);
 }
 
 function checkedNumber(value: number): number {
@@ -111,23 +142,4 @@ function checkedNumber(value: number): number {
   throw new TypeError(
     'it is a number beyond 2^53, which may be rounded. Give it as a string of digits, or as a bigint',
   );
-}
-
-function copyItem(item: unknown, index: number, path: unknown[], parents: object[]): unknown {
-  path.push(index);
-  const result = copy(item, path, parents);
-  if (result === undefined) throw new TypeError('it is undefined');
-  path.pop();
-  return result;
-}
-
-function copyFields(value: object, path: unknown[], parents: object[]): JsonObject {
-  // A spread, unlike an assignment, keeps a field named `__proto__` as data.
-  const fields: JsonObject = { ...value };
-  for (const key in fields) {
-    path.push(key);
-    fields[key] = copy(fields[key], path, parents);
-    path.pop();
-  }
-  return fields;
 }

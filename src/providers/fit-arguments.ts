@@ -1,7 +1,7 @@
 import { itemSchema } from '../protocol/subschemas.js';
 import type { JsonSchema } from '../protocol/types.js';
 import { isLongInteger, parseJson } from '../support/json.js';
-import { attempt, isContainer, isObject, type JsonObject } from '../support/objects.js';
+import { attempt, isContainer, isObject, someChild, type JsonObject } from '../support/objects.js';
 import { admits, either, propertiesOf, requiredOf, SchemaForms, type Form } from './schema-parts.js';
 
 const DEEPEST = 64;
@@ -60,9 +60,7 @@ export function fitArguments(schema: unknown, args: JsonObject): JsonObject {
 function mayChange(value: unknown, depth: number): boolean {
   if (typeof value === 'string') return MAY_BE_JSON.test(value);
   if (!isContainer(value)) return value === null;
-  if (depth > DEEPEST) return false;
-  for (const child of Array.isArray(value) ? value : Object.values(value)) if (mayChange(child, depth + 1)) return true;
-  return false;
+  return depth <= DEEPEST && someChild(value, mayChange, depth + 1);
 }
 
 function anyAdmits(choices: Form[], value: unknown): boolean {

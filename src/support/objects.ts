@@ -26,6 +26,14 @@ export function merged<Fields extends object>(one?: Fields, other?: Fields, last
   return { __proto__: Object.prototype, ...one, ...other, ...last } as Fields;
 }
 
+/** Whether `holds` is true of some item or field. It makes no array of the fields, as `Object.values` would. */
+export function someChild(parent: JsonObject, holds: (child: unknown, depth: number) => boolean, depth: number): boolean {
+  if (Array.isArray(parent)) {
+    for (const item of parent) if (holds(item, depth)) return true;
+  } else for (const key in parent) if (holds(parent[key], depth)) return true;
+  return false;
+}
+
 export function mapValues<Value>(object: JsonObject, change: (value: unknown, key: string) => Value) {
   // A spread, unlike an assignment, keeps a field named `__proto__` as data.
   const changed = { ...object };
