@@ -70,7 +70,9 @@ async function adapterCall(adapter) {
 async function realCall(server, args, request, expected) {
   const script = fileURLToPath(import.meta.resolve(`@modelcontextprotocol/server-${server}/dist/index.js`));
   const client = await connected({ command: process.execPath, args: [script, ...args] });
-  return cpuOfEach(size > 10 ? 200 : 5000, 16, async () => match((await client.callTool(request)).content[0].text, expected));
+  return cpuOfEach(size > 10 ? 200 : 5000, 16, async () =>
+    match((await client.callTool(request)).content[0].text, expected),
+  );
 }
 
 const TRIALS = {

@@ -81,6 +81,8 @@ function trial(file, ...args) {
     const output = execFileSync(process.execPath, ['--expose-gc', '--no-warnings', script(file), ...args], {
       timeout: TRIAL_LIMIT,
       encoding: 'utf8',
+      // The peers pass on what a server prints. If a trial fails, the error has it.
+      stdio: 'pipe',
     });
     // The command prints its result before the figure.
     return JSON.parse(output.trim().split('\n').at(-1));

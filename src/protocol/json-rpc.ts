@@ -84,7 +84,7 @@ export function sendable<T>(value: T, name: string): T {
   }
 }
 
-/** If this throws, `steps` lead from the fault outwards. */
+/** If this throws, `steps` lead from the fault outwards. To note them on the way in would slow a large call by a tenth. */
 function copyAt(step: string | number, value: unknown, steps: unknown[], parents: object[]): unknown {
   if (typeof value === 'string') return value;
   try {

@@ -152,7 +152,8 @@ export class ToolCalls {
   async #meetChallenge(result: CallToolResult, call: Call, { partition }: Route, start: Start): Promise<unknown> {
     const { caller, params, options } = call;
     if (!result.isError || !result._meta?.['mcp/www_authenticate']) return this.#challenging?.delete(params?.name);
-    (this.#challenging ??= new Recent(MOST_TOOLS)).set(params?.name, true);
+    this.#challenging ??= new Recent(MOST_TOOLS);
+    this.#challenging.set(params?.name, true);
     const challenge = { ...start, result, context: options.context };
     const meet = (signal: AbortSignal) =>
       partition?.latest?.channel.transport.meetChallenge?.({ ...challenge, signal }, options.headers);
