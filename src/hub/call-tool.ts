@@ -80,7 +80,10 @@ async function lookUp<Kind extends Named>(
   const wasPending = client.isPending(kind);
   if (wasPending) await server.awaitFirstList(kind, call);
   const listed = client.itemsOf(kind);
-  const item = listed && server.find(kind, name, isJudged && common.items ? await common.confirm(call) : listed);
+  // The rate limit of those who have no credentials must hold up nobody else.
+  const isHeld = isJudged && !common.isCurrent && Boolean(common.partition.throttle?.heldFor);
+  const item =
+    listed && !isHeld && server.find(kind, name, isJudged && common.items ? await common.confirm(call) : listed);
   if (item) return item;
 
   // The name may be newer than the hub's list, or be listed only for this caller.
@@ -93,7 +96,8 @@ async function lookUp<Kind extends Named>(
     const hint = own.find(originalName) ?? client.source.lists(kind).lastFetched?.find(originalName);
     // The name is enough, and the server decides whether this caller may use it.
     if (hint && !isJudged) return server.find(kind, name, [hint]);
-    const items = await (own.find(originalName) && own !== common ? own.upToDate(call) : own.doubt(call, name));
+    const mayHaveIt = isHeld || (own.find(originalName) && own !== common);
+    const items = await (mayHaveIt ? own.upToDate(call) : own.doubt(call, name));
     return items && server.find(kind, name, items);
   });
 }

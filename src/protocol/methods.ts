@@ -189,6 +189,11 @@ export function isRepeatable(name: string): boolean {
   return HOUSEKEEPING.has(name) || READS.has(name);
 }
 
+/** Whether a request goes out during a `Retry-After`: it asks if the server is there, or takes work off it. */
+export function isNeverHeld(name: string): boolean {
+  return name === 'ping' || name === 'tasks/cancel';
+}
+
 /** Whether a request is worth sending before the revision is known: it does no harm, and a first tool call waits for it. */
 export function mayGoAhead(name: string): boolean {
   return name === LIST_TOOLS.name;

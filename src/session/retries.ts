@@ -74,10 +74,10 @@ export async function nextTryOrFail(thrown: unknown, failed: FailedTry): Promise
   return tries + 1;
 }
 
-/** A `Retry-After` holds for the user's new calls too. They wait for as long as a retry would. */
-export function awaitRetryAfter(call: Call, throttle: Throttle, parts: SessionParts): Promise<void> {
-  const { maxDelay } = policyOf(call, parts) ?? DEFAULTS;
-  return throttle.awaitRelease(call, maxDelay).catch((error: unknown) => raise(parts.reporter.explain(error, call)));
+/** A `Retry-After` holds for all the user's requests. They wait for as long as a retry would, unless an answer would be lost. */
+export function awaitRetryAfter(call: Call, throttle: Throttle, parts: SessionParts, hasInput = false): Promise<void> {
+  const patience = hasInput ? Infinity : (policyOf(call, parts) ?? DEFAULTS).maxDelay;
+  return throttle.awaitRelease(call, patience).catch((error: unknown) => raise(parts.reporter.explain(error, call)));
 }
 
 /** A 429 is about one user. Where the client cannot tell its users apart, it bears on its own call alone. */

@@ -4,6 +4,7 @@ import { catchError, map, merge, of, ReplaySubject, Subscription, type Observabl
 import { amend, timeoutError, unsent, type McpError } from '../protocol/errors.js';
 import {
   alwaysWantsProgress,
+  isNeverHeld,
   mayAskForInput,
   mayGoAhead,
   takesArguments,
@@ -85,14 +86,13 @@ async function withRetries<Result>(
   call: Call,
   plan: Plan,
   partition: Partition,
-  work: { tryOn(connection: Connection, tries: number): Result | Promise<Result> },
+  work: { tryOn(connection: Connection, tries: number): Result | Promise<Result>; hasInput?: boolean },
 ): Promise<Result> {
   const { caller } = call;
   const { capability } = plan;
-  // A ping says whether the server is there, which must not depend on a rate limit.
-  if (partition.throttle?.heldFor && call.method !== 'ping')
-    await awaitRetryAfter(call, partition.throttle, partition.parts);
   for (let tries = 1; ;) {
+    while (partition.throttle?.heldFor && !isNeverHeld(call.method))
+      await awaitRetryAfter(call, partition.throttle, partition.parts, work.hasInput);
     let connection = partition.current;
     try {
       while (!connection || connection.channel.endedBy) connection = await nextConnection(call, partition);
@@ -121,6 +121,8 @@ class Request {
   #era: Era | undefined;
   #rounds: InputRounds | undefined;
   #claimedToken: unknown;
+  /** Each round of input counts its tries from 1. */
+  #lastTry = 1;
   /** They are for a first try that need not wait. Any other has them resolved anew, as they may have expired. */
   #credentials: Credentials | undefined;
   /** The reply to the copy that has gone along with the probe. */
@@ -136,13 +138,18 @@ class Request {
       this.#ahead = goAhead(call, partition, (opening, caller) => this.#sendOn(opening.channel, opening, caller));
   }
 
+  get hasInput(): boolean {
+    return this.#rounds !== undefined;
+  }
+
   tryOn(connection: Connection, tries: number): Promise<unknown> {
     const { channel, era } = connection;
     const { method, caller } = this.call;
     // It would take the request for a new one, and run it from the start.
     if (!era.requiresInput && isResumed(this.call))
       throw unsent('unsupported', `the server speaks ${era.server.protocolVersion}, which cannot resume a call`);
-    if (caller.tally) caller.tally.attempts = Math.max(caller.tally.attempts, tries);
+    if (caller.tally) caller.tally.attempts = (caller.tally.attempts || 1) + Math.max(0, tries - this.#lastTry);
+    this.#lastTry = tries;
     const early = this.#ahead?.(connection);
     this.#ahead = undefined;
     this.#era = era;
