@@ -209,6 +209,18 @@ describe('in a hub', () => {
     expect(called(shop)).toEqual(['slow']);
   });
 
+  test('an app outlasts new credentials for its server, and does not follow its entry to another URL', async () => {
+    const [first, second] = [shopOf(), shopOf()];
+    const url = await first.listen();
+    const hub = hubOf({ shop: { url } });
+    const app = await appOf(hub, 'shop__order');
+    hub.applyConfig({ mcpServers: { shop: { url, headers: { authorization: 'Bearer rotated' } } } });
+    expect(textOf(await app.callTool(refresh))).toBe('ran');
+    hub.applyConfig({ mcpServers: { shop: { url: await second.listen() } } });
+    const errors = await Promise.all([failure(app.callTool(refresh)), failure(app.readResource({ uri }))]);
+    expect([errors, called(second)]).toMatchObject([[refused('closed'), refused('closed')], []]);
+  });
+
   test('an app rests while its server is disabled, and does not pass to a new server of that name', async () => {
     const { hub, app } = await open();
     const both = () => Promise.all([failure(app.callTool(refresh)), failure(app.readResource({ uri }))]);

@@ -2,12 +2,13 @@
 import type { LiveList } from '../client/live-list.js';
 import type { ClientSource } from '../client/source.js';
 import { callHubTool, find } from '../hub/call-tool.js';
+import type { HostedServer } from '../hub/hosted-server.js';
 import type { Servers } from '../hub/servers.js';
-import { refusal } from '../protocol/errors.js';
+import { refusal, unsent } from '../protocol/errors.js';
 import type { CallToolResult, Tool } from '../protocol/types.js';
 import { isVisibleTo } from '../protocol/ui-meta.js';
 import type { Call } from '../session/call.js';
-import { excerpt } from '../support/objects.js';
+import { excerpt, raise } from '../support/objects.js';
 
 /** It takes the server's own names, which are the only ones that an app knows. */
 export interface AppServer {
@@ -39,12 +40,19 @@ export async function serverOfClient(client: ClientSource, opening: Call): Promi
 export async function serverOfHub(servers: Servers, opening: Call): Promise<AppServer> {
   const server = servers.serverFor('tools', opening);
   const { originalName } = await find('tools', opening, server, true);
+  const home = addressOf(server);
+  const atHome = () =>
+    addressOf(server) === home
+      ? server
+      : raise(unsent('closed', `The server "${server.name}" is no longer the one that this app came from.`));
   // The list that the hub shows to all may say something else of a tool than the caller's own.
   const lookUp = (call: Call) =>
-    server.require().withOwnList('tools', call, async (list) => {
-      await list.upToDate(call);
-      return toolIn(list, call);
-    });
+    atHome()
+      .require()
+      .withOwnList('tools', call, async (list) => {
+        await list.upToDate(call);
+        return toolIn(list, call);
+      });
   const { tool, items } = await lookUp({ ...opening, params: { name: originalName } });
   return {
     tool,
@@ -52,7 +60,7 @@ export async function serverOfHub(servers: Servers, opening: Call): Promise<AppS
       .share('tools', items)
       .filter(isForApps)
       .map((each) => each.originalName),
-    client: (call) => server.handOver(call),
+    client: (call) => atHome().handOver(call),
     async callTool(call) {
       const subject = call.caller.tally?.subject;
       if (subject) subject.server = server.name;
@@ -64,6 +72,12 @@ export async function serverOfHub(servers: Servers, opening: Call): Promise<AppS
       return callHubTool({ ...call, params: { ...call.params, name } }, servers, admitAgain);
     },
   };
+}
+
+/** A hub's entry may be pointed at another server. New credentials or options leave it the same one. */
+function addressOf(server: HostedServer): unknown {
+  const [transport] = server.require().source.port.known.transports;
+  return transport?.identity ? JSON.stringify(transport.identity().address) : server.definition?.client.server;
 }
 
 /** `list` is current. A name that it lacks may still be newer, on a server that announces no changes. */
