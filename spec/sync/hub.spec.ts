@@ -39,6 +39,14 @@ it('lists, calls and reads across its servers, and a broken one fails alone', ()
   expect(error).toMatchObject({ kind: 'remote', code: -32050, stack: expect.stringContaining('theCaller') });
 });
 
+it('gives the same frozen snapshot until something changes', () => {
+  open({ a: { ...fixture(), disabled: true } });
+  const first = hub.snapshot();
+  expect([hub.snapshot() === first, Object.isFrozen(first), Object.isFrozen(first.a)]).toEqual([true, true, true]);
+  hub.removeServer('a');
+  expect(hub.snapshot()).toEqual({});
+});
+
 it('has its streams as iterators, which end when it closes', () => {
   open({ a: { ...fixture(), protocolVersion: '2025-11-25' } });
   const [logs, notifications, progress] = [hub.logs(), hub.notifications(), hub.progress()];

@@ -9,6 +9,7 @@ import type { CloseOptions } from '../session/options.js';
 import type { Owner } from '../session/owner.js';
 import type { ClientState } from '../session/saved-state.js';
 import { Broadcast } from '../support/broadcast.js';
+import { parseFrozen } from '../support/json.js';
 import { fieldsOf, IGNORE, isSameJson, messageOf, raise, remembered, snapshot } from '../support/objects.js';
 import { serverPrefix, ToolNames } from '../support/tool-names.js';
 import { ConcurrencyLimit } from './concurrency-limit.js';
@@ -285,7 +286,7 @@ export class HostedServer {
       warnings: definition?.warnings.length ? definition.warnings : undefined,
     };
     const json = JSON.stringify(status);
-    if (json !== JSON.stringify(this.status)) this.status = JSON.parse(json, (_key, value) => Object.freeze(value));
+    if (json !== JSON.stringify(this.status)) this.status = parseFrozen(json);
     this.#changes.next(null);
     this.hub.changed();
   }

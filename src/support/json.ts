@@ -17,6 +17,10 @@ export function parseJson(text: string): unknown {
   return reparseWithDigits(text) ?? rounded;
 }
 
+export function parseFrozen<T>(text: string): T {
+  return JSON.parse(text, (_key, value) => Object.freeze(value)) as T;
+}
+
 /** Like `JSON.parse`, with each integer beyond 2^53 as a bigint, which `writeJson` writes as it was. */
 export function parseWithBigInts(text: string): unknown {
   return withBigInts(JSON.parse(text), parseJson(text));

@@ -29,6 +29,12 @@ export const remoteOf = (twin: object) => remotes.get(twin) as Remote;
 export const callOn = (twin: object, method: string, args: unknown[], options?: object) =>
   new RemoteCall(remoteOf(twin), method, args, options);
 
+/** @internal What a method that tells a fact gives, also once the worker is gone. */
+export function factOf(twin: object, name: string): unknown {
+  const known = remoteOf(twin).facts;
+  return known ? unpack<JsonObject>(known)[name] : callOn(twin, name, []).result();
+}
+
 /** @internal */
 export function watchOn<Value>(
   twin: object,
@@ -150,8 +156,7 @@ export function addTwins(
   }
   for (const name of facts) {
     add(name, function () {
-      const known = remoteOf(this).facts;
-      return known ? unpack<JsonObject>(known)[name] : callOn(this, name, []).result();
+      return factOf(this, name);
     });
   }
 }

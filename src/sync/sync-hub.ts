@@ -2,10 +2,12 @@ import type { TaskOptions, ToolEvent, WatchOptions } from '../client/options.js'
 import type { Untyped } from '../client/tools/typed.js';
 import type { McpHub } from '../hub/hub.js';
 import { HUB_METHODS, type HubTwins } from '../hub/twins.js';
+import type { HubStatus } from '../hub/types.js';
 import { configError } from '../protocol/errors.js';
 import type * as T from '../protocol/types.js';
+import { parseFrozen } from '../support/json.js';
 import { fieldsOf } from '../support/objects.js';
-import { addTwins, BlockingTwin, callOn, remoteOf, watchOn, type Iterators } from './blocking-twin.js';
+import { addTwins, BlockingTwin, callOn, factOf, remoteOf, watchOn, type Iterators } from './blocking-twin.js';
 import { Bridge } from './bridge.js';
 import { HUB_FACTS } from './messages.js';
 import type { BlockingIterator, IteratorOptions, McpSyncHubOptions, SyncHubConfig, SyncHubServer } from './options.js';
@@ -43,9 +45,18 @@ export class McpSyncHub<in out Tools = Untyped> extends BlockingTwin<Tools> {
     addTwins(this, { ...HUB_METHODS, ...BY_NAME }, STREAMS, HUB_FACTS);
   }
 
+  #snapshot: HubStatus | undefined;
+
   /** Starts the worker, which connects to the servers in the background. */
   constructor(config: SyncHubConfig = { mcpServers: {} }, options: McpSyncHubOptions = {}) {
     super({ bridge: new Bridge('hub', [loaded(config), options]) });
+  }
+
+  /** The status of every server, as the same frozen object until something changes. */
+  snapshot(): HubStatus {
+    const json = JSON.stringify(factOf(this, 'snapshot'));
+    if (json !== JSON.stringify(this.#snapshot)) this.#snapshot = parseFrozen(json);
+    return this.#snapshot as HubStatus;
   }
 
   /** Follows a task that was started earlier on `server`. Leaving the loop leaves it running. */
