@@ -112,3 +112,20 @@ test("a hub's records and interceptors have its own name for the server, also wh
   ]);
   expect(seen).toEqual(['staging']);
 });
+
+test("a hub's error for a resource that no server offers leaves out the URI's password and query", async () => {
+  const error = await failure(hubOf({}).promises.readResource({ uri: 'postgres://ann:hunter2@db/x?token=signed' }));
+  expect(error.message).toMatch(/^No server offers postgres:\/\/db\/x\. /);
+});
+
+test("a hub's streams go on with a call that finishes on a replaced client", async () => {
+  function slow(_input, { progress }) {
+    hub.applyConfig({ mcpServers: { far: fake({}) } });
+    progress(1);
+    return 'done';
+  }
+  const hub = hubOf({ far: fake({ tools: { slow } }) });
+  const steps = collect(hub.progress$);
+  await hub.promises.callTool({ name: 'far__slow' });
+  expect(steps).toMatchObject([{ server: 'far', progress: 1 }]);
+});

@@ -6,6 +6,7 @@ import type { ResourceTemplate } from '../protocol/types.js';
 import type { Call } from '../session/call.js';
 import { matches } from '../support/matching.js';
 import { excerpt } from '../support/objects.js';
+import { withoutCredentials } from '../support/secrets.js';
 import type { Catalogue } from './catalogue.js';
 import type { HostedServer } from './hosted-server.js';
 import type { Servers } from './servers.js';
@@ -36,11 +37,8 @@ export async function serverOfResource(call: Call, servers: Servers, resources: 
   const offers = listed.length > 0 ? listed : (await templatesOf(call, servers)).filter(fits);
   const [only, ...others] = new Set(offers.map((offer) => offer.server));
   if (only !== undefined && others.length === 0) return servers.get(only);
+  const shown = excerpt(withoutCredentials(uri), 120);
   const advice = 'Say which to ask, with { uri, server }';
-  if (only === undefined) throw refusal('unknown-resource', `No server offers ${excerpt(uri, 120)}`, advice);
-  throw refusal(
-    'ambiguous-resource',
-    `The servers ${[only, ...others].join(', ')} all offer ${excerpt(uri, 120)}`,
-    advice,
-  );
+  if (only === undefined) throw refusal('unknown-resource', `No server offers ${shown}`, advice);
+  throw refusal('ambiguous-resource', `The servers ${[only, ...others].join(', ')} all offer ${shown}`, advice);
 }

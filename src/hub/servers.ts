@@ -7,7 +7,6 @@ import {
   mergeMap,
   ReplaySubject,
   Subject,
-  switchMap,
   type Observable,
 } from 'rxjs';
 import type { McpAsyncClient } from '../client/async-client.js';
@@ -178,7 +177,8 @@ export class Servers {
       return merge(this.added$, this.all).pipe(
         mergeMap(({ name, current$ }) =>
           current$.pipe(
-            switchMap((current) => (current ? subscribedIn(subscriber, streamOf(current.client)) : EMPTY)),
+            // A client that is replaced has its say until its last calls have ended.
+            mergeMap((current) => (current ? subscribedIn(subscriber, streamOf(current.client)) : EMPTY)),
             map((value) => ({ ...value, server: name })),
           ),
         ),
