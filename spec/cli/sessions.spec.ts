@@ -1,4 +1,4 @@
-import { statSync } from 'node:fs';
+import { readFileSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { isRunning, shell, until } from './shell.js';
 
@@ -71,6 +71,17 @@ inShell('a session ends when it is idle, and the next command says so', async ({
   const [pid] = (await count(...WORK, '--idle', '2s')).stdout.split(' ');
   await until(() => !isRunning(pid));
   expect(await count(...WORK)).toMatchObject({ status: 3, stderr: expect.stringContaining('idle') });
+});
+
+inShell('a record of version 1 opens, and one of a later version is refused', async ({ rx, count }) => {
+  const record = JSON.parse(readFileSync('spec/cli/session-v1.json', 'utf8'));
+  const file = rx.write(`${FOLDER}/${record.id}.json`, record);
+  rx.config({ counter: { command: 'counter' } });
+  expect((await rx.run('sessions')).stdout).toBe('work: counter has ended after being idle\n');
+  expect(await count(...WORK)).toMatchObject({ status: 3, stderr: expect.stringContaining('after being idle') });
+
+  rx.write(file, { ...record, version: 2 });
+  expect(await count(...WORK)).toMatchObject({ status: 3, stderr: expect.stringContaining('another version') });
 });
 
 inShell('a server that exits is not started again', async ({ rx, config, count }) => {

@@ -19,7 +19,7 @@ import { STATELESS_VERSION } from '../../protocol/versions.js';
 import { fieldsOf, messageOf, raise } from '../../support/objects.js';
 import type { Options } from '../options.js';
 import type { Server } from '../servers/target.js';
-import { digest, prepareSessionFolder, reach, readRecord, type SessionRecord } from './records.js';
+import { digest, prepareSessionFolder, reach, readRecord, RECORD_VERSION, type SessionRecord } from './records.js';
 
 /** What the process is told at its start. It holds secrets, so it is no argument. */
 export interface Assignment {
@@ -37,7 +37,8 @@ export function keptEntry(server: Server, { session, idle, mayKeep }: Options): 
   if (!mayKeep || entry.error || (session === undefined && !asksToBeKept(server))) return undefined;
   // Two projects may each have a server of this name.
   const id = digest([session ?? [resolve(String(file))], name]);
-  const record = { id, session: session ?? name, server: name, config: digest([entry, account]) };
+  const config = digest([entry, account]);
+  const record = { version: RECORD_VERSION, id, session: session ?? name, server: name, config };
   const assignment = { record, server, idle, canAsk: Boolean(process.stderr.isTTY) };
   const { includeTools, excludeTools, requestTimeout, toolTimeouts } = entry;
   const connect = (context?: TransportContext) =>
@@ -71,6 +72,7 @@ async function open(assignment: Assignment): Promise<Socket> {
   const { id, session, config } = assignment.record;
   const record = readRecord(id) ?? (await start(assignment));
   const refuse = (why: string) => raise(new Error(`${why} To start it anew, first run: rx-mcp close ${session}`));
+  if (record.version !== RECORD_VERSION) refuse('The session was started by another version of rx-mcp.');
   if (record.config !== config) refuse("The server's config has changed since the session began.");
   return (await reach(record)) ?? refuse(`The session ${record.ended ?? 'has died'}, and the server's state is lost.`);
 }

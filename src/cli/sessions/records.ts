@@ -7,7 +7,10 @@ import { attempt, canonicalJson } from '../../support/objects.js';
 import { Failure } from '../failure.js';
 import { configHome } from '../servers/find-target.js';
 
+export const RECORD_VERSION = 1;
+
 export interface SessionRecord {
+  version: number;
   id: string;
   session: string;
   server: string;
