@@ -40,19 +40,56 @@ const NEED_REQUIRE = ['cross-fetch', 'cross-spawn', 'dotenv', 'http-proxy-agent'
 const throughLoaders = {
   name: 'through-loaders',
   setup(bundler) {
-    const filter = new RegExp(`^(${NEED_REQUIRE.join('|')})$`);
+    const filter = new RegExp(`^(rxjs|${NEED_REQUIRE.join('|')})$`);
     bundler.onResolve({ filter }, ({ path }) => ({ path: `./load-${path}.cjs`, external: true, sideEffects: false }));
   },
 };
 
-function writeLoaders(folder) {
-  cpSync('esbuild.lend-require.cjs', join(folder, 'lend-require.cjs'));
-  for (const name of NEED_REQUIRE) {
-    // Node finds the named exports by this very form of assignment.
-    const loader = `require('./lend-require.cjs')(() => {\n  module.exports = require('${name}');\n});\n`;
-    writeFileSync(join(folder, `load-${name}.cjs`), loader);
-  }
+function writeLoaders() {
+  const write = (name, lines) => {
+    const loader = ["require('./lend-require.cjs')(() => {", ...lines.map((line) => `  ${line}`), '});\n'].join('\n');
+    for (const folder of ['dist/esm', 'dist/cjs']) writeFileSync(join(folder, `load-${name}.cjs`), loader);
+  };
+  for (const folder of ['dist/esm', 'dist/cjs']) cpSync('esbuild.lend-require.cjs', join(folder, 'lend-require.cjs'));
+  // Node finds the named exports by these very forms of assignment.
+  for (const name of NEED_REQUIRE) write(name, [`module.exports = require('${name}');`]);
+  write(
+    'rxjs',
+    rxjsInUse().map(([name, file]) => `exports.${name} = require('rxjs${file}').${name};`),
+  );
 }
+
+/** Each name that is taken from the application's rxjs, with its module. With the other half of rxjs, `cold` takes 30% longer. */
+function rxjsInUse() {
+  const index = readFileSync(join(require.resolve('rxjs/package.json'), '../dist/esm/index.js'), 'utf8');
+  const code = readdirSync('dist/esm').map((file) => readFileSync(join('dist/esm', file), 'utf8'));
+  const imported = new Set(
+    code.flatMap((text) =>
+      text
+        .match(/[^{}]*(?=\} from "\.\/load-rxjs)/g)
+        ?.join()
+        .match(/\w+/g),
+    ),
+  );
+  return [...index.matchAll(/\{(.*)\} from '\.(.*)'/g)]
+    .flatMap(([, names, file]) => names.match(/\w+/g).map((name) => [name, file]))
+    .filter(([name]) => imported.has(name));
+}
+
+/** esbuild makes a chunk for each set of entries that share a file. With the client in thirty, `cold` takes 20% longer. */
+const clientInOneChunk = {
+  name: 'client-in-one-chunk',
+  setup(bundler) {
+    // The import runs nothing. It only makes each entry reach all that the root does.
+    bundler.initialOptions.logOverride = { 'ignored-bare-import': 'silent' };
+    const [root, ...others] = [...entryPoints, worker].map((entry) => resolve(entry.in));
+    const needClient = others.filter((file) => !file.includes('providers'));
+    bundler.onLoad({ filter: /\.ts$/ }, ({ path }) => {
+      if (!needClient.includes(path)) return undefined;
+      return { contents: `import ${JSON.stringify(root)};${readFileSync(path, 'utf8')}`, loader: 'ts' };
+    });
+  },
+};
 
 /** The dependencies whose parts in use go into the Node builds, each with the file of its licence. */
 const INLINED = {
@@ -76,7 +113,7 @@ async function buildNode() {
     ...common,
     entryPoints: [...entryPoints, worker],
     external,
-    plugins: [throughLoaders],
+    plugins: [throughLoaders, clientInOneChunk],
     mainFields: ['module', 'main'],
     platform: 'node',
     outdir: 'dist/esm',
@@ -206,8 +243,7 @@ function buildTypes() {
 rmSync('dist', { recursive: true, force: true });
 await buildNode();
 await buildCommonJs();
-writeLoaders('dist/esm');
-writeLoaders('dist/cjs');
+writeLoaders();
 await buildCommand();
 copyLicences();
 await build({
