@@ -32,9 +32,9 @@ test('a secret is hidden while anyone holds it, and forgotten long after', () =>
   const secrets = new Secrets(many(100));
   const [release, releaseToo] = [secrets.hold(['held-token']), secrets.hold(['held-token'])];
   release();
-  many(1000).forEach((value) => secrets.add(value));
+  many(3000).forEach((value) => secrets.add(value));
   expect(secrets.redact('held-token')).toBe(BLOT);
   releaseToo();
-  many(1000).forEach((value) => secrets.add(value));
-  expect(secrets.redact('held-token, Bearer user-0-token, Bearer user-999-token')).toBe(`held-token, ${BLOT}, ${BLOT}`);
+  many(3000).forEach((value) => secrets.add(value));
+  expect(secrets.redact('held-token, Bearer user-0-token, Bearer user-2999-token')).toBe(`held-token, ${BLOT}, ${BLOT}`);
 });

@@ -2,8 +2,11 @@ import { attempt, mapStrings, remembered } from './objects.js';
 
 /** Shorter values, such as "true" or "en", would blot out ordinary words. */
 const SHORTEST = 6;
-/** Tokens rotate, so of those that nothing holds only the first, which are the configured ones, and the latest are kept. */
-const KEPT = { first: 64, latest: 256 };
+/**
+ * Tokens rotate, so of those that nothing holds only the first, which are the configured ones, and the latest are kept.
+ * The latest have room for each user whose connection is kept: a header counts with and without its scheme.
+ */
+const KEPT = { first: 64, latest: 2048 };
 /** For so few spellings, the engine's own search rules them all out sooner. */
 const FEW = 32;
 const SECRET_NAME =
