@@ -1,19 +1,7 @@
-import {
-  catchError,
-  concatMap,
-  defer,
-  finalize,
-  map,
-  merge,
-  of,
-  throwError,
-  toArray,
-  type Observable,
-  type ObservableInput,
-} from 'rxjs';
+import { catchError, defer, finalize, map, merge, of, throwError, toArray, type Observable } from 'rxjs';
 import { ErrorCode, McpError, type Report } from '../protocol/errors.js';
 import { sendable, UNREADABLE } from '../protocol/json-rpc.js';
-import { loadValidator } from '../protocol/json-schema/load.js';
+import { validateJson } from '../protocol/json-schema/index.js';
 import type { ClientCapabilities, ElicitFormRequest, ElicitResult } from '../protocol/types.js';
 import { runHandler } from '../support/awaitable.js';
 import { Recent } from '../support/collections.js';
@@ -30,8 +18,8 @@ const MOST_OPEN_LINKS = 1000;
 /** Whom a request of the server's is for. */
 type Addressee = Pick<Caller, 'context'> & Partial<Pick<Caller, 'request' | 'handlers'>>;
 
-/** The last step of an answer. If it fails, the handler counts as failed. */
-type Finish<Params, Result> = (answer: Result, params: Params) => ObservableInput<Result>;
+/** The last step of an answer. If it throws, the handler counts as failed. */
+type Finish<Params, Result> = (answer: Result, params: Params) => Result;
 
 /** Answers what a server asks of the client, whether as a request of its own or inside a result. */
 export class Handlers {
@@ -78,9 +66,7 @@ export class Handlers {
       }
       if (mode !== 'form' || !elicitation) return refuse(`elicitation in the mode ${JSON.stringify(mode)}`, NO_HANDLER);
       return run(elicitation, (answer, form) =>
-        answer.action === 'accept'
-          ? fittingAnswer(answer, form, this.#appliesDefaults, this.reporter.report)
-          : of(answer),
+        answer.action === 'accept' ? fittingAnswer(answer, form, this.#appliesDefaults, this.reporter.report) : answer,
       );
     }
     return refuse(method, NO_HANDLER, ErrorCode.methodNotFound);
@@ -112,10 +98,10 @@ export class Handlers {
   ) {
     const about = { context: context.given, server: this.reporter.name, request: snapshot(request) };
     return runHandler((signal) => context.run(() => handler(snapshot(params), { signal, ...about }))).pipe(
-      concatMap((result) => {
+      map((result) => {
         if (!isObject(result)) throw new Error('it returned no result');
         const own = sendable(result, 'result');
-        return finish ? finish(own, params) : of(own);
+        return finish ? finish(own, params) : own;
       }),
       catchError((cause: unknown) => {
         const message = `the ${method} handler failed: ${messageOf(cause)}`;
@@ -159,13 +145,13 @@ function refuse(what: string, why: string, code: number = ErrorCode.invalidParam
   return throwError(() => new McpError('unsupported', message, { code }));
 }
 
-/** An accepted answer as the server is to get it. Rejects if it does not fit the form. */
-async function fittingAnswer(
+/** An accepted answer as the server is to get it. Throws if it does not fit the form. */
+function fittingAnswer(
   answer: ElicitResult<bigint>,
   { requestedSchema: form }: ElicitFormRequest,
   appliesDefaults: boolean,
   report: Report,
-): Promise<ElicitResult<bigint>> {
+): ElicitResult<bigint> {
   const given = answer.content ?? {};
   const defaults = Object.entries((appliesDefaults && form?.properties) || {})
     .filter(([name, field]) => field?.default != null && given[name] === undefined)
@@ -173,14 +159,14 @@ async function fittingAnswer(
   const filled = Object.fromEntries(defaults) as typeof given;
   // A default is the server's own word, so it is not held to the form.
   const required = [form?.required ?? []].flat().filter((name) => !Object.hasOwn(filled, name));
-  const fault = await faultIn(given, { ...form, type: 'object', required }, report);
+  const fault = faultIn(given, { ...form, type: 'object', required }, report);
   if (fault) throw new Error(`its answer does not fit the form ${excerpt(fault)}`);
   return appliesDefaults ? { ...answer, content: { ...given, ...sendable(filled, 'content') } } : answer;
 }
 
-async function faultIn(content: unknown, form: JsonObject, report: Report): Promise<string | undefined> {
+function faultIn(content: unknown, form: JsonObject, report: Report): string | undefined {
   try {
-    return (await loadValidator()).validateJson(form, JSON.parse(writeJson(content))).errorMessage;
+    return validateJson(form, JSON.parse(writeJson(content))).errorMessage;
   } catch (error) {
     report('schema', `an answer goes unchecked, as its form cannot be applied: ${excerpt(messageOf(error), 200)}`);
     return undefined;

@@ -1,3 +1,0 @@
-import { lazily } from '../../platform/load-module.js';
-
-export const loadValidator = lazily(() => import('./index.js'));
