@@ -39,7 +39,6 @@ function method<Result>(
   capability: Capability,
   field: Substance,
   repair: Repair,
-  fitsOnceRepaired?: (repaired: Result) => boolean,
 ): Method<Result> & { field: string } {
   const what = `${name} result`;
   return {
@@ -51,9 +50,7 @@ function method<Result>(
       const oddities: string[] = [];
       const repaired = repair(raw, (oddity) => oddities.push(oddity));
       if (oddities.length > 0) report('malformed', `repaired the ${what}: ${[...new Set(oddities)].join('; ')}`);
-      return fitsOnceRepaired?.(repaired as Result)
-        ? (repaired as Result)
-        : conform(RESULTS[field], repaired, what, report);
+      return conform(RESULTS[field], repaired, what, report);
     },
   };
 }
@@ -106,14 +103,7 @@ export const LIST_RESOURCE_TEMPLATES = listMethod<T.ListResourceTemplatesResult,
 );
 export const LIST_PROMPTS = listMethod<T.ListPromptsResult, T.Prompt>('prompts/list', 'prompts', 'prompts', 'name');
 
-/** The repair has settled the required fields, so a result without optional ones skips zod: 11% of a call on stdio. */
-function isBareResult({ _meta, isError, content }: T.CallToolResult): boolean {
-  const isBare = (block: { _meta?: unknown; annotations?: unknown; mimeType?: unknown }) =>
-    block._meta === undefined && block.annotations === undefined && block.mimeType === undefined;
-  return _meta === undefined && isError !== null && content.every(isBare);
-}
-
-export const CALL_TOOL = method('tools/call', 'tools', 'content', toolResult, isBareResult);
+export const CALL_TOOL = method<T.CallToolResult>('tools/call', 'tools', 'content', toolResult);
 export const READ_RESOURCE = method<T.ReadResourceResult>(
   'resources/read',
   'resources',
