@@ -17,7 +17,7 @@ import type { SessionState } from '../session/parts.js';
 import { progressIn } from '../session/progress-tokens.js';
 import type { SessionPort } from '../session/session.js';
 import { fromAwaitable } from '../support/awaitable.js';
-import { messageOf, snapshot } from '../support/objects.js';
+import { filterFields, messageOf, snapshot } from '../support/objects.js';
 import { refetch, reportFailure } from './follow.js';
 import { signalsOf } from './live-list.js';
 import type { Consumer, ConsumerOptions } from './options.js';
@@ -47,8 +47,7 @@ export function notificationsOf<Value>(
 export function logs(port: SessionPort): Observable<LoggingMessageNotification> {
   const logIn = ({ method, params }: McpNotification) => {
     if (method !== 'notifications/message' || !params) return undefined;
-    const { logger, ...unnamed } = params;
-    const log = logger === null ? unnamed : params;
+    const log = params.logger === null ? filterFields(params, (_value, key) => key !== 'logger') : params;
     return (typeof log.level === 'string' ? log : { ...log, level: 'info' }) as unknown as LoggingMessageNotification;
   };
   return notificationsOf(port, ['logs'], logIn, 'logs');

@@ -25,7 +25,7 @@ export function promisesOf<Promises>(
   const promised =
     (name: keyof Promises) =>
     (...args: never[]) =>
-      new Promise((next, error) => source[name](...args).subscribe({ next, error, complete: next as () => void }));
+      new Promise((next, error) => source[name](...args).subscribe({ next, error }));
   return mapValues(table, (_arguments, name) => promised(name as keyof Promises)) as Promises;
 }
 

@@ -5,6 +5,8 @@ export class Broadcast<T> {
   /** Both are made on first use. A client has a dozen broadcasts, and most never have a subscriber. */
   #subscribers: Set<Subscriber<T>> | undefined;
   #backlog: T[] | undefined;
+  /** A copy of the subscribers, since one that joins during a dispatch is too late for its value. */
+  #audience: Subscriber<T>[] | undefined;
   #dispatching = false;
   #completed = false;
   #current: T | undefined;
@@ -34,9 +36,10 @@ export class Broadcast<T> {
 
   next(value: T): void {
     if (this.#completed) return;
-    if (!this.#dispatching) return this.#exclusively(() => this.#dispatch(value));
-    this.#backlog ??= [];
-    this.#backlog.push(value);
+    if (this.#dispatching) return void (this.#backlog ??= []).push(value);
+    this.#dispatching = true;
+    this.#dispatch(value);
+    this.#drain();
   }
 
   complete(): void {
@@ -48,7 +51,11 @@ export class Broadcast<T> {
     if (this.#completed) return subscriber.complete();
     this.#subscribers ??= new Set();
     this.#subscribers.add(subscriber);
-    subscriber.add(() => this.#subscribers?.delete(subscriber));
+    this.#audience = undefined;
+    subscriber.add(() => {
+      this.#subscribers?.delete(subscriber);
+      this.#audience = undefined;
+    });
   }
 
   #exclusively(work: () => void): void {
@@ -60,12 +67,12 @@ export class Broadcast<T> {
 
   #dispatch(value: T): void {
     if (this.#current !== undefined) this.#current = value;
-    // A copy, since one that joins meanwhile is too late for this value.
-    for (const subscriber of [...(this.#subscribers ?? [])]) subscriber.next(value);
+    this.#audience ??= [...(this.#subscribers ?? [])];
+    for (const subscriber of this.#audience) subscriber.next(value);
   }
 
   #drain(): void {
-    for (const value of this.#backlog ?? []) this.#dispatch(value);
+    if (this.#backlog) for (const value of this.#backlog) this.#dispatch(value);
     this.#backlog = undefined;
     this.#dispatching = false;
     if (this.#completed) for (const subscriber of this.#subscribers ?? []) subscriber.complete();

@@ -158,9 +158,11 @@ export function snapshot<T>(value: T): T {
 /** Whether two JSON values are equal, whatever the order of their keys. */
 export function isSameJson(one: unknown, other: unknown): boolean {
   if (one === other) return true;
-  if (!isContainer(one) || !isContainer(other) || Array.isArray(one) !== Array.isArray(other)) return false;
-  const keys = Object.keys(one);
-  return keys.length === Object.keys(other).length && keys.every((key) => isSameJson(one[key], other[key]));
+  if (Array.isArray(one))
+    return Array.isArray(other) && one.length === other.length && one.every((item, at) => isSameJson(item, other[at]));
+  if (!isObject(one) || !isObject(other)) return false;
+  for (const key in one) if (!isSameJson(one[key], other[key])) return false;
+  return Object.keys(one).length === Object.keys(other).length;
 }
 
 export function hasSameItems(one: readonly unknown[], other: readonly unknown[]): boolean {
