@@ -6,7 +6,7 @@ import type { CallToolResult, Tool } from '../protocol/types.js';
 import { APP_MIME_TYPE, appUriOf, isAppUri } from '../protocol/ui-meta.js';
 import { renameKeys, titleOf, type Definition } from '../providers/definition.js';
 import { PDF, type Media } from '../providers/media.js';
-import { goesAsValue, textIn } from '../providers/result-parts.js';
+import { goesAsValue, textOrBlocks } from '../providers/result-parts.js';
 import { repairSchema } from '../providers/schema-repair.js';
 import { withoutBigInts } from '../support/json.js';
 import { fieldsOf, isObject, snapshot, type JsonObject } from '../support/objects.js';
@@ -17,19 +17,13 @@ import type { SourceTool } from './options.js';
 export type McpTool = ReturnType<typeof dynamicTool>;
 export type NeedsApproval = (call: { tool: SourceTool; arguments: JsonObject }) => boolean | PromiseLike<boolean>;
 
-/** The fields that follow the server's definition. */
-type Fields = Pick<
-  Parameters<typeof dynamicTool>[0],
-  'title' | 'description' | 'metadata' | 'inputSchema' | 'outputSchema'
->;
-
-/** @internal */
-export function describing(definition: Definition): Fields {
+/** @internal The fields that follow the server's definition. */
+export function describing(definition: Definition) {
   const { description, tool } = definition;
   return {
     title: titleOf(tool),
     description,
-    metadata: { ...metadataOf(definition), ...appMetadataOf(tool) } as Record<string, JSONValue>,
+    metadata: Object.assign(metadataOf(tool), appMetadataOf(tool)) as Record<string, JSONValue>,
     inputSchema: jsonSchema(() => snapshot(definition.schema) as JSONSchema7, {
       validate: (input) => fitted(definition, input),
     }),
@@ -38,33 +32,43 @@ export function describing(definition: Definition): Fields {
 }
 
 /** @internal */
-export function toolOf(name: string, fields: Fields, modelTools: ModelTools, needsApproval?: NeedsApproval): McpTool {
+export function toolOf(
+  name: string,
+  fields: ReturnType<typeof describing>,
+  modelTools: ModelTools,
+  needsApproval?: NeedsApproval,
+): McpTool {
   const output = modelTools.outputOf(name);
-  /** All but the last value become preliminary results. */
-  const stream = (input: unknown, signal: AbortSignal | undefined) => {
-    const values$ = modelTools
-      .stream(name, input, { signal })
-      .pipe(map((event) => (event.type === 'result' ? output.throwIfFailed(event.result) : event)));
-    return toAsyncIterable(values$, { overflow: 'drop-oldest' });
-  };
-  const call = async (input: unknown, signal: AbortSignal | undefined) =>
-    output.throwIfFailed(await modelTools.call(name, input, { signal }));
-
-  return dynamicTool({
-    ...fields,
-    // Strict mode, which Mastra turns on for OpenAI, admits no free-form `arguments`.
-    ...(modelTools.isRunner(name) && { strict: false }),
-    ...(needsApproval && { needsApproval: (input: unknown) => ask(needsApproval, modelTools, name, input) }),
-    // Mastra, known by its `requestContext`, awaits a tool and would take a stream for the result.
-    execute: (input, options) => ('requestContext' in options ? call : stream)(input, options.abortSignal),
+  const tool = dynamicTool({
+    execute(input, options) {
+      const signal = options.abortSignal;
+      // Mastra, known by its `requestContext`, awaits a tool and would take a stream for the result.
+      if ('requestContext' in options)
+        return modelTools.call(name, input, { signal }).then((result) => output.throwIfFailed(result));
+      // All but the last value become preliminary results.
+      const values$ = modelTools
+        .stream(name, input, { signal })
+        .pipe(map((event) => (event.type === 'result' ? output.throwIfFailed(event.result) : event)));
+      return toAsyncIterable(values$, { overflow: 'drop-oldest' });
+    },
     toModelOutput: (given) => toModelOutput(given, output),
+    ...fields,
   });
+  // Strict mode, which Mastra turns on for OpenAI, admits no free-form `arguments`.
+  if (modelTools.isRunner(name)) tool.strict = false;
+  if (needsApproval)
+    tool.needsApproval = (input) => {
+      const call = modelTools.realCall(name, input);
+      // A tool that is unknown now may be listed by the time of the call, so in doubt a person is asked.
+      return call ? needsApproval(snapshot(call)) : !modelTools.isSearch(name);
+    };
+  return tool;
 }
 
 /** Where `@ai-sdk/react` looks for a tool's app. It shows none whose `visibility` has a value that it does not know. */
-function appMetadataOf(tool: Tool): JsonObject {
+function appMetadataOf(tool: Tool) {
   const resourceUri = appUriOf(tool);
-  if (!isAppUri(resourceUri)) return {};
+  if (!isAppUri(resourceUri)) return undefined;
   const app: JsonObject = { ...snapshot(fieldsOf(tool._meta?.ui)), resourceUri, mimeType: APP_MIME_TYPE };
   if (app.visibility) app.visibility = [app.visibility].flat().filter((each) => each === 'model' || each === 'app');
   return { app };
@@ -75,7 +79,7 @@ function fitted(definition: Definition, input: unknown) {
   try {
     const fit = definition.argumentsFor(input);
     // The SDK stores this as JSON. The call fits it once more, which makes the bigints again.
-    const value = renameKeys(fit === input ? fit : withoutBigInts(fit), new Map(definition.aliases));
+    const value = renameKeys(fit === input ? fit : withoutBigInts(fit), definition.aliases);
     return { success: true, value } as const;
   } catch (error) {
     return { success: false, error: error as Error } as const;
@@ -92,12 +96,6 @@ function resultSchemaOf({ outputSchema }: Tool): JSONSchema7 {
   return { type: 'object', properties, required: Object.keys(properties), $defs } as JSONSchema7;
 }
 
-function ask(needsApproval: NeedsApproval, modelTools: ModelTools, name: string, input: unknown) {
-  const call = modelTools.realCall(name, input);
-  // A tool that is unknown now may be listed by the time of the call, so in doubt a person is asked.
-  return call ? needsApproval(snapshot(call)) : !modelTools.isSearch(name);
-}
-
 type Output = ai.ToolResultPart['output'];
 
 const STOPPED =
@@ -111,16 +109,13 @@ function toModelOutput(given: { output?: unknown }, reader: ModelOutput): Output
     return { type: 'error-text', value: STOPPED };
   }
   const result = output as CallToolResult;
-  const parts = reader.partsOf(result);
-  if (parts.some(({ type }) => type === 'media')) {
-    // `ai` 6 and Mastra lack the `file` part, and `ai` 7 prints a warning for the older ones. `isStepCount` came with 7.
-    const partOf = !isMastra && 'isStepCount' in ai ? filePart : olderPart;
-    return { type: 'content', value: parts.map((part) => (part.type === 'text' ? part : partOf(part))) };
-  }
-  const text = textIn(parts);
-  return goesAsValue(text, result.structuredContent)
-    ? { type: 'json', value: result.structuredContent as ai.JSONValue }
-    : { type: 'text', value: text };
+  // `ai` 6 and Mastra lack the `file` part, and `ai` 7 prints a warning for the older ones. `isStepCount` came with 7.
+  const partOf = (media: Media) => (!isMastra && 'isStepCount' in ai ? filePart(media) : olderPart(media));
+  const value = textOrBlocks(reader.partsOf(result), partOf);
+  if (typeof value !== 'string') return { type: 'content', value };
+  return goesAsValue(value, result.structuredContent)
+    ? { type: 'json', value: result.structuredContent as JSONValue }
+    : { type: 'text', value };
 }
 
 function filePart({ mimeType: mediaType, data }: Media) {

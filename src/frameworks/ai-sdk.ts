@@ -62,5 +62,5 @@ function keepCurrent(tools: object, modelTools: ModelTools, needsApproval: Needs
     }
   }
   update();
-  modelTools.changed$.subscribe(update);
+  modelTools.onChange = update;
 }

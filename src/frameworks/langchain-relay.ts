@@ -2,14 +2,19 @@
 // itself: the real call follows in a message of ours, and a rule on either name holds. The model sees neither step.
 import { AIMessage, ToolMessage, type BaseMessage } from '@langchain/core/messages';
 import type { ToolCall } from '@langchain/core/messages/tool';
-import type { JsonObject } from '../support/objects.js';
+import { withoutBigInts } from '../support/json.js';
+import type { ModelTools } from './model-tools.js';
 
 /** It starts the id of a relayed call, and is the key of that call in the artifact of its `call_tool`. */
 const RELAYED = 'relayed_';
 
-/** What `call_tool` gives in place of a result. */
-export function relay(name: string, args: JsonObject): [content: string, artifact: object] {
-  return [`The call of ${name} follows.`, { [RELAYED]: { name, args } }];
+/** What `call_tool` gives in place of a result, unless the model has made a mistake. */
+export function relay(modelTools: ModelTools, runner: string, input: unknown): [string, object] | undefined {
+  const call = modelTools.realCall(runner, input);
+  if (!call) return undefined;
+  const name = modelTools.safeName(call.tool);
+  // The agent's state is stored as JSON. The relayed call is fitted once more, which makes the bigints again.
+  return [`The call of ${name} follows.`, { [RELAYED]: { name, args: withoutBigInts(call.arguments) } }];
 }
 
 export function isRelayed(id: string): boolean {

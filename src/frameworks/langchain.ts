@@ -1,16 +1,14 @@
-import { ToolMessage } from '@langchain/core/messages';
 import type { RunnableConfig } from '@langchain/core/runnables';
 import type { DynamicStructuredTool } from '@langchain/core/tools';
 import { createMiddleware, MiddlewareError, type AgentMiddleware } from 'langchain';
 import { oneOf } from '../protocol/check-options.js';
 import { configError } from '../protocol/errors.js';
 import type { Definition } from '../providers/definition.js';
-import { withoutBigInts } from '../support/json.js';
-import { fieldsOf, messageOf, remembered } from '../support/objects.js';
-import { Interrupts } from './langchain-interrupt.js';
+import { fieldsOf, remembered } from '../support/objects.js';
+import { loadInterrupts } from './langchain-interrupt.js';
 import { messageFor, providerOf, type ChatModel } from './langchain-providers.js';
 import { isRelayed, relay, relayedCalls, withoutRelays } from './langchain-relay.js';
-import { toolOf } from './langchain-tool.js';
+import { failureMessage, toolOf } from './langchain-tool.js';
 import { ModelTools } from './model-tools.js';
 import type { AdapterOptions, ToolSource } from './options.js';
 
@@ -26,10 +24,10 @@ let middlewares = 0;
 
 /** The tools as they are now, for `bindTools` or a `ToolNode`. An agent that should see changes takes `mcpMiddleware`. */
 export async function mcpTools(source: ToolSource, options: LangChainOptions = {}): Promise<DynamicStructuredTool[]> {
-  const { modelTools, interrupts } = await open(source, options);
+  const { modelTools, reserve } = await open(source, options);
   return modelTools.definitions.map((each) =>
     toolOf(each, modelTools, {
-      interrupts,
+      reserve,
       isAlone: true,
       before: modelTools.isRunner(each.name) ? refuseIfPausable : undefined,
     }),
@@ -38,9 +36,16 @@ export async function mcpTools(source: ToolSource, options: LangChainOptions = {
 
 /** Gives an agent of `createAgent` the current tools at each step. Its own tools win over those of the same name. */
 export async function mcpMiddleware(source: ToolSource, options: LangChainOptions = {}): Promise<AgentMiddleware> {
-  const { modelTools, interrupts } = await open(source, options);
+  const { modelTools, reserve } = await open(source, options);
   const made = new WeakMap<Definition, DynamicStructuredTool>();
-  const declared = (definition: Definition) => remembered(made, definition, () => toolOf(definition, modelTools));
+
+  function offered(definition: Definition): DynamicStructuredTool {
+    const { name } = definition;
+    const before = (input: unknown) => relay(modelTools, name, input);
+    return remembered(made, definition, () =>
+      toolOf(definition, modelTools, modelTools.isRunner(name) ? { before } : { reserve }),
+    );
+  }
 
   return createMiddleware({
     name: `McpMiddleware${++middlewares}`,
@@ -50,7 +55,7 @@ export async function mcpMiddleware(source: ToolSource, options: LangChainOption
       if (relayed) return relayed;
       const taken = new Set(request.tools.map(({ name }) => name));
       const added = modelTools.definitions.filter(({ name }) => !taken.has(name));
-      const tools = [...request.tools, ...added.map(declared)];
+      const tools = [...request.tools, ...added.map(offered)];
       const provider = await providerOf(
         request.model as unknown as ChatModel,
         { ...request.modelSettings, tools },
@@ -68,16 +73,17 @@ export async function mcpMiddleware(source: ToolSource, options: LangChainOption
     async wrapToolCall(request, handler) {
       const { name, id = '' } = request.toolCall;
       try {
+        const definition = modelTools.definitions.find((each) => each.name === name);
         const tool =
           modelTools.hasStandIn && isRelayed(id)
-            ? toolOf(modelTools.found(name), modelTools, { interrupts, wasFound: true })
-            : (request.tool ?? offeredTool(name, modelTools, interrupts));
+            ? toolOf(modelTools.found(name), modelTools, { reserve, wasFound: true })
+            : (request.tool ?? (definition && offered(definition)));
         return await handler({ ...request, tool });
       } catch (error) {
         // An agent tells the model of a tool that throws, but only as long as no middleware wraps its tool calls.
         const steersTheRun = MiddlewareError.isInstance(error) || fieldsOf(error).is_bubble_up;
         if (steersTheRun || request.runtime.signal?.aborted) throw error;
-        return new ToolMessage({ name, tool_call_id: id, status: 'error', content: `Error: ${messageOf(error)}` });
+        return failureMessage(name, id, error);
       }
     },
   });
@@ -85,19 +91,7 @@ export async function mcpMiddleware(source: ToolSource, options: LangChainOption
 
 async function open(source: ToolSource, options: LangChainOptions) {
   const modelTools = await ModelTools.open(source, options, { elicitation: oneOf('interrupt') });
-  return { modelTools, interrupts: options.elicitation && (await Interrupts.load()) };
-}
-
-function offeredTool(name: string, modelTools: ModelTools, interrupts?: Interrupts): DynamicStructuredTool | undefined {
-  const definition = modelTools.definitions.find((each) => each.name === name);
-  const relayRealCall = (input: unknown) => {
-    const call = modelTools.realCall(name, input);
-    // The agent's state is stored as JSON. The relayed call is fitted once more, which makes the bigints again.
-    return call && relay(modelTools.safeName(call.tool), withoutBigInts(call.arguments));
-  };
-  return (
-    definition && toolOf(definition, modelTools, modelTools.isRunner(name) ? { before: relayRealCall } : { interrupts })
-  );
+  return { modelTools, reserve: options.elicitation && (await loadInterrupts()) };
 }
 
 /** Only an agent with a thread can pause for approval, and only a middleware can show it the real call. */

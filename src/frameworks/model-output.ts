@@ -1,6 +1,6 @@
 import { amend, McpError } from '../protocol/errors.js';
 import type { CallToolResult } from '../protocol/types.js';
-import { titleOf, type Definition } from '../providers/definition.js';
+import { titleOf } from '../providers/definition.js';
 import { detailsOf } from '../providers/error-details.js';
 import { ANTHROPIC_MEDIA, NO_MEDIA } from '../providers/media.js';
 import { partsOf, textIn, textPart, type ResultPart } from '../providers/result-parts.js';
@@ -52,8 +52,8 @@ export class ModelOutput {
 }
 
 /** What an application needs to decide about a tool, and a model does not read. It is plain JSON. */
-export function metadataOf({ tool }: Definition): JsonObject {
-  const { name, originalName = name, server, annotations, _meta } = tool as SourceTool;
+export function metadataOf(tool: SourceTool): JsonObject {
+  const { name, originalName = name, server, annotations, _meta } = tool;
   const fields = { title: titleOf(tool), annotations, _meta, server, originalName };
   return snapshot(filterFields(fields, (value) => value !== undefined));
 }

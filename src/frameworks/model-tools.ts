@@ -5,7 +5,6 @@ import {
   lastValueFrom,
   merge,
   noop,
-  Subject,
   Subscription,
   tap,
   throwError,
@@ -55,26 +54,35 @@ interface CallOptions extends Pick<CallToolOptions, 'signal' | 'meta'> {
   resume?: InputResponseParams;
 }
 
-/** Names are stored in conversations, so all adapters of a source agree on them. They share the repaired schemas too. */
-const bySource = new WeakMap<Source, { names: ToolNames; definitions: WeakMap<Tool, Definition> }>();
+/** What all adapters of a source share. Names are stored in conversations, so they have to agree on those. */
+class Definitions {
+  readonly names = new ToolNames();
+  readonly #byTool = new WeakMap<Tool, Definition>();
+
+  of(tool: Tool): Definition {
+    return remembered(this.#byTool, tool, () => new Definition(tool, this.names.safeName(tool.name), ALL_QUIRKS));
+  }
+}
+
+const bySource = new WeakMap<Source, Definitions>();
 const abandoned = new FinalizationRegistry<Subscription>((following) => following.unsubscribe());
 
 /** One adapter's tools, as a model may be given them, and the way to call them. They are those of whoever made the adapter. */
 export class ModelTools {
   /** Each stays the same object until its tool is listed again. Adapters share them: copy what goes to a framework. */
   definitions: readonly Definition[] = [];
-  readonly changed$ = new Subject<void>();
+  /** The stand-in's own two, if there is one. They are the first of the `definitions`. */
+  readonly own: readonly Definition[];
+  onChange = noop;
 
   readonly #source: Source;
   readonly #standIn: StandIn | undefined;
   readonly #options: AdapterOptions;
   readonly #maker = new AsyncContext();
-  readonly #shared: { names: ToolNames; definitions: WeakMap<Tool, Definition> };
-  readonly #own: Definition[];
+  readonly #shared: Definitions;
   /** A tool that has left the list may be back by the time of its call, as after a restart. */
   readonly #lastListed = new Map<string, Tool>();
-  readonly #following = new Subscription();
-  #changes = Subscription.EMPTY;
+  #following = Subscription.EMPTY;
   #view: ToolsView | undefined;
   #permitted: readonly Tool[] = [];
   #filterFault: McpError | undefined;
@@ -94,9 +102,8 @@ export class ModelTools {
     this.#options = { filter: options.filter?.bind(options), context, signal, maxResultChars, media };
     this.#source = source.getSource();
     this.#standIn = 'getStandIn' in source ? source.getStandIn() : undefined;
-    this.#shared = remembered(bySource, this.#source, () => ({ names: new ToolNames(), definitions: new WeakMap() }));
-    this.#own = this.#standIn?.ownTools.map((tool) => new Definition(tool, tool.name, ALL_QUIRKS)) ?? [];
-    abandoned.register(this, this.#following);
+    this.#shared = remembered(bySource, this.#source, () => new Definitions());
+    this.own = this.#standIn?.ownTools.map((tool) => new Definition(tool, tool.name, ALL_QUIRKS)) ?? [];
   }
 
   get hasStandIn(): boolean {
@@ -110,32 +117,31 @@ export class ModelTools {
   }
 
   safeName(tool: Tool): string {
-    return this.#shared.names.safeName(tool.name);
+    return this.#shared.of(tool).name;
   }
 
   isSearch(safeName: string): boolean {
-    return safeName === this.#standIn?.searchTool.name;
-  }
-
-  /** Whether this is a tool of the stand-in, and of no server. */
-  isOwn(safeName: string): boolean {
-    return this.#own.some(({ name }) => name === safeName);
+    return safeName === this.own[0]?.name;
   }
 
   /** Whether this is the tool of the stand-in that runs the others. */
   isRunner(safeName: string): boolean {
-    return this.isOwn(safeName) && !this.isSearch(safeName);
+    return safeName === this.own[1]?.name;
   }
 
-  /** Of a tool behind the stand-in. Throws if there is none. */
+  /** Of a server's tool, also behind the stand-in. Throws if there is none. */
   found(safeName: string): Definition {
-    return this.#definitionOf(this.#toolNamed(safeName) ?? raise(noSuchTool(safeName)));
+    const name = this.#shared.names.originalName(safeName) ?? safeName;
+    const listed = this.#lastListed.get(name);
+    if (!listed && (this.#options.filter || this.#standIn)) throw noSuchTool(safeName);
+    // An application may call by name what its own list lacks, and the server then decides.
+    return this.#shared.of(listed ?? { name, inputSchema: { type: 'object' } });
   }
 
   /** The call of a server's tool that this would be now, if any. */
   realCall(safeName: string, input: unknown): ToolCall | undefined {
     const route = attempt(() => this.#route(safeName, input, {}));
-    return route && 'tool' in route ? route : undefined;
+    return typeof route === 'object' ? route : undefined;
   }
 
   /** The hits of a search are never cut, as half a schema is of no use. */
@@ -151,10 +157,11 @@ export class ModelTools {
     const fail = (error: unknown) => throwError(() => this.outputOf(safeName).readable(error));
     try {
       const route = this.#route(safeName, input, options);
-      const params = 'tool' in route ? { name: route.tool.name, arguments: route.arguments, ...resume } : undefined;
+      const params =
+        typeof route === 'object' ? { name: route.tool.name, arguments: route.arguments, ...resume } : undefined;
       const run = (call: Call) => {
         if (ofAdapter) abortWith(ofAdapter, call.caller);
-        if ('answer' in route) return route.answer(signal ?? ofAdapter);
+        if (typeof route === 'function') return route(signal ?? ofAdapter);
         call.caller.defaultTimeout = SILENT_TOOL;
         if (resume) call.caller.pausesFor = 'elicitation';
         return callAndCatchUp(call, this.#source, this.#view, () => this.#fetch({ isUpdate: true })).catch(notedMisfit);
@@ -180,17 +187,17 @@ export class ModelTools {
 
   /** Throws for a call that the model may not make. */
   #route(safeName: string, input: unknown, { admits = () => true, wasFound }: CallOptions): ToolRoute {
-    const standIn = this.#standIn;
-    const own = !wasFound && this.#own.find(({ name }) => name === safeName);
-    const permits = (tool: Tool) => admits(tool) && this.#permits(tool);
-    if (own && standIn) {
-      const request = { name: own.name, arguments: own.argumentsFor(input) };
-      const route = standIn.route(request, this.#view?.items ?? [], this.#permitted.filter(admits));
-      return 'tool' in route && !permits(route.tool) ? raise(noSuchTool(route.tool.name)) : route;
+    const own = !wasFound && this.own.find(({ name }) => name === safeName);
+    const permits = (tool: Tool) => admits(tool) && isForModel(tool) && this.#passesFilter(tool);
+    if (own && this.#standIn) {
+      const all = this.#view?.items ?? [];
+      const route = this.#standIn.route(own.tool, own.argumentsFor(input), all, this.#permitted.filter(admits));
+      return typeof route === 'function' || permits(route.tool) ? route : raise(noSuchTool(route.tool.name));
     }
-    const tool = this.#toolNamed(safeName);
-    if (!tool || !permits(tool) || (!wasFound && standIn?.offers(tool) === false)) throw noSuchTool(safeName);
-    return { tool, arguments: this.#definitionOf(tool).argumentsFor(input) };
+    const definition = this.found(safeName);
+    const { tool } = definition;
+    if (!permits(tool) || !(wasFound || this.#offers(tool))) throw noSuchTool(safeName);
+    return { tool, arguments: definition.argumentsFor(input) };
   }
 
   #fetch(need: ToolsNeed, fresh?: boolean): Promise<void> {
@@ -203,19 +210,20 @@ export class ModelTools {
 
   #take(view: ToolsView): void {
     const { items: tools } = view;
-    const before = this.#changes;
+    const before = this.#following;
     this.#view = view;
-    this.#changes = ModelTools.#followWeakly(view.changes$, new WeakRef(this), this.#source.owner);
-    this.#following.add(this.#changes);
+    this.#following = ModelTools.#followWeakly(view.changes$, new WeakRef(this), this.#source.owner);
     before.unsubscribe();
+    abandoned.unregister(this);
+    abandoned.register(this, this.#following, this);
 
     this.#shared.names.add(tools);
     for (const tool of tools) this.#lastListed.set(tool.name, tool);
     this.#filterFault = undefined;
-    this.#permitted = toolsForModel(tools).filter((tool) => this.#permits(tool));
-    const offered = this.#permitted.filter((tool) => this.#standIn?.offers(tool) ?? true);
-    this.definitions = [...this.#own, ...offered.map((tool) => this.#definitionOf(tool))];
-    this.changed$.next();
+    this.#permitted = toolsForModel(tools).filter((tool) => this.#passesFilter(tool));
+    const offered = this.#permitted.filter((tool) => this.#offers(tool));
+    this.definitions = [...this.own, ...offered.map((tool) => this.#shared.of(tool))];
+    this.onChange();
   }
 
   /** The source must not hold an adapter: that holds its maker's async context, and so perhaps a whole web request. */
@@ -227,28 +235,19 @@ export class ModelTools {
     });
   }
 
-  /** A tool that the application's filter fails on is not permitted. */
-  #permits(tool: Tool): boolean {
+  /** A tool that the application's filter fails on does not pass. */
+  #passesFilter(tool: Tool): boolean {
     const { filter } = this.#options;
     try {
-      return isForModel(tool) && (!filter || verdictOf(filter(snapshot(tool))));
+      return !filter || verdictOf(filter(snapshot(tool)));
     } catch (cause) {
       this.#filterFault ??= configError(`filter failed on ${tool.name}: ${messageOf(cause)}`, cause);
       return false;
     }
   }
 
-  #toolNamed(safeName: string): Tool | undefined {
-    const name = this.#shared.names.originalName(safeName) ?? safeName;
-    // An application may call by name what its own list lacks, and the server then decides.
-    return (
-      this.#lastListed.get(name) ??
-      (this.#options.filter || this.#standIn ? undefined : { name, inputSchema: { type: 'object' } })
-    );
-  }
-
-  #definitionOf(tool: Tool): Definition {
-    return remembered(this.#shared.definitions, tool, () => new Definition(tool, this.safeName(tool), ALL_QUIRKS));
+  #offers(tool: Tool): boolean {
+    return this.#standIn?.offers(tool) ?? true;
   }
 }
 

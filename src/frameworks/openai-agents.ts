@@ -2,10 +2,10 @@ import type { MCPServer } from '@openai/agents';
 import { firstValueFrom } from 'rxjs';
 import { FUNCTION, rule, TEXT, type Rules } from '../protocol/check-options.js';
 import { configError } from '../protocol/errors.js';
-import type { CallToolResult, Tool } from '../protocol/types.js';
+import type { Tool } from '../protocol/types.js';
 import type { Definition } from '../providers/definition.js';
-import { PDF } from '../providers/media.js';
-import { textIn, type ResultPart } from '../providers/result-parts.js';
+import { PDF, type Media } from '../providers/media.js';
+import { textOrBlocks } from '../providers/result-parts.js';
 import { isObject, messageOf, remembered, snapshot } from '../support/objects.js';
 import { metadataOf } from './model-output.js';
 import { ModelTools } from './model-tools.js';
@@ -45,10 +45,9 @@ export async function mcpServer(source: ToolSource, options: McpServerOptions = 
       const self = this ?? server;
       if (modelTools.hasStandIn && self.toolInputGuardrails?.length) throw configError(BLIND_GUARDRAILS);
       const admits = admitterFor(self.toolFilter, modelTools);
-      const listed = modelTools.definitions.filter(({ name, tool }) => modelTools.isOwn(name) || admits(tool));
+      const listed = modelTools.definitions.filter((each) => modelTools.own.includes(each) || admits(each.tool));
       // The SDK applies it next.
-      if (self.toolFilter)
-        self.toolFilter = forSdk(self.toolFilter, new Map(listed.map(({ name, tool }) => [name, tool])));
+      self.toolFilter &&= forSdk(self.toolFilter, listed);
       return listed.map((definition) => remembered(made, definition, () => toListedTool(definition)));
     },
     async callTool(toolName, input, meta, { signal } = {}) {
@@ -57,7 +56,11 @@ export async function mcpServer(source: ToolSource, options: McpServerOptions = 
       const output = modelTools.outputOf(toolName);
       const result = await modelTools.call(toolName, input, { signal, meta: meta ?? undefined, admits }, report);
       const _meta = options.maxResultChars ? { ...result._meta, [WHOLE_RESULT]: result } : result._meta;
-      return contentOf(output.partsOf(output.throwIfFailed(result)), { ...result, _meta });
+      const content = textOrBlocks(output.partsOf(output.throwIfFailed(result)), toOutput);
+      return Object.defineProperties(typeof content === 'string' ? [{ type: 'text', text: content }] : content, {
+        structuredContent: { value: result.structuredContent },
+        _meta: { value: _meta },
+      });
     },
     invalidateToolsCache: () => modelTools.load(true),
     connect: () => modelTools.load(),
@@ -74,26 +77,14 @@ export async function mcpServer(source: ToolSource, options: McpServerOptions = 
   return server;
 }
 
-function toListedTool(definition: Definition): ListedTool {
-  const { name, description } = definition;
-  const schema = snapshot(definition.schema);
-  const { additionalProperties, ...rest } = schema;
+function toListedTool({ name, description, schema, tool }: Definition): ListedTool {
+  const inputSchema = snapshot(schema);
   // `true` is the default, but spelled out it makes the SDK try strict mode and print a warning on each turn.
-  const inputSchema = additionalProperties === false || isObject(additionalProperties) ? schema : rest;
-  return { ...metadataOf(definition), name, description, inputSchema: inputSchema as ListedTool['inputSchema'] };
+  if (inputSchema.additionalProperties === true) delete inputSchema.additionalProperties;
+  return { ...metadataOf(tool), name, description, inputSchema: inputSchema as ListedTool['inputSchema'] };
 }
 
-function contentOf(parts: ResultPart[], { structuredContent, _meta }: CallToolResult) {
-  const isText = parts.every(({ type }) => type === 'text');
-  return Object.defineProperties(isText ? [{ type: 'text', text: textIn(parts) }] : parts.map(toOutput), {
-    structuredContent: { value: structuredContent },
-    _meta: { value: _meta },
-  });
-}
-
-function toOutput(part: ResultPart): { type: string; [field: string]: unknown } {
-  if (part.type === 'text') return part;
-  const { mimeType: mediaType, data } = part;
+function toOutput({ mimeType: mediaType, data }: Media) {
   return mediaType === PDF
     ? { type: 'file', file: { data, mediaType, filename: 'result.pdf' } }
     : { type: 'image', image: { data, mediaType } };
@@ -126,13 +117,14 @@ function admitterFor(current: SdkFilter, modelTools: ModelTools): (tool: Tool) =
 }
 
 /** The filter as the SDK has to see it, to come to the same verdicts on the `listed` names. */
-function forSdk(current: SdkFilter, listed: Map<string, Tool>): SdkFilter {
+function forSdk(current: SdkFilter, listed: Definition[]): SdkFilter {
   const filter = originalOf(current);
+  const realNames = new Map(listed.map(({ name, tool }) => [name, tool.name]));
   let made: SdkFilter;
   if (typeof filter === 'function') {
-    made = (context, tool) => filter(context, { ...tool, name: listed.get(tool.name)?.name ?? tool.name });
+    made = (context, tool) => filter(context, { ...tool, name: realNames.get(tool.name) ?? tool.name });
   } else if (filter?.allowedToolNames?.length) {
-    const allowed = new Set([...filter.allowedToolNames, ...listed.keys()]);
+    const allowed = new Set([...filter.allowedToolNames, ...realNames.keys()]);
     if (allowed.size > filter.allowedToolNames.length) made = { ...filter, allowedToolNames: [...allowed] };
   }
   if (made) originals.set(made, filter);

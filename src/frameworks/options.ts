@@ -58,15 +58,13 @@ export interface ToolCall {
 }
 
 /** The call of a real tool, or the stand-in's own way to answer. */
-export type ToolRoute = ToolCall | { answer(signal?: AbortSignal): Promise<CallToolResult> };
+export type ToolRoute = ToolCall | ((signal?: AbortSignal) => Promise<CallToolResult>);
 
-/** Offers a model a few tools of its own in place of a source's many. `searchable`, which lies above the adapters, has one. */
+/** Offers a model two tools of its own in place of a source's many. `searchable`, which lies above the adapters, has one. */
 export interface StandIn {
-  readonly ownTools: readonly Tool[];
-  /** The one of them that runs no real tool. */
-  readonly searchTool: Tool;
+  readonly ownTools: readonly [search: Tool, runner: Tool];
   /** Whether a real tool is offered too. */
   offers(tool: Tool): boolean;
-  /** `permitted` are those of `all` the real tools that this model may use. */
-  route(request: CallToolRequest, all: readonly Tool[], permitted: readonly Tool[]): ToolRoute;
+  /** For a call of one of its `own`. `permitted` are those of `all` the real tools that this model may use. */
+  route(own: Tool, input: JsonObject, all: readonly Tool[], permitted: readonly Tool[]): ToolRoute;
 }

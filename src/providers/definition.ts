@@ -9,16 +9,14 @@ import { fitArguments, jsonIn } from './fit-arguments.js';
 import { propertiesOf, requiredOf } from './schema-parts.js';
 import { repairForExpansion, repairSchema, type ObjectSchema } from './schema-repair.js';
 
-type Aliases = [original: string, alias: string][];
-
 /** A tool as a provider accepts it. Its schema is repaired on first use, since an agent may use few of many tools. */
 export class Definition {
-  #repaired: { schema: ObjectSchema; aliases: Aliases } | undefined;
+  #repaired: ReturnType<typeof repairFor> | undefined;
 
   /** `tool` is as its source lists it. */
   constructor(
     readonly tool: Tool,
-    readonly name: string,
+    readonly name = tool.name,
     private readonly quirks: Quirks = {},
   ) {}
 
@@ -31,8 +29,8 @@ export class Definition {
     return this.#repair().schema;
   }
 
-  /** The parameters that go by another name in `schema`. */
-  get aliases(): Aliases {
+  /** By its own name, each parameter that goes by another in `schema`. */
+  get aliases(): Map<string, string> {
     return this.#repair().aliases;
   }
 
@@ -40,17 +38,12 @@ export class Definition {
   argumentsFor(input: unknown): JsonObject {
     const given = objectIn(input, this.name);
     const originals =
-      Object.keys(given).some(endsLikeDigest) && new Map(this.aliases.map(([original, alias]) => [alias, original]));
+      Object.keys(given).some(endsLikeDigest) && new Map([...this.aliases].map(([own, alias]) => [alias, own]));
     return fitArguments(this.tool.inputSchema, originals ? renameKeys(given, originals) : given);
   }
 
   #repair() {
-    if (this.#repaired) return this.#repaired;
-    const { tool, quirks } = this;
-    let schema = (quirks.needsSmallExpansion ? repairForExpansion : repairSchema)(tool.inputSchema);
-    if (quirks.needsRequiredDefined) schema = withRequiredDefined(schema);
-    const aliases = quirks.needsSafeParameters ? aliasesOf(schema) : [];
-    this.#repaired = { schema: withAliases(schema, new Map(aliases)), aliases };
+    this.#repaired ??= repairFor(this.quirks, this.tool.inputSchema);
     return this.#repaired;
   }
 }
@@ -79,7 +72,7 @@ export function noSuchTool(name: unknown, advice = ''): McpError {
   return refusal(`The model called "${excerpt(String(name), 80)}", which is not a tool.${advice}`);
 }
 
-export function refusal(message: string): McpError {
+function refusal(message: string): McpError {
   return configError(message.toWellFormed());
 }
 
@@ -90,7 +83,7 @@ function firstText(...values: unknown[]): string | undefined {
 const TOOLS = listOf('an array of tools, such as the `tools` of listTools()', named('a tool'));
 
 /** The tools as a request declares them. `field` is the provider's name for the schema. */
-export function declarationsOf<Field extends string>(tools: readonly Tool[], field: Field, quirks: Quirks = {}) {
+export function declarationsOf<Field extends string>(tools: readonly Tool[], field: Field, quirks?: Quirks) {
   const names = namesOf(tools);
   return toolsForModel(tools).map((tool) => {
     const { name, description, schema } = new Definition(tool, names.safeName(tool.name), quirks);
@@ -99,7 +92,7 @@ export function declarationsOf<Field extends string>(tools: readonly Tool[], fie
 }
 
 /** The request for a model's call. */
-export function requestOf(name: unknown, input: unknown, tools: readonly Tool[], quirks: Quirks = {}): CallToolRequest {
+export function requestOf(name: unknown, input: unknown, tools: readonly Tool[], quirks?: Quirks): CallToolRequest {
   // Most tools go by their own names, and then the list need not be checked and named.
   const find = (wanted?: string) => itemsOf(tools).findLast((each) => fieldsOf(each).name === wanted);
   const called = String(name);
@@ -126,6 +119,15 @@ export interface Quirks {
 
 const SAFE_PARAMETER = /^[a-zA-Z0-9_.-]{1,64}$/;
 
+function repairFor(quirks: Quirks, original: unknown) {
+  let schema = (quirks.needsSmallExpansion ? repairForExpansion : repairSchema)(original);
+  if (quirks.needsRequiredDefined) schema = withRequiredDefined(schema);
+  const aliases = aliasesOf(quirks.needsSafeParameters ? Object.keys(schema.properties) : []);
+  schema.properties = renameKeys(schema.properties, aliases);
+  schema.required &&= schema.required.map((name) => aliases.get(name) ?? name);
+  return { schema, aliases };
+}
+
 function withRequiredDefined<Schema extends JsonSchema>(original: Schema): Schema {
   const schema = mapSubschemas(original, withRequiredDefined) as Schema;
   const properties = propertiesOf(schema);
@@ -136,17 +138,11 @@ function withRequiredDefined<Schema extends JsonSchema>(original: Schema): Schem
 }
 
 /** The safe name of each parameter that needs one. */
-function aliasesOf(schema: ObjectSchema): Aliases {
-  const parameters = Object.keys(schema.properties);
+function aliasesOf(parameters: string[]): Map<string, string> {
   const unsafe = parameters.filter((name) => !SAFE_PARAMETER.test(name));
-  if (unsafe.length === 0) return [];
+  if (unsafe.length === 0) return new Map();
   const names = new ToolNames().add(parameters.map((name) => ({ name })));
-  return unsafe.map((name) => [name, names.safeName(name)]);
-}
-
-function withAliases(schema: ObjectSchema, aliases: Map<string, string>): ObjectSchema {
-  const required = schema.required?.map((name) => aliases.get(name) ?? name);
-  return { ...schema, properties: renameKeys(schema.properties, aliases), ...(required && { required }) };
+  return new Map(unsafe.map((name) => [name, names.safeName(name)]));
 }
 
 export function renameKeys(object: JsonObject, names: Map<string, string>): JsonObject {

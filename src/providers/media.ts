@@ -21,9 +21,6 @@ export interface MediaLimits {
   count?: number;
 }
 
-/** `reason` is left out where it is only the type. */
-export type Verdict = Media | { type: 'refused'; reason?: string };
-
 export const NO_MEDIA: MediaLimits = { types: [] };
 /** With more than 20 images in a request, its limit on a side falls to 2,000 pixels. */
 export const ANTHROPIC_MEDIA: MediaLimits = {
@@ -36,8 +33,6 @@ export const ANTHROPIC_MEDIA: MediaLimits = {
 /** All media of one result have to fit a whole request, and Gemini's takes 20 MB. */
 const RESULT_SIZE = 19_000_000;
 
-const refused = (reason?: string): Verdict => ({ type: 'refused', reason });
-
 /** Admits the media of one result, in turn. */
 export class MediaGate {
   private size = 0;
@@ -45,24 +40,23 @@ export class MediaGate {
 
   constructor(private readonly limits: MediaLimits) {}
 
-  /** The media under the type that its bytes have, or why it cannot go. */
-  admit(declared: string, payload: unknown): Verdict {
+  /** The media under the type that its bytes have, or why it cannot go. There is no reason to give if it is only the type. */
+  admit(declared: string, payload: unknown): Media | string | undefined {
     const { types, imageSize = Infinity, imageSide = Infinity, count = Infinity } = this.limits;
-    if (types.length === 0) return refused();
+    if (types.length === 0) return undefined;
     const binary = binaryOf(payload);
-    if (!binary) return refused(binary === undefined ? 'its data is not base64' : 'it is empty');
+    if (!binary) return binary === undefined ? 'its data is not base64' : 'it is empty';
 
     const image = imageDimensionsFromData(bytesOf(binary));
     const mimeType = image ? `image/${image.type}` : binary.startsWith('%PDF-') ? PDF : undefined;
-    if (!mimeType && types.includes(declared)) return refused('its data is not of that type');
-    if (!mimeType || !types.includes(mimeType)) return refused();
+    if (!mimeType && types.includes(declared)) return 'its data is not of that type';
+    if (!mimeType || !types.includes(mimeType)) return undefined;
 
     const data = btoa(binary);
-    if (image && Math.min(image.width, image.height) === 0) return refused('it is empty');
-    if (image && Math.max(image.width, image.height) > imageSide) return refused(`a side is over ${imageSide} pixels`);
-    if (data.length > Math.min(image ? imageSize : Infinity, RESULT_SIZE - this.size))
-      return refused('it is too large');
-    if (this.count === count) return refused(`a result may have only ${count}`);
+    if (image && Math.min(image.width, image.height) === 0) return 'it is empty';
+    if (image && Math.max(image.width, image.height) > imageSide) return `a side is over ${imageSide} pixels`;
+    if (data.length > Math.min(image ? imageSize : Infinity, RESULT_SIZE - this.size)) return 'it is too large';
+    if (this.count === count) return `a result may have only ${count}`;
     this.size += data.length;
     this.count++;
     return { type: 'media', mimeType, data };

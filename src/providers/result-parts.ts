@@ -46,6 +46,12 @@ export function textIn(parts: ResultPart[]): string {
   return texts.join('\n');
 }
 
+/** One text, unless there are media. */
+export function textOrBlocks<Block>(parts: ResultPart[], toBlock: (media: Media) => Block) {
+  if (parts.every(({ type }) => type === 'text')) return textIn(parts);
+  return parts.map((part) => (part.type === 'text' ? part : toBlock(part)));
+}
+
 /** Some servers send a document as a resource, and again as plain text for the clients that show no resources. */
 function withoutCopies(readings: Reading[]): Reading[] {
   if (readings.length < 2) return readings;
@@ -112,8 +118,8 @@ function readMedia(label: string, contentType: unknown, data: unknown, gate: Med
   const declared = (wordsOf(contentType).split(';')[0] as string).trim().toLowerCase().replace('/jpg', '/jpeg');
   const verdict = gate.admit(declared, data);
   const payload = typeof data === 'string' ? data : undefined;
-  if (verdict.type === 'media') return { part: verdict, payload };
-  const reason = verdict.reason ? `: ${verdict.reason}` : '';
+  if (typeof verdict === 'object') return { part: verdict, payload };
+  const reason = verdict ? `: ${verdict}` : '';
   return { part: textPart(`[${label} (${declared || 'unknown type'}) cannot be shown here${reason}]`), payload };
 }
 

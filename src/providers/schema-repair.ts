@@ -227,9 +227,21 @@ const KINDS: [Check, keywords: string[]][] = [
 ];
 const CHECKS = new Map(KINDS.flatMap(([check, keywords]) => keywords.map((keyword) => [keyword, check] as const)));
 
-/** One schema's own keywords as providers accept them. What cannot be rewritten is dropped: the server still checks it. */
-function mend(original: JsonSchema): JsonSchema {
-  const schema = filterFields(inCurrentDraft(original), (value, name) => CHECKS.get(name)?.(value) ?? value !== null);
+/**
+ * One schema's own keywords as providers accept them. What cannot be rewritten is dropped: the server still checks it.
+ * It uses up `copy`.
+ */
+function mend(copy: JsonSchema): JsonSchema {
+  // The tuples and exclusive bounds of drafts 4 to 7.
+  if (Array.isArray(copy.items)) {
+    copy.prefixItems ??= copy.items;
+    copy.items = fieldsOf(copy.additionalItems);
+    delete copy.additionalItems;
+  }
+  if (copy.exclusiveMinimum === true) copy.exclusiveMinimum = copy.minimum;
+  if (copy.exclusiveMaximum === true) copy.exclusiveMaximum = copy.maximum;
+
+  const schema = filterFields(copy, (value, name) => CHECKS.get(name)?.(value) ?? value !== null);
   const types = typesOf(schema) ?? impliedTypes(schema);
   if (types) schema.type = Array.isArray(schema.type) ? types : types[0];
   else delete schema.type;
@@ -243,21 +255,9 @@ function mend(original: JsonSchema): JsonSchema {
     // It would now apply to the names that those patterns covered.
     delete schema.additionalProperties;
   }
-  if (requiredOf(schema).length > 0) schema.required = [...new Set(requiredOf(schema))];
+  const required = requiredOf(schema);
+  if (required.length > 0) schema.required = [...new Set(required)];
   else delete schema.required;
-  return schema;
-}
-
-/** Rewrites the tuples and exclusive bounds of drafts 4 to 7. */
-function inCurrentDraft(original: JsonSchema): JsonSchema {
-  const schema = { ...original };
-  if (Array.isArray(schema.items)) {
-    schema.prefixItems ??= schema.items;
-    schema.items = isObject(schema.additionalItems) ? schema.additionalItems : {};
-    delete schema.additionalItems;
-  }
-  if (schema.exclusiveMinimum === true) schema.exclusiveMinimum = schema.minimum;
-  if (schema.exclusiveMaximum === true) schema.exclusiveMaximum = schema.maximum;
   return schema;
 }
 

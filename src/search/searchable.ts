@@ -12,12 +12,12 @@ import type { ListOptions } from '../hub/twins.js';
 import { checkOptions, checkValue, hasMethods } from '../protocol/check-options.js';
 import { sendable } from '../protocol/json-rpc.js';
 import type { CallToolRequest, CallToolResult, Tool } from '../protocol/types.js';
-import { toolsForModel } from '../providers/definition.js';
+import { noSuchTool, toolsForModel } from '../providers/definition.js';
 import { withEvents, type Call } from '../session/call.js';
 import type { CloseOptions } from '../session/options.js';
-import { snapshot } from '../support/objects.js';
-import { CALL_TOOL, SEARCH_TOOLS } from './own-tools.js';
-import { SEARCHABLE_RULES, SearchStandIn, type SearchableOptions } from './search-stand-in.js';
+import { fieldsOf, snapshot } from '../support/objects.js';
+import { SEARCH_TOOLS } from './own-tools.js';
+import { SEARCHABLE_RULES, standInFor, type SearchableOptions } from './stand-in.js';
 
 interface SearchablePromises {
   listTools(options?: ListOptions): Promise<{ tools: Tool[] }>;
@@ -55,7 +55,7 @@ export class Searchable<Name extends string = string> implements StandInSource<N
   /** @internal */
   constructor(source: McpAsyncClient | McpHub, options: SearchableOptions) {
     this.#source = source;
-    this.#standIn = new SearchStandIn(source.getSource(), options);
+    this.#standIn = standInFor(source.getSource(), options);
   }
 
   /** `search_tools`, `call_tool`, and the tools of `alwaysLoad`. With `fresh`, later searches have the new list too. */
@@ -108,12 +108,19 @@ export class Searchable<Name extends string = string> implements StandInSource<N
   readonly #call = async (call: Call<CallToolOptions>): Promise<CallToolResult> => {
     checkValue('request', call.params, NAMED_REQUEST);
     const source = this.getSource();
-    const request = call.params as unknown as CallToolRequest;
-    const target = request.name === CALL_TOOL.name ? String(request.arguments?.name) : request.name;
-    const view = await source.tools(call, { name: request.name === SEARCH_TOOLS.name ? undefined : target });
-    const route = this.#standIn.route(request, view.items, toolsForModel(view.items));
-    if ('answer' in route) return route.answer(call.options.signal);
-    const params = sendable({ ...request, name: route.tool.name, arguments: route.arguments }, 'params');
+    const name = call.params?.name;
+    const input = fieldsOf(call.params?.arguments);
+    const own = this.#standIn.ownTools.find((each) => each.name === name);
+    const view = await source.tools(call, own === SEARCH_TOOLS ? {} : { name: String(own ? input.name : name) });
+    const permitted = toolsForModel(view.items);
+    if (!own) {
+      if (permitted.some((tool) => tool.name === name && this.#standIn.offers(tool)))
+        return callAndCatchUp(call, source, view);
+      throw noSuchTool(name, ' Find tools with search_tools, and run them with call_tool.');
+    }
+    const route = this.#standIn.route(own, input, view.items, permitted);
+    if (typeof route === 'function') return route(call.options.signal);
+    const params = sendable({ ...call.params, name: route.tool.name, arguments: route.arguments }, 'params');
     call.caller.request = { method: call.method, params };
     return callAndCatchUp({ ...call, params }, source, view);
   };

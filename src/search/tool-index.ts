@@ -1,8 +1,8 @@
 import { checkOptions, checkValue, either, rule, TEXT } from '../protocol/check-options.js';
 import type { Tool } from '../protocol/types.js';
-import { hasSameItems, remembered } from '../support/objects.js';
-import { Ranking, type Hit } from './ranking.js';
-import { isSameText, textOfTool, type AnyTool, type ToolText } from './tool-text.js';
+import { hasSameItems, isSameJson, remembered } from '../support/objects.js';
+import { Ranking } from './ranking.js';
+import { textOfTool, type ToolText } from './tool-text.js';
 
 export interface SearchOptions {
   /** The most tools to give. Default 5. */
@@ -10,11 +10,8 @@ export interface SearchOptions {
 }
 
 interface Entry<T> {
-  readonly name: string;
-  readonly originalName: unknown;
   readonly text: ToolText;
   tool: T;
-  /** In the list. It decides a tie. */
   position: number;
 }
 
@@ -39,11 +36,10 @@ export class ToolIndex<T extends Tool = Tool> {
     checkValue('query', query, TEXT);
     checkOptions(options, SEARCH_RULES);
     const { limit = DEFAULT_LIMIT } = options;
-    const hits = this.#ranking.hits(query.slice(0, LONGEST_QUERY), limit);
-    const ranked = hits.sort(bestFirst).map(({ item }) => item);
+    const ranked = this.#ranking.best(query.slice(0, LONGEST_QUERY), limit);
     const trimmed = query.trim();
-    const named = this.#entries.filter(({ name }) => name === query || name === trimmed);
-    const namedByServer = ranked.filter(({ originalName }) => originalName === trimmed);
+    const named = this.#entries.filter(({ text }) => text.listedName === query || text.listedName === trimmed);
+    const namedByServer = ranked.filter(({ text }) => text.originalName === trimmed);
     const best = new Set([...named, ...namedByServer, ...ranked.slice(0, limit)]);
     return [...best].slice(0, limit).map(({ tool }) => tool);
   }
@@ -53,7 +49,7 @@ export class ToolIndex<T extends Tool = Tool> {
     checkValue('tools', tools, TOOLS);
     if (hasSameItems(this.#tools, tools)) return;
     const unclaimed = new Map<string, Entry<T>[]>();
-    for (const entry of this.#entries) remembered(unclaimed, entry.name, () => []).push(entry);
+    for (const entry of this.#entries) remembered(unclaimed, entry.text.listedName, () => []).push(entry);
     this.#tools = [...tools];
     this.#entries = tools
       .filter((tool) => typeof tool?.name === 'string')
@@ -62,20 +58,11 @@ export class ToolIndex<T extends Tool = Tool> {
   }
 
   #enter(tool: T, position: number, earlier: Entry<T> | undefined): Entry<T> {
-    const { name, originalName }: AnyTool = tool;
     const text = earlier?.tool === tool ? earlier.text : textOfTool(tool);
-    if (earlier && earlier.originalName === originalName && isSameText(earlier.text, text)) {
-      earlier.tool = tool;
-      earlier.position = position;
-      return earlier;
-    }
+    if (earlier && isSameJson(earlier.text, text)) return Object.assign(earlier, { tool, position });
     if (earlier) this.#ranking.remove(earlier);
-    const entry = { name, originalName, text, tool, position };
+    const entry = { text, tool, position };
     this.#ranking.add(entry);
     return entry;
   }
-}
-
-function bestFirst<T>(one: Hit<Entry<T>>, other: Hit<Entry<T>>): number {
-  return other.score - one.score || one.item.position - other.item.position;
 }

@@ -1,32 +1,26 @@
 // What is searched of a tool. A server may have sent anything, of any size.
+import type { SourceTool } from '../frameworks/options.js';
 import { pointerOf } from '../protocol/subschemas.js';
-import type { Tool } from '../protocol/types.js';
 import { fieldsOf, isObject, valueAt, type JsonObject } from '../support/objects.js';
 
-export const FIELDS = ['name', 'server', 'description', 'parameters'] as const;
-export type Field = (typeof FIELDS)[number];
-export type ToolText = Record<Field, string>;
-
-/** A client's tool, or a hub's. */
-export type AnyTool = Tool & { server?: unknown; originalName?: unknown };
+export type ToolText = ReturnType<typeof textOfTool>;
 
 const LONGEST_FIELD = 4000;
 const MOST_SCHEMAS = 200;
 /** The keywords whose schemas describe the same parameter, or its items. */
 const PARTS_OF_A_PARAMETER = ['items', 'anyOf', 'oneOf', 'allOf'];
 
-export function textOfTool(tool: AnyTool): ToolText {
-  const name = bounded(tool.originalName) || bounded(tool.name);
+/** `listedName` and `originalName` are only compared with the whole query. */
+export function textOfTool(tool: SourceTool) {
+  const originalName = bounded(tool.originalName);
   return {
-    name: `${name} ${bounded(tool.title) || bounded(tool.annotations?.title)}`,
+    listedName: tool.name,
+    originalName,
+    name: `${originalName || bounded(tool.name)} ${bounded(tool.title) || bounded(tool.annotations?.title)}`,
     server: bounded(tool.server),
     description: bounded(tool.description),
-    parameters: isObject(tool.inputSchema) ? textOfParameters(tool.inputSchema) : '',
+    parameters: textOfParameters(fieldsOf(tool.inputSchema)),
   };
-}
-
-export function isSameText(one: ToolText, other: ToolText): boolean {
-  return FIELDS.every((field) => one[field] === other[field]);
 }
 
 /** Level by level, so that the deepest is cut off. `$defs` count only where they are used: some servers send all with each tool. */
