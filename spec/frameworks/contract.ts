@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
-import { firstValueFrom } from 'rxjs';
+import { filter, firstValueFrom } from 'rxjs';
 import { McpAsyncClient } from 'rx-mcp';
 import { loadConfig, McpHub } from 'rx-mcp/hub';
 import { searchable } from 'rx-mcp/search';
@@ -65,8 +65,9 @@ export function adapterContract({ run, adapt, example }: Framework): () => McpHu
 
   test('an agent goes on with the same tools when a server is killed between two steps', async () => {
     const kill = async ({ result }: Seen) => {
+      const lost = firstValueFrom(hub.status$.pipe(filter(({ lab }) => lab.state !== 'connected')));
       process.kill(Number(result.text), 'SIGKILL');
-      while (hub.snapshot().lab.lastError === undefined) await sleep(5);
+      await lost;
       return 'lab__pid';
     };
     const { results, offered } = await play(['lab__pid', kill, ['everything__echo', { message: 'hi' }]]);
