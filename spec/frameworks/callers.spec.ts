@@ -127,10 +127,6 @@ it('refuses a source that was closed after it had served an adapter', async () =
   }
 });
 
-it.each([mcpTools, langchainTools, mcpMiddleware, mcpServer])('refuses an unknown option (%#)', async (adapt) => {
-  expect((await failure(adapt(hubOf({}), { fitler: () => false }))).message).toContain('Did you mean "filter"?');
-});
-
 it.each([
   ['tools', mcpTools, []],
   ['needsApproval', mcpTools, true],

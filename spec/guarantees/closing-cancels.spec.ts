@@ -1,19 +1,8 @@
 // However a client or a hub's server is closed, the calls that it has running are cancelled on the server.
-import { hubOf } from '../services/sources.js';
-import {
-  call,
-  cleanUp,
-  collect,
-  connect,
-  failure,
-  fake,
-  get,
-  HANDSHAKE,
-  STATELESS,
-  until,
-} from '../support/harness.js';
+import { cleanUp, failure, fake, get, HANDSHAKE, STATELESS, until } from '../support/harness.js';
 import { withoutSessions } from '../support/sessionless.js';
 import { never } from './service.js';
+import { onHub, SUBJECTS } from './subjects.js';
 
 const CANCELLED = 'notifications/cancelled';
 
@@ -35,15 +24,13 @@ const SERVERS = [
   ['HTTP', STATELESS, over('http'), false],
 ];
 
-const client = (address) => [connect(address), 'work'];
-const hub = (address) => [hubOf({ far: address }), 'far__work'];
 const WAYS = [
-  ["a client's close", client, (source) => source.close()],
-  ["a client's closeGracefully", client, (source) => get(source.closeGracefully())],
-  ["a hub's close", hub, (source) => source.close()],
-  ["a hub's closeGracefully", hub, (source) => get(source.closeGracefully())],
-  ['removeServer', hub, (source) => source.removeServer('far')],
-  ['disableServer', hub, (source) => source.disableServer('far')],
+  ...SUBJECTS.flatMap(([name, open]) => [
+    [`close on ${name}`, open, (source) => source.close()],
+    [`closeGracefully on ${name}`, open, (source) => get(source.closeGracefully())],
+  ]),
+  ['removeServer', onHub, (hub) => hub.removeServer('far')],
+  ['disableServer', onHub, (hub) => hub.disableServer('far')],
 ];
 
 function workingServer(protocolVersion) {
@@ -65,8 +52,8 @@ describe.each(SERVERS)('over %s in %s', (_, protocolVersion, reach, isNotified) 
 
   test.each(WAYS)('%s cancels each running call once', async (_way, open, close) => {
     const { server, signals } = workingServer(protocolVersion);
-    const [source, name] = open(await reach(server));
-    const failures = [failure(call(source, name)), failure(call(source, name))];
+    const { source, call } = open(await reach(server));
+    const failures = [failure(call('work')), failure(call('work'))];
     await until(() => signals.length === 2);
     await close(source);
     for (const error of await Promise.all(failures))
@@ -74,18 +61,20 @@ describe.each(SERVERS)('over %s in %s', (_, protocolVersion, reach, isNotified) 
     await expectCancelled(server, signals);
   });
 
-  test('a cancellation from just before the close still arrives', async () => {
+  test.each(SUBJECTS)('on %s, a cancellation from just before the close still arrives', async (_name, open) => {
     const { server, signals } = workingServer(protocolVersion);
-    const source = connect(await reach(server));
-    const running = collect(source.callTool({ name: 'work' }));
+    const { source, call } = open(await reach(server));
+    const controller = new AbortController();
+    const failed = failure(call('work', {}, { signal: controller.signal }));
     await until(() => signals.length === 1);
-    running.stop();
+    controller.abort();
     source.close();
+    expect(await failed).toMatchObject({ reason: 'aborted' });
     await expectCancelled(server, signals);
   });
 });
 
-test('a server that never takes the cancellation does not keep the client from closing', async () => {
+test.each(SUBJECTS)('a server that never takes the cancellation does not keep %s from closing', async (_, open) => {
   const { server, signals } = workingServer(HANDSHAKE);
   const stalled = [];
   function stalling(url, init) {
@@ -93,8 +82,8 @@ test('a server that never takes the cancellation does not keep the client from c
     stalled.push(init);
     return never();
   }
-  const source = connect({ url: await server.listen() }, { fetch: stalling, requestTimeout: Infinity });
-  const failed = failure(call(source, 'work'));
+  const { source, call } = open({ url: await server.listen(), fetch: stalling }, { requestTimeout: Infinity });
+  const failed = failure(call('work'));
   await until(() => signals.length === 1);
   await get(source.closeGracefully());
   expect(await failed).toMatchObject({ kind: 'closed' });

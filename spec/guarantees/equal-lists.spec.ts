@@ -1,11 +1,6 @@
-import { McpHub } from 'rx-mcp/hub';
-import { cleanUp, collect, connect, ERAS, fake, get, until } from '../support/harness.js';
-
-function hubOf(server, options?) {
-  const hub = new McpHub({ mcpServers: { s: server } }, options);
-  cleanUp(() => get(hub.closeGracefully()));
-  return hub;
-}
+// A list that the server gives again unchanged is no news.
+import { collect, connect, ERAS, fake, get, until } from '../support/harness.js';
+import { CLIENT_AND_HUB, onAdapter, onHub } from './subjects.js';
 
 /** A server whose list of one kind is whatever `state.items` holds. */
 function listing(kind, protocolVersion?) {
@@ -31,16 +26,13 @@ function listing(kind, protocolVersion?) {
 const item = (name) => ({ name, uri: `a:${name}`, inputSchema: { type: 'object' } });
 const urisOf = (lists) => lists.map((list) => list.map(({ uri }) => uri).join());
 
-describe.each([
-  ['a client', connect],
-  ['a hub', hubOf],
-])('%s', (_name, open) => {
+describe.each(CLIENT_AND_HUB)('%s', (_name, open) => {
   test.each(ERAS.flatMap((era) => ['tools', 'resources', 'prompts'].map((kind) => [kind, era])))(
     'emits %s again only when they differ, in %s',
     async (kind, era) => {
       const { server, state, announce, refetched } = listing(kind, era);
       state.items = [item('one')];
-      const source = open(server);
+      const { source } = open(server);
       const lists = collect(source[`${kind}$`]);
       const emptied = [];
       source[`${kind}$`].subscribe((list) => emptied.push(list.splice(0).length));
@@ -59,10 +51,22 @@ describe.each([
   );
 });
 
+test.each(ERAS)('an adapter keeps its tools, as the same objects, until they differ, in %s', async (era) => {
+  const { server, state, announce, refetched } = listing('tools', era);
+  state.items = [item('one')];
+  const { tools, names } = onAdapter(server);
+  const [first] = await tools();
+  await announce([item('one')]);
+  await refetched(() => server.restart());
+  expect((await tools())[0]).toBe(first);
+  await announce([item('two')]);
+  await until(async () => String(await names()) === 'two');
+});
+
 test('a hub does not emit for a change among the tools that it excludes', async () => {
   const { server, state, announce } = listing('tools');
   state.items = [item('one')];
-  const lists = collect(hubOf(server, { excludeTools: ['hidden'] }).tools$);
+  const lists = collect(onHub(server, { excludeTools: ['hidden'] }).source.tools$);
   await until(() => lists.length > 0);
   await announce([item('one'), item('hidden')]);
   await announce([item('two')]);
@@ -73,7 +77,7 @@ test('a hub does not emit for a change among the tools that it excludes', async 
 test('a hub follows a list back to what it was before a fresh one', async () => {
   const { server, state, announce } = listing('tools');
   state.items = [item('one')];
-  const hub = hubOf(server);
+  const hub = onHub(server).source;
   const lists = collect(hub.tools$);
   await until(() => lists.length > 0);
   state.items = [item('two')];

@@ -7,12 +7,12 @@ import { currentUser } from './service.js';
 
 function onClient(server, options?) {
   const client = connect(server, options);
-  return { client, ...methodsOf(client, '') };
+  return { client, watch: (uri) => client.watchResource(uri), ...methodsOf(client, '') };
 }
 
-function onHub(server, { auth, ...options } = {}) {
+export function onHub(server, { auth, ...options } = {}) {
   const hub = hubOf({ far: server }, { ...options, clientOptions: () => ({ auth }) });
-  return { client: hub.getClient('far'), ...methodsOf(hub, 'far__') };
+  return { client: hub.getClient('far'), watch: (uri) => hub.watchResource(uri, 'far'), ...methodsOf(hub, 'far__') };
 }
 
 function methodsOf(source, prefix) {
@@ -35,7 +35,7 @@ function methodsOf(source, prefix) {
 }
 
 /** As in a service, each user gets an adapter of their own. All adapters have one mechanism, and this one loads no framework. */
-function onAdapter(server, options?) {
+export function onAdapter(server, options?) {
   const client = connect(server, options);
   const adapters = new Map();
   function withAdapter({ context, signal } = {}, use) {

@@ -163,3 +163,8 @@ test("the duration metric names each of a hub's servers as the hub does, and no 
   expect(pointOf('resources/read').attributes['rx_mcp.server']).toBe('staging');
   expect(JSON.stringify(dataPoints)).not.toContain('file:');
 });
+
+test('an option of the wrong type is named', () => {
+  expect(() => tracing(null)).toThrow(/the options must be/);
+  expect(() => tracing({ tracerProvider: {} })).toThrow(/tracerProvider must be/);
+});
