@@ -98,6 +98,17 @@ test('another middleware can still end the run', async () => {
   await expect(toolMessages(['lab__pid'], { middleware: [mcp, guard] })).rejects.toThrow('over budget');
 });
 
+test('a later middleware can invoke the call_tool that it finds in a model request', async () => {
+  const results = [];
+  async function wrapModelCall(request, next) {
+    results.push(await request.tools.find(({ name }) => name === 'call_tool').invoke({ name: 'echo' }));
+    return next(request);
+  }
+  const mcp = await mcpMiddleware(searchable(connect(fake({ tools: { echo: () => 'hi' } }))));
+  await toolMessages([], { middleware: [mcp, createMiddleware({ name: 'runner', wrapModelCall })] });
+  expect(results).toEqual(['hi']);
+});
+
 describe('approval behind searchable', () => {
   const THREAD = { configurable: { thread_id: '1' } };
   const inputSchema = { type: 'object', properties: { id: { type: 'integer' } } };

@@ -38,13 +38,13 @@ export async function mcpTools(source: ToolSource, options: LangChainOptions = {
 export async function mcpMiddleware(source: ToolSource, options: LangChainOptions = {}): Promise<AgentMiddleware> {
   const { modelTools, reserve } = await open(source, options);
   const made = new WeakMap<Definition, DynamicStructuredTool>();
+  /** What other middleware finds in a model request. It may invoke that itself, and then no relayed call could follow. */
+  const declared = (definition: Definition) => remembered(made, definition, () => toolOf(definition, modelTools, {}));
 
-  function offered(definition: Definition): DynamicStructuredTool {
-    const { name } = definition;
+  function offered(name: string): DynamicStructuredTool | undefined {
+    const definition = modelTools.definitions.find((each) => each.name === name);
     const before = (input: unknown) => relay(modelTools, name, input);
-    return remembered(made, definition, () =>
-      toolOf(definition, modelTools, modelTools.isRunner(name) ? { before } : { reserve }),
-    );
+    return definition && toolOf(definition, modelTools, modelTools.isRunner(name) ? { before } : { reserve });
   }
 
   return createMiddleware({
@@ -55,7 +55,7 @@ export async function mcpMiddleware(source: ToolSource, options: LangChainOption
       if (relayed) return relayed;
       const taken = new Set(request.tools.map(({ name }) => name));
       const added = modelTools.definitions.filter(({ name }) => !taken.has(name));
-      const tools = [...request.tools, ...added.map(offered)];
+      const tools = [...request.tools, ...added.map(declared)];
       const provider = await providerOf(
         request.model as unknown as ChatModel,
         { ...request.modelSettings, tools },
@@ -73,11 +73,10 @@ export async function mcpMiddleware(source: ToolSource, options: LangChainOption
     async wrapToolCall(request, handler) {
       const { name, id = '' } = request.toolCall;
       try {
-        const definition = modelTools.definitions.find((each) => each.name === name);
         const tool =
           modelTools.hasStandIn && isRelayed(id)
             ? toolOf(modelTools.found(name), modelTools, { reserve, wasFound: true })
-            : (request.tool ?? (definition && offered(definition)));
+            : (request.tool ?? offered(name));
         return await handler({ ...request, tool });
       } catch (error) {
         // An agent tells the model of a tool that throws, but only as long as no middleware wraps its tool calls.
