@@ -162,7 +162,8 @@ export function adapterContract({ run, adapt, example }: Framework): () => McpHu
   test('`filter` decides what is offered, also later, and tools for an app are never offered', async () => {
     const adapter = { filter: ({ server, originalName }) => server === 'lab' && originalName !== 'lock' };
     const { offered } = await play(['lab__unlock'], hub, { adapter });
-    await firstValueFrom(hub.callTool({ name: 'lab__lock' }));
+    // Unlike the hub's own call, an adapter's waits until the list is as the other tests expect it.
+    await play(['lab__lock']);
     expect(offered[1]).toContain('lab__pid');
     expect(offered.flat().filter((name) => name === 'lab__lock' || !name.startsWith('lab__'))).toEqual([]);
 
