@@ -1,19 +1,11 @@
-import { fieldsOf, isObject, type JsonObject, remembered } from '../support/objects.js';
-import { BROKEN_PATH, FIELD_NAMES, FieldFault, type FieldName, hasValue, KEYS, placesOf, type Warn } from './fields.js';
+import { fieldsOf, isObject, isSameJson, type JsonObject } from '../support/objects.js';
+import { BROKEN_PATH, FIELD_NAMES, FieldFault, type FieldName, fieldOf, KEYS, type Warn } from './fields.js';
 import { ODD_SPACE } from './formats/document.js';
-import { type Host, hostOfEntry, HOSTS } from './hosts/table.js';
+import { type Host, hostOfEntry, HOSTS, keysOf } from './hosts/table.js';
 import type { Scope } from './layout.js';
-import { foldKey, isPlain, same, textOf } from './tree.js';
+import { hasPlaceholder } from './references.js';
+import { foldKey, hasValue, isPlain, placesOf, textOf } from './tree.js';
 import type { References } from './variables.js';
-
-const UNITS: [RegExp, number][] = [
-  [/^(ms|millis(econds?)?)$/, 1],
-  [/^(s|sec(ond)?s?)$/, 1000],
-  [/^(m|min(ute)?s?)$/, 60_000],
-  [/^(h|hours?)$/, 3_600_000],
-  [/^(d|days?)$/, 86_400_000],
-];
-const AMOUNT = /(?<!\d)(\d+(?:\.\d+)?) *([a-z]+) */g;
 
 /** How the values of one entry are read. */
 export interface Reading {
@@ -66,7 +58,7 @@ export class Field {
 
   /** A null leaves its key out. */
   table(): Record<string, string | undefined> {
-    if (same(this.value, [])) return {};
+    if (isSameJson(this.value, [])) return {};
     if (!isObject(this.value)) this.fail('must be an object of names and values');
     return Object.fromEntries(
       Object.entries(this.value).map(([name, item]) => [
@@ -74,6 +66,12 @@ export class Field {
         (item ?? null) === null ? undefined : this.with(item, `.${name}`).text(),
       ]),
     );
+  }
+
+  /** What `read` gives. In a template, a switch or a number that a variable gives stands as its placeholder. */
+  settled<T>(read: (field: Field) => T): T {
+    const text = typeof this.value === 'string' && this.text();
+    return hasPlaceholder(text) ? (text as T) : read(this);
   }
 
   flag(): boolean {
@@ -91,28 +89,7 @@ export class Field {
     const count = this.number();
     return count >= 1 && Math.floor(count) === count ? count : this.fail('must be a whole number from 1 up');
   }
-
-  /** In ms, from `20s`, `1m 30s`, `PT20S`, or a number of units that are each `unit` ms. */
-  duration(unit = 1): number {
-    const amount = this.number();
-    if (amount >= 0) return Math.ceil(Number((amount * unit).toFixed(3)));
-    let total = 0;
-    const text = this.text()
-      .trim()
-      .toLowerCase()
-      .replace(/^pt(?=\d)/, '');
-    const rest = text.replace(AMOUNT, (_, count: string, name: string) => {
-      total += Number(count) * (UNITS.find(([pattern]) => pattern.test(name))?.[1] ?? NaN);
-      return '';
-    });
-    return text && !rest && total >= 0
-      ? Math.round(total)
-      : this.fail('must be a time that is not negative, such as "30s" or "500ms"');
-  }
 }
-
-/** For each host's keys, the field that a folded key stands for. */
-const fieldsByKey = new Map<Host['keys'] | undefined, Map<string, FieldName>>();
 
 /** One server as it is written. It finds each field, under whichever keys the entry has it. */
 export class Entry {
@@ -124,7 +101,7 @@ export class Entry {
   readonly unread: Field[] = [];
   /** The fields that it has a key for. */
   readonly names = new Set<FieldName>();
-  private readonly hostsKeys?: Host['keys'];
+  private readonly ownKeys: Host['ownKeys'];
 
   constructor(
     readonly original: unknown,
@@ -137,20 +114,17 @@ export class Entry {
     const { tools } = this.raw;
     const mayBeCopilots = scope && (scope.host ?? HOSTS.claude) === HOSTS.claude;
     const isCopilots = mayBeCopilots && Array.isArray(tools) && tools.every((tool) => typeof tool === 'string');
-    this.hostsKeys = isCopilots ? HOSTS.copilot.keys : this.likelyHost?.keys;
-    const byKey = remembered(fieldsByKey, this.hostsKeys, () => {
-      const keysOf = (name: FieldName) => this.spellings(name).map((path) => foldKey(path.replace(/\..*/, '')));
-      return new Map(FIELD_NAMES.flatMap((name) => keysOf(name).map((key) => [key, name])));
-    });
+    this.ownKeys = (isCopilots ? HOSTS.copilot : this.likelyHost)?.ownKeys;
     for (const [key, value] of Object.entries(this.raw)) {
-      const name = byKey.get(foldKey(key));
+      const name =
+        fieldOf(key) ?? FIELD_NAMES.find((each) => this.ownKeys?.[each]?.some((path) => isStartOf(path, key)));
       if (name) this.names.add(name);
       else this.unread.push(new Field(key, value, reading));
     }
   }
 
   spellings(name: FieldName): string[] {
-    return [...KEYS[name], ...(this.hostsKeys?.[name] ?? [])];
+    return [...KEYS[name], ...(this.ownKeys?.[name] ?? [])];
   }
 
   /** Those that have a value, best first. */
@@ -159,7 +133,7 @@ export class Entry {
   }
 
   within(table: JsonObject, name: FieldName): Field[] {
-    const places = placesOf(table, this.spellings(name)).filter(hasValue);
+    const places = placesOf(table, ...this.spellings(name)).filter(hasValue);
     return places.map(({ key, value }) => new Field(key, value, this.reading));
   }
 
@@ -174,8 +148,12 @@ export class Entry {
 
   /** Whether the file's host has this key for the field. */
   isHosts(name: FieldName, key: string): boolean {
-    return placesOf(this.raw, this.reading.scope?.host?.keys[name] ?? []).some((place) => place.key === key);
+    return placesOf(this.raw, ...keysOf(this.reading.scope?.host, name)).some((place) => place.key === key);
   }
+}
+
+function isStartOf(path: string, key: string): boolean {
+  return `${foldKey(path)}.`.startsWith(`${foldKey(key)}.`);
 }
 
 /** Zed's older `command: {path, args, env}` and the `transport: {type, …}` of Cline's command, in the usual form. */

@@ -1,5 +1,5 @@
-import { type JsonObject, raise } from '../support/objects.js';
-import { lookUp, type Place } from './tree.js';
+import { raise } from '../support/objects.js';
+import { foldKey } from './tree.js';
 import type { ServerEntry } from './types.js';
 
 /** The spellings of each field that mean the same in any file, in order of precedence. A host's row may add its own. */
@@ -61,11 +61,9 @@ export function unlessFault<T>(work: () => T, recover: (fault: FieldFault) => T)
   }
 }
 
-/** The places of these spellings in a table, best first. */
-export function placesOf(table: JsonObject, spellings: readonly string[]): Place[] {
-  return spellings.flatMap((spelling) => lookUp(table, spelling));
-}
+const FIELD_BY_KEY = new Map(FIELD_NAMES.flatMap((name) => KEYS[name].map((key) => [foldKey(key), name])));
 
-export function hasValue({ value }: { value: unknown }): boolean {
-  return (value ?? '') !== '';
+/** The field that a key stands for in any file. */
+export function fieldOf(key: string): FieldName | undefined {
+  return FIELD_BY_KEY.get(foldKey(key));
 }

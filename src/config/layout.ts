@@ -6,17 +6,16 @@ import {
   type JsonObject,
   mapValues,
   noop,
-  remembered,
   valueAt,
 } from '../support/objects.js';
-import { placesOf, type Warn } from './fields.js';
+import type { Warn } from './fields.js';
 import type { ConfigDocument } from './formats/document.js';
 import { bothOf, geminiRules, isSwitchedOff, type Limits } from './hosts/rules.js';
 import { activeDocuments, isSpring, layered, propertiesOf, relayer } from './hosts/spring.js';
 import { type Host, hostOfEntry, HOSTS, SPRING, type Transport } from './hosts/table.js';
 import { machine } from './machine.js';
 import { looksLikeServer, type Section, sectionAt, sectionsOf, springsRoot } from './sections.js';
-import { isSet, lookUp, mapLeaves, type Place, textOf, textsAt } from './tree.js';
+import { isSet, lookUp, mapLeaves, type Place, placesOf, textOf, textsAt } from './tree.js';
 import type { ConfigOptions } from './types.js';
 
 const HOST_FOLDER =
@@ -34,8 +33,8 @@ const UNREAD_KINDS: Record<string, (tree: JsonObject) => unknown> = {
   'an OpenAPI description': (tree) => tree.openapi,
 };
 
-/** What a file says about the entries of one of its sections. */
-export type Scope = ReturnType<Layout['newScope']>;
+/** A section, with all that its file says about the entries there. */
+export type Scope = ReturnType<Layout['scopeOf']>;
 
 /** A file as its host sees it: whose it is, the one tree that counts, and where the servers are in that tree. */
 export class Layout {
@@ -45,12 +44,11 @@ export class Layout {
   readonly host?: Host;
   /** The tables that list servers and switch them off. Claude Code has one for each project, which goes first. */
   readonly tables: JsonObject[];
-  readonly sections: Section[];
+  readonly sections: Scope[];
   /** What the file is, if it lists no servers and is of a kind that is not read. */
   readonly unreadKind?: string;
   /** In a Spring file, the documents that make up the tree. */
   private readonly layers?: JsonObject[];
-  private readonly scopes = new Map<object, Scope>();
   private readonly env: ConfigOptions['env'];
   /** With `/`, also at its start, and in lower case, since Windows and macOS take any. */
   private readonly path: string;
@@ -80,10 +78,11 @@ export class Layout {
     const project =
       workspaceFolder && valueAt(tree, ['projects', machine.resolve(workspaceFolder).replaceAll('\\', '/')]);
     this.tables = [project, tree].filter(isObject);
-    this.sections = this.tables.flatMap((table) =>
+    const sections = this.tables.flatMap((table) =>
       sectionsOf(table, format, table !== tree || Boolean(this.layers ?? this.unreadKind)),
     );
-    this.host = this.named ?? this.sections.find(({ host }) => host)?.host ?? hostOfSettings(tree);
+    this.host = this.named ?? sections.find(({ host }) => host)?.host ?? hostOfSettings(tree);
+    this.sections = sections.map((section) => this.scopeOf(section));
   }
 
   /** Whether the top level was taken for a list of servers, though it has other things too. */
@@ -103,22 +102,16 @@ export class Layout {
       bothOf({ disabled: this.tables.some((table) => isSwitchedOff(table, server)) }, rules?.(server, warn) ?? {});
   }
 
-  scopeOf(section: Section): Scope {
-    return remembered(this.scopes, section, () => this.newScope(section));
-  }
-
-  newScope({ host: ofPlace, type, place, entries = [] }: Partial<Section>) {
+  scopeOf(section: Section) {
     const { tree, named, options } = this;
+    const { type, place, entries } = section;
     // A root key of another host's outweighs the path, but not an option.
-    const host = options.dialect ? named : (ofPlace ?? named ?? (this.host?.root ? undefined : this.host));
+    const host = options.dialect ? named : (section.host ?? named ?? (this.host?.root ? undefined : this.host));
     const inputs = [tree, place?.table].flatMap((table) => itemsOf(table?.inputs)).map(fieldsOf);
-    const inputsDefaults = inputs
-      .filter((input) => typeof input.default === 'string')
-      .map((input) => [textOf(input.id), textOf(input.default)]);
-    const paths = (type ? HOSTS.spring : host)?.defaults ?? {};
-    const defaults = mapValues(paths, (path) => lookUp(tree, path as string)[0]?.value);
+    const defaults = mapValues((type ? HOSTS.spring : host)?.defaults ?? {}, (path) => lookUp(tree, String(path)));
     if (type) defaults.enabled = this.env?.SPRING_AI_MCP_CLIENT_ENABLED ?? defaults.enabled;
     return {
+      ...section,
       ...this.foldersFor(host === named ? host : undefined),
       options,
       host,
@@ -129,14 +122,12 @@ export class Layout {
       hasBare: host
         ? host.forms.includes('$V')
         : entries.some(([, raw]) => hostOfEntry(fieldsOf(raw)) === HOSTS.gemini),
-      type,
       /** opencode's group `mcp.servers` has another than the rest of its file. */
       switchKey: host === HOSTS.opencode && place?.key.endsWith('servers') ? 'disabled' : undefined,
       /** Settings for all of the file's servers, under the keys of an entry. */
       defaults,
-      /** The ids of the inputs that the file declares. */
-      declared: inputs.map(({ id }) => id),
-      inputs: { ...Object.fromEntries(inputsDefaults), ...options.inputs } as Record<string, string>,
+      /** The inputs that the file declares, by id. */
+      inputs: new Map(inputs.map((input) => [textOf(input.id), input])),
       /** Spring's, by folded name. */
       properties: this.layers && propertiesOf(this.layers),
     };
@@ -165,7 +156,7 @@ export class Layout {
   /** Warns of servers that the file has, or may have, and that were not read. */
   remark(warn: (message: string) => void): void {
     const { tree, unreadKind } = this;
-    const imports = placesOf(tree, this.host?.imports ?? []).filter(({ value }) => isSet(value));
+    const imports = placesOf(tree, ...(this.host?.imports ?? [])).filter(({ value }) => isSet(value));
     for (const { key } of imports)
       warn(`"${key}" may bring in servers from other files, which were not read; load those too.`);
     if (
@@ -182,16 +173,13 @@ export class Layout {
   }
 
   /** Adds the section that the host would look for. */
-  addSection(transport: Transport = 'stdio'): Section {
+  addSection(transport: Transport = 'stdio'): Scope {
     const host = this.host ?? (this.document.format === 'toml' ? HOSTS.codex : undefined);
     for (const [key, value] of Object.entries(host?.required?.file ?? {})) this.tree[key] ??= mapLeaves(value);
     const type = this.layers && transport;
     const nested = host?.nestedRoots?.find(([pattern]) => pattern.test(this.path))?.[1];
-    const section = sectionAt(
-      placeFor(this.tree, type ? springsRoot(type) : (nested ?? host?.root ?? 'mcpServers')),
-      host,
-      type,
-    );
+    const root = type ? springsRoot(type) : (nested ?? host?.root ?? 'mcpServers');
+    const section = this.scopeOf(sectionAt(placeFor(this.tree, root), host, type));
     this.sections.push(section);
     return section;
   }
@@ -209,7 +197,7 @@ export class Layout {
 /** The table or list at a dotted path, which is made if it is lacking. */
 function placeFor(tree: JsonObject, path: string): Place {
   const [, above, last = path] = /^(.*)\.(.*)$/.exec(path) ?? [];
-  const { table, key } = lookUp(tree, path)[0] ?? {
+  const { table, key } = placesOf(tree, path)[0] ?? {
     table: above ? fieldsOf(placeFor(tree, above).value) : tree,
     key: last,
   };

@@ -1,13 +1,12 @@
 // Where an entry came from, so that a save can write its references: by a mark on it, or else by its values.
-import { isObject } from '../support/objects.js';
 import { Recent } from '../support/collections.js';
+import { isObject } from '../support/objects.js';
 import type { Entry } from './entry.js';
 import { FieldFault } from './fields.js';
 import type { Limits } from './hosts/rules.js';
 import type { Layout, Scope } from './layout.js';
 import { machine } from './machine.js';
 import { type Meaning, placeholder } from './references.js';
-import type { Section } from './sections.js';
 import type { ServerEntry, Template } from './types.js';
 import { SECRET, textKey, type Variables } from './variables.js';
 
@@ -22,7 +21,6 @@ export interface Source {
 
 export interface EntryOrigin extends Pick<Source, 'path'> {
   name: string;
-  section: Section;
   scope: Scope;
   written: Entry;
   /** A copy of the entry as it was handed out. */

@@ -6,12 +6,11 @@ import { describeFault, FieldFault, unlessFault, type Warn } from './fields.js';
 import { ConfigDocument } from './formats/document.js';
 import { bothOf } from './hosts/rules.js';
 import { HOSTS } from './hosts/table.js';
-import { Layout } from './layout.js';
+import { Layout, type Scope } from './layout.js';
 import { machine } from './machine.js';
 import { markOrigin, remember, type Source } from './origin.js';
 import { readEntry, readOrFail } from './read-entry.js';
 import { remarkOn, restrictionAround, restrictionIn } from './restrictions.js';
-import type { Section } from './sections.js';
 import { mapLeaves, put } from './tree.js';
 import type { ConfigOptions, ConfigProblem, McpConfig, ServerEntry } from './types.js';
 import { Variables, withFullPaths } from './variables.js';
@@ -51,8 +50,7 @@ export function readSource(text: string, options: ConfigOptions): { config: McpC
   const limitsOf = layout.limits();
   const restrictionOfAll = restrictionAround(layout);
 
-  function readServer(name: string, raw: unknown, section: Section): ServerEntry {
-    const scope = layout.scopeOf(section);
+  function readServer(name: string, raw: unknown, scope: Scope): ServerEntry {
     const report = reporter(label, name, problems);
     const warnOf: Warn = (field, message) => void report('warning', field, message);
     const variables = new Variables(scope, warnOf);
@@ -71,7 +69,7 @@ export function readSource(text: string, options: ConfigOptions): { config: McpC
     const refusal = !own.error && layout.named?.refuses?.(own, name);
     if (refusal) warnOf('', `is used here, but ${layout.named?.name} ${refusal}`);
 
-    const origin = { name, path, section, scope, written, variables, outside, restriction, entry: mapLeaves(entry) };
+    const origin = { name, path, scope, written, variables, outside, restriction, entry: mapLeaves(entry) };
     markOrigin(entry, { source, entry: origin });
     remember(entry, variables);
     source.entries.set(name, origin);

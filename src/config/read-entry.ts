@@ -1,11 +1,12 @@
-import { attempt, fieldsOf, isObject, mapValues } from '../support/objects.js';
+import { attempt, fieldsOf, isObject, isSameJson } from '../support/objects.js';
 import type { Entry, Field } from './entry.js';
-import { FieldFault, unlessFault, type FieldName } from './fields.js';
+import { FieldFault, unlessFault } from './fields.js';
 import { bothOf, type Limits } from './hosts/rules.js';
-import { HOSTS, type Host, type Transport } from './hosts/table.js';
+import { HOSTS, type Transport } from './hosts/table.js';
 import { hasPlaceholder } from './references.js';
 import { namesClient } from './registered-client.js';
-import { foldKey, isSet, mapLeaves, own, same, textOf } from './tree.js';
+import { readTime, readToolTimeouts } from './times.js';
+import { foldKey, isSet, mapLeaves, own, textOf } from './tree.js';
 import type { ServerEntry, Template } from './types.js';
 
 /** `remote` leaves the transport to be detected. */
@@ -21,9 +22,6 @@ const TYPES: Record<string, Transport | 'remote'> = {
   url: 'remote',
 };
 
-/** In ms. Under a key that the host ignores: with a known unit, and with a guessed one. Under its own: without a warning. */
-const LEAST_TIME = { known: 1000, guessed: 10_000, plausible: 200 };
-
 /** What `read` makes of an entry, or else its `error`. One that is switched off stays so, whatever else is wrong with it. */
 export function readOrFail(entry: Entry, explain: (fault: FieldFault) => string, read = readEntry): Template {
   const failed = (fault: FieldFault) => ({
@@ -38,7 +36,7 @@ export function readOrFail(entry: Entry, explain: (fault: FieldFault) => string,
 export function readEntry(entry: Entry): Template {
   if (!isObject(entry.original)) throw new FieldFault('', 'must be an object with "command" or "url"');
   // opencode's way to switch off a server of another file.
-  if (entry.likelyHost === HOSTS.opencode && same(entry.raw, { enabled: false })) return { disabled: true };
+  if (entry.likelyHost === HOSTS.opencode && isSameJson(entry.raw, { enabled: false })) return { disabled: true };
   return { ...readConnection(entry), ...readSettings(entry) };
 }
 
@@ -187,14 +185,8 @@ export function readSettings(entry: Entry): ServerEntry {
     initializationTimeout: readTime(entry, 'initializationTimeout'),
     heartbeatInterval: readTime(entry, 'heartbeatInterval'),
     protocolVersion: entry.find('protocolVersion')?.text().trim(),
-    maxConcurrency: settled(entry.find('maxConcurrency'), (field) => field.count()),
+    maxConcurrency: entry.find('maxConcurrency')?.settled((field) => field.count()),
   };
-}
-
-/** In a template, a switch or a number that a variable gives stands as its placeholder. */
-function settled<T>(field: Field | undefined, read: (field: Field) => T): T | undefined {
-  const text = typeof field?.value === 'string' && field.text();
-  return hasPlaceholder(text) ? (text as T) : field && read(field);
 }
 
 /** To Gemini CLI, `run(ls)` allows `run`. */
@@ -207,65 +199,5 @@ function readTools(field: Field, hasArguments: boolean): string[] | undefined {
 
 function readDisabled(entry: Entry): boolean | undefined {
   const switches = [...entry.all('disabled'), ...entry.defaults('disabled')];
-  return switches.map((each) => settled(each, () => each.flag() === (foldKey(each.key) === 'disabled'))).find(Boolean);
-}
-
-function readTime(entry: Entry, name: FieldName): number | undefined {
-  const host = entry.reading.scope?.host;
-  const field = entry.find(name);
-  // Under this library's own name, a time means the same in every file.
-  if (!host || field?.key === name) return settled(field, (each) => timeOf(each, entry.likelyHost));
-  return (
-    settled(field, (each) => timeForHost(each, host, entry.isHosts(name, each.key))) ??
-    settled(entry.defaults(name)[0], (each) => timeForHost(each, host, true))
-  );
-}
-
-function readToolTimeouts(field: Field | undefined): Record<string, number> | undefined {
-  if (!field) return undefined;
-  const times = isObject(field.value) ? field.value : field.fail('must be an object of tool names and times');
-  return mapValues(times, (time, tool) => settled(field.with(time, `.${tool}`), (each) => each.duration()) as number);
-}
-
-/** Milliseconds to a unit of the time under `key`; undefined where nothing settles it. */
-export function unitOf(key: string, host: Host | undefined): number | undefined {
-  if (foldKey(key) === 'timeout') return host?.timeout?.unit;
-  return foldKey(key).endsWith('sec') ? 1000 : 1;
-}
-
-function guessedUnit(amount: number): number {
-  return amount < 1000 ? 1000 : 1;
-}
-
-/** A time in ms, where the keys beside it point to a host at most. */
-function timeOf(field: Field, likely?: Host): number {
-  const amount = field.number();
-  const unit = unitOf(field.key, amount > (likely?.timeout?.most ?? Infinity) ? undefined : likely);
-  if (!unit && amount > 0) {
-    const assumed = guessedUnit(amount) === 1 ? 'milliseconds' : 'seconds';
-    field.warn(`is ${amount}, which was assumed to be ${assumed}; write "${amount}s" or "${amount}ms" to be sure`);
-  }
-  return field.duration(unit ?? guessedUnit(amount));
-}
-
-/** A time in the file of a known host, in ms. One that the host would pass over must not fail every call. */
-function timeForHost(field: Field, host: Host, isHostsKey: boolean): number | undefined {
-  function read(): number {
-    const amount = field.number();
-    if (!(amount > 0)) return field.duration();
-    const unit = unitOf(field.key, host);
-    const ms = field.duration(unit ?? guessedUnit(amount));
-    if (!isHostsKey) {
-      return ms < LEAST_TIME[unit ? 'known' : 'guessed']
-        ? field.fail(`is very short and no key of ${host.name}`)
-        : timeOf(field);
-    }
-    const { least = 0, most = Infinity } = (foldKey(field.key) === 'timeout' && host.timeout) || {};
-    if (amount < least) field.fail(`is below ${least}, the least that ${host.name} takes`);
-    if (ms < LEAST_TIME.plausible) field.warn(`is in milliseconds for ${host.name}, and very short`);
-    if (amount <= most) return ms;
-    field.warn(`is above ${most}, the most that ${host.name} takes, so that was used`);
-    return field.with(most).duration(unit);
-  }
-  return unlessFault<number | undefined>(read, ({ message }) => field.warn(`${message}, so it was passed over`));
+  return switches.map((each) => each.settled(() => each.flag() === (foldKey(each.key) === 'disabled'))).find(Boolean);
 }

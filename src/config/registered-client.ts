@@ -12,13 +12,12 @@ export interface RegisteredClient {
 
 /** The one that an entry's `oauth` names, in the words of any host. */
 export function registeredClientIn(oauth: unknown): RegisteredClient | undefined {
-  const fields = fieldsOf(oauth);
-  const text = (key: string) => [lookUp(fields, key)[0]?.value].flat().map(textOf).join(' ').trim() || undefined;
+  const text = (...keys: string[]) => [lookUp(oauth, ...keys)].flat().map(textOf).join(' ').trim() || undefined;
   const [clientId, port] = [text('clientId'), text('callbackPort')];
   if (!clientId) return undefined;
   // The provider knows the address that the host uses: Codex's has the number, and Claude Code's the name.
-  const host = 'client_id' in fields ? '127.0.0.1' : 'localhost';
-  const callback = text('redirectUri') ?? text('callbackUrl') ?? `http://${host}/callback`;
+  const host = 'client_id' in fieldsOf(oauth) ? '127.0.0.1' : 'localhost';
+  const callback = text('redirectUri', 'callbackUrl') ?? `http://${host}/callback`;
   return {
     clientId,
     clientSecret: text('clientSecret'),

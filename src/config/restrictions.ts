@@ -1,11 +1,11 @@
 // What an entry says that is not followed here, and what is followed here but not by its host.
 import { nearest } from '../support/matching.js';
-import { fieldsOf, isObject, type JsonObject } from '../support/objects.js';
+import { fieldsOf, isObject, isSameJson, type JsonObject } from '../support/objects.js';
 import type { Entry, Field } from './entry.js';
-import { FieldFault, hasValue, KEYS } from './fields.js';
+import { FieldFault, KEYS } from './fields.js';
 import type { Layout } from './layout.js';
 import { namesClient } from './registered-client.js';
-import { foldKey, isSet, lookUp, same, textOf } from './tree.js';
+import { foldKey, hasValue, isSet, placesOf, textOf } from './tree.js';
 
 const TOOL_LISTS = ['includeTools', 'excludeTools', 'enabledTools', 'disabledTools', 'allowedTools', 'blockedTools'];
 const SWITCHES = ['disabled', 'enabled', 'active', 'isActive'];
@@ -51,7 +51,8 @@ export function restrictionIn({ unread }: Entry): FieldFault | undefined {
 
 /** The same for a setting that holds for all the servers of a file. */
 export function restrictionAround({ tree, host }: Layout): FieldFault | undefined {
-  const has = (path: string, test: (value: unknown) => boolean) => lookUp(tree, path).some(({ value }) => test(value));
+  const has = (path: string, test: (value: unknown) => boolean) =>
+    placesOf(tree, path).some(({ value }) => test(value));
   const paths = [
     ...(host ? (host.unfollowed?.(tree) ?? []) : Object.keys(tree).filter((key) => nearest(key, TOOL_LISTS))),
     ...PERMISSIONS.filter((path) => has(path, (value) => /^(?=.*deny).*"mcp(__|:)/.test(path + JSON.stringify(value)))),
@@ -94,7 +95,7 @@ export function foreignIn(entry: Entry, former: JsonObject = {}): FieldFault[] {
     .flatMap((name) =>
       entry.all(name).flatMap(({ key, value }) => {
         const isOurs = key === name && TUNING.test(name) && !host.isStrict;
-        if (isOurs || !takesEffect(key, value) || same(value, former[key])) return [];
+        if (isOurs || !takesEffect(key, value) || isSameJson(value, former[key])) return [];
         if (!entry.isHosts(name, key)) return new FieldFault(key, `is no key of ${host.name}`);
         const isPattern = name.endsWith('Tools') && JSON.stringify(value).includes('*');
         return isPattern ? new FieldFault(name, `has a *, which is part of a name to ${host.name}`) : [];

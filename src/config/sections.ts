@@ -1,7 +1,7 @@
 import { fieldsOf, isContainer, isObject, type JsonObject, valueAt } from '../support/objects.js';
-import { FieldFault, hasValue, KEYS, placesOf } from './fields.js';
+import { FieldFault, KEYS } from './fields.js';
 import { type Host, HOSTS, SPRING, type Transport } from './hosts/table.js';
-import { lookUp, type Place, put, textOf } from './tree.js';
+import { hasValue, lookUp, type Place, placesOf, put, textOf } from './tree.js';
 import type { ConfigFormat } from './types.js';
 
 /** A place in a file where servers are listed. */
@@ -32,7 +32,7 @@ const COMMENT = /^(\/\/|#|[_$]+(comment|schema))/i;
  */
 export function sectionsOf(tree: JsonObject, format: ConfigFormat, isApplication: boolean): Section[] {
   const at = (path: string, host?: Host, type?: Transport) =>
-    lookUp(tree, path).map((place) => sectionAt(place, host, type));
+    placesOf(tree, path).map((place) => sectionAt(place, host, type));
   const ofOpencode = (path: string) =>
     at(path).map((section) =>
       Object.values(section.servers).some(isOpencodes) ? { ...section, host: HOSTS.opencode } : section,
@@ -47,11 +47,10 @@ export function sectionsOf(tree: JsonObject, format: ConfigFormat, isApplication
   if (isApplication) return sections;
 
   // Other programs use these two keys for other things, so beside a surer key they must look the part.
-  const valueOf = (key: string) => lookUp(tree, key)[0]?.value;
-  if (hasServer(valueOf('servers')) || sections.length === 0)
+  const [servers, mcp] = [lookUp(tree, 'servers'), lookUp(tree, 'mcp')];
+  if (hasServer(servers) || sections.length === 0)
     sections.push(...at('servers', tree.inputs ? HOSTS.vscode : undefined));
-  if (hasServer(valueOf('mcp')) || (sections.length === 0 && holdsOnlyTables(valueOf('mcp'))))
-    sections.push(...ofOpencode('mcp'));
+  if (hasServer(mcp) || (sections.length === 0 && holdsOnlyTables(mcp))) sections.push(...ofOpencode('mcp'));
   const isBare = sections.length === 0 && holdsOnlyTables(tree) && hasServer(tree);
   return isBare ? [{ servers: tree, entries: Object.entries(tree) }] : sections;
 }
@@ -86,7 +85,7 @@ export function setServer({ servers, entries, place }: Section, name: string, ra
 }
 
 function nameOf(raw: unknown): string {
-  return textOf(placesOf(fieldsOf(raw), ['name', 'id']).find(hasValue)?.value);
+  return textOf(lookUp(raw, 'name', 'id'));
 }
 
 /** Crush has the key `mcp` too, with other types, and times in seconds. */
@@ -103,5 +102,5 @@ function hasServer(table: unknown): boolean {
 }
 
 export function looksLikeServer(value: unknown): boolean {
-  return placesOf(fieldsOf(value), [...KEYS.command, ...KEYS.url, ...KEYS.endpoint]).some(hasValue);
+  return lookUp(value, 'command', ...KEYS.url, ...KEYS.endpoint) !== undefined;
 }

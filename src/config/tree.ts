@@ -1,6 +1,15 @@
 // What a config holds, in any format: tables, lists and scalars.
 import { Recent } from '../support/collections.js';
-import { fieldsOf, isContainer, isObject, remembered, setField, valueAt, type JsonObject } from '../support/objects.js';
+import {
+  fieldsOf,
+  isContainer,
+  isObject,
+  isSameJson,
+  type JsonObject,
+  remembered,
+  setField,
+  valueAt,
+} from '../support/objects.js';
 
 /**
  * Starts a string that stands for a value without quotes. `1.10` and a 20-digit id do not survive as numbers, and no
@@ -82,95 +91,32 @@ export interface Place {
   value: unknown;
 }
 
-/** What is at a dotted path, whether the file nests its steps or joins them. The very spelling of `path` comes first. */
-export function lookUp(table: JsonObject, path: string): Place[] {
-  const wanted = foldKey(path);
-  const places: Place[] = [];
-  for (const key of Object.keys(table)) {
-    const [step, value] = [foldKey(key), table[key]];
-    if (step === wanted) places[key === path ? 'unshift' : 'push']({ table, key, value });
-    else if (isObject(value) && wanted.startsWith(`${step}.`))
-      places.push(...lookUp(value, wanted.slice(step.length + 1)));
-  }
-  return places;
+/** What is at each dotted path, whether the file nests its steps or joins them. A path's very spelling comes first. */
+export function placesOf(table: JsonObject, ...paths: string[]): Place[] {
+  return paths.flatMap((path) => {
+    const wanted = foldKey(path);
+    const places: Place[] = [];
+    for (const key of Object.keys(table)) {
+      const [step, value] = [foldKey(key), table[key]];
+      if (step === wanted) places[key === path ? 'unshift' : 'push']({ table, key, value });
+      else if (isObject(value) && wanted.startsWith(`${step}.`))
+        places.push(...placesOf(value, wanted.slice(step.length + 1)));
+    }
+    return places;
+  });
+}
+
+export function hasValue({ value }: { value: unknown }): boolean {
+  return (value ?? '') !== '';
+}
+
+/** The first value at any of these paths. */
+export function lookUp(table: unknown, ...paths: string[]): unknown {
+  return placesOf(fieldsOf(table), ...paths).find(hasValue)?.value;
 }
 
 /** The smallest replacements that turn one tree into another. A list is replaced whole, and undefined removes. */
 export function diff(before: unknown, after: unknown, path: string[] = []): { path: string[]; value: unknown }[] {
-  if (!isObject(before) || !isObject(after)) return same(before, after) ? [] : [{ path, value: after }];
+  if (!isObject(before) || !isObject(after)) return isSameJson(before, after) ? [] : [{ path, value: after }];
   return Object.keys({ ...after, ...before }).flatMap((key) => diff(own(before, key), own(after, key), [...path, key]));
-}
-
-export function same(one: unknown, other: unknown): boolean {
-  if (!isAlike(one, other)) return one === other;
-  const table = other as JsonObject;
-  return Object.keys({ ...one, ...table }).every((key) => same(own(one, key), own(table, key)));
-}
-
-/** Whether both are tables, or both are lists. */
-export function isAlike(one: unknown, other: unknown): one is JsonObject {
-  return isContainer(one) && isContainer(other) && Array.isArray(one) === Array.isArray(other);
-}
-
-/** A member of a changed table or list. */
-export interface Move {
-  key: string;
-  /** Its place among the members as they are written, or -1 if it is new. */
-  place: number;
-  was: unknown;
-  /** Undefined if it is removed. */
-  now: unknown;
-}
-
-/**
- * What becomes of each member of a table or list, and the new ones, in the order in which to write them. `keys` are
- * those that are written. A table is followed to a new key, and an item by its name or value to a new index.
- */
-export function movesOf(before: JsonObject, after: JsonObject, keys = Object.keys(before)): Move[] {
-  const isList = Array.isArray(before);
-  function identityOf(key: string, value: unknown, other: JsonObject): string {
-    const mayMove = isList || (isObject(value) && !Object.hasOwn(other, key));
-    return JSON.stringify(mayMove ? [(isList && valueAt(value, ['name'])) || value] : key);
-  }
-  const written = keys.map((key, place): Move => ({ key, place, was: own(before, key), now: undefined }));
-  const byIdentity = new Map<string, Move[]>();
-  for (const move of written) remembered(byIdentity, identityOf(move.key, move.was, after), () => []).push(move);
-
-  const found = Object.entries(after).flatMap(([key, now]) => {
-    const formers =
-      byIdentity.get(identityOf(key, now, before))?.splice(0, !isList && key in before ? Infinity : 1) ?? [];
-    const former = formers.pop() ?? { place: -1, was: own(before, key) };
-    // Of a key that is written twice, the last counts, and the other stays as it is.
-    return [
-      ...formers.map((shadowed) => Object.assign(shadowed, { was: null, now: null })),
-      Object.assign(former, { key, now }),
-    ];
-  });
-  // A new item takes the place of the one that it replaces.
-  const moves = found.map((move, index) => {
-    const replaced = isList && move.place < 0 && written[index];
-    return replaced && replaced.now === undefined ? Object.assign(replaced, { now: move.now }) : move;
-  });
-  // Of patterns, as in opencode's rules, the last one decides.
-  const isOrdered = isList || Object.keys(after).some((key) => /[*?]/.test(key));
-  return [...new Set(isOrdered ? [...moves, ...written] : [...written, ...moves])];
-}
-
-/** Reads and writes trees. */
-export interface Format {
-  /**
-   * The documents that make up the whole text: at least one, and more only in YAML. It tells `onRepeat` of a key that
-   * stands twice, and throws a `SyntaxFault`.
-   */
-  parse(text: string, onRepeat: (key: string, offset: number) => void): { text: string; tree: unknown }[];
-  /** Changes the text of a document in place, so that comments stay. It may throw or get it wrong: the caller checks. */
-  edit(text: string, before: JsonObject, after: JsonObject): string;
-}
-
-/** Its message never quotes the text, which may hold secrets. */
-export class SyntaxFault extends Error {}
-
-export function positionOf(text: string, offset: number): string {
-  const lines = text.slice(0, offset).split('\n');
-  return `line ${lines.length}, column ${offset - text.lastIndexOf('\n', offset - 1)}`;
 }

@@ -1,7 +1,8 @@
 import { configError } from '../../protocol/errors.js';
-import { attempt, fieldsOf, isObject, type JsonObject, noop } from '../../support/objects.js';
-import { type Format, mapLeaves, positionOf, same, SyntaxFault } from '../tree.js';
+import { attempt, fieldsOf, isObject, isSameJson, type JsonObject, noop } from '../../support/objects.js';
+import { mapLeaves } from '../tree.js';
 import type { ConfigFormat } from '../types.js';
+import { type Format, positionOf, SyntaxFault } from './format.js';
 import { json } from './json.js';
 import { toml } from './toml.js';
 import { yaml } from './yaml.js';
@@ -57,9 +58,9 @@ export class ConfigDocument {
     change();
     const texts = this.texts.map((text, index) => {
       const [was = {}, now = {}] = [before[index], this.trees[index]];
-      if (same(was, now)) return text;
+      if (isSameJson(was, now)) return text;
       const edited = attempt(() => edit(text, was, now)) ?? '';
-      if (attempt(() => same(parse(edited, noop)[0]?.tree, now))) return edited;
+      if (attempt(() => isSameJson(parse(edited, noop)[0]?.tree, now))) return edited;
       throw configError(`${this.label} was not saved: the change cannot be made with the rest of it left as it is.`);
     });
     return texts.join('').replaceAll('\n', this.eol);

@@ -1,6 +1,8 @@
 import { parseTree, printParseErrorCode, type Node, type ParseError } from 'jsonc-parser';
-import type { JsonObject } from '../../support/objects.js';
-import { type Format, isAlike, literalOf, movesOf, positionOf, put, same, SyntaxFault, unmark } from '../tree.js';
+import { isSameJson, type JsonObject } from '../../support/objects.js';
+import { isAlike, movesOf } from '../moves.js';
+import { literalOf, put, unmark } from '../tree.js';
+import { type Format, positionOf, SyntaxFault } from './format.js';
 
 const LENIENT = { allowTrailingComma: true, allowEmptyContent: true };
 const COMMENT_OR_COMMA = /(\/\/.*|\/\*[^]*?\*\/)|,/g;
@@ -39,7 +41,7 @@ export const json: Format = {
     function rewrite(node: Node, before: unknown, after: unknown, outer: string): string {
       const source = text.slice(node.offset, endOf(node));
       const { children = [] } = node;
-      if (same(before, after)) return source;
+      if (isSameJson(before, after)) return source;
       if (!isAlike(before, after)) return fresh(after, outer);
       if (children.length === 0) return source.slice(0, -1).trimEnd() + fresh(after, outer).slice(1);
 

@@ -1,6 +1,7 @@
 import { parse, stringify, TomlError } from 'smol-toml';
-import { isObject, type JsonObject, valueAt } from '../../support/objects.js';
-import { diff, type Format, literalOf, own, same, SyntaxFault, unmark } from '../tree.js';
+import { isObject, isSameJson, type JsonObject, valueAt } from '../../support/objects.js';
+import { diff, literalOf, own, unmark } from '../tree.js';
+import { type Format, SyntaxFault } from './format.js';
 
 const STRING_OR_COMMENT = /"""(?:\\[^]|[^\\])*?"{3,5}|'''[^]*?'{3,5}|"(?:\\.|[^"\\\n])*"|'[^'\n]*'|#.*/.source;
 const TOKEN = new RegExp(`${STRING_OR_COMMENT}|[[\\]{}=\\n]`, 'g');
@@ -74,14 +75,14 @@ function pathOf(statement: string): string[] {
 function updated({ text, path = [], key, comments }: Statement, before: JsonObject, after: JsonObject): string {
   const value = key && valueAt(after, path);
   if (value === undefined) return stays(before, after, path) ? text : comments.join('');
-  if (same(valueAt(before, path), value)) return text;
+  if (isSameJson(valueAt(before, path), value)) return text;
   const ending = text.endsWith(comments.at(-1) ?? '#') ? ` ${comments.pop()}` : '\n';
   return `${comments.join('')}${key} ${inline(value)}${ending}`;
 }
 
 /** Whether the path leads to a table that is still one, or into a list of tables that is as it was. */
 function stays(before: unknown, after: unknown, [step, ...rest]: string[]): boolean {
-  if (!isObject(before) || !isObject(after)) return same(before, after);
+  if (!isObject(before) || !isObject(after)) return isSameJson(before, after);
   return step === undefined || stays(own(before, step), own(after, step), rest);
 }
 

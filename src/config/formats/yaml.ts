@@ -15,21 +15,10 @@ import {
   type YAMLMap,
   type YAMLSeq,
 } from 'yaml';
-import { isObject, type JsonObject } from '../../support/objects.js';
-import {
-  type Format,
-  isAlike,
-  literalOf,
-  mapLeaves,
-  MARK,
-  movesOf,
-  positionOf,
-  put,
-  same,
-  SyntaxFault,
-  textOf,
-  unmark,
-} from '../tree.js';
+import { isObject, isSameJson, type JsonObject } from '../../support/objects.js';
+import { isAlike, movesOf } from '../moves.js';
+import { literalOf, mapLeaves, MARK, put, textOf, unmark } from '../tree.js';
+import { type Format, positionOf, SyntaxFault } from './format.js';
 
 /** A few lines of aliases can stand for billions of values. */
 const MOST_ALIASED = 1_000_000;
@@ -108,7 +97,7 @@ export const yaml: Format = {
       isSeq(node) ? node.items.every(holds) : !isAlias(node) || intact.has(node.source);
 
     function rewrite(node: unknown, before: unknown, after: unknown): unknown {
-      const isSame = same(before, after);
+      const isSame = isSameJson(before, after);
       if (!isNode(node)) return isSame ? node : nodeFor(after);
       let result = node;
       if (isCollection(node) && isAlike(before, after)) rewriteMembers(node, before, after as JsonObject);
@@ -138,7 +127,8 @@ export const yaml: Format = {
           return [];
         }
         if (isSeq(node)) return rewrite(member, was, now);
-        if (!isPair(member)) return keepsMerge && same(was, now) ? [] : (nodeFor({ [key]: now }) as YAMLMap).items;
+        if (!isPair(member))
+          return keepsMerge && isSameJson(was, now) ? [] : (nodeFor({ [key]: now }) as YAMLMap).items;
         return Object.assign(member, {
           key: Object.assign(member.key as Node, { value: key }),
           value: rewrite(member.value, was, now),

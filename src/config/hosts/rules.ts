@@ -1,6 +1,6 @@
 // What the hosts' files say of a server outside its entry: lists of servers, and rules for tools.
-import { fieldsOf, filterFields, isObject, type JsonObject, valueAt } from '../../support/objects.js';
 import { matches } from '../../support/matching.js';
+import { fieldsOf, filterFields, isObject, type JsonObject, valueAt } from '../../support/objects.js';
 import type { Warn } from '../fields.js';
 import { isSet, put, putAt, textOf, textsAt } from '../tree.js';
 import type { ServerEntry } from '../types.js';

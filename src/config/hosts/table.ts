@@ -1,6 +1,7 @@
 import type { JsonObject } from '../../support/objects.js';
-import { type FieldName, hasValue, placesOf } from '../fields.js';
+import { type FieldName, fieldOf } from '../fields.js';
 import type { Expansion } from '../references.js';
+import { lookUp } from '../tree.js';
 import type { ConfigDialect, ServerEntry } from '../types.js';
 import { agentRules, defaultAgentOf, geminiRules, type HostRules, opencodeRules, zedRules } from './rules.js';
 
@@ -18,8 +19,10 @@ export interface Host extends Expansion {
   root?: string;
   /** Where they go in those of its files that hold other things too. */
   nestedRoots?: [file: RegExp, root: string][];
-  /** The fields that it has, each under its keys. The first is written. */
-  keys: Partial<Record<FieldName, string[]>>;
+  /** Those of the common `KEYS` that it has. Of two for one field, the first is written. */
+  keys: string[];
+  /** The keys that stand for a field in its files alone. */
+  ownKeys?: Partial<Record<FieldName, string[]>>;
   /** The `type` to write for a transport, where it is not ours. An empty one is left out. */
   types?: Partial<Record<Transport, string>>;
   /** Whether a URL needs its transport named. */
@@ -28,8 +31,8 @@ export interface Host extends Expansion {
   isStrict?: boolean;
   /** What a new entry, and the file, must have. */
   required?: { local?: JsonObject; entry?: JsonObject; file?: JsonObject };
-  /** A bare `timeout`: ms to its unit, and the least that counts and the most in that unit. */
-  timeout?: { unit: number; least?: number; most?: number };
+  /** Of a bare `timeout`. */
+  timeout?: Scale;
   /** Whether a reference that it does not expand stays text here too. */
   isLiteral?: boolean;
   /** Whether `~` is the home folder in `args`. */
@@ -54,13 +57,18 @@ export interface Host extends Expansion {
   refuses?(entry: ServerEntry, server: string): string | false | undefined;
 }
 
+/** The ms to a time's unit, if that is known, and the least that counts and the most in that unit. */
+export interface Scale {
+  unit?: number;
+  least?: number;
+  most?: number;
+}
+
 export type Transport = NonNullable<ServerEntry['type']>;
 
 export const SPRING = 'spring.ai.mcp.client';
 
-const USUAL = { env: ['env'], url: ['url'], headers: ['headers'] };
-const WITH_CWD = { ...USUAL, cwd: ['cwd'] };
-const TIMEOUT = { requestTimeout: ['timeout'] };
+const USUAL = ['env', 'url', 'headers'];
 const FOLDERS = ['${folder}', '${/}'] as const;
 const IN_EDITOR = 'APP/Code/User/globalStorage';
 const ENV_AND_HEADERS = /^(env|headers)\b/;
@@ -73,7 +81,7 @@ export const HOSTS: Record<ConfigDialect, Host> = {
     user: ['~/.claude.json'],
     movedBy: ['CLAUDE_CONFIG_DIR', '~'],
     project: ['.mcp.json'],
-    keys: { ...USUAL, ...TIMEOUT },
+    keys: [...USUAL, 'timeout'],
     needsType: true,
     timeout: { unit: 1, least: 1000 },
     forms: ['${V}', '${V:-D}', '${CLAUDE_PLUGIN_ROOT}'],
@@ -91,7 +99,7 @@ export const HOSTS: Record<ConfigDialect, Host> = {
     path: /\/\.cursor\/[^/]+$/,
     user: ['~/.cursor/mcp.json'],
     project: ['.cursor/mcp.json'],
-    keys: { ...USUAL, envFile: ['envFile'] },
+    keys: [...USUAL, 'envFile'],
     forms: ['${env:V}', ...FOLDERS],
   },
   vscode: {
@@ -105,7 +113,7 @@ export const HOSTS: Record<ConfigDialect, Host> = {
       [/\.code-workspace$/, 'settings.mcp.servers'],
       [/settings\.json$/, 'mcp.servers'],
     ],
-    keys: { ...WITH_CWD, envFile: ['envFile'] },
+    keys: [...USUAL, 'cwd', 'envFile'],
     types: { stdio: 'stdio' },
     needsType: true,
     forms: ['${env:V}', '${input:V}', ...FOLDERS],
@@ -116,7 +124,7 @@ export const HOSTS: Record<ConfigDialect, Host> = {
     name: 'Windsurf',
     path: /\/(windsurf|\.codeium|devin)\/mcp_config\.json$/,
     user: ['~/.codeium/windsurf/mcp_config.json', '~/.codeium/mcp_config.json'],
-    keys: { ...USUAL, url: ['serverUrl', 'url'], disabled: ['disabled'], excludeTools: ['disabledTools'] },
+    keys: ['serverUrl', ...USUAL, 'disabled', 'disabledTools'],
     forms: ['${env:V}', '${file:V}'],
   },
   gemini: {
@@ -125,13 +133,7 @@ export const HOSTS: Record<ConfigDialect, Host> = {
     user: ['~/.gemini/settings.json'],
     movedBy: ['GEMINI_CLI_HOME', '~'],
     project: ['.gemini/settings.json'],
-    keys: {
-      ...WITH_CWD,
-      ...TIMEOUT,
-      url: ['url', 'httpUrl'],
-      includeTools: ['includeTools'],
-      excludeTools: ['excludeTools'],
-    },
+    keys: [...USUAL, 'httpUrl', 'cwd', 'timeout', 'includeTools', 'excludeTools'],
     types: { http: '' },
     needsType: true,
     timeout: { unit: 1 },
@@ -148,18 +150,21 @@ export const HOSTS: Record<ConfigDialect, Host> = {
     movedBy: ['CODEX_HOME', '~/.codex'],
     project: ['.codex/config.toml'],
     root: 'mcp_servers',
-    keys: {
-      ...WITH_CWD,
-      headers: ['http_headers'],
-      envVars: ['env_vars'],
-      envHeaders: ['env_http_headers'],
-      bearerVariable: ['bearer_token_env_var'],
-      disabled: ['enabled'],
-      includeTools: ['enabled_tools'],
-      excludeTools: ['disabled_tools'],
-      requestTimeout: ['tool_timeout_sec'],
-      initializationTimeout: ['startup_timeout_sec', 'startup_timeout_ms'],
-    },
+    keys: [
+      'env',
+      'url',
+      'cwd',
+      'http_headers',
+      'env_vars',
+      'env_http_headers',
+      'bearer_token_env_var',
+      'enabled',
+      'enabled_tools',
+      'disabled_tools',
+      'tool_timeout_sec',
+      'startup_timeout_sec',
+      'startup_timeout_ms',
+    ],
     types: { http: '' },
     forms: [],
     isLiteral: true,
@@ -174,7 +179,7 @@ export const HOSTS: Record<ConfigDialect, Host> = {
     user: ['CONFIG/zed/settings.json', 'APP/Zed/settings.json'],
     project: ['.zed/settings.json'],
     root: 'context_servers',
-    keys: { ...USUAL, ...TIMEOUT, disabled: ['enabled'] },
+    keys: [...USUAL, 'timeout', 'enabled'],
     required: { local: { args: [] } },
     timeout: { unit: 1000, most: 600 },
     defaults: { timeout: 'context_server_timeout' },
@@ -188,7 +193,7 @@ export const HOSTS: Record<ConfigDialect, Host> = {
     user: ['CONFIG/opencode/opencode.json', 'CONFIG/opencode/opencode.jsonc'],
     project: ['opencode.json', 'opencode.jsonc'],
     root: 'mcp',
-    keys: { ...WITH_CWD, ...TIMEOUT, env: ['environment'], disabled: ['enabled', 'disabled'] },
+    keys: ['environment', 'url', 'headers', 'cwd', 'timeout', 'enabled', 'disabled'],
     types: { stdio: 'local', http: 'remote', sse: 'remote' },
     needsType: true,
     timeout: { unit: 1 },
@@ -206,7 +211,7 @@ export const HOSTS: Record<ConfigDialect, Host> = {
       '~/.cline/data/settings/cline_mcp_settings.json',
       `${IN_EDITOR}/saoudrizwan.claude-dev/settings/cline_mcp_settings.json`,
     ],
-    keys: { ...WITH_CWD, ...TIMEOUT, disabled: ['disabled'] },
+    keys: [...USUAL, 'cwd', 'timeout', 'disabled'],
     types: { http: 'streamableHttp' },
     needsType: true,
     timeout: { unit: 1000, least: 1, most: 3600 },
@@ -217,7 +222,7 @@ export const HOSTS: Record<ConfigDialect, Host> = {
     path: /\/(\.roo\/[^/]+|mcp_settings\.json)$/,
     user: [`${IN_EDITOR}/rooveterinaryinc.roo-cline/settings/mcp_settings.json`],
     project: ['.roo/mcp.json'],
-    keys: { ...WITH_CWD, ...TIMEOUT, disabled: ['disabled'], excludeTools: ['disabledTools'] },
+    keys: [...USUAL, 'cwd', 'timeout', 'disabled', 'disabledTools'],
     types: { http: 'streamable-http' },
     needsType: true,
     timeout: { unit: 1000, least: 1, most: 3600 },
@@ -230,7 +235,8 @@ export const HOSTS: Record<ConfigDialect, Host> = {
     user: ['~/.copilot/mcp-config.json'],
     movedBy: ['COPILOT_HOME', '~/.copilot'],
     project: ['.github/mcp.json'],
-    keys: { ...WITH_CWD, ...TIMEOUT, includeTools: ['tools'], excludeTools: ['excludeTools'] },
+    keys: [...USUAL, 'cwd', 'timeout', 'excludeTools'],
+    ownKeys: { includeTools: ['tools'] },
     types: { stdio: 'local' },
     needsType: true,
     required: { local: { args: [] }, entry: { tools: ['*'] } },
@@ -242,7 +248,7 @@ export const HOSTS: Record<ConfigDialect, Host> = {
     path: /\/\.?amazonq\/((cli-)?agents\/)?[^/]+$/,
     user: ['~/.aws/amazonq/mcp.json'],
     project: ['.amazonq/mcp.json'],
-    keys: { ...USUAL, ...TIMEOUT, disabled: ['disabled'] },
+    keys: [...USUAL, 'timeout', 'disabled'],
     types: { sse: 'http' },
     needsType: true,
     timeout: { unit: 1 },
@@ -256,7 +262,7 @@ export const HOSTS: Record<ConfigDialect, Host> = {
     path: /\/\.kiro\/(settings|agents)\/[^/]+$/,
     user: ['~/.kiro/settings/mcp.json'],
     project: ['.kiro/settings/mcp.json'],
-    keys: { ...USUAL, ...TIMEOUT, disabled: ['disabled'], excludeTools: ['disabledTools'] },
+    keys: [...USUAL, 'timeout', 'disabled', 'disabledTools'],
     required: { local: { args: [] } },
     timeout: { unit: 1 },
     forms: ['${V}'],
@@ -268,12 +274,8 @@ export const HOSTS: Record<ConfigDialect, Host> = {
     name: 'Continue',
     path: /\/\.continue\/([^/]+\/)?[^/]+\.ya?ml$/,
     user: ['~/.continue/config.yaml'],
-    keys: {
-      ...WITH_CWD,
-      headers: ['requestOptions.headers'],
-      bearer: ['apiKey'],
-      initializationTimeout: ['connectionTimeout'],
-    },
+    keys: ['env', 'url', 'cwd'],
+    ownKeys: { headers: ['requestOptions.headers'], bearer: ['apiKey'], initializationTimeout: ['connectionTimeout'] },
     types: { http: 'streamable-http' },
     defaults: { headers: 'requestOptions.headers' },
     required: { file: { name: 'MCP servers', version: '1.0.0', schema: 'v1', mcpServers: [] } },
@@ -285,10 +287,9 @@ export const HOSTS: Record<ConfigDialect, Host> = {
     path: /\/mcporter\.jsonc?$/,
     user: ['CONFIG/mcporter/mcporter.json', '~/.mcporter/mcporter.json'],
     project: ['config/mcporter.json'],
-    keys: {
-      ...WITH_CWD,
-      command: ['command', 'executable'],
-      url: ['baseUrl', 'url', 'serverUrl'],
+    keys: ['command', 'baseUrl', ...USUAL, 'serverUrl', 'cwd'],
+    ownKeys: {
+      command: ['executable'],
       bearer: ['bearerToken'],
       bearerVariable: ['bearerTokenEnv'],
       includeTools: ['allowedTools'],
@@ -305,7 +306,7 @@ export const HOSTS: Record<ConfigDialect, Host> = {
     path: /\/(application|bootstrap)(-[^/]+)?\.ya?ml$/,
     user: [],
     root: SPRING,
-    keys: { env: ['env'], url: ['url'] },
+    keys: ['env', 'url'],
     defaults: { enabled: `${SPRING}.enabled`, 'request-timeout': `${SPRING}.request-timeout` },
     needsType: true,
     forms: ['${V}', '${V:D}', '${user.home}'],
@@ -314,6 +315,11 @@ export const HOSTS: Record<ConfigDialect, Host> = {
   },
 };
 
+/** The keys under which a host has a field. */
+export function keysOf(host: Host | undefined, name: FieldName): string[] {
+  return host?.keys.filter((key) => fieldOf(key) === name).concat(host.ownKeys?.[name] ?? []) ?? [];
+}
+
 /** For a host that must be told. Servers of the older transport are nearly always at `/sse`. */
 export function transportOf({ command, type, url }: ServerEntry): Transport {
   return command ? 'stdio' : (type ?? (/\/sse\/?(\?|$)/.test(url ?? '') ? 'sse' : 'http'));
@@ -321,7 +327,7 @@ export function transportOf({ command, type, url }: ServerEntry): Transport {
 
 /** The host that an entry's own keys point to. */
 export function hostOfEntry(raw: JsonObject): Host | undefined {
-  const has = (...spellings: string[]) => placesOf(raw, spellings).some(hasValue);
+  const has = (...spellings: string[]) => lookUp(raw, ...spellings) !== undefined;
   if (has('httpUrl', 'trust')) return HOSTS.gemini;
   if (raw.type === 'streamableHttp' || has('transportType', 'autoApprove', 'alwaysAllow')) return HOSTS.cline;
   return has('baseUrl', 'blockedTools', 'bearerTokenEnv') ? HOSTS.mcporter : undefined;

@@ -2,6 +2,7 @@ import {
   fieldsOf,
   filterFields,
   isObject,
+  isSameJson,
   itemsOf,
   mapValues,
   noop,
@@ -12,10 +13,11 @@ import { Entry } from '../entry.js';
 import { FieldFault } from '../fields.js';
 import { bothOf } from '../hosts/rules.js';
 import type { Scope } from '../layout.js';
+import { movesOf } from '../moves.js';
 import { type Concealer, type EntryOrigin, originsOf, programOf, type Source } from '../origin.js';
 import { readOrFail } from '../read-entry.js';
 import { hasPlaceholder } from '../references.js';
-import { diff, mapLeaves, movesOf, own, putAt, same, textOf } from '../tree.js';
+import { diff, mapLeaves, own, putAt, textOf } from '../tree.js';
 import type { ServerEntry, Template } from '../types.js';
 import { References, withFullPaths } from '../variables.js';
 
@@ -49,7 +51,7 @@ export class Changes {
     private readonly loaded: Source | undefined,
     private readonly concealer: Concealer,
   ) {
-    this.scope = target.layout.newScope({ host: target.layout.host });
+    this.scope = target.layout.scopeOf({ servers: {}, entries: [], host: target.layout.host });
     for (const origin of [...(source?.entries.values() ?? []), ...target.entries.values()]) {
       remembered(this.byProgram, programOf(origin.entry), () => []).push(origin);
     }
@@ -59,7 +61,7 @@ export class Changes {
   add(name: string, given: ServerEntry): void {
     const entry = plain(given);
     const [seen, namesake, present] = [this.loaded, this.source, this.target].map((each) => each?.entries.get(name));
-    if (same(entry, seen?.entry)) return;
+    if (isSameJson(entry, seen?.entry)) return;
 
     const marked = originsOf(given).flatMap((each) => each.entry ?? []);
     const namesakes = [seen, namesake, present].flatMap((each) => each ?? []);
@@ -90,7 +92,7 @@ export class Changes {
     const references = new References({ ...scope, isLiteral: false });
 
     function walk(now: unknown, was: unknown, template: unknown, field: string): unknown {
-      if (same(now, was)) return template;
+      if (isSameJson(now, was)) return template;
       if (Array.isArray(now)) {
         const moves = movesOf(itemsOf(was) as never, now as never).slice(0, now.length);
         return moves.map(({ place }, index) =>
@@ -151,7 +153,7 @@ export function templateOf(origin: EntryOrigin): Template {
 }
 
 export function isChangedSince(seen: EntryOrigin, present: EntryOrigin): boolean {
-  return !same(asRead(seen), templateOf(present));
+  return !isSameJson(asRead(seen), templateOf(present));
 }
 
 function asRead(seen: EntryOrigin): Template {
@@ -163,7 +165,7 @@ function laidOver(present: EntryOrigin | undefined, seen: EntryOrigin | undefine
   const merged = { server: mapLeaves(now) };
   for (const { path, value } of diff(seen && templateOf(seen), template)) {
     const theirs = valueAt(now, path);
-    if ((seen && !now) || (!same(theirs, valueAt(read, path)) && !same(theirs, value))) {
+    if ((seen && !now) || (!isSameJson(theirs, valueAt(read, path)) && !isSameJson(theirs, value))) {
       throw new FieldFault(now ? path.join('.') : '', CHANGED_BY_BOTH);
     }
     putAt(merged, ['server', ...path], value);

@@ -1,10 +1,10 @@
 import { configError } from '../../protocol/errors.js';
-import { isContainer, isObject, raise, valueAt } from '../../support/objects.js';
+import { isContainer, isObject, isSameJson, raise, valueAt } from '../../support/objects.js';
 import { describeFault, FieldFault, unlessFault } from '../fields.js';
 import { machine } from '../machine.js';
 import { Concealer, type EntryOrigin, originsOf } from '../origin.js';
 import { readSource, realPathOf } from '../parse-config.js';
-import { diff, isPlain, isSet, same } from '../tree.js';
+import { diff, isPlain, isSet } from '../tree.js';
 import type { McpConfig, ServerEntry } from '../types.js';
 import { type Change, Changes, templateOf } from './changes.js';
 import { removeServer, writeServer } from './write-servers.js';
@@ -102,13 +102,17 @@ function assertMeant({ template: wanted, origin }: Change, saved?: EntryOrigin, 
   for (const { path, value } of diff(is, wanted).filter(({ path }) => READ_BACK.test(path[0] ?? ''))) {
     if (isContainer(value) ? isSet(value) : value !== undefined)
       throw new FieldFault(path.join('.'), 'would have another meaning in this file');
-    if (value === undefined && same(valueAt(is, path), valueAt(was, path)))
+    if (value === undefined && isSameJson(valueAt(is, path), valueAt(was, path)))
       throw new FieldFault(path.join('.'), OVERRULED);
   }
   const sorted = (tools = ['*']) => (tools.includes('*') ? '*' : [...new Set(tools)].sort());
   const { disabled, includeTools, excludeTools } = wanted;
   if (!disabled && was.disabled && is.disabled) throw new FieldFault('disabled', OVERRULED);
-  if (seen && !same(was.includeTools, includeTools) && !same(sorted(includeTools), sorted(is.includeTools))) {
+  if (
+    seen &&
+    !isSameJson(was.includeTools, includeTools) &&
+    !isSameJson(sorted(includeTools), sorted(is.includeTools))
+  ) {
     throw new FieldFault('includeTools', OVERRULED);
   }
   if (was.excludeTools?.some((tool) => !excludeTools?.includes(tool) && is.excludeTools?.includes(tool))) {

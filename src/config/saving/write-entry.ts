@@ -1,12 +1,12 @@
-import { fieldsOf, itemsOf, type JsonObject, noop, raise, valueAt } from '../../support/objects.js';
+import { fieldsOf, isSameJson, itemsOf, type JsonObject, noop, raise, valueAt } from '../../support/objects.js';
 import { Entry } from '../entry.js';
-import { FIELD_NAMES, FieldFault, type FieldName, KEYS, placesOf } from '../fields.js';
-import { type Host, HOSTS, transportOf } from '../hosts/table.js';
+import { FIELD_NAMES, FieldFault, type FieldName, KEYS } from '../fields.js';
+import { type Host, HOSTS, keysOf, transportOf } from '../hosts/table.js';
 import type { Scope } from '../layout.js';
-import { unitOf } from '../read-entry.js';
 import { hasPlaceholder, type Meaning, placeholder, replacePlaceholders, spell } from '../references.js';
 import { restrictionIn, TUNING } from '../restrictions.js';
-import { diff, foldKey, isSet, mapLeaves, put, putAt, same } from '../tree.js';
+import { scaleOf } from '../times.js';
+import { diff, foldKey, isSet, lookUp, mapLeaves, placesOf, put, putAt } from '../tree.js';
 import type { ServerEntry, Template } from '../types.js';
 
 const CONNECTION = /^(command|args|env|cwd|url|type|headers)$/;
@@ -28,7 +28,7 @@ export class EntryWriter {
 
   update(before: Template, after: Template): JsonObject {
     const changed = Object.keys({ ...after, ...before }).filter(
-      (key) => !same(valueAt(before, [key]), valueAt(after, [key])),
+      (key) => !isSameJson(valueAt(before, [key]), valueAt(after, [key])),
     );
     const hasChanged = (...fields: FieldName[]) => fields.some((field) => changed.includes(field));
     const isNew = !before.command && !before.url && !after.error;
@@ -74,7 +74,7 @@ export class EntryWriter {
   /** Where the list of the host switches a server off, or nothing does, the entry needs no key. */
   private switch(isOff: boolean): void {
     const key = this.scope.switchKey ?? this.keyFor('disabled');
-    const needsKey = isOff || !this.host || this.host.keys.disabled;
+    const needsKey = isOff || !this.host || keysOf(this.host, 'disabled')[0];
     this.set('disabled', needsKey && (foldKey(key) === 'disabled') === isOff, key);
   }
 
@@ -133,7 +133,7 @@ export class EntryWriter {
    * new value could be put there.
    */
   private nameVariable(field: 'env' | 'headers', name: string, value: unknown): boolean {
-    const canName = this.host?.keys.envVars && hasPlaceholder(value);
+    const canName = this.host === HOSTS.codex && hasPlaceholder(value);
     const [, bearer = '', variable = ''] =
       /^(Bearer )?(.*)$/s.exec(canName ? replacePlaceholders(value, (meaning) => meaning.name) : '') ?? [];
     const isWhole = value === bearer + placeholder({ source: 'variable', name: variable });
@@ -154,13 +154,12 @@ export class EntryWriter {
 
   /** Under the host's key if it has one, unless the entry has this library's. */
   private time(field: FieldName, ms: number | undefined): void {
-    const { likelyHost } = this.entry;
     const key = field in this.raw ? field : this.keyFor(field);
-    const amount = Number(ms) / Number(unitOf(key, likelyHost));
-    const { least = 1, most = Infinity } = likelyHost?.timeout ?? {};
+    const { unit = NaN, least = 1, most = Infinity } = scaleOf(key, this.entry.likelyHost);
+    const amount = Number(ms) / unit;
     const fits =
       foldKey(key) === 'timeout' ? Number.isInteger(amount) && amount >= least && amount <= most : amount > 0;
-    const isHosts = this.host?.keys[field] && key !== field;
+    const isHosts = keysOf(this.host, field)[0] && key !== field;
     if (fits && (isHosts || !this.host)) return this.set(field, amount, key);
     if (ms !== undefined && isHosts && this.scope.reader)
       throw new FieldFault(field, `is no time that ${this.scope.reader.name} takes`);
@@ -168,30 +167,34 @@ export class EntryWriter {
   }
 
   private valueOf(field: FieldName): unknown {
-    return this.entry.within(this.raw, field)[0]?.value;
+    return lookUp(this.raw, ...this.entry.spellings(field));
   }
 
   /** The key that the entry has for a field, unless the host needs another. */
   private keyFor(field: FieldName): string {
-    const hosts = this.host?.keys[field];
-    const present = placesOf(this.raw, hosts ?? this.entry.spellings(field)).find(({ table }) => table === this.raw);
-    return present?.key ?? hosts?.[0] ?? (field === 'url' ? field : (KEYS[field][0] ?? field));
+    const hosts = keysOf(this.host, field);
+    const keys = hosts.length > 0 ? hosts : this.entry.spellings(field);
+    return (
+      placesOf(this.raw, ...keys).find(({ table }) => table === this.raw)?.key ??
+      hosts[0] ??
+      (field === 'url' ? field : (KEYS[field][0] ?? field))
+    );
   }
 
   private set(field: FieldName, value: unknown, key = this.keyFor(field)): void {
-    for (const place of placesOf(this.raw, this.entry.spellings(field)))
+    for (const place of placesOf(this.raw, ...this.entry.spellings(field)))
       if (place.key !== key) delete place.table[place.key];
     putAt(this.raw, key.split('.'), value);
   }
 
   /** The value with the host's references in place of its placeholders. */
   private spelled<T>(field: string, value: T): T {
-    const { reader, declared } = this.scope;
+    const { reader, inputs } = this.scope;
     function referenceFor(meaning: Meaning): string {
       const { source, name, fallback } = meaning;
       if (source === 'kept') return name;
       if (source === 'envFile') throw new FieldFault(field, `holds the value of ${name} from an envFile`);
-      if (source === 'input' && reader === HOSTS.vscode && !declared.includes(name)) {
+      if (source === 'input' && reader === HOSTS.vscode && !inputs.has(name)) {
         throw new FieldFault(field, `needs the input "${name}", which the file's "inputs" do not declare`);
       }
       const what = `${source === 'escape' ? 'text' : source} ${name}${fallback === undefined ? '' : ' with a default'}`;

@@ -1,17 +1,17 @@
 // Changes the tree of the file that is being saved, one server at a time. Each function throws a `FieldFault`.
 import { matches } from '../../support/matching.js';
-import { fieldsOf, isObject, noop, type JsonObject } from '../../support/objects.js';
+import { fieldsOf, isObject, isSameJson, type JsonObject, noop } from '../../support/objects.js';
 import { Entry, type Field } from '../entry.js';
 import { FieldFault } from '../fields.js';
-import { addTo, switchOn, type Limits } from '../hosts/rules.js';
+import { addTo, type Limits, switchOn } from '../hosts/rules.js';
 import { transportOf } from '../hosts/table.js';
 import type { Layout, Scope } from '../layout.js';
-import { programOf, type EntryOrigin, type Source } from '../origin.js';
+import { type EntryOrigin, programOf, type Source } from '../origin.js';
 import { foreignIn, looksLikeCredential, PREAPPROVES } from '../restrictions.js';
-import { setServer, type Section } from '../sections.js';
-import { mapLeaves, same } from '../tree.js';
+import { type Section, setServer } from '../sections.js';
+import { mapLeaves } from '../tree.js';
 import type { Template } from '../types.js';
-import { CHANGED_BY_BOTH, isChangedSince, ownTemplateOf, templateOf, type Change } from './changes.js';
+import { type Change, CHANGED_BY_BOTH, isChangedSince, ownTemplateOf, templateOf } from './changes.js';
 import { EntryWriter } from './write-entry.js';
 
 /** A server of one of Claude Code's projects goes from there alone. */
@@ -20,7 +20,7 @@ export function removeServer({ layout, entries }: Source, name: string, seen?: E
   if (!present) return;
   if (seen && isChangedSince(seen, present)) throw new FieldFault('', CHANGED_BY_BOTH);
   const holders = layout.sections.filter((section) => section.entries.some(([each]) => each === name));
-  for (const section of layout.isProjects(present.section) ? [present.section] : holders) setServer(section, name);
+  for (const section of layout.isProjects(present.scope) ? [present.scope] : holders) setServer(section, name);
 }
 
 export function writeServer(target: Source, name: string, { template, origin }: Change): void {
@@ -31,14 +31,13 @@ export function writeServer(target: Source, name: string, { template, origin }: 
     throw new FieldFault('', `would not work, since ${layout.named?.name} ${refusal}`);
   }
   const isOfThisFile = origin?.path === target.path;
-  const section = sectionFor(target, name, template, isOfThisFile ? origin?.name : undefined);
-  const scope = layout.scopeOf(section);
+  const scope = sectionFor(target, name, template, isOfThisFile ? origin?.name : undefined);
 
   // One that comes from another file or name brings its own keys. `base` is the entry whose text is changed.
   const isBrought = origin && !(isOfThisFile && origin.name === name && present);
   const brought = isBrought ? broughtAlong(origin, template, scope) : [];
   const base = isBrought && (isOfThisFile || template.error) ? origin : present;
-  if (template.error && !isObject(base?.written.original)) return setServer(section, name, base?.written.original);
+  if (template.error && !isObject(base?.written.original)) return setServer(scope, name, base?.written.original);
 
   const { raw, before } = draftOf(base, template, scope);
   // What the host would give or allow the server of this name is not for another that takes its place.
@@ -53,21 +52,22 @@ export function writeServer(target: Source, name: string, { template, origin }: 
   // A limit that has not changed stays as it is written, in the entry or outside it.
   const limits = before && present && base === present ? templateOf(present) : {};
   for (const field of ['disabled', 'includeTools', 'excludeTools'] as const) {
-    if (limits[field] && same(template[field], limits[field])) Object.assign(stated, { [field]: before?.[field] });
+    if (limits[field] && isSameJson(template[field], limits[field]))
+      Object.assign(stated, { [field]: before?.[field] });
   }
 
   const written = new EntryWriter({ ...raw, ...tableOf(brought) }, scope).update(before ?? {}, stated);
   const [foreign] = foreignIn(new Entry(written, { scope, warn: noop }), before && base?.written.raw);
   if (foreign) throw foreign;
-  setServer(section, name, written);
+  setServer(scope, name, written);
 }
 
 /** Where a server is or belongs. In a Spring file, one whose transport has changed leaves its old group. */
-function sectionFor(target: Source, name: string, template: Template, formerName = name): Section {
+function sectionFor(target: Source, name: string, template: Template, formerName = name): Scope {
   const { layout, entries } = target;
   const transport = template.error ? undefined : transportOf(template);
   const fits = ({ type }: Section) => !type || !transport || type === transport;
-  const section = (entries.get(name) ?? entries.get(formerName))?.section;
+  const section = (entries.get(name) ?? entries.get(formerName))?.scope;
   if (section && fits(section)) return section;
   removeServer(target, name);
   return layout.sections.find((each) => fits(each) && !layout.isProjects(each)) ?? layout.addSection(transport);
@@ -107,7 +107,7 @@ function writeLimits(layout: Layout, name: string, wanted: Template, present?: L
   }
   // A rule for a server that is not listed yet stays, unless it leaves that server no tool.
   const had = present ?? (layout.limits()(name).includeTools?.length === 0 ? { includeTools: [] } : {});
-  const isSame = same(had.includeTools, wanted.includeTools) && same(had.excludeTools, wanted.excludeTools);
+  const isSame = isSameJson(had.includeTools, wanted.includeTools) && isSameJson(had.excludeTools, wanted.excludeTools);
   if (!isSame && !wanted.error) host?.rules?.write?.(tree, name, wanted, options.file ?? '');
   return layout.limits()(name);
 }
@@ -117,7 +117,8 @@ function beyond({ disabled, includeTools, excludeTools }: Limits, outside: Limit
   const unbarred = excludeTools?.filter((tool) => !outside.excludeTools?.some((barred) => matches(barred, tool)));
   return {
     disabled: outside.disabled ? undefined : disabled,
-    includeTools: same(includeTools, outside.includeTools) || includeTools?.includes('*') ? undefined : includeTools,
+    includeTools:
+      isSameJson(includeTools, outside.includeTools) || includeTools?.includes('*') ? undefined : includeTools,
     excludeTools: unbarred?.length ? unbarred : undefined,
   };
 }
