@@ -385,3 +385,8 @@ it.each(['mcp.json', 'mcp.yaml', 'mcp.toml'])(
     expect((await load(name)).mcpServers.ci.toolTimeouts).toEqual({ ...toolTimeouts, status: 900 });
   },
 );
+
+it.each(['a.json', 'a.yaml'])('saves a repeated argument in %s at the place where its twin stood', async (name) => {
+  const text = JSON.stringify({ mcpServers: { a: { command: 'a', args: ['-i', '--rm', '-e', 'A'] } } });
+  await edit(name, text, ({ a }) => (a.args = ['-e', 'A', '-e', 'B']));
+});

@@ -1,6 +1,5 @@
 // Follows the members of a table or list through a change, so that each keeps its comments and its references.
 import { isContainer, isObject, type JsonObject, remembered, valueAt } from '../support/objects.js';
-import { own } from './tree.js';
 
 /** Whether both are tables, or both are lists. */
 export function isAlike(one: unknown, other: unknown): one is JsonObject {
@@ -21,20 +20,21 @@ export interface Move {
  * What becomes of each member of a table or list, and the new ones, in the order in which to write them. `keys` are
  * those that are written. A table is followed to a new key, and an item by its name or value to a new index.
  */
-export function movesOf(before: JsonObject, after: JsonObject, keys = Object.keys(before)): Move[] {
+export function movesOf(before: object, after: object, keys = Object.keys(before)): Move[] {
   const isList = Array.isArray(before);
-  function identityOf(key: string, value: unknown, other: JsonObject): string {
+  function identityOf(key: string, value: unknown, other: object): string {
     const mayMove = isList || (isObject(value) && !Object.hasOwn(other, key));
     return JSON.stringify(mayMove ? [(isList && valueAt(value, ['name'])) || value] : key);
   }
-  const written = keys.map((key, place): Move => ({ key, place, was: own(before, key), now: undefined }));
+  const written = keys.map((key, place): Move => ({ key, place, was: valueAt(before, [key]), now: undefined }));
   const byIdentity = new Map<string, Move[]>();
   for (const move of written) remembered(byIdentity, identityOf(move.key, move.was, after), () => []).push(move);
 
   const found = Object.entries(after).flatMap(([key, now]) => {
     const formers =
       byIdentity.get(identityOf(key, now, before))?.splice(0, !isList && key in before ? Infinity : 1) ?? [];
-    const former = formers.pop() ?? { place: -1, was: own(before, key) };
+    // A key that is not written may have had a value by a YAML merge.
+    const former = formers.pop() ?? { place: -1, was: isList ? undefined : valueAt(before, [key]) };
     // Of a key that is written twice, the last counts, and the other stays as it is.
     return [
       ...formers.map((shadowed) => Object.assign(shadowed, { was: null, now: null })),
