@@ -1,21 +1,12 @@
-import {
-  fieldsOf,
-  isContainer,
-  isObject,
-  itemsOf,
-  type JsonObject,
-  mapValues,
-  noop,
-  valueAt,
-} from '../support/objects.js';
+import { fieldsOf, isObject, itemsOf, type JsonObject, mapValues, noop, valueAt } from '../support/objects.js';
 import type { Warn } from './fields.js';
 import type { ConfigDocument } from './formats/document.js';
 import { bothOf, geminiRules, isSwitchedOff, type Limits } from './hosts/rules.js';
 import { activeDocuments, isSpring, layered, propertiesOf, relayer } from './hosts/spring.js';
 import { type Host, hostOfEntry, HOSTS, SPRING, type Transport } from './hosts/table.js';
 import { machine } from './machine.js';
-import { looksLikeServer, type Section, sectionAt, sectionsOf, springsRoot } from './sections.js';
-import { isSet, lookUp, mapLeaves, type Place, placesOf, textOf, textsAt } from './tree.js';
+import { looksLikeServer, type Section, sectionsAt, sectionsOf, springsRoot } from './sections.js';
+import { isSet, lookUp, mapLeaves, placesOf, putAt, textOf, textsAt } from './tree.js';
 import type { ConfigOptions } from './types.js';
 
 const HOST_FOLDER =
@@ -126,8 +117,8 @@ export class Layout {
       switchKey: host === HOSTS.opencode && place?.key.endsWith('servers') ? 'disabled' : undefined,
       /** Settings for all of the file's servers, under the keys of an entry. */
       defaults,
-      /** The inputs that the file declares, by id. */
-      inputs: new Map(inputs.map((input) => [textOf(input.id), input])),
+      /** The inputs that the file declares, each with its default if it has one. */
+      inputs: new Map(inputs.map(({ id, default: text }) => [textOf(id), typeof text === 'string' ? text : undefined])),
       /** Spring's, by folded name. */
       properties: this.layers && propertiesOf(this.layers),
     };
@@ -179,7 +170,8 @@ export class Layout {
     const type = this.layers && transport;
     const nested = host?.nestedRoots?.find(([pattern]) => pattern.test(this.path))?.[1];
     const root = type ? springsRoot(type) : (nested ?? host?.root ?? 'mcpServers');
-    const section = this.scopeOf(sectionAt(placeFor(this.tree, root), host, type));
+    if (placesOf(this.tree, root).length === 0) putAt(this.tree, root.split('.'), {});
+    const section = this.scopeOf(sectionsAt(this.tree, root, host, type)[0] as Section);
     this.sections.push(section);
     return section;
   }
@@ -192,17 +184,6 @@ export class Layout {
       else if (this.sections.length === 0) this.addSection();
     });
   }
-}
-
-/** The table or list at a dotted path, which is made if it is lacking. */
-function placeFor(tree: JsonObject, path: string): Place {
-  const [, above, last = path] = /^(.*)\.(.*)$/.exec(path) ?? [];
-  const { table, key } = placesOf(tree, path)[0] ?? {
-    table: above ? fieldsOf(placeFor(tree, above).value) : tree,
-    key: last,
-  };
-  if (!isContainer(table[key])) table[key] = {};
-  return { table, key, value: table[key] };
 }
 
 /** The host that the rest of a file with `mcpServers` points to. */

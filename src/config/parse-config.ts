@@ -2,7 +2,7 @@ import { checkOptions, FLAG, OBJECT, oneOf, type Rules, TEXT } from '../protocol
 import { configError } from '../protocol/errors.js';
 import { attempt, raise } from '../support/objects.js';
 import { Entry } from './entry.js';
-import { describeFault, FieldFault, unlessFault, type Warn } from './fields.js';
+import { describeFault, FieldFault, unlessFault } from './fields.js';
 import { ConfigDocument } from './formats/document.js';
 import { bothOf } from './hosts/rules.js';
 import { HOSTS } from './hosts/table.js';
@@ -37,37 +37,38 @@ export function readSource(text: string, options: ConfigOptions): { config: McpC
   if (typeof text !== 'string') throw configError('parseConfig takes the text of a config, as a string.');
   checkOptions(options, CONFIG_RULES);
   const label = options.file ?? 'The config';
-  const problems: ConfigProblem[] = [];
-  const warn = (message: string) => void problems.push({ level: 'warning', message: `${label}: ${message}` });
+  /** By message, since a field may be read more than once. */
+  const problems = new Map<string, ConfigProblem>();
+  function report(what: string, details?: Partial<ConfigProblem>): string {
+    const message = `${label}: ${what}`;
+    problems.set(message, { level: 'warning', message, ...details });
+    return message;
+  }
   const layout = unlessFault(
-    () => new Layout(new ConfigDocument(text, label, options.format, warn), options, warn),
+    () => new Layout(new ConfigDocument(text, label, options.format, report), options, report),
     ({ field, message }) => raise(configError(`${label}: "${field}" ${message}.`)),
   );
-  layout.remark(warn);
+  layout.remark(report);
   const path = options.file && realPathOf(options.file);
   const source: Source = { layout, path, entries: new Map() };
-  const config = { mcpServers: {}, problems };
+  const mcpServers = {};
   const limitsOf = layout.limits();
   const restrictionOfAll = restrictionAround(layout);
 
   function readServer(name: string, raw: unknown, scope: Scope): ServerEntry {
-    const report = reporter(label, name, problems);
-    const warnOf: Warn = (field, message) => void report('warning', field, message);
-    const variables = new Variables(scope, warnOf);
-    const written = new Entry(raw, {
-      scope,
-      warn: warnOf,
-      references: options.expand === false ? undefined : variables,
-    });
+    const warn = (field: string, what: string, level: ConfigProblem['level'] = 'warning') =>
+      report(describeFault(name, field, what), { level, server: name, ...(field && { field }) });
+    const variables = new Variables(scope, warn);
+    const written = new Entry(raw, { scope, warn, references: options.expand === false ? undefined : variables });
     const restriction = restrictionIn(written) ?? restrictionOfAll;
-    const explain = ({ field, message }: FieldFault) => report('error', field, message);
+    const explain = ({ field, message }: FieldFault) => warn(field, message, 'error');
     const own = readOrFail(written, explain, restriction ? () => raise(restriction) : readForStart);
-    const outside = limitsOf(name, warnOf);
+    const outside = limitsOf(name, warn);
     const { disabled, ...lists } = bothOf(own, outside);
     const entry = mapLeaves({ ...own, disabled, ...(!own.error && lists) });
     if (!restriction) remarkOn(written);
     const refusal = !own.error && layout.named?.refuses?.(own, name);
-    if (refusal) warnOf('', `is used here, but ${layout.named?.name} ${refusal}`);
+    if (refusal) warn('', `is used here, but ${layout.named?.name} ${refusal}`);
 
     const origin = { name, path, scope, written, variables, outside, restriction, entry: mapLeaves(entry) };
     markOrigin(entry, { source, entry: origin });
@@ -78,20 +79,21 @@ export function readSource(text: string, options: ConfigOptions): { config: McpC
 
   for (const section of layout.sections) {
     for (const [name, raw] of section.entries) {
-      if (source.entries.has(name)) warn(`the server "${name}" is listed in two places; the first is used.`);
-      else put(config.mcpServers, name, readServer(name, raw, section));
+      if (source.entries.has(name)) report(`the server "${name}" is listed in two places; the first is used.`);
+      else put(mcpServers, name, readServer(name, raw, section));
     }
   }
+  const config = { mcpServers, problems: [...problems.values()] };
   markOrigin(config, { source });
   return { config, source };
 }
 
 /** The entry as a server is started from it. */
 function readForStart(written: Entry): ServerEntry {
-  const { scope, references } = written.reading;
+  const { references } = written.reading;
   const { envFile, ...entry } = readEntry(written);
   // A file that may not read the variables of this process may not hand them to its server either.
-  if (entry.inheritEnv && !(references && scope?.options.env === machine.env())) {
+  if (entry.inheritEnv && references?.scope.options.env !== machine.env()) {
     throw new FieldFault('inheritEnv', 'is not allowed, since this config may not read the environment of the process');
   }
   if (!references || !entry.command) return entry;
@@ -101,15 +103,4 @@ function readForStart(written: Entry): ServerEntry {
 /** For a file that is not there, its absolute path. */
 export function realPathOf(file: string): string {
   return attempt(() => machine.realPath(file)) ?? machine.resolve(file);
-}
-
-/** Gives what lists a problem of this server, once, and returns its message. */
-function reporter(label: string, server: string, problems: ConfigProblem[]) {
-  const told = new Set<string>();
-  return (level: ConfigProblem['level'], field: string, what: string): string => {
-    const message = `${label}: ${describeFault(server, field, what)}`;
-    if (!told.has(message)) problems.push({ level, message, server, ...(field && { field }) });
-    told.add(message);
-    return message;
-  };
 }

@@ -5,7 +5,7 @@ import type { Entry, Field } from './entry.js';
 import { FieldFault, KEYS } from './fields.js';
 import type { Layout } from './layout.js';
 import { namesClient } from './registered-client.js';
-import { foldKey, hasValue, isSet, placesOf, textOf } from './tree.js';
+import { foldKey, hasValue, isSet, lookUp, textOf } from './tree.js';
 
 const TOOL_LISTS = ['includeTools', 'excludeTools', 'enabledTools', 'disabledTools', 'allowedTools', 'blockedTools'];
 const SWITCHES = ['disabled', 'enabled', 'active', 'isActive'];
@@ -26,6 +26,7 @@ const CREDENTIAL = /token(?!s$|cache)|secret|passw|apikey|auth(?!or$|ors$)|crede
 
 /** Claude Code's and Zed's. They are mostly about the host's own tools. */
 const PERMISSIONS = ['permissions.deny', 'agent.tool_permissions'];
+const DENIES_MCP_TOOL = /^(?=.*deny).*"mcp(__|:)/;
 const NOT_FOLLOWED = 'is a restriction that is not followed here, so the server is not used';
 
 /** Each host has these in some form, so its row does not list them. */
@@ -51,15 +52,13 @@ export function restrictionIn({ unread }: Entry): FieldFault | undefined {
 
 /** The same for a setting that holds for all the servers of a file. */
 export function restrictionAround({ tree, host }: Layout): FieldFault | undefined {
-  const has = (path: string, test: (value: unknown) => boolean) =>
-    placesOf(tree, path).some(({ value }) => test(value));
   const paths = [
     ...(host ? (host.unfollowed?.(tree) ?? []) : Object.keys(tree).filter((key) => nearest(key, TOOL_LISTS))),
-    ...PERMISSIONS.filter((path) => has(path, (value) => /^(?=.*deny).*"mcp(__|:)/.test(path + JSON.stringify(value)))),
+    ...PERMISSIONS.filter((path) => DENIES_MCP_TOOL.test(path + JSON.stringify(lookUp(tree, path)))),
   ];
-  const unfollowed = paths.find((path) => has(path, (value) => takesEffect(nearest(path, TOOL_LISTS) ?? path, value)));
+  const unfollowed = paths.find((path) => takesEffect(nearest(path, TOOL_LISTS) ?? path, lookUp(tree, path)));
   if (unfollowed) return new FieldFault(unfollowed, `in the file's settings ${NOT_FOLLOWED}`);
-  const variable = host?.rules?.keys.find((path) => has(path, namesByVariable));
+  const variable = host?.rules?.keys.find((path) => namesByVariable(lookUp(tree, path)));
   return variable ? new FieldFault(variable, `has a variable, and so ${NOT_FOLLOWED}`) : undefined;
 }
 

@@ -31,25 +31,23 @@ const COMMENT = /^(\/\/|#|[_$]+(comment|schema))/i;
  * key that says MCP lists any.
  */
 export function sectionsOf(tree: JsonObject, format: ConfigFormat, isApplication: boolean): Section[] {
-  const at = (path: string, host?: Host, type?: Transport) =>
-    placesOf(tree, path).map((place) => sectionAt(place, host, type));
   const ofOpencode = (path: string) =>
-    at(path).map((section) =>
+    sectionsAt(tree, path).map((section) =>
       Object.values(section.servers).some(isOpencodes) ? { ...section, host: HOSTS.opencode } : section,
     );
   const sections = [
-    ...at('mcpServers', format === 'toml' && tree.mcp_servers ? HOSTS.codex : undefined),
-    ...at('context_servers', HOSTS.zed),
-    ...OF_VS_CODE.flatMap((path) => at(path, HOSTS.vscode)),
+    ...sectionsAt(tree, 'mcpServers', format === 'toml' && tree.mcp_servers ? HOSTS.codex : undefined),
+    ...sectionsAt(tree, 'context_servers', HOSTS.zed),
+    ...OF_VS_CODE.flatMap((path) => sectionsAt(tree, path, HOSTS.vscode)),
     ...(isOpencodes(valueAt(tree, ['mcp', 'servers'])) ? [] : ofOpencode('mcp.servers')),
-    ...(['stdio', 'sse', 'http'] as const).flatMap((type) => at(springsRoot(type), undefined, type)),
+    ...(['stdio', 'sse', 'http'] as const).flatMap((type) => sectionsAt(tree, springsRoot(type), undefined, type)),
   ];
   if (isApplication) return sections;
 
   // Other programs use these two keys for other things, so beside a surer key they must look the part.
   const [servers, mcp] = [lookUp(tree, 'servers'), lookUp(tree, 'mcp')];
   if (hasServer(servers) || sections.length === 0)
-    sections.push(...at('servers', tree.inputs ? HOSTS.vscode : undefined));
+    sections.push(...sectionsAt(tree, 'servers', tree.inputs ? HOSTS.vscode : undefined));
   if (hasServer(mcp) || (sections.length === 0 && holdsOnlyTables(mcp))) sections.push(...ofOpencode('mcp'));
   const isBare = sections.length === 0 && holdsOnlyTables(tree) && hasServer(tree);
   return isBare ? [{ servers: tree, entries: Object.entries(tree) }] : sections;
@@ -59,16 +57,18 @@ export function springsRoot(type: Transport): string {
   return `${SPRING}.${type === 'http' ? 'streamable-http' : type}.connections`;
 }
 
-export function sectionAt(place: Place, host?: Host, type?: Transport): Section {
-  const servers = hasValue(place) ? place.value : {};
-  if (!isContainer(servers)) throw new FieldFault(place.key, 'must be an object of servers');
+export function sectionsAt(tree: JsonObject, path: string, host?: Host, type?: Transport): Section[] {
   // opencode 2 has a group of servers, and their times, beside those that stand directly under `mcp`.
   const isSetting = (name: string, raw: unknown) =>
-    place.key === 'mcp' && /^(servers|timeout)$/.test(name) && !isOpencodes(raw);
-  const entries: Section['entries'] = Array.isArray(servers)
-    ? servers.map((raw, index) => [nameOf(raw) || `server-${index + 1}`, raw])
-    : Object.entries(servers).filter(([name, raw]) => (isObject(raw) || !COMMENT.test(name)) && !isSetting(name, raw));
-  return { servers, entries, place, host, type };
+    (path === 'mcp' && /^(servers|timeout)$/.test(name) && !isOpencodes(raw)) || (COMMENT.test(name) && !isObject(raw));
+  return placesOf(tree, path).map((place) => {
+    const servers = hasValue(place) ? place.value : {};
+    if (!isContainer(servers)) throw new FieldFault(place.key, 'must be an object of servers');
+    const entries: Section['entries'] = Array.isArray(servers)
+      ? servers.map((raw, index) => [nameOf(raw) || `server-${index + 1}`, raw])
+      : Object.entries(servers).filter(([name, raw]) => !isSetting(name, raw));
+    return { servers, entries, place, host, type };
+  });
 }
 
 /** Puts an entry into its section's tree, or with undefined takes it out. */

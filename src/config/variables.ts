@@ -212,8 +212,8 @@ export class Variables extends References {
     if (source === 'file') return this.readFile(machine.readText, fullPath(name, this.scope.folder), field).trim();
     if (source === 'elsewhere') throw new FieldFault(field, `needs ${text}, which only the editor or host can supply`);
     if (source === 'input') {
-      const input = own(this.scope.options.inputs, name) ?? this.scope.inputs.get(name)?.default;
-      if (input !== undefined) return textOf(input);
+      const input = own(this.scope.options.inputs, name) ?? this.scope.inputs.get(name);
+      if (input !== undefined) return input;
       throw new FieldFault(field, `needs the input "${name}"`, {
         reason: 'missing-input',
         advice: 'Pass it in the option inputs',

@@ -1,5 +1,5 @@
 import { parseTree, printParseErrorCode, type Node, type ParseError } from 'jsonc-parser';
-import { isSameJson, type JsonObject } from '../../support/objects.js';
+import { isSameJson } from '../../support/objects.js';
 import { isAlike, movesOf } from '../moves.js';
 import { literalOf, put, unmark } from '../tree.js';
 import { type Format, positionOf, SyntaxFault } from './format.js';
@@ -52,7 +52,7 @@ export const json: Format = {
       const isOneLine = !source.includes('\n');
       const indent = first.tail.endsWith('\n') ? indentationOf(first.lead) : outer + unit;
       const keys = children.map((child, index) => (node.type === 'array' ? `${index}` : child.children?.[0]?.value));
-      const moves = movesOf(before, after as JsonObject, keys);
+      const moves = movesOf(before, after as object, keys);
       const final = moves.findLast(({ now }) => now !== undefined);
 
       const members = moves.map((move) => {

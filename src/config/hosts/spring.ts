@@ -98,18 +98,11 @@ export function layered(documents: JsonObject[]): JsonObject {
     /** A list that a document gives item by item replaces an earlier document's. */
     const lists = new Map<string, unknown[]>();
     for (const { path, value, index } of slotsOf(document)) {
-      if (index)
-        putAt(
-          tree,
-          path,
-          Object.values(
-            Object.assign(
-              remembered(lists, path.join(), () => []),
-              { [index]: value },
-            ),
-          ),
-        );
-      else if (!isObject(valueAt(tree, path))) putAt(tree, path, isObject(value) ? {} : value);
+      if (index) {
+        const list = remembered(lists, path.join(), (): unknown[] => []);
+        list[Number(index)] = value;
+        putAt(tree, path, Object.values(list));
+      } else if (!isObject(valueAt(tree, path))) putAt(tree, path, isObject(value) ? {} : value);
     }
   }
   return tree;

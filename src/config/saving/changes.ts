@@ -1,9 +1,10 @@
 import {
   fieldsOf,
-  filterFields,
+  isContainer,
   isObject,
   isSameJson,
   itemsOf,
+  type JsonObject,
   mapValues,
   noop,
   remembered,
@@ -12,56 +13,51 @@ import {
 import { Entry } from '../entry.js';
 import { FieldFault } from '../fields.js';
 import { bothOf } from '../hosts/rules.js';
-import type { Scope } from '../layout.js';
 import { movesOf } from '../moves.js';
-import { type Concealer, type EntryOrigin, originsOf, programOf, type Source } from '../origin.js';
+import { Concealer, type EntryOrigin, originsOf, programOf, type Source } from '../origin.js';
 import { readOrFail } from '../read-entry.js';
 import { hasPlaceholder } from '../references.js';
-import { diff, mapLeaves, own, putAt, textOf } from '../tree.js';
+import { diff, isPlain, mapLeaves, own, putAt, textOf } from '../tree.js';
 import type { ServerEntry, Template } from '../types.js';
 import { References, withFullPaths } from '../variables.js';
 
 /** One server as it is to be saved. */
 export interface Change {
+  name: string;
   /** As its holder has it, with values and with placeholders. */
   held: { entry: ServerEntry; template: Template };
   /** The same, laid over what others have saved since. */
   template: Template;
-  /** Whether others have changed it too. */
-  isMerged?: boolean;
   /** The text that it was read from. */
   origin?: EntryOrigin;
+  /** The server of this name as the holder last saw it in the file, and as it is there now. */
+  seen?: EntryOrigin;
+  present?: EntryOrigin;
 }
+
+/** The fields that say why an entry failed, which its holder cannot change. */
+const FAILURE = /^(error|reason|advice)$/;
+const OF_COMMANDS = ['args', 'env', 'envFile', 'cwd'] as const;
 
 export const CHANGED_BY_BOTH = 'was changed both here and in the file since it was loaded: load it again';
 
-/** What the holder of a config has changed, in terms of references and not of values. */
-export class Changes {
-  readonly byServer = new Map<string, Change>();
-  private readonly byProgram = new Map<string, EntryOrigin[]>();
-  private readonly scope: Scope;
-
-  /**
-   * `target` is the file as it is now, and `source` the load that the config comes from. `loaded` is the load of that
-   * same file that the config, or one of its entries, comes from.
-   */
-  constructor(
-    private readonly target: Source,
-    private readonly source: Source | undefined,
-    private readonly loaded: Source | undefined,
-    private readonly concealer: Concealer,
-  ) {
-    this.scope = target.layout.scopeOf({ servers: {}, entries: [], host: target.layout.host });
-    for (const origin of [...(source?.entries.values() ?? []), ...target.entries.values()]) {
-      remembered(this.byProgram, programOf(origin.entry), () => []).push(origin);
-    }
+/**
+ * Gives what finds the holder's change to a server, in terms of references and not of values. That throws a
+ * `FieldFault`, also where another writer has changed the same. `target` is the file as it is now, and `source` the
+ * load that the config comes from. `loaded` is the load of that same file that the config, or an entry, comes from.
+ */
+export function changeFinder(fileText: string, target: Source, source?: Source, loaded?: Source) {
+  const scope = target.layout.scopeOf({ servers: {}, entries: [], host: target.layout.host });
+  const concealer = new Concealer(fileText);
+  const byProgram = new Map<string, EntryOrigin[]>();
+  for (const origin of [...(source?.entries.values() ?? []), ...target.entries.values()]) {
+    remembered(byProgram, programOf(origin.entry), () => []).push(origin);
   }
 
-  /** Throws a `FieldFault`, also where another writer has changed the same. */
-  add(name: string, given: ServerEntry): void {
-    const entry = plain(given);
-    const [seen, namesake, present] = [this.loaded, this.source, this.target].map((each) => each?.entries.get(name));
-    if (isSameJson(entry, seen?.entry)) return;
+  function changeTo(name: string, given: ServerEntry): Change | undefined {
+    const entry = plain(fieldsOf(given));
+    const [seen, namesake, present] = [loaded, source, target].map((each) => each?.entries.get(name));
+    if (isSameJson(entry, seen?.entry)) return undefined;
 
     const marked = originsOf(given).flatMap((each) => each.entry ?? []);
     const namesakes = [seen, namesake, present].flatMap((each) => each ?? []);
@@ -72,32 +68,28 @@ export class Changes {
     const found =
       marked[0] ??
       namesakes.find((each) => programOf(each.entry) === program) ??
-      this.byProgram.get(program)?.find(isCopyOf);
+      byProgram.get(program)?.find(isCopyOf);
     const latest = found?.variables === seen?.variables ? seen : found;
     const origin = latest?.entry.error && !entry.error ? undefined : latest;
     if (!origin && entry.error) throw new FieldFault('', 'could not be read, and this copy does not have its text');
     if (!origin && !entry.command && !entry.url) throw new FieldFault('', 'has neither "command" nor "url"');
 
-    const template = this.templateFor(entry, origin, [...namesakes, ...marked]);
-    const isMerged = seen && present && isChangedSince(seen, present);
-    const merged = this.loaded ? laidOver(present, seen, template) : template;
-    this.byServer.set(name, { held: { entry, template }, template: merged, isMerged, origin });
+    const template = templateFor(entry, origin, [...namesakes, ...marked]);
+    const merged = loaded ? laidOver(present, seen, template) : template;
+    return { name, held: { entry, template }, template: merged, origin, seen, present };
   }
 
   /** What is as in `origin` is what the file said there. Any part of the rest may have been filled in for one of `related`. */
-  private templateFor(entry: ServerEntry, origin: EntryOrigin | undefined, related: EntryOrigin[]): Template {
-    const { scope, concealer } = this;
+  function templateFor(entry: ServerEntry, origin: EntryOrigin | undefined, related: EntryOrigin[]): Template {
     const expanded = related.concat(origin ?? []).map(({ variables }) => variables);
     // In code a reference is one for any host, also for a host that has none.
     const references = new References({ ...scope, isLiteral: false });
 
     function walk(now: unknown, was: unknown, template: unknown, field: string): unknown {
-      if (isSameJson(now, was)) return template;
+      if (isSameJson(now, was) || FAILURE.test(field)) return template;
       if (Array.isArray(now)) {
-        const moves = movesOf(itemsOf(was) as never, now as never).slice(0, now.length);
-        return moves.map(({ place }, index) =>
-          walk(now[index], itemsOf(was)[place], itemsOf(template)[place], `${field}[${index}]`),
-        );
+        const moves = movesOf(itemsOf(was), now).slice(0, now.length);
+        return moves.map((move) => walk(move.now, move.was, itemsOf(template)[move.place], `${field}[${move.key}]`));
       }
       if (isObject(now)) {
         return mapValues({ ...fieldsOf(template), ...now }, (_, key) =>
@@ -109,12 +101,7 @@ export class Changes {
       return references.expand(concealer.conceal(now, field, entry, expanded, textOf(template)), field, now);
     }
 
-    const [now, was] = [entry, origin?.entry].map((each) => ({
-      ...each,
-      error: undefined,
-      reason: undefined,
-      advice: undefined,
-    }));
+    const was = origin?.entry;
     const removed = Object.keys(origin?.variables.fileEnv ?? {}).find(
       (name) => own(was?.env, name) && !own(entry.env, name),
     );
@@ -124,17 +111,15 @@ export class Changes {
     const former = origin && (isMoved ? withFullPaths(templateOf(origin), origin.scope) : templateOf(origin));
     references.noteServer(walk(entry.env, was?.env, former?.env, 'env'), [entry.command, entry.args].flat());
 
-    const template = walk(now, was, former, '') as Template;
+    const template = mapLeaves(walk(entry, was, former, '') as Template);
     // Some hosts refuse a key of the other kind of server.
-    const ofOtherKind = entry.command ? /^headers$/ : entry.url && /^(args|env|envFile|cwd)$/;
-    const isHostsChoice = entry.cwd === scope.start && !former?.cwd;
-    return mapLeaves(
-      filterFields(
-        { ...template },
-        (_, key) => !(ofOtherKind && ofOtherKind.test(key)) && !(isHostsChoice && key === 'cwd'),
-      ),
-    );
+    if (entry.command) delete template.headers;
+    else if (entry.url) for (const key of OF_COMMANDS) delete template[key];
+    if (entry.cwd === scope.start && !former?.cwd) delete template.cwd;
+    return template;
   }
+
+  return changeTo;
 }
 
 /** What the text of an entry says by itself. */
@@ -174,8 +159,16 @@ function laidOver(present: EntryOrigin | undefined, seen: EntryOrigin | undefine
 }
 
 /** A copy that is data alone, with text where a file gives text. */
-function plain(entry: ServerEntry): ServerEntry {
-  const { args, env, headers } = entry;
+function plain(given: JsonObject): ServerEntry {
+  const entry: JsonObject = { ...given, url: given.url instanceof URL ? given.url.href : given.url };
+  const [code] = Object.entries(entry).find(([, value]) => !isData(value)) ?? [];
+  if (code) throw new FieldFault(code, 'is code, which a file cannot hold');
+  const { args, env, headers, disabled } = entry;
   const texts = mapLeaves({ args, env, headers }, (leaf) => (leaf === null ? undefined : String(leaf)));
-  return mapLeaves({ ...entry, ...texts, url: entry.url && String(entry.url), disabled: entry.disabled || undefined });
+  return mapLeaves<JsonObject>({ ...entry, ...texts, disabled: disabled || undefined });
+}
+
+function isData(value: unknown): boolean {
+  if (!isContainer(value)) return typeof value !== 'function';
+  return (Array.isArray(value) || isPlain(value)) && Object.values(value).every(isData);
 }

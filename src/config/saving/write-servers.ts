@@ -23,9 +23,8 @@ export function removeServer({ layout, entries }: Source, name: string, seen?: E
   for (const section of layout.isProjects(present.scope) ? [present.scope] : holders) setServer(section, name);
 }
 
-export function writeServer(target: Source, name: string, { template, origin }: Change): void {
+export function writeServer(target: Source, { name, template, origin, present }: Change): void {
   const { layout } = target;
-  const present = target.entries.get(name);
   const refusal = layout.named?.refuses?.(template, name);
   if (refusal && !(present && layout.named?.refuses?.(templateOf(present), name))) {
     throw new FieldFault('', `would not work, since ${layout.named?.name} ${refusal}`);
