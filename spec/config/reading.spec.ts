@@ -232,6 +232,8 @@ describe('faults', () => {
     [{ command: 'a', envFile: 'nowhere.env' }, 'envFile', 'nowhere.env'],
     [{ command: 'C:\temp\new.exe' }, 'command', 'backslash'],
     [{ command: 'a', timeout: -1 }, 'timeout', 'not negative'],
+    [{ command: 'a', timeout: '20\0' }, 'timeout', 'NUL'],
+    [{ command: 'a', env: { K: `\0${KEY}\0` } }, 'env.K', 'NUL'],
     [{ command: 'a', maxConcurrency: 0 }, 'maxConcurrency', 'from 1 up'],
     [{ command: 'a', disabled: 'maybe' }, 'disabled', 'true or false'],
     [{ command: 'a', url: 'https://a.example' }, 'url', 'beside "command"'],

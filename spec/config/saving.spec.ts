@@ -390,3 +390,8 @@ it.each(['a.json', 'a.yaml'])('saves a repeated argument in %s at the place wher
   const text = JSON.stringify({ mcpServers: { a: { command: 'a', args: ['-i', '--rm', '-e', 'A'] } } });
   await edit(name, text, ({ a }) => (a.args = ['-e', 'A', '-e', 'B']));
 });
+
+it('does not take the text between two NULs of a file for a reference, or quote it', async () => {
+  const path = folder.write('a.json', JSON.stringify({ mcpServers: { a: { command: 'a', args: ['\0hunter2\0'] } } }));
+  await expect(saveConfig(folder.path('.mcp.json'), await loadConfig(path))).rejects.toThrow(/"args\[0\]" holds a NUL/);
+});

@@ -42,6 +42,7 @@ export class Field {
     const isScalar = /string|number|boolean|bigint/.test(typeof value) || value instanceof URL;
     const text = isScalar ? textOf(String(value)) : this.fail('must be text');
     if (!reading.scope) return text;
+    if (hasPlaceholder(text)) this.fail('holds a NUL');
     if (BROKEN_PATH.test(text)) this.fail('is a path in which a backslash began an escape: write each backslash twice');
     if (ODD_SPACE.test(text)) this.warn('holds a no-break or invisible space, which was kept');
     return reading.references?.expand(text, this.key) ?? text;
