@@ -4,10 +4,10 @@ function noFiles(_path: string): never {
 
 export const machine = {
   separator: '/',
-  env: () => ({}),
+  env: (): Record<string, string> => ({}),
   home: () => undefined,
   resolve: (...paths: string[]) => paths.at(-1) ?? '.',
   realPath: noFiles,
-  readText: noFiles,
-  readEnvFile: noFiles,
+  readText: (path: string): string => noFiles(path),
+  readEnvFile: (path: string): Record<string, string> => noFiles(path),
 };
