@@ -10,7 +10,8 @@ const call = (name, args = {}, options?) => client.callTool({ name, arguments: a
 const textOf = (name, args?) => call(name, args).content[0].text;
 
 function useClient(protocolVersion) {
-  beforeAll(() => {
+  beforeEach(() => {
+    onSampling = onLog = undefined;
     client = McpClient.sync(fixture())
       .protocolVersion(protocolVersion)
       .sampling((params, context) => onSampling(params, context))
@@ -18,8 +19,7 @@ function useClient(protocolVersion) {
       .build();
     client.initialize();
   });
-  afterEach(() => (onLog = undefined));
-  afterAll(() => client.close());
+  afterEach(() => client.close());
 }
 
 it('saves a state, also once it is closed, that the next client takes', () => {
@@ -170,10 +170,9 @@ describe('on the calling thread', () => {
   });
 
   it("a question that is held back gets its turn when a handler's call waits for its answer", () => {
-    const count = Number(textOf('afterAnswers', { count: 0 })) + 1;
     const stream = client.callToolStream({ name: 'burst', arguments: { count: 2 } });
     let asked = 0;
-    onSampling = () => ({ ...ANSWER, model: ++asked === 1 ? textOf('afterAnswers', { count }) : 'second' });
+    onSampling = () => ({ ...ANSWER, model: ++asked === 1 ? textOf('afterAnswers', { count: 1 }) : 'second' });
     expect([...stream].at(-1).result.content[0].text).toBe('done');
   });
 
