@@ -154,7 +154,7 @@ it.concurrent.each([
     const listen = port?.on.bind(port);
     if (port && !url)
       port.on = (event, listener) => listen(event, (message) => {
-        if (message?.call?.method === 'ping') { ${fault} }
+        if (message?.method === 'ping') { ${fault} }
         listener(message);
       });`,
   );

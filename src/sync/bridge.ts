@@ -10,7 +10,7 @@ const START_PATIENCE = 30_000;
 /** How long a handler's call may get no reply before the handlers that are held back get their turn. */
 const HOLD_PATIENCE = 1000;
 
-interface Reply {
+interface Arrived {
   outcome: Outcome;
   /** The invocations up to this id came first, and run before the call returns. */
   after: number;
@@ -18,23 +18,22 @@ interface Reply {
 
 /** Puts questions to the worker, and runs the application's callbacks while it waits for the replies. */
 export class Bridge {
-  readonly callbacks = new Callbacks((id, outcome) => this.tell({ type: 'answer', id, outcome }));
+  readonly callbacks = new Callbacks((id, outcome) => this.tell({ type: 'reply', id, ...outcome }));
   readonly crossing = new Crossing(this.callbacks);
   /** False for a worker that died. */
   isClosed = false;
   /** Several questions are open at once when a callback calls the client. */
-  private readonly replies = new Map<number, Reply | undefined>();
+  private readonly replies = new Map<number, Arrived | undefined>();
   private readonly thread: Thread;
-  private hasStarted = false;
-  /** Once the worker is gone: makes the error for a question that was or was not put to it. */
-  private failure?: (delivery: Delivery) => McpError;
+  /** Why the worker has died. */
+  private death?: string;
 
   /** `args` are those of the constructor of the async client or hub. */
   constructor(
     private readonly noun: 'client' | 'hub',
     args: unknown[],
   ) {
-    const call = { method: noun, parcel: this.crossing.parcel(args) };
+    const parcel = this.crossing.parcel(args);
     try {
       this.thread = new Thread((message) => {
         this.acceptBurst(message);
@@ -44,29 +43,27 @@ export class Bridge {
       throw this.cannotStart(messageOf(error));
     }
     try {
-      valueOf(this.ask({ type: 'call', id: nextId(), call }, performance.now() + START_PATIENCE));
+      valueOf(this.ask({ type: 'call', id: nextId(), method: noun, parcel }, performance.now() + START_PATIENCE));
     } catch (error) {
       this.thread.kill();
-      throw error;
+      throw this.death ? this.cannotStart(this.death) : error;
     }
-    this.hasStarted = true;
   }
 
   /** Calls a method whose arguments describe servers, and may hold functions. */
   configure(method: string, args: unknown[], path?: string): void {
-    valueOf(this.ask({ type: 'call', id: nextId(), call: { method, parcel: this.crossing.parcel(args, path) } }));
+    valueOf(this.ask({ type: 'call', id: nextId(), method, parcel: this.crossing.parcel(args, path) }));
   }
 
   tell(message: ToWorker): void {
-    if (!this.failure) this.thread.post(message);
+    if (!this.isClosed && !this.death) this.thread.post(message);
   }
 
   /** Blocks until the reply is in. */
   ask(question: Question, deadline = Infinity): Outcome {
-    if (this.failure) throw this.failure('not-sent');
+    this.assertAlive('not-sent');
     this.callbacks.assertNoLookup();
     const { id } = question;
-    const { handler, consumer } = this.callbacks.waiting;
     this.thread.post(question);
     this.replies.set(id, undefined);
     try {
@@ -74,15 +71,14 @@ export class Bridge {
     } finally {
       this.replies.delete(id);
       // What came after the reply has left the port, so no event would bring it.
-      if (this.replies.size === 0 && handler.length + consumer.length > 0) queueMicrotask(() => this.catchUp());
+      if (this.replies.size === 0 && this.callbacks.areWaiting) queueMicrotask(() => this.catchUp());
     }
   }
 
   /** For after the worker has closed its client or hub. */
   release(): void {
-    if (this.failure) return;
+    if (this.isClosed || this.death) return;
     this.isClosed = true;
-    this.failure = (delivery) => new McpError('closed', `the ${this.noun} is closed`, { delivery });
     this.thread.release();
   }
 
@@ -93,8 +89,8 @@ export class Bridge {
       const reply = this.replies.get(id);
       if (callbacks.runNext(reply?.after)) continue;
       if (reply) return reply.outcome;
-      if (this.failure) throw this.failure('unknown');
-      heldUntil = callbacks.waiting.handler.length > 0 ? (heldUntil ?? performance.now() + HOLD_PATIENCE) : undefined;
+      this.assertAlive('unknown');
+      heldUntil = callbacks.hasHandlers ? (heldUntil ?? performance.now() + HOLD_PATIENCE) : undefined;
       const message = this.thread.receive(heldUntil ?? deadline);
       if (message === 'interrupted') {
         this.tell({ type: 'leave', id });
@@ -109,25 +105,11 @@ export class Bridge {
 
   /** Before a handler runs, takes in all that has come, which can then be told from what its own calls cause. */
   private acceptBurst(message: ToCaller | undefined): void {
-    while (message) {
-      this.accept(message);
-      message = this.callbacks.waiting.handler.length > 0 ? this.thread.poll() : undefined;
-    }
-  }
-
-  private accept(message: ToCaller): void {
     const { callbacks, replies } = this;
-    const { id } = message;
-    switch (message.type) {
-      case 'reply':
-        if (replies.has(id)) replies.set(id, { outcome: message.outcome, after: callbacks.latest });
-        return;
-      case 'forget':
-        return void callbacks.callers.delete(id);
-      case 'withdraw':
-        return callbacks.controllers.get(id)?.abort();
-      default:
-        callbacks.accept(message);
+    while (message) {
+      if (message.type !== 'reply') callbacks.accept(message);
+      else if (replies.has(message.id)) replies.set(message.id, { outcome: message, after: callbacks.latest });
+      message = callbacks.hasHandlers ? this.thread.poll() : undefined;
     }
   }
 
@@ -136,10 +118,15 @@ export class Bridge {
   }
 
   private mourn(reason: string): void {
-    const message = `the worker thread died (${reason}). Create a new ${this.noun} to go on`;
-    this.failure = (delivery) =>
-      this.hasStarted ? new McpError('closed', message, { delivery }) : this.cannotStart(reason);
+    this.death = reason;
     this.thread.kill();
+  }
+
+  private assertAlive(delivery: Delivery): void {
+    const { noun, death } = this;
+    if (this.isClosed) throw new McpError('closed', `the ${noun} is closed`, { delivery });
+    if (death)
+      throw new McpError('closed', `the worker thread died (${death}). Create a new ${noun} to go on`, { delivery });
   }
 
   private cannotStart(reason: string): McpError {

@@ -1,7 +1,7 @@
 import { AsyncContext } from '../platform/async-context.js';
 import { configError } from '../protocol/errors.js';
 import { remembered } from '../support/objects.js';
-import { failureOf, nextId, unpack, type Caller, type Invocation, type Outcome } from './messages.js';
+import { failureOf, nextId, unpack, type Caller, type Invocation, type Outcome, type ToCallbacks } from './messages.js';
 
 /** Far below what overflows the stack, which leaves room for the application's own frames. */
 const MOST_NESTED = 200;
@@ -28,10 +28,11 @@ interface Registered extends Needs {
 export class Callbacks {
   readonly registered = new Map<number, Registered>();
   /** Kept until nothing in the worker refers to them: a cancellation or a subscription may outlive its call. */
-  readonly callers = new Map<number | undefined, AsyncContext>();
+  private readonly callers = new Map<number | undefined, AsyncContext>();
   /** Of the handlers that are running. */
-  readonly controllers = new Map<number, AbortController>();
-  readonly waiting = { handler: [] as Invocation[], consumer: [] as Invocation[] };
+  private readonly controllers = new Map<number, AbortController>();
+  private readonly handlers: Invocation[] = [];
+  private readonly notices: Invocation[] = [];
   /** The id of the last invocation that has come. */
   latest = 0;
   /** For each running handler, innermost last: what `latest` was when it began. */
@@ -43,6 +44,14 @@ export class Callbacks {
   private lookup?: Invocation;
 
   constructor(private readonly answer: (id: number, outcome: Outcome) => void) {}
+
+  get hasHandlers(): boolean {
+    return this.handlers.length > 0;
+  }
+
+  get areWaiting(): boolean {
+    return this.hasHandlers || this.notices.length > 0;
+  }
 
   register(id: number, callback: Registered): void {
     this.followsCallers ||= callback.followsCaller;
@@ -57,11 +66,14 @@ export class Callbacks {
     return { id, contextKey: keyOf(context) };
   }
 
-  accept(invocation: Invocation): void {
-    this.latest = invocation.id;
-    if (invocation.type !== 'lookup') return void this.waiting[invocation.type].push(invocation);
-    this.lookup = invocation;
-    this.owner.run(() => this.run(invocation));
+  accept(message: ToCallbacks): void {
+    if (message.type === 'forget') return void this.callers.delete(message.id);
+    if (message.type === 'withdraw') return this.controllers.get(message.id)?.abort();
+    this.latest = message.id;
+    if (message.type === 'handler') return void this.handlers.push(message);
+    if (message.type === 'consumer') return void this.notices.push(message);
+    this.lookup = message;
+    this.owner.run(() => this.run(message));
     this.lookup = undefined;
   }
 
@@ -74,10 +86,11 @@ export class Callbacks {
 
   /** Runs the consumer or handler whose turn it is, if any. Once the blocked call has its reply, only those `upTo` it. */
   runNext(upTo = Infinity): boolean {
+    if (!this.areWaiting) return false;
     const handler = this.dueHandler(upTo);
-    const [notice] = this.waiting.consumer;
+    const [notice] = this.notices;
     if (notice && !this.isConsuming && notice.id <= (handler?.id ?? upTo)) {
-      this.waiting.consumer.shift();
+      this.notices.shift();
       this.isConsuming = true;
       this.run(notice);
       this.isConsuming = false;
@@ -88,25 +101,20 @@ export class Callbacks {
 
   /** For when a handler's call gets no reply: the server may be waiting for an answer that is held back here. */
   unblock(): void {
-    const oldest = this.waiting.handler.slice(0, 1);
-    const recent = this.begunAfter.length < MOST_NESTED ? [] : this.sinceInnermostBegan();
-    for (const invocation of recent.length > 0 ? recent : oldest) this.handle(invocation);
+    // At the limit it can only be refused, and the newest is the one that the innermost call has caused.
+    this.handle(this.handlers.at(this.begunAfter.length < MOST_NESTED ? 0 : -1) as Invocation);
   }
 
   private dueHandler(upTo: number): Invocation | undefined {
-    const depth = this.begunAfter.length;
-    if (depth === 0) return this.waiting.handler.find(({ id }) => id <= upTo);
-    return upTo === Infinity && depth < MOST_NESTED ? this.sinceInnermostBegan()[0] : undefined;
-  }
-
-  private sinceInnermostBegan(): Invocation[] {
-    return this.waiting.handler.filter(({ id }) => id > (this.begunAfter.at(-1) ?? 0));
+    const innermost = this.begunAfter.at(-1);
+    if (innermost === undefined) return this.handlers.find(({ id }) => id <= upTo);
+    const mayNest = upTo === Infinity && this.begunAfter.length < MOST_NESTED;
+    return this.handlers.find(({ id }) => mayNest && id > innermost);
   }
 
   private handle(invocation: Invocation): void {
     const { id, withdrawn } = invocation;
-    const { handler: waiting } = this.waiting;
-    waiting.splice(waiting.indexOf(invocation), 1);
+    this.handlers.splice(this.handlers.indexOf(invocation), 1);
     if (this.begunAfter.length === MOST_NESTED)
       return this.answer(id, failureOf(`${MOST_NESTED} handlers already wait inside each other`));
     const isWithdrawn = () => Atomics.load(withdrawn as Int32Array, 0) === 1;

@@ -60,27 +60,35 @@ export interface Caller {
 
 /** A use of a member of the async client or hub. The methods `client` and `hub` make it. */
 export interface Call {
+  type: 'call';
+  id: number;
   /** For a member of the client that a hub has for this server. */
   server?: string;
   method: string;
   args?: Packed[];
   /** The arguments that follow `args`. */
   parcel?: Parcel;
-  signal?: 'live' | 'aborted';
+  /** Only for a call that has a signal. */
+  isAborted?: boolean;
   caller?: Caller;
   /** For a stream, whose values wait in the worker until they are read. */
   buffering?: Required<BufferOptions>;
 }
 
-/** Each of these gets one reply. */
-export type Question =
-  { type: 'call'; id: number; call: Call } | { type: 'read'; id: number; stream: number; timeout: number };
+/** Each of these gets one reply. The messages of a call are flat, which makes them cheap to clone. */
+export type Question = Call | { type: 'read'; id: number; stream: number; timeout: number };
+
+/** To a question, or to an invocation. */
+export interface Reply extends Outcome {
+  type: 'reply';
+  id: number;
+}
 
 export type ToWorker =
   | Question
+  | Reply
   /** `abort` fails a call or stream as its signal would; `leave` unsubscribes from it. */
   | { type: 'abort' | 'leave'; id: number }
-  | { type: 'answer'; id: number; outcome: Outcome }
   /** The worker would hear that its port is closed only once the calling thread is not blocked. */
   | { type: 'exit' };
 
@@ -95,11 +103,10 @@ export interface Invocation {
   withdrawn?: Int32Array;
 }
 
-export type ToCaller =
-  | { type: 'reply'; id: number; outcome: Outcome }
-  | Invocation
-  /** `withdraw` names an invocation, and `forget` a caller. */
-  | { type: 'withdraw' | 'forget'; id: number };
+/** `withdraw` names an invocation, and `forget` a caller. */
+export type ToCallbacks = Invocation | { type: 'withdraw'; id: number } | { type: 'forget'; id: number };
+
+export type ToCaller = Reply | ToCallbacks;
 
 /** The methods that tell what a client knows already. They still answer once it is closed. */
 export const CLIENT_FACTS = [

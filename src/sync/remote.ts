@@ -35,9 +35,10 @@ export class RemoteCall {
 
   /** `args` are data for the server, and `options` follow them. */
   constructor({ bridge, server }: Remote, method: string, args: unknown[], options?: CallToolOptions) {
-    const call: Call = { server, method, args: args.map((each) => pack(sendable(each, 'params'))) };
+    const call: Call = { type: 'call', id: this.id, method, args: args.map((each) => pack(sendable(each, 'params'))) };
     this.bridge = bridge;
     this.call = call;
+    if (server !== undefined) call.server = server;
     if (options === undefined) return;
     checkValue('the options', options, OBJECT);
     const { signal, outputSchema, context, ...rest } = options;
@@ -50,8 +51,8 @@ export class RemoteCall {
     this.context = context;
     if (!signal) return;
     this.signal = signal;
-    call.signal = signal.aborted ? 'aborted' : 'live';
-    this.stopListening = onAbort(signal, () => bridge.tell({ type: 'abort', id: this.id }));
+    call.isAborted = signal.aborted;
+    this.stopListening = onAbort(signal, () => bridge.tell({ type: 'abort', id: call.id }));
   }
 
   /** Makes the call, and blocks until it has ended. */
@@ -65,10 +66,8 @@ export class RemoteCall {
 
   /** With `buffering` it returns at once, and the values wait to be read. */
   start(buffering?: Call['buffering']) {
-    const { id, call, context } = this;
-    call.buffering = buffering;
-    call.caller = this.bridge.callbacks.keepCaller(context);
-    return this.ask({ type: 'call', id, call });
+    const caller = this.bridge.callbacks.keepCaller(this.context);
+    return this.ask(caller || buffering ? { ...this.call, caller, buffering } : this.call);
   }
 
   ask(question: Question) {
@@ -76,7 +75,7 @@ export class RemoteCall {
       const outcome = this.bridge.ask(question);
       const value = valueOf(outcome);
       if (this.parsed && isResult(value)) Object.assign(resultIn(value), this.parsed);
-      return { ...outcome, value };
+      return { outcome, value };
     } catch (thrown) {
       let error = thrown instanceof McpError ? thrown : configError(messageOf(thrown), thrown);
       if (this.signal?.aborted && error.kind === 'closed') error = amend(error, { cause: this.signal.reason });
@@ -128,10 +127,11 @@ export class RemoteStream<Value> implements BlockingIterator<Value> {
     const call = this.#call;
     // Closing the client completes a stream that only listens, and fails one that awaits a result.
     if (this.#isClosed || (call.bridge.isClosed && this.#listening)) return undefined;
-    const read = this.#closingOnError(() => call.ask({ type: 'read', id: nextId(), stream: call.id, timeout }));
-    this.dropped = read.dropped ?? this.dropped;
-    if (read.isEnd) this.close();
-    return read.value as Value | undefined;
+    const read = { type: 'read', id: nextId(), stream: call.id, timeout } as const;
+    const { outcome, value } = this.#closingOnError(() => call.ask(read));
+    this.dropped = outcome.dropped ?? this.dropped;
+    if (outcome.isEnd) this.close();
+    return value as Value | undefined;
   }
 
   return(): IteratorResult<Value, undefined> {

@@ -33,6 +33,8 @@ export class Thread {
   private readonly port: MessagePort;
   private readonly obituaries: MessagePort;
   private readonly minder: Worker;
+  /** How many messages have been taken. While the bell has rung as often, no other has come. */
+  private taken = 0;
 
   /** `onIdleMessage` gets what arrives while the thread is not blocked. */
   constructor(onIdleMessage: (message: ToCaller) => void) {
@@ -51,30 +53,36 @@ export class Thread {
       execArgv: [],
     });
     this.minder.on('error', noop).unref();
-    this.port.on('message', onIdleMessage).unref();
+    this.port.on('message', (message) => {
+      this.taken++;
+      onIdleMessage(message);
+    });
+    this.port.unref();
   }
 
   post(message: ToWorker): void {
     this.port.postMessage(message);
-    ring(this.bells, WORKER_BELL);
+    // A worker that is blocked takes no questions.
+    if (message.type !== 'call') ring(this.bells, WORKER_BELL);
   }
 
   /** A message that has come already, if there is one. */
   poll(port = this.port): ToCaller | undefined {
-    return this.threads.receiveMessageOnPort(port)?.message;
+    const message = this.threads.receiveMessageOnPort(port)?.message;
+    if (message) this.taken++;
+    return message;
   }
 
   /** Blocks until there is a message, or says why there is none. `deadline` is a time of `performance.now()`. */
   receive(deadline: number): ToCaller | { type: 'died'; reason: string } | 'interrupted' | 'silent' {
+    const wait = (timeout = deadline - performance.now()) => Atomics.wait(this.bells, CALLER_BELL, this.taken, timeout);
     for (;;) {
-      // Read before the ports are, so that nothing slips in between.
-      const rung = Atomics.load(this.bells, CALLER_BELL);
+      if (wait(BRIEF) === 'timed-out') {
+        if (performance.now() >= deadline) return 'silent';
+        if (isInterrupted(wait)) return 'interrupted';
+      }
       const message = this.poll() ?? this.poll(this.obituaries);
       if (message) return message;
-      const wait = (timeout = deadline - performance.now()) => Atomics.wait(this.bells, CALLER_BELL, rung, timeout);
-      if (wait(BRIEF) !== 'timed-out') continue;
-      if (performance.now() >= deadline) return 'silent';
-      if (isInterrupted(wait)) return 'interrupted';
     }
   }
 

@@ -1,5 +1,6 @@
 // The entry of the worker thread, built to sync-worker.js. It runs one async client or hub for the calling thread.
-import { concat, filter, firstValueFrom, ignoreElements, map, merge, of, Subscription, type Observable } from 'rxjs';
+import { concat, filter, finalize, firstValueFrom, ignoreElements, map, merge } from 'rxjs';
+import type { Observable, Subscription } from 'rxjs';
 import { McpAsyncClient } from '../../client/async-client.js';
 import type { CallToolOptions } from '../../client/options.js';
 import type { McpHub } from '../../hub/hub.js';
@@ -8,12 +9,13 @@ import type { CloseOptions } from '../../session/options.js';
 import { fromAwaitable } from '../../support/awaitable.js';
 import { raise } from '../../support/objects.js';
 import { CLIENT_FACTS, failureOf, HUB_FACTS, outcomeOf, unpack } from '../messages.js';
-import type { Call, Outcome, Parcel, Question } from '../messages.js';
+import type { Call, Outcome, Parcel } from '../messages.js';
 import { auth, contextOf, listen, loadAuth, post, runAs, settle, unwrap } from './stand-ins.js';
 import { StreamBuffer } from './stream-buffer.js';
 
 /** A question that has no reply yet, or a stream that is open. */
-class Work extends Subscription {
+interface Work {
+  subscription?: Subscription;
   controller?: AbortController;
   buffer?: StreamBuffer;
 }
@@ -23,43 +25,51 @@ let subject: McpAsyncClient | McpHub;
 
 listen((message) => {
   switch (message.type) {
-    case 'answer':
-      return settle(message.id, message.outcome);
+    case 'reply':
+      return settle(message);
     case 'abort':
       return works.get(message.id)?.controller?.abort();
     case 'leave':
-      return works.get(message.id)?.unsubscribe();
+      works.get(message.id)?.subscription?.unsubscribe();
+      return void works.delete(message.id);
     case 'read':
-      return reply(message, () => works.get(message.stream)?.buffer?.read(message.timeout) ?? of({ isEnd: true }));
+      return read(message.id, works.get(message.stream)?.buffer, message.timeout);
     case 'call':
-      return runAs(message.call.caller, () => reply(message, (work) => begin(message.call, work)));
+      return runAs(message.caller, () => begin(message));
   }
 });
 
-function reply({ id }: Question, produce: (work: Work) => Observable<Outcome>): void {
-  const work = new Work(() => works.delete(id));
+function reply(id: number, outcome: Outcome): void {
+  // What has no result may have begun to start a server. A script that ended on the spot would stop the worker after
+  // the process was spawned and before it was guarded, so that reply waits until this turn of the event loop is over.
+  if (outcome.value) post({ type: 'reply', id, ...outcome });
+  else setImmediate(post, { type: 'reply', id, ...outcome });
+  if (!works.get(id)?.buffer) works.delete(id);
+}
+
+function begin(call: Call): void {
+  const { id, buffering } = call;
+  const buffer = buffering && new StreamBuffer(buffering);
+  const work: Work = { buffer };
   works.set(id, work);
-  const next = (outcome: Outcome) => {
-    // What has no result may have begun to start a server. A script that ended on the spot would stop the worker after
-    // the process was spawned and before it was guarded, so that reply waits until this turn of the event loop is over.
-    if (outcome.value) post({ type: 'reply', id, outcome });
-    else setImmediate(post, { type: 'reply', id, outcome });
-    if (!work.buffer) works.delete(id);
-  };
-  work.add(produce(work).subscribe({ next, error: (error) => next(failureOf(error)) }));
-}
-
-function begin(call: Call, work: Work): Observable<Outcome> {
   const values$ = fromAwaitable(() => use(call, work));
-  if (!call.buffering) return values$.pipe(map(outcomeOf));
-  const buffer = new StreamBuffer(call.buffering);
-  work.buffer = buffer;
-  work.add(values$.subscribe(buffer));
-  work.add(() => buffer.complete());
-  return of({});
+  work.subscription = buffer
+    ? values$.pipe(finalize(() => buffer.complete())).subscribe(buffer)
+    : values$.subscribe({
+        next: (value) => reply(id, outcomeOf(value)),
+        error: (error) => reply(id, failureOf(error)),
+      });
+  if (buffer) reply(id, {});
 }
 
-function use({ server, method, args = [], parcel, signal, caller }: Call, work: Work): unknown {
+function read(id: number, buffer: StreamBuffer | undefined, timeout: number): void {
+  if (!buffer) return reply(id, { isEnd: true });
+  const work: Work = {};
+  works.set(id, work);
+  work.subscription = buffer.read(timeout).subscribe((outcome) => reply(id, outcome));
+}
+
+function use({ server, method, args = [], parcel, isAborted, caller }: Call, work: Work): unknown {
   if (!subject) return start(method, parcel as Parcel);
   const target = server === undefined ? subject : (subject as McpHub).getClient(server);
   if (!target) throw unsent('closed', `The server "${server}" is not running in the hub.`);
@@ -73,10 +83,10 @@ function use({ server, method, args = [], parcel, signal, caller }: Call, work: 
   const rest = parcel ? unwrap(parcel, ['addServer', 'applyConfig'].includes(method) ? undefined : new Map()) : [];
   const options = rest[0] as CallToolOptions & CloseOptions;
   if (caller?.contextKey) options.context = contextOf(caller);
-  if (signal) {
+  if (isAborted !== undefined) {
     work.controller = new AbortController();
     options.signal = work.controller.signal;
-    if (signal === 'aborted') work.controller.abort();
+    if (isAborted) work.controller.abort();
   }
   if (method === 'closeGracefully') return close(target, options);
   const result = member.call(target, ...args.map(unpack), ...rest);

@@ -7,7 +7,7 @@ import { closedError } from '../../protocol/errors.js';
 import { Recent } from '../../support/collections.js';
 import { remembered } from '../../support/objects.js';
 import { CALLER_BELL, nextId, pack, ring, valueOf, WORKER_BELL } from '../messages.js';
-import type { Caller, Invocation, Outcome, Parcel, ToCaller, ToWorker, Way } from '../messages.js';
+import type { Caller, Invocation, Outcome, Parcel, Reply, ToCaller, ToWorker, Way } from '../messages.js';
 
 /** Time to collect the exit of child processes, which would otherwise stay as zombies. */
 const LINGER = 1000;
@@ -69,10 +69,10 @@ export function contextOf(caller: Caller): Caller {
   return first;
 }
 
-export function settle(id: number, outcome: Outcome): void {
-  const deliver = pending.get(id);
-  pending.delete(id);
-  deliver?.(outcome);
+export function settle(reply: Reply): void {
+  const deliver = pending.get(reply.id);
+  pending.delete(reply.id);
+  deliver?.(reply);
 }
 
 /** Puts together what `Crossing` took apart. */
@@ -113,7 +113,7 @@ function awaitAnswer(id: number): Outcome {
     const message: ToWorker | undefined = receiveMessageOnPort(port)?.message;
     if (!message) Atomics.wait(bells, WORKER_BELL, rung);
     else if (message.type === 'exit') exit();
-    else if (message.type === 'answer' && message.id === id) return message.outcome;
+    else if (message.type === 'reply' && message.id === id) return message;
     else queueMicrotask(() => accept(message));
   }
   throw closedError('not-sent');
