@@ -191,6 +191,15 @@ test.each([-32601, -32600, -32020, -32022])(
   },
 );
 
+test("a client gets neither the library's advice nor a server's code in a message", async () => {
+  const shop = shopOf();
+  const host = await official('1', closing(serve(hubOf(shop))).transport());
+  shop.fail('tools/call', { error: { code: -32050, message: 'Sold out' } });
+  const endingIn = (pattern) => ({ message: expect.stringMatching(pattern) });
+  await expect(host.call('shop__count')).rejects.toMatchObject({ code: -32050, ...endingIn(/: Sold out$/) });
+  await expect(host.client.readResource({ uri: 'other://a' })).rejects.toMatchObject(endingIn(/No server offers \S+$/));
+});
+
 test("a legacy server's demand for a visit becomes a modern client's URL elicitation", async () => {
   const shop = shopOf('2025-11-25');
   const visited = [];

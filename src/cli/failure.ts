@@ -30,7 +30,7 @@ export function statusOf(error: unknown): number {
 }
 
 /** An `McpError`, or the `lastError` of a hub's server. */
-export type Fault = Pick<McpError, 'reason' | 'message' | 'advice' | 'data'>;
+export type Fault = Pick<McpError, 'kind' | 'reason' | 'message' | 'advice' | 'data'>;
 
 const LOG_IN = 'Log in with "rx-mcp login" and its URL or name';
 const CHOOSE_SERVER = 'Say which server to ask, with --server.';
@@ -59,8 +59,8 @@ export function adviceFor({ reason, data }: Fault): string | undefined {
 }
 
 /** The message, without the advice that `adviceFor` replaces. */
-export function causeOf({ reason, message, advice }: Fault): string {
-  return advice && reason in ADVICE ? message.replace(`. ${advice}`, '') : message;
+export function causeOf(fault: Fault): string {
+  return fault.reason in ADVICE ? new McpError(fault.kind, fault.message, fault).summary : fault.message;
 }
 
 export function describeFailure(fault: Fault): string {

@@ -165,18 +165,15 @@ function ownResult(given: object): Result {
 /** The JSON-RPC error for a failure. One that may have run never gets a code which says that it did not. */
 export function protocolErrorOf(error: unknown, uri?: unknown): unknown {
   if (!(error instanceof McpError)) return error;
-  const { kind, reason, delivery, advice, code = ErrorCode.internal, data } = error;
-  const message = advice ? error.message.replace(`. ${advice}`, '') : error.message;
+  const { kind, reason, delivery, message, summary, code = ErrorCode.internal, data } = error;
   if (kind === 'remote') {
     const mayHaveRun = !didNotRun(error) && code !== ErrorCode.urlElicitationRequired;
     const misleads = (mayHaveRun ? REFUSALS : OF_CONNECTION).includes(code);
-    return misleads
-      ? new ProtocolError(ErrorCode.internal, message, data)
-      : new ProtocolError(code, message.replace(` (code ${code})`, ''), data);
+    return misleads ? new ProtocolError(ErrorCode.internal, message, data) : new ProtocolError(code, summary, data);
   }
   return new ProtocolError(
     ARE_ABOUT_NAME.includes(reason) ? ErrorCode.invalidParams : ErrorCode.internal,
-    didNotRun(error) ? message : `${message.replace(/\.$/, '')}. The request may have run.`,
+    didNotRun(error) ? summary : `${summary.replace(/\.$/, '')}. The request may have run.`,
     { kind, reason, delivery, uri },
   );
 }

@@ -1,3 +1,4 @@
+import { McpError } from 'rx-mcp';
 import { $ } from './dom.js';
 
 const ENTER_TOKEN = "Enter a valid token in the server's row";
@@ -15,9 +16,10 @@ const ADVICE = {
 };
 
 /** Takes an `McpError`, or the `lastError` of a server. `better` has advice that holds only where it is shown. */
-export function explain({ message, reason, advice }, better = {}) {
+export function explain(fault, better = {}) {
+  const { kind, reason, message, advice } = fault;
   const own = better[reason] ?? ADVICE[reason];
-  return advice && own ? message.replace(advice, `${own}.`) : message;
+  return advice && own ? `${new McpError(kind, message, fault).summary}. ${own}.` : message;
 }
 
 /** For a stream that fails: it has ended, so part of the page no longer follows the hub. */

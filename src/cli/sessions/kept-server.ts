@@ -112,6 +112,6 @@ const asOwnFailure: Interceptor = (request, next) =>
     catchError((error: McpError) => {
       const { kind, reason, delivery } = fieldsOf(error.data) as Partial<McpError>;
       if (error.kind !== 'remote' || !kind || !reason) throw error;
-      throw new McpError(kind, error.message.replace(` (code ${error.code})`, ''), { reason, delivery });
+      throw new McpError(kind, error.summary, { reason, delivery });
     }),
   );
