@@ -11,7 +11,8 @@ const textOf = (name, args?) => call(name, args).content[0].text;
 
 function useClient(protocolVersion) {
   beforeEach(() => {
-    onSampling = onLog = undefined;
+    onSampling = undefined;
+    onLog = undefined;
     client = McpClient.sync(fixture())
       .protocolVersion(protocolVersion)
       .sampling((params, context) => onSampling(params, context))
