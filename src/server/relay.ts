@@ -7,15 +7,14 @@ import {
   type Server,
   type ServerContext,
 } from '@modelcontextprotocol/server';
-import { filter, firstValueFrom, retry, type Observable, type Subscription } from 'rxjs';
+import { map, retry, type Observable, type Subscription } from 'rxjs';
 import { after } from '../platform/timers.js';
 import { didNotRun, elicitationsIn, ErrorCode, McpError } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { ClientCapabilities, ElicitResult, Progress, Result } from '../protocol/types.js';
 import type { HandlerContext, RequestOptions } from '../session/options.js';
 import { onAbort } from '../support/awaitable.js';
-import { Broadcast } from '../support/broadcast.js';
-import { fieldsOf, filterFields, noop, raise, type JsonObject } from '../support/objects.js';
+import { fieldsOf, filterFields, noop } from '../support/objects.js';
 
 /** One request of a client. */
 export interface Incoming {
@@ -48,7 +47,7 @@ export class Relays {
     const owner = () => JSON.stringify([request.method, subject, this.userOf(context)]);
     const state = request.requestState<string>();
     const relay = state === undefined ? new Relay(incoming, send) : this.#take(state, owner());
-    const { result, inputRequests } = await relay.nextStep(incoming);
+    const result = await relay.nextStep(incoming);
     if (result) return result;
 
     const requestState = crypto.randomUUID();
@@ -57,7 +56,7 @@ export class Relays {
       relay.cancel();
     });
     this.#waiting.set(requestState, { relay, owner: owner(), expiry });
-    return inputRequired({ inputRequests: inputRequests as never, requestState });
+    return inputRequired({ inputRequests: relay.inputRequests as never, requestState });
   }
 
   #take(state: string, owner: string): Relay {
@@ -74,11 +73,11 @@ export class Relays {
 class Relay {
   /** By key, the input requests that have no response yet. */
   readonly #asked = new Map<string, { request: object; respond(response: unknown): void }>();
-  readonly #changes = new Broadcast(null);
-  readonly #call: Subscription;
+  readonly #result: Promise<Result>;
   #incoming: Incoming;
-  #outcome: { result?: Result; error?: unknown } | undefined;
   #lastKey = 0;
+  #onAsked = noop;
+  cancel = noop;
 
   constructor(incoming: Incoming, send: Send) {
     this.#incoming = incoming;
@@ -101,32 +100,29 @@ class Relay {
       const visits = await Promise.all(links.map((link) => elicit(link)));
       if (visits.length === 0 || visits.some(({ action }) => action !== 'accept')) throw error;
     };
-    const end = (outcome: { result?: Result; error?: unknown }) => {
-      this.#outcome = outcome;
-      this.#changes.next(null);
-    };
-    this.#call = send(options)
-      .pipe(retry({ delay: visit }))
-      .subscribe({ next: (result) => end({ result: ownResult(result) }), error: (error) => end({ error }) });
+    const result$ = send(options).pipe(retry({ delay: visit }), map(ownResult));
+    this.#result = new Promise((next, error) => {
+      const call = result$.subscribe({ next, error });
+      this.cancel = () => {
+        call.unsubscribe();
+        error(new McpError('closed', 'The request was cancelled', { delivery: 'unknown' }));
+      };
+    });
   }
 
-  /** Takes the responses that the request brings, and waits for the result or for more input requests. */
-  async nextStep(incoming: Incoming): Promise<{ result?: Result; inputRequests?: JsonObject }> {
+  get inputRequests(): object {
+    return Object.fromEntries([...this.#asked].map(([key, { request }]) => [key, request]));
+  }
+
+  /** Takes the responses that the request brings. Gives the result, or nothing once there are more input requests. */
+  nextStep(incoming: Incoming): Promise<Result | void> {
     const { inputResponses = {}, signal } = incoming.request;
     this.#incoming = incoming;
     for (const [key, response] of Object.entries(inputResponses)) this.#asked.get(key)?.respond(response);
     if (signal.aborted) this.cancel();
-    const stopListening = onAbort(signal, () => this.cancel());
-    await firstValueFrom(this.#changes.latest$.pipe(filter(() => Boolean(this.#outcome) || this.#asked.size > 0)));
-    stopListening();
-    if (this.#outcome) return this.#outcome.result ? this.#outcome : raise(this.#outcome.error);
-    return { inputRequests: Object.fromEntries([...this.#asked].map(([key, { request }]) => [key, request])) };
-  }
-
-  cancel(): void {
-    this.#call.unsubscribe();
-    this.#outcome ??= { error: new McpError('closed', 'The request was cancelled', { delivery: 'unknown' }) };
-    this.#changes.next(null);
+    const asked = new Promise<void>((resolve) => (this.#onAsked = resolve));
+    if (this.#asked.size > 0) this.#onAsked();
+    return Promise.race([this.#result, asked]).finally(onAbort(signal, this.cancel));
   }
 
   #report(progress: Progress): void {
@@ -149,7 +145,7 @@ class Relay {
         const respond = (response: unknown) => this.#asked.delete(key) && resolve(response as Response);
         this.#asked.set(key, { request: { method, params }, respond });
         if (asker) onAbort(asker.signal, () => this.#asked.delete(key));
-        this.#changes.next(null);
+        this.#onAsked();
       });
     };
   }
