@@ -26,7 +26,7 @@ interface Registered extends Needs {
  * calls the client would otherwise see later values first.
  */
 export class Callbacks {
-  readonly registered = new Map<number, Registered>();
+  readonly registered = new Map<string, Registered>();
   /** Kept until nothing in the worker refers to them: a cancellation or a subscription may outlive its call. */
   private readonly callers = new Map<number | undefined, AsyncContext>();
   /** Of the handlers that are running. */
@@ -53,7 +53,7 @@ export class Callbacks {
     return this.hasHandlers || this.notices.length > 0;
   }
 
-  register(id: number, callback: Registered): void {
+  register(id: string, callback: Registered): void {
     this.followsCallers ||= callback.followsCaller;
     this.registered.set(id, callback);
   }
@@ -63,7 +63,7 @@ export class Callbacks {
     if (context === undefined && !this.followsCallers) return undefined;
     const id = nextId();
     this.callers.set(id, new AsyncContext(context));
-    return { id, contextKey: keyOf(context) };
+    return { id, contextKey: context === undefined ? undefined : keyOf(context) };
   }
 
   accept(message: ToCallbacks): void {
@@ -144,9 +144,9 @@ export class Callbacks {
   }
 }
 
-const contextKeys = new WeakMap<object, number>();
+const keys = new WeakMap<object, number>();
 
-function keyOf(context: unknown): Caller['contextKey'] {
-  if (context === Object(context)) return remembered(contextKeys, context as object, nextId);
-  return context === undefined ? undefined : `${typeof context} ${String(context)}`;
+/** Stands for a value's identity on the other thread. */
+export function keyOf(value: unknown): string {
+  return `${typeof value} ${String(value === Object(value) ? remembered(keys, value as object, nextId) : value)}`;
 }

@@ -4,10 +4,10 @@ import { CLIENT_RULES } from '../client/rules.js';
 import { badOption } from '../protocol/check-options.js';
 import { amend, asMcpError, configError } from '../protocol/errors.js';
 import { sendable } from '../protocol/json-rpc.js';
-import { fieldsOf, isContainer, noop, remembered, type JsonObject } from '../support/objects.js';
+import { fieldsOf, isContainer, noop, type JsonObject } from '../support/objects.js';
 import { isAuthProvider, type AuthProvider } from '../transport/http/auth-provider.js';
 import { isTransport } from '../transport/server.js';
-import type { Callbacks, Needs } from './callbacks.js';
+import { keyOf, type Callbacks, type Needs } from './callbacks.js';
 import { nextId, outcomeOf, type Parcel, type Slot, type Way } from './messages.js';
 
 type Callback = (...args: unknown[]) => unknown;
@@ -59,7 +59,7 @@ const USE_ASYNC = 'or use McpAsyncClient or McpHub';
 
 /** Within one of these a function or provider keeps its id, since a hub tells by identity whether a server has changed. */
 export class Crossing {
-  private readonly ids = new WeakMap<object, Map<string, number>>();
+  private readonly scope = nextId();
 
   constructor(private readonly callbacks: Callbacks) {}
 
@@ -98,7 +98,7 @@ export class Crossing {
     const role = ROLES[name] ?? { way: name.endsWith('Consumer') ? 'consumer' : 'lookup' };
     const { way, revive = (args) => args, answer = (returned) => returned } = role;
     // The instances of a class share its methods, and may each answer differently.
-    const id = this.idOf(Object.hasOwn(owner, key) ? given : owner, name);
+    const id = `${this.scope} ${name} ${keyOf(Object.hasOwn(owner, key) ? given : owner)}`;
     const run = (args: unknown[]) => {
       const returned = given.apply(owner, revive(args));
       if (way === 'consumer') return {};
@@ -115,15 +115,10 @@ export class Crossing {
     const original = recipeAt(path, provider);
     const recipe: JsonObject = { ...original };
     holder[key] = recipe;
-    const slot: Slot = { holder, key, id: this.idOf(provider, key), way: 'provider' };
+    const slot: Slot = { holder, key, id: keyOf(provider), way: 'provider' };
     return typeof recipe.value === 'function'
       ? [this.functionSlot(recipe, 'value', `${path}.bearer`, original), slot]
       : [slot];
-  }
-
-  private idOf(identity: object, name: string): number {
-    const ids = remembered(this.ids, identity, () => new Map());
-    return remembered(ids, name, nextId);
   }
 }
 

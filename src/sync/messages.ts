@@ -29,7 +29,7 @@ export type Way = 'handler' | 'consumer' | 'lookup';
 export interface Slot {
   holder: JsonObject;
   key: string;
-  id: number;
+  id: string;
   way: Way | 'provider';
 }
 
@@ -55,7 +55,7 @@ export interface Outcome {
 export interface Caller {
   id: number;
   /** The same for all calls that have the same `context`. A call without one has none. */
-  contextKey?: number | string;
+  contextKey?: string;
 }
 
 /** A use of a member of the async client or hub. The methods `client` and `hub` make it. */
@@ -95,7 +95,7 @@ export type ToWorker =
 export interface Invocation {
   type: Way;
   id: number;
-  callback: number;
+  callback: string;
   args: Packed;
   /** Whose work it is. */
   caller?: Caller;

@@ -24,10 +24,10 @@ const present = new AsyncLocalStorage<Caller | undefined>();
 const unusedCallers = new FinalizationRegistry((id: number) => post({ type: 'forget', id }));
 const firstCallers = new Recent<unknown, WeakRef<Caller>>(MOST_CONTEXTS);
 /** Stand-ins and providers by their id, so that one that crosses again is the same object. */
-const lasting = new Map<number, unknown>();
+const lasting = new Map<string, unknown>();
 const pending = new Map<number, (outcome: Outcome) => void>();
 /** While the backlog is full: the latest notice for each consumer. */
-const held = new Map<number, [Asked, Subscriber<Outcome>]>();
+const held = new Map<string, [Asked, Subscriber<Outcome>]>();
 let backlog = 0;
 let isExiting = false;
 let accept: (message: ToWorker) => void;
@@ -86,7 +86,7 @@ export function unwrap({ values, slots }: Parcel, made = lasting): unknown[] {
   return values;
 }
 
-function standIn(type: Way, callback: number) {
+function standIn(type: Way, callback: string) {
   return (...args: unknown[]) => {
     const asked = { type, callback, args: pack(args), caller: present.getStore() };
     if (type === 'lookup') return lookUp(asked);
