@@ -144,6 +144,7 @@ describe('a restriction that is not followed', () => {
     ['any.json', entry({ available_tools: [] }), 'available_tools'],
     ['any.json', entry({ deny: ['x'] }), 'deny'],
     ['.mcp.json', { ...entry(), permissions: { deny: ['mcp__a__wipe'] } }, 'permissions.deny'],
+    ['.mcp.json', { ...entry(), 'permissions.deny': ['Bash'], permissions: { deny: ['mcp__a'] } }, 'permissions.deny'],
     [
       '.zed/settings.json',
       {

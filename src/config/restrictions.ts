@@ -5,7 +5,7 @@ import type { Entry, Field } from './entry.js';
 import { FieldFault, KEYS } from './fields.js';
 import type { Layout } from './layout.js';
 import { namesClient } from './registered-client.js';
-import { foldKey, hasValue, isSet, lookUp, textOf } from './tree.js';
+import { foldKey, hasValue, isSet, placesOf, textOf } from './tree.js';
 
 const TOOL_LISTS = ['includeTools', 'excludeTools', 'enabledTools', 'disabledTools', 'allowedTools', 'blockedTools'];
 const SWITCHES = ['disabled', 'enabled', 'active', 'isActive'];
@@ -52,13 +52,15 @@ export function restrictionIn({ unread }: Entry): FieldFault | undefined {
 
 /** The same for a setting that holds for all the servers of a file. */
 export function restrictionAround({ tree, host }: Layout): FieldFault | undefined {
+  const has = (path: string, test: (value: unknown) => boolean) =>
+    placesOf(tree, path).some(({ value }) => test(value));
   const paths = [
     ...(host ? (host.unfollowed?.(tree) ?? []) : Object.keys(tree).filter((key) => nearest(key, TOOL_LISTS))),
-    ...PERMISSIONS.filter((path) => DENIES_MCP_TOOL.test(path + JSON.stringify(lookUp(tree, path)))),
+    ...PERMISSIONS.filter((path) => has(path, (value) => DENIES_MCP_TOOL.test(path + JSON.stringify(value)))),
   ];
-  const unfollowed = paths.find((path) => takesEffect(nearest(path, TOOL_LISTS) ?? path, lookUp(tree, path)));
+  const unfollowed = paths.find((path) => has(path, (value) => takesEffect(nearest(path, TOOL_LISTS) ?? path, value)));
   if (unfollowed) return new FieldFault(unfollowed, `in the file's settings ${NOT_FOLLOWED}`);
-  const variable = host?.rules?.keys.find((path) => namesByVariable(lookUp(tree, path)));
+  const variable = host?.rules?.keys.find((path) => has(path, namesByVariable));
   return variable ? new FieldFault(variable, `has a variable, and so ${NOT_FOLLOWED}`) : undefined;
 }
 
