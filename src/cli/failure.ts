@@ -1,4 +1,5 @@
 import { McpError, type McpErrorReason } from '../index.js';
+import { withoutAdvice } from '../protocol/errors.js';
 import { detailsOf } from '../providers/error-details.js';
 import { nearest } from '../support/matching.js';
 import { fieldsOf, itemsOf, messageOf } from '../support/objects.js';
@@ -30,7 +31,7 @@ export function statusOf(error: unknown): number {
 }
 
 /** An `McpError`, or the `lastError` of a hub's server. */
-export type Fault = Pick<McpError, 'kind' | 'reason' | 'message' | 'advice' | 'data'>;
+export type Fault = Pick<McpError, 'reason' | 'message' | 'advice' | 'data'>;
 
 const LOG_IN = 'Log in with "rx-mcp login" and its URL or name';
 const CHOOSE_SERVER = 'Say which server to ask, with --server.';
@@ -60,7 +61,7 @@ export function adviceFor({ reason, data }: Fault): string | undefined {
 
 /** The message, without the advice that `adviceFor` replaces. */
 export function causeOf(fault: Fault): string {
-  return fault.reason in ADVICE ? new McpError(fault.kind, fault.message, fault).summary : fault.message;
+  return fault.reason in ADVICE ? withoutAdvice(fault) : fault.message;
 }
 
 export function describeFailure(fault: Fault): string {

@@ -69,7 +69,7 @@ export type Delivery = 'not-sent' | 'rejected' | 'unknown';
 export interface McpErrorDetails {
   cause?: unknown;
   reason?: McpErrorReason;
-  /** What a programmer can do about it. The message has it too, and `summary` does not. */
+  /** What a programmer can do about it. The message has it too, so an interface for other people can cut it out. */
   advice?: string;
   /** The JSON-RPC error code. */
   code?: number;
@@ -92,8 +92,6 @@ export class McpError extends Error {
   readonly kind: McpErrorKind;
   readonly reason: McpErrorReason;
   readonly transient: boolean;
-  /** The message without `advice` and the server's `code`, for whoever has advice of their own or passes the code on. */
-  declare readonly summary: string;
   declare readonly advice?: string;
   declare readonly code?: number;
   declare readonly data?: unknown;
@@ -108,8 +106,6 @@ export class McpError extends Error {
     this.kind = kind;
     this.reason = details.reason ?? USUAL_REASONS[kind];
     this.transient = details.transient ?? false;
-    // Not enumerable, so that a log or a recording does not have the words twice.
-    Object.defineProperty(this, 'summary', { value: summaryOf(kind, message, details) });
     for (const field of ['advice', 'code', 'data', 'status', 'delivery', 'retryAfter', 'server'] as const) {
       if (details[field] !== undefined) Object.assign(this, { [field]: details[field] });
     }
@@ -120,12 +116,6 @@ export class McpError extends Error {
     if (this !== McpError) return Function.prototype[Symbol.hasInstance].call(this, value);
     return isContainer(value) && BRAND in value;
   }
-}
-
-/** An error that is made of another's message, or of a server's answer, comes with these parts joined to it already. */
-function summaryOf(kind: McpErrorKind, message: string, { advice, code }: McpErrorDetails): string {
-  const stated = advice ? message.replace(`. ${advice}`, '') : message;
-  return kind === 'remote' ? stated.replace(` (code ${code})`, '') : stated;
 }
 
 // Bundlers rename the class, and Node prints an error under the name of its class.
@@ -140,6 +130,16 @@ export function amend(error: McpError, changes: McpErrorDetails & { kind?: McpEr
   const { kind = error.kind, message = error.message } = changes;
   const reason = kind === error.kind ? error.reason : undefined;
   return withSigns(new McpError(kind, message, { ...error, reason, cause: error.cause, ...changes }), signsOf(error));
+}
+
+/** For whoever has advice of their own. */
+export function withoutAdvice({ message, advice }: Pick<McpError, 'message' | 'advice'>): string {
+  return advice ? message.replace(`. ${advice}`, '') : message;
+}
+
+/** For whoever passes a server's code on by itself. */
+export function withoutCode(error: McpError): string {
+  return withoutAdvice(error).replace(` (code ${error.code})`, '');
 }
 
 /** Marks a new error with what it suggests. Users do not see the marks. */

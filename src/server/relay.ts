@@ -9,7 +9,7 @@ import {
 } from '@modelcontextprotocol/server';
 import { map, retry, type Observable, type Subscription } from 'rxjs';
 import { after } from '../platform/timers.js';
-import { didNotRun, elicitationsIn, ErrorCode, McpError } from '../protocol/errors.js';
+import { didNotRun, elicitationsIn, ErrorCode, McpError, withoutAdvice, withoutCode } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { ClientCapabilities, ElicitResult, Progress, Result } from '../protocol/types.js';
 import type { HandlerContext, RequestOptions } from '../session/options.js';
@@ -161,15 +161,18 @@ function ownResult(given: object): Result {
 /** The JSON-RPC error for a failure. One that may have run never gets a code which says that it did not. */
 export function protocolErrorOf(error: unknown, uri?: unknown): unknown {
   if (!(error instanceof McpError)) return error;
-  const { kind, reason, delivery, message, summary, code = ErrorCode.internal, data } = error;
+  const { kind, reason, delivery, code = ErrorCode.internal, data } = error;
+  const message = withoutAdvice(error);
   if (kind === 'remote') {
     const mayHaveRun = !didNotRun(error) && code !== ErrorCode.urlElicitationRequired;
     const misleads = (mayHaveRun ? REFUSALS : OF_CONNECTION).includes(code);
-    return misleads ? new ProtocolError(ErrorCode.internal, message, data) : new ProtocolError(code, summary, data);
+    return misleads
+      ? new ProtocolError(ErrorCode.internal, message, data)
+      : new ProtocolError(code, withoutCode(error), data);
   }
   return new ProtocolError(
     ARE_ABOUT_NAME.includes(reason) ? ErrorCode.invalidParams : ErrorCode.internal,
-    didNotRun(error) ? summary : `${summary.replace(/\.$/, '')}. The request may have run.`,
+    didNotRun(error) ? message : `${message.replace(/\.$/, '')}. The request may have run.`,
     { kind, reason, delivery, uri },
   );
 }

@@ -1,4 +1,3 @@
-import { McpError } from 'rx-mcp';
 import { $ } from './dom.js';
 
 const ENTER_TOKEN = "Enter a valid token in the server's row";
@@ -16,10 +15,9 @@ const ADVICE = {
 };
 
 /** Takes an `McpError`, or the `lastError` of a server. `better` has advice that holds only where it is shown. */
-export function explain(fault, better = {}) {
-  const { kind, reason, message, advice } = fault;
+export function explain({ message, reason, advice }, better = {}) {
   const own = better[reason] ?? ADVICE[reason];
-  return advice && own ? `${new McpError(kind, message, fault).summary}. ${own}.` : message;
+  return advice && own ? message.replace(advice, `${own}.`) : message;
 }
 
 /** For a stream that fails: it has ended, so part of the page no longer follows the hub. */

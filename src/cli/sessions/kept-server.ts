@@ -14,7 +14,7 @@ import {
   type McpConnection,
   type TransportContext,
 } from '../../index.js';
-import { configError } from '../../protocol/errors.js';
+import { configError, withoutCode } from '../../protocol/errors.js';
 import { STATELESS_VERSION } from '../../protocol/versions.js';
 import { fieldsOf, messageOf, raise } from '../../support/objects.js';
 import type { Options } from '../options.js';
@@ -112,6 +112,6 @@ const asOwnFailure: Interceptor = (request, next) =>
     catchError((error: McpError) => {
       const { kind, reason, delivery } = fieldsOf(error.data) as Partial<McpError>;
       if (error.kind !== 'remote' || !kind || !reason) throw error;
-      throw new McpError(kind, error.summary, { reason, delivery });
+      throw new McpError(kind, withoutCode(error), { reason, delivery });
     }),
   );
