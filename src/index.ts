@@ -37,8 +37,8 @@ export type {
   HandlerContext,
   ReconnectPolicy,
   RequestOptions,
+  RetryPolicy,
 } from './session/options.js';
-export type { RetryPolicy } from './session/retry-policy.js';
 export type { ClientState } from './session/saved-state.js';
 export type { McpStatus, Traffic } from './session/status.js';
 export type {
@@ -51,5 +51,4 @@ export type {
 export type { FetchLike } from './transport/http/fetch.js';
 export type { Policy } from './transport/policy.js';
 export type { HttpServer, McpServer } from './transport/server.js';
-export type { StdioServer } from './transport/stdio/parameters.js';
-export type { McpConnection, McpTransport, SendOptions, TransportContext } from './transport/transport.js';
+export type { McpConnection, McpTransport, SendOptions, StdioServer, TransportContext } from './transport/transport.js';

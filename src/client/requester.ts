@@ -15,7 +15,7 @@ import { intercept } from './interceptors.js';
 import type { Interceptor, ListOptions, ReadOptions } from './options.js';
 import { allPages } from './pages.js';
 import { isCacheable, ResultCache } from './result-cache.js';
-import { secretsOfResults } from './result-secrets.js';
+import { secretsOfResults } from './results.js';
 
 /** Notes the partition that a request went to, so that its further pages or its task's polls go there too. */
 export interface Route {

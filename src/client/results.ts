@@ -4,7 +4,7 @@ import { McpError, redactError } from '../protocol/errors.js';
 import type * as T from '../protocol/types.js';
 import { parseJson, writeJson } from '../support/json.js';
 import { excerpt, isObject } from '../support/objects.js';
-import { secretsOfResults } from './result-secrets.js';
+import type { Secrets } from '../support/secrets.js';
 
 type ReadableResult = T.CallToolResult | T.ReadResourceResult | T.GetPromptResult;
 
@@ -83,3 +83,6 @@ function faultIn(result: ReadableResult, kind: 'remote' | 'protocol', message: s
 function redactorOf(result: ReadableResult): (text: string) => string {
   return (text) => secretsOfResults.get(result)?.redact(text) ?? text;
 }
+
+/** A result is handed over as it came. An error that is made of it later must still hide its client's secrets. */
+export const secretsOfResults = new WeakMap<object, Secrets>();

@@ -8,10 +8,9 @@ import type { CallToolResult, GetPromptResult } from '../protocol/types.js';
 import type { Call } from '../session/call.js';
 import { runHandler } from '../support/awaitable.js';
 import { fieldsOf, messageOf, raise, snapshot } from '../support/objects.js';
-import { unknown } from './errors.js';
 import type { HostedServer, HubItems, Named } from './hosted-server.js';
 import type { ServerClient } from './server-client.js';
-import type { Servers } from './servers.js';
+import { unknown, type Servers } from './servers.js';
 import type { HubOptions, HubTool } from './types.js';
 
 /**

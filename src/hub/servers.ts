@@ -15,7 +15,7 @@ import { AsyncContext } from '../platform/async-context.js';
 import { attending } from '../platform/invocations.js';
 import { inSubscriberContext, subscribedIn } from '../platform/streams.js';
 import { checkValue } from '../protocol/check-options.js';
-import { configError, refusal } from '../protocol/errors.js';
+import { configError, refusal, unsent, type McpError } from '../protocol/errors.js';
 import type { Call } from '../session/call.js';
 import type { CloseOptions } from '../session/options.js';
 import { Owner } from '../session/owner.js';
@@ -24,7 +24,6 @@ import { excerpt, hasSameItems, mapValues, raise, remembered, snapshot } from '.
 import { prefixOf, serverPrefix } from '../support/tool-names.js';
 import { checkConfig, checkEntry } from './check-config.js';
 import { define } from './definition.js';
-import { closedHub, unknown } from './errors.js';
 import { HostedServer, type HubParts, type Named } from './hosted-server.js';
 import { Pins } from './pins.js';
 import type { FromServer, HubConfig, HubOptions, HubServer, HubStatus, ServerStatus } from './types.js';
@@ -188,7 +187,7 @@ export class Servers {
   }
 
   private assertOpen(): void {
-    if (this.isClosed) throw closedHub();
+    if (this.isClosed) throw unsent('closed', 'The hub is closed.');
   }
 
   private put(name: string, entry: HubServer, warnings: string[]): void {
@@ -219,6 +218,11 @@ export class Servers {
       if (--this.batches === 0) this.changes.next(null);
     }
   }
+}
+
+export function unknown(kind: 'tools' | 'prompts', name: string): McpError {
+  const what = kind === 'tools' ? 'tool' : 'prompt';
+  return refusal(`unknown-${what}`, `The hub has no ${what} "${excerpt(name, 80)}": it is unknown, gone or excluded.`);
 }
 
 /** Copies for one subscriber. A value is copied once, so what has not changed costs nothing and keeps its identity. */

@@ -7,8 +7,7 @@ import type { ClientState } from '../session/saved-state.js';
 import type { McpStatus } from '../session/status.js';
 import type { Awaitable } from '../support/awaitable.js';
 import type { HttpServer } from '../transport/server.js';
-import type { StdioServer } from '../transport/stdio/parameters.js';
-import type { McpTransport } from '../transport/transport.js';
+import type { McpTransport, StdioServer } from '../transport/transport.js';
 
 type Settings = Pick<ServerEntry, 'disabled' | 'includeTools' | 'excludeTools' | 'maxConcurrency'> & McpClientOptions;
 

@@ -88,3 +88,41 @@ export class KeepAlive {
     this.timer = undefined;
   }
 }
+
+const LEAST_PATIENCE = 20;
+/** A look at pending input costs time in proportion to its size, so a large one is waited for longer. */
+const BYTES_PER_MS = 10_000;
+
+/** Notices that input has stopped short of its terminator, which some servers never send. */
+export class StallWatch {
+  private timer: Timer | undefined;
+
+  constructor(private readonly onStall: () => void) {}
+
+  start(pendingBytes: number): void {
+    this.stop();
+    this.timer = setBackgroundTimeout(this.onStall, LEAST_PATIENCE + pendingBytes / BYTES_PER_MS);
+  }
+
+  stop(): void {
+    if (this.timer !== undefined) clearTimeout(this.timer);
+    this.timer = undefined;
+  }
+}
+
+let leftOut = 0;
+
+/** Like `performance.now()`, without the time for which this thread was made to stand still. */
+export function runningTime(): number {
+  return performance.now() - leftOut;
+}
+
+/** For work that blocks the thread through no fault of a server's, so that no deadline passes meanwhile. */
+export function standingStill<Result>(work: () => Result): Result {
+  const began = performance.now();
+  try {
+    return work();
+  } finally {
+    leftOut += performance.now() - began;
+  }
+}

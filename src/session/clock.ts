@@ -1,6 +1,5 @@
 import { Observable } from 'rxjs';
-import { runningTime } from '../platform/running-time.js';
-import { setBackgroundTimeout, type Timer } from '../platform/timers.js';
+import { runningTime, setBackgroundTimeout, type Timer } from '../platform/timers.js';
 import { timeoutError } from '../protocol/errors.js';
 
 /** A caller's time. It stands still while the caller waits for a person: to answer an elicitation, or to log in. */

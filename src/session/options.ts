@@ -4,8 +4,8 @@ import type { Awaitable } from '../support/awaitable.js';
 import type { AuthProvider } from '../transport/http/auth-provider.js';
 import type { FetchLike } from '../transport/http/fetch.js';
 import type { Policy } from '../transport/policy.js';
-import type { RetryPolicy } from './retry-policy.js';
 import type { ClientState } from './saved-state.js';
+import type { McpError } from '../protocol/errors.js';
 
 export interface HandlerContext {
   /** Aborts when the answer is no longer wanted. */
@@ -102,4 +102,19 @@ export interface RequestOptions extends QuestionHandlers {
 export interface AllowInputRequired {
   /** On 2026-07-28, return an `InputRequiredResult` in place of running the handlers. Any process can then finish the call. */
   allowInputRequired: boolean;
+}
+
+export interface RetryPolicy {
+  /** Tries in all, the first included. Default 4. */
+  maxAttempts?: number;
+  /** Default 100 ms. It doubles with each attempt. */
+  initialDelay?: number;
+  /** Default 10,000 ms. A longer `Retry-After` is not waited for: the error carries it instead. */
+  maxDelay?: number;
+  /** Also try again after a timeout. Default false. */
+  onTimeout?: boolean;
+  /** Also repeat a request that has side effects and may have run. It may then run twice. Default false. */
+  repeatUnsafe?: boolean;
+  /** Has the last word, within `maxAttempts`. Returning `undefined` leaves it to the rules above. */
+  shouldRetry?(error: McpError, failed: { method: string; attempt: number }): boolean | undefined;
 }

@@ -9,7 +9,7 @@ import { missing } from './eras/era.js';
 import type { Partition } from './partition.js';
 import type { SessionParts } from './parts.js';
 import { describeRequest } from './reporter.js';
-import type { RetryPolicy } from './retry-policy.js';
+import type { RetryPolicy } from './options.js';
 import { Throttle } from './throttle.js';
 
 interface FailedTry {

@@ -1,5 +1,5 @@
 // What the calling thread and the worker say to each other, and how values and errors travel between them.
-import { secretsOfResults } from '../client/result-secrets.js';
+import { secretsOfResults } from '../client/results.js';
 import type { BufferOptions } from '../client/to-async-iterable.js';
 import { McpError, type McpErrorKind } from '../protocol/errors.js';
 import { attempt, fieldsOf, isObject, messageOf, snapshot, type JsonObject } from '../support/objects.js';

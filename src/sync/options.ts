@@ -3,12 +3,11 @@ import type { BufferOptions } from '../client/to-async-iterable.js';
 import type { ServerEntry } from '../config/types.js';
 import type { HubConfig, HubOptions } from '../hub/types.js';
 import type * as T from '../protocol/types.js';
-import type { HandlerContext } from '../session/options.js';
-import type { RetryPolicy } from '../session/retry-policy.js';
+import type { HandlerContext, RetryPolicy } from '../session/options.js';
 import type { HeaderValues } from '../transport/http/headers.js';
 import type { Policy } from '../transport/policy.js';
 import type { HttpServer } from '../transport/server.js';
-import type { StdioServer } from '../transport/stdio/parameters.js';
+import type { StdioServer } from '../transport/transport.js';
 
 type SyncHeaders = HeaderValues | ((request: { context?: unknown }) => HeaderValues);
 

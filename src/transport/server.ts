@@ -4,9 +4,8 @@ import { configError } from '../protocol/errors.js';
 import { fieldsOf, isObject, noop } from '../support/objects.js';
 import { SseClientTransport, type SseTransportOptions } from './http/sse.js';
 import { StreamableHttpClientTransport } from './http/streamable.js';
-import type { StdioServer } from './stdio/parameters.js';
+import type { McpConnection, McpTransport, StdioServer, TransportContext } from './transport.js';
 import { StdioClientTransport } from './stdio/stdio-transport.js';
-import type { McpConnection, McpTransport, TransportContext } from './transport.js';
 
 /** A server that is already running. Without a `type`, the client finds out. */
 export interface HttpServer extends SseTransportOptions {

@@ -1,9 +1,8 @@
 import { McpHub, type HubOptions, type ServerStatus } from '../../hub/index.js';
 import type { McpClientOptions } from '../../index.js';
 import { after } from '../../platform/timers.js';
-import { nearest } from '../../support/matching.js';
+import { nearest, toolTimeoutOf } from '../../support/matching.js';
 import { asText, filterFields } from '../../support/objects.js';
-import { toolTimeoutOf } from '../../support/tool-timeouts.js';
 import { describeFailure, explain, Failure, Status, statusOf } from '../failure.js';
 import type { Options } from '../options.js';
 import { keptEntry } from '../sessions/kept-server.js';

@@ -12,7 +12,7 @@ import { connectionFor, send, type Plan } from '../../session/send.js';
 import { runHandler } from '../../support/awaitable.js';
 import { Recent } from '../../support/collections.js';
 import { IGNORE, raise } from '../../support/objects.js';
-import { toolTimeoutOf } from '../../support/tool-timeouts.js';
+import { toolTimeoutOf } from '../../support/matching.js';
 import type { LateChallenge } from '../../transport/http/auth-provider.js';
 import type { Lists } from '../lists.js';
 import type { CallToolOptions, McpClientOptions } from '../options.js';

@@ -2,7 +2,7 @@
 import { AsyncLocalStorage, AsyncResource } from 'node:async_hooks';
 import { receiveMessageOnPort, workerData, type MessagePort } from 'node:worker_threads';
 import { map, Observable, type Subscriber } from 'rxjs';
-import { standingStill } from '../../platform/running-time.js';
+import { standingStill } from '../../platform/timers.js';
 import { closedError } from '../../protocol/errors.js';
 import { Recent } from '../../support/collections.js';
 import { remembered } from '../../support/objects.js';

@@ -1,4 +1,4 @@
-import { StallWatch } from '../../platform/stall.js';
+import { StallWatch } from '../../platform/timers.js';
 import { decode, tooLarge } from '../../protocol/decode.js';
 import type { McpError } from '../../protocol/errors.js';
 import { isResponse, sameId, type JsonRpcMessage, type RequestId } from '../../protocol/json-rpc.js';

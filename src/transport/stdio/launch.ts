@@ -4,7 +4,7 @@ import { lazily } from '../../platform/load-module.js';
 import { configError, passingFault, refusal, type McpError } from '../../protocol/errors.js';
 import { attempt } from '../../support/objects.js';
 import { namesSecret, withAndWithoutScheme } from '../../support/secrets.js';
-import type { StdioServer } from './parameters.js';
+import type { StdioServer } from '../transport.js';
 
 const loadCrossSpawn = lazily(() => import('cross-spawn'));
 

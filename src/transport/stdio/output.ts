@@ -1,5 +1,5 @@
 // Reading what a server prints, within limits.
-import { StallWatch } from '../../platform/stall.js';
+import { StallWatch } from '../../platform/timers.js';
 import { decode, standInFor, tooLarge } from '../../protocol/decode.js';
 import type { McpError } from '../../protocol/errors.js';
 import type { JsonRpcMessage } from '../../protocol/json-rpc.js';

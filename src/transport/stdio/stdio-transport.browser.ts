@@ -1,7 +1,6 @@
 import { NEVER, type Observable } from 'rxjs';
 import { McpError } from '../../protocol/errors.js';
-import type { McpConnection, McpTransport } from '../transport.js';
-import type { StdioServer } from './parameters.js';
+import type { McpConnection, McpTransport, StdioServer } from '../transport.js';
 
 export class StdioClientTransport implements McpTransport {
   constructor(_server: StdioServer) {

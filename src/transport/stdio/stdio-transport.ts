@@ -17,10 +17,9 @@ import { encode, isRequest, type JsonRpcMessage } from '../../protocol/json-rpc.
 import { Inlet } from '../../support/broadcast.js';
 import { fieldsOf, isObject } from '../../support/objects.js';
 import { standaloneContext } from '../context.js';
-import type { McpConnection, McpTransport, SendOptions, TransportContext } from '../transport.js';
+import type { McpConnection, McpTransport, SendOptions, StdioServer, TransportContext } from '../transport.js';
 import { launch, launchFailure, secretsOf } from './launch.js';
 import { StderrReader, StdoutReader } from './output.js';
-import type { StdioServer } from './parameters.js';
 import { endProcessTree, guardAgainstOrphan } from './process-tree.js';
 import { StdinWriter } from './stdin-writer.js';
 
