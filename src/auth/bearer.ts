@@ -1,14 +1,14 @@
 import { finallyOrCutOff } from '../platform/invocations.js';
 import { checkOptions } from '../protocol/check-options.js';
-import { configError, refusal } from '../protocol/errors.js';
+import { configError } from '../protocol/errors.js';
 import type { Awaitable } from '../support/awaitable.js';
 import { noop } from '../support/objects.js';
 import { Recent } from '../support/collections.js';
-import type { Authorization, Authorizer, AuthProvider } from '../transport/http/auth-provider.js';
+import type { Asker, Authorizer, AuthProvider } from '../transport/http/auth-provider.js';
 import { parseChallenge } from './challenge.js';
 import { fitsHeader } from './encoding.js';
 import { withRecipe } from './portable.js';
-import { label, requireSecure } from './urls.js';
+import { forOneOrigin, requireSecure } from './urls.js';
 import { callOption, unlessAborted } from './waiting.js';
 
 export interface BearerRequest {
@@ -37,44 +37,84 @@ type TokenSource = (request: BearerRequest) => Awaitable<string | undefined>;
 export function bearer(token: string | TokenSource): AuthProvider;
 export function bearer(token: string | TokenSource, options = {}): AuthProvider {
   checkOptions(options, {});
-  const recipe = { factory: 'bearer', value: token } as const;
-  return withRecipe(typeof token === 'function' ? fromFunction(token) : forOneOrigin(checkToken(token)), recipe);
+  const provider = typeof token === 'function' ? fromFunction(token) : fixed(checkToken(token));
+  return withRecipe(provider, { factory: 'bearer', value: token });
+}
+
+function fixed(token: string): AuthProvider {
+  const advice = 'Give each server its own provider, or give bearer() a function that picks the token by serverUrl';
+  const checkOrigin = forOneOrigin('bearer token', advice);
+  return {
+    madeBy: 'bearer',
+    identity: () => token,
+    authorizerFor({ serverUrl }) {
+      checkOrigin(serverUrl);
+      return sending(token);
+    },
+  };
 }
 
 function fromFunction(source: TokenSource): AuthProvider {
-  const tokenFor = askFunction(source);
+  const reports = new Recent<string, Reported>(REMEMBERED_RENEWALS);
+
+  async function ask(asker: Asker, rejected?: string) {
+    const token = await callOption('bearer token', () => source({ ...asker, rejected }));
+    return token === undefined ? undefined : checkToken(token);
+  }
+
+  /**
+   * Of the requests that were refused with one token, the first reports it, which probably renews it. The others wait
+   * for that and then ask for themselves, since they may be other users'.
+   */
+  async function replace(asker: Asker, rejected: string) {
+    const key = `${asker.serverUrl} ${rejected}`;
+    const earlier = reports.get(key);
+    if (earlier) await earlier.over;
+    if (earlier?.isRenewed === false) return undefined;
+    if (earlier?.isRenewed) {
+      const own = await ask(asker);
+      return own === rejected ? ask(asker, rejected) : own;
+    }
+    const token = ask(asker, rejected);
+    const judged = token.then((value = rejected) => (report.isRenewed = value !== rejected));
+    const report: Reported = { over: finallyOrCutOff(judged, () => report.isRenewed || reports.delete(key)) };
+    report.over.catch(noop);
+    reports.set(key, report);
+    return token;
+  }
+
   return {
     madeBy: 'bearer',
     followsCaller: true,
     async authorizerFor(asker) {
-      const token = await tokenFor({ ...asker, rejected: undefined });
-      return token === undefined ? undefined : sending(token, asker, (rejected) => tokenFor({ ...asker, rejected }));
+      const token = await ask(asker);
+      if (!token) return undefined;
+      requireSecure(new URL(asker.serverUrl));
+      return sending(token, () => replace(asker, token));
     },
   };
 }
 
 /** `replace` is asked once for a request whose token is refused. */
-function sending(
-  first: string,
-  { serverUrl }: BearerRequest,
-  replace?: (rejected: string) => Promise<string | undefined>,
-): Authorizer {
-  requireSecure(new URL(serverUrl));
-  const authorize: Authorizer['authorize'] = ({ client, signal }): Authorization => {
-    let token = first;
-    return {
-      headersFor: () => ({ authorization: `Bearer ${token}` }),
-      async renew(challenge, { status }) {
-        // Another token from the same source would have the same scopes.
-        const lacksScope = status !== 401 && parseChallenge(challenge).error === 'insufficient_scope';
-        if (!replace || lacksScope || token !== first) return false;
-        token = (await unlessAborted(replace(first), signal)) ?? first;
-        client.conceal(token);
-        return token !== first;
-      },
-    };
+function sending(first: string, replace?: () => Promise<string | undefined>): Authorizer {
+  return {
+    secrets: [first],
+    key: () => `Bearer ${first}`,
+    authorize({ client, signal }) {
+      let token = first;
+      return {
+        headersFor: () => ({ authorization: `Bearer ${token}` }),
+        async renew(challenge, { status }) {
+          // Another token from the same source would have the same scopes.
+          const lacksScope = status !== 401 && parseChallenge(challenge).error === 'insufficient_scope';
+          if (!replace || lacksScope || token !== first) return false;
+          token = (await unlessAborted(replace(), signal)) ?? first;
+          client.conceal(token);
+          return token !== first;
+        },
+      };
+    },
   };
-  return { secrets: [first], key: () => `Bearer ${first}`, authorize };
 }
 
 function checkToken(value: unknown): string {
@@ -83,51 +123,4 @@ function checkToken(value: unknown): string {
   if (fitsHeader(token)) return token;
   const fault = value ? 'must be a string of printable ASCII characters' : 'is missing or empty';
   throw configError(`bearer(): the token ${fault}.`);
-}
-
-function forOneOrigin(token: string): AuthProvider {
-  let owner: string | undefined;
-  return {
-    madeBy: 'bearer',
-    identity: () => token,
-    authorizerFor(asker) {
-      const { origin } = new URL(asker.serverUrl);
-      owner ??= origin;
-      if (owner === origin) return sending(token, asker);
-      const advice = 'Give each server its own provider, or give bearer() a function that picks the token by serverUrl';
-      const message = `This bearer token is in use for ${owner}, so it is not sent to ${label(asker.serverUrl)}`;
-      throw refusal('bad-option', message, advice);
-    },
-  };
-}
-
-/**
- * Of the requests that were refused with one token, the first reports it, which probably renews it. The others wait
- * for that and then ask for themselves, since they may be other users'.
- */
-function askFunction(source: TokenSource) {
-  const renewals = new Recent<string, Reported>(REMEMBERED_RENEWALS);
-  const ask = async (request: BearerRequest) => {
-    const token = await callOption('bearer token', () => source(request));
-    return token === undefined ? undefined : checkToken(token);
-  };
-  const renew = (key: string, request: BearerRequest) => {
-    const token = ask(request);
-    const judged = token.then((value) => (reported.isRenewed = value !== undefined && value !== request.rejected));
-    const reported: Reported = { over: finallyOrCutOff(judged, () => reported.isRenewed || renewals.delete(key)) };
-    reported.over.catch(noop);
-    renewals.set(key, reported);
-    return token;
-  };
-  return async (request: BearerRequest) => {
-    const { serverUrl, rejected } = request;
-    if (rejected === undefined) return ask(request);
-    const key = `${serverUrl} ${rejected}`;
-    const reported = renewals.get(key);
-    if (reported) await reported.over;
-    if (reported?.isRenewed === undefined) return renew(key, request);
-    if (!reported.isRenewed) return undefined;
-    const own = await ask({ ...request, rejected: undefined });
-    return own === rejected ? ask(request) : own;
-  };
 }

@@ -5,8 +5,10 @@ import { after, timer } from '../platform/timers.js';
 import { fieldsOf, IGNORE, noop } from '../support/objects.js';
 import { Recent } from '../support/collections.js';
 import { randomToken } from './encoding.js';
-import type { Tokens } from './store/records.js';
-import type { Entry } from './store/store.js';
+import type { Settings } from './options.js';
+import { holderOf, Tokens } from './store/records.js';
+import { Entry } from './store/store.js';
+import { addressOf } from './urls.js';
 import { inTurn, unlessAborted } from './waiting.js';
 
 /** For a write that has failed. The tries cover about an hour. */
@@ -30,7 +32,7 @@ export interface Held {
   forbiddenAt?: number;
 }
 
-export const hasPassed = (time: number | undefined) => time !== undefined && time <= Date.now();
+export const hasPassed = (time = Infinity) => time <= Date.now();
 
 /**
  * The tokens that this process has yet to store, by the stamp of those that the store still has. A provider that is
@@ -50,16 +52,21 @@ function stampOf(tokens: Tokens | undefined): string {
  */
 export class HeldTokens {
   /** Unset until the store has been read. */
-  held: Held | undefined;
+  held?: Held;
+  /** The scopes of the last grant in this process. */
+  asked?: string[];
   private readonly nextLogin = randomToken();
   readonly changes$ = new Subject<Held>();
-  private loading: Promise<unknown> | undefined;
+  private loading?: Promise<unknown>;
   private readAt = 0;
   /** The tokens last seen in the store. It lags behind `held` after a failed write. */
-  private stored: Tokens | undefined;
+  private stored?: Tokens;
   private rewriting = Subscription.EMPTY;
+  private readonly entry: Entry<Tokens>;
 
-  constructor(private readonly entry: Entry<Tokens>) {}
+  constructor(server: URL, options: Settings) {
+    this.entry = new Entry(options.store, `tokens ${options.flow} ${holderOf(options)} ${addressOf(server)}`, Tokens);
+  }
 
   async current(signal?: AbortSignal): Promise<Held> {
     while (!this.held || Math.abs(Date.now() - this.readAt) > FRESH_FOR) {
@@ -70,16 +77,16 @@ export class HeldTokens {
   }
 
   /** Names the login, whichever token it has by now. */
-  async loginId(): Promise<string> {
-    await this.current();
-    return this.login;
+  get login(): string {
+    const tokens = this.held?.tokens;
+    return tokens?.login ?? tokens?.accessToken ?? this.nextLogin;
   }
 
   hasOtherThan(held: Held | undefined): boolean {
     return this.held !== held && this.held?.tokens !== undefined && !hasPassed(this.held.tokens.expiresAt);
   }
 
-  /** `save` and `remove` are for whoever has this lock. In this process it holds for the login, whatever the store object. */
+  /** `save` is for whoever has this lock. In this process it holds for the login, whatever the store object. */
   exclusively<Result>(work: () => Promise<Result>, signal?: AbortSignal): Promise<Result> {
     return inTurn(HeldTokens, this.login, () => this.entry.exclusively(work, signal), signal);
   }
@@ -96,6 +103,7 @@ export class HeldTokens {
 
   /** Tokens that cannot be stored now are used all the same, and stored as soon as they can be. */
   async save(tokens: Tokens, source: Held['source']): Promise<void> {
+    if (source === 'grant') this.asked = tokens.scopes;
     this.hold(tokens, source);
     try {
       await this.write(tokens);
@@ -105,15 +113,16 @@ export class HeldTokens {
     }
   }
 
-  async remove(): Promise<void> {
-    await this.entry.remove();
-    this.stored = undefined;
-    this.hold(undefined, 'store');
-  }
-
-  private get login(): string {
-    const tokens = this.held?.tokens;
-    return tokens ? (tokens.login ?? tokens.accessToken) : this.nextLogin;
+  /** With `wantsLatest`, it gives what the store held, which another process may have renewed. */
+  forget(wantsLatest?: boolean): Promise<Tokens | undefined> {
+    return this.exclusively(async () => {
+      if (wantsLatest) await this.reload();
+      const last = this.held?.tokens;
+      await this.entry.write();
+      this.stored = undefined;
+      this.hold(undefined, 'store');
+      return last;
+    });
   }
 
   /** Tokens that are held stay in use while the store is down. */

@@ -1,22 +1,27 @@
 import { checkOptions } from '../protocol/check-options.js';
 import { amend, asMcpError, configError } from '../protocol/errors.js';
-import { noop } from '../support/objects.js';
+import { Recent } from '../support/collections.js';
+import { noop, remembered } from '../support/objects.js';
 import { standaloneContext } from '../transport/context.js';
 import type { AuthClient, AuthProvider } from '../transport/http/auth-provider.js';
 import { POST_HEADERS, STREAM_HEADERS } from '../transport/http/connection.js';
 import { challengeOf, type FetchLike } from '../transport/http/fetch.js';
 import { SESSION_HEADER } from '../transport/http/headers.js';
 import { followingRedirects } from '../transport/http/user-agent.js';
-import { openNetwork, ownPolicy, requireVisibleAddresses, type Policy } from '../transport/policy.js';
+import { openNetwork, ownPolicy, requireVisibleAddresses } from '../transport/policy.js';
 import { keepingTokens } from './authorizer.js';
 import { covers, parseChallenge, unite, type Challenge } from './challenge.js';
-import { CodeFlow } from './login/code-flow.js';
+import { discover } from './discovery.js';
+import { exchange } from './exchange.js';
+import { beginLogin, logIn, redeem, takeLogin, type Finish } from './login/code-flow.js';
 import { canListen, defaultStore } from './login/platform.js';
-import { checkFlow, METHOD_RULES, type OAuthOptions } from './options.js';
+import { checkFlow, METHOD_RULES, type OAuthOptions, type Settings } from './options.js';
 import { withRecipe } from './portable.js';
-import { exchange, type Renewal } from './renewal.js';
+import type { Renewal } from './renewal.js';
 import type { TokenKeeper } from './token-keeper.js';
+import { revokeTokens } from './token/token-endpoint.js';
 import { parseUrl, requireSecure } from './urls.js';
+import { authError } from './waiting.js';
 
 export interface LoginOptions {
   /** Asked for besides those that a login asks for anyway. */
@@ -42,11 +47,14 @@ export interface OAuthProvider extends AuthProvider {
 /** Logs a person in when a server asks for it, with the authorization code flow, and keeps the tokens fresh. */
 export function oauth(options: OAuthOptions = {}): OAuthProvider {
   checkFlow('oauth', options, ...(options?.listen === false ? [['redirectUri']] : []));
-  const store = options.store ?? defaultStore();
+  const settings: Settings = { ...options, flow: 'oauth', store: options.store ?? defaultStore() };
   const policy = options.policy && ownPolicy(options.policy);
-  const flow = new CodeFlow(options, store);
-  const { provider, keeperOf } = keepingTokens('oauth', flow, options, store);
+  const { provider, keeperOf } = keepingTokens(settings, (plan) => logIn(plan, waiting));
 
+  /** The logins that this provider waits for, by state. */
+  const waiting = new Map<string, Finish>();
+  /** The outcome of the last one, by state. UI frameworks may run the code that finishes a login twice. */
+  const finished = new Recent<string, Promise<string>>(1);
   /** For the servers whose entries in a hub name a registered client. */
   const twins = new Map<TokenKeeper, OAuthProvider>();
 
@@ -56,21 +64,38 @@ export function oauth(options: OAuthOptions = {}): OAuthProvider {
     return keeperOf(serverUrl);
   }
 
+  /** The provider's own methods run without a client. This lends them the given `fetch` or the default one, under the policy. */
+  async function standIn({ fetch, signal = new AbortController().signal }: LoginOptions): Promise<AuthClient> {
+    if (policy) requireVisibleAddresses(policy, fetch !== undefined);
+    return { ...standaloneContext(), signal, fetch: (await openNetwork({ fetch, policy })).fetch };
+  }
+
+  async function finishStored(state: string, params: URLSearchParams, client: AuthClient): Promise<string> {
+    const login = await takeLogin(settings, state);
+    if (login) return keeperOf(login.serverUrl).alone(client, (renewal) => redeem(renewal, login, params));
+    throw authError(
+      'No login is waiting for this redirect. It has timed out, is already finished, or was begun with another store.',
+    );
+  }
+
   const methods: OAuthProvider = {
     ...provider,
 
     async login(serverUrl, given = {}) {
       const keeper = checkedKeeper('login', serverUrl, given);
       if (twins.has(keeper)) return twins.get(keeper)?.login(serverUrl, given);
-      const client = await standIn(given, policy);
-      const { scopes: moreScopes = [] } = given;
-      const challenge = await withRenewal(keeper, client, (renewal) => challengeFor(keeper, renewal));
-      const need = { challenge, moreScopes, mayLogIn: true, isDemanded: true };
+      const client = await standIn(given);
+      const { scopes: demanded = [] } = given;
+      const challenge = await keeper.alone(client, (renewal) => challengeFor(keeper, renewal));
       for (;;) {
-        const before = keeper.tokens.held!;
-        const held = await keeper.renew({ ...need, held: before }, client, client.signal);
+        const held = keeper.tokens.held!;
+        const got = await keeper.renew(
+          { held, challenge, remedy: 'login', mayLogIn: true, demanded },
+          client,
+          client.signal,
+        );
         // It may have waited for a refresh, or for a login with fewer scopes.
-        if (held !== before && held.source !== 'refresh' && covers(held.tokens?.scopes, moreScopes)) return;
+        if (got !== held && got.source !== 'refresh' && covers(got.tokens?.scopes, demanded)) return;
       }
     },
 
@@ -78,10 +103,9 @@ export function oauth(options: OAuthOptions = {}): OAuthProvider {
       const keeper = checkedKeeper('beginLogin', serverUrl, given);
       if (canListen && !options.redirectUri)
         throw configError('beginLogin() needs the option "redirectUri": your page that calls finishLogin().');
-      return withRenewal(keeper, await standIn(given, policy), async (renewal) => {
-        const challenge = await challengeFor(keeper, renewal);
-        return flow.begin(await keeper.prepareGrant({ challenge, moreScopes: given.scopes }, renewal));
-      });
+      return keeper.alone(await standIn(given), async (renewal) =>
+        beginLogin(await discover(renewal, await challengeFor(keeper, renewal), given.scopes)),
+      );
     },
 
     async finishLogin(callbackUrl, given = {}) {
@@ -89,22 +113,20 @@ export function oauth(options: OAuthOptions = {}): OAuthProvider {
       // The base lets a web server pass the path of its request.
       const params = parseUrl(String(callbackUrl), 'http://localhost')?.searchParams;
       if (!params?.has('state') || !(params.has('code') || params.has('error'))) return undefined;
-      const { fetch } = await standIn(given, policy);
-      return flow.finish(params, (serverUrl) => {
-        const keeper = keeperOf(serverUrl);
-        return { renewal: keeper.createRenewal(fetch), keep: (tokens) => keeper.keep(tokens) };
-      });
+      const state = params.get('state')!;
+      const client = await standIn(given);
+      return remembered(finished, state, () => waiting.get(state)?.(params) ?? finishStored(state, params, client));
     },
 
     async logout(serverUrl, given = {}) {
       const keeper = checkedKeeper('logout', serverUrl, given);
+      keeper.unmetChallenge = undefined;
       // This comes first, so that an authorization server which is down cannot keep anyone logged in.
-      const tokens = await keeper.forget(given.revoke);
+      const tokens = await keeper.tokens.forget(given.revoke);
       await twins.get(keeper)?.logout(serverUrl, given);
       if (!tokens || !given.revoke) return;
       try {
-        const { fetch } = await standIn(given, policy);
-        await keeper.revoke(tokens, keeper.createRenewal(fetch));
+        await keeper.alone(await standIn(given), (renewal) => revokeTokens(renewal, tokens));
       } catch (thrown) {
         const error = asMcpError(thrown);
         throw amend(error, { message: `The tokens are forgotten, but not revoked. ${error.message}` });
@@ -119,7 +141,7 @@ export function oauth(options: OAuthOptions = {}): OAuthProvider {
         ...client,
         scopes: options.scopes ?? client.scopes,
         issuer: options.issuer ?? client.issuer,
-        store,
+        store: settings.store,
       });
       twins.set(keeperOf(serverUrl), twin);
       return twin;
@@ -138,25 +160,13 @@ export function oauth(options: OAuthOptions = {}): OAuthProvider {
   return withRecipe(methods, { factory: 'oauth', options: { ...options } });
 }
 
-/** The provider's own methods run without a client. This lends them the given `fetch` or the default one, under the policy. */
-async function standIn(given: LoginOptions, policy: Policy | undefined): Promise<AuthClient> {
-  const { fetch, signal = new AbortController().signal } = given;
-  if (policy) requireVisibleAddresses(policy, fetch !== undefined);
-  return { ...standaloneContext(), signal, fetch: (await openNetwork({ fetch, policy })).fetch };
-}
-
-function withRenewal<T>(keeper: TokenKeeper, client: AuthClient, work: (renewal: Renewal) => Promise<T>): Promise<T> {
-  const renewal = keeper.createRenewal(client.fetch);
-  renewal.join(client);
-  return work(renewal).finally(() => renewal.end());
-}
-
 /** What the server asks of a request without a token, and what a request has lacked since the last login. */
 async function challengeFor(keeper: TokenKeeper, renewal: Renewal): Promise<Challenge> {
   requireSecure(renewal.server);
   await keeper.tokens.reload();
   const challenge = parseChallenge(await askServer(renewal));
-  const unmet = keeper.takeUnmetChallenge();
+  const unmet = keeper.unmetChallenge;
+  keeper.unmetChallenge = undefined;
   challenge.resourceMetadata ??= unmet?.resourceMetadata;
   return { ...challenge, scopes: unite(challenge.scopes, unmet?.scopes) };
 }
@@ -166,7 +176,7 @@ const PING = JSON.stringify({ jsonrpc: '2.0', id: 0, method: 'ping' });
 
 /** Some servers name their metadata nowhere but in a challenge. One that lets anyone in gives none. */
 async function askServer(renewal: Renewal): Promise<string | undefined> {
-  const manner = { fetch: followingRedirects(renewal.fetch), ignoresBody: true };
+  const manner = { fetch: followingRedirects(renewal.client.fetch), ignoresBody: true };
   const ask = (method: string, headers: Record<string, string>, body?: string) =>
     exchange(renewal, renewal.server.href, { method, headers, body }, manner);
   const posted = await ask('POST', POST_HEADERS, PING);

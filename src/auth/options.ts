@@ -194,6 +194,12 @@ export const METHOD_RULES = {
 
 export type FlowName = keyof typeof OWN_RULES;
 
+/** The options of a provider, once they are checked. */
+export interface Settings extends OAuthOptions {
+  flow: FlowName;
+  store: AuthStore;
+}
+
 /** Each of `required` is a name, or several of which one will do. */
 export function checkFlow(flow: FlowName, options: FlowOptions, ...required: string[][]): void {
   checkOptions(options, { ...FLOW, ...OWN_RULES[flow] });

@@ -1,4 +1,4 @@
-import { configError } from '../protocol/errors.js';
+import { configError, refusal } from '../protocol/errors.js';
 import { excerpt } from '../support/objects.js';
 import { isLoopback } from '../transport/http/address.js';
 
@@ -41,6 +41,18 @@ export function requireSecure(url: URL): void {
   if (isSecure(url)) return;
   const message = `Credentials are not sent to ${label(url)}, which is neither https nor loopback. Use its https URL.`;
   throw configError(message);
+}
+
+/** For credentials that say nothing of their server. The check throws for any origin but the first. */
+export function forOneOrigin(what: string, advice: string) {
+  let owner: string | undefined;
+  return (serverUrl: string) => {
+    const url = new URL(serverUrl);
+    requireSecure(url);
+    owner ??= url.origin;
+    if (owner !== url.origin)
+      throw refusal('bad-option', `This ${what} is in use for ${owner}, so it is not sent to ${label(url)}`, advice);
+  };
 }
 
 const PRIVATE_V4 = /^(10|192\.168|172\.(1[6-9]|2\d|3[01])|100\.(6[4-9]|[7-9]\d|1[01]\d|12[0-7]))\./;

@@ -1,29 +1,25 @@
-import { firstValueFrom, Subject, takeUntil, type Observable } from 'rxjs';
+import { firstValueFrom, merge, Observable, type ObservableInput } from 'rxjs';
 import { finallyOrCutOff } from '../platform/invocations.js';
-import { McpError } from '../protocol/errors.js';
+import { McpError, unsent, type McpErrorDetails } from '../protocol/errors.js';
 import { fromAwaitable, onAbort, type Awaitable } from '../support/awaitable.js';
 import { excerpt, messageOf, noop, remembered } from '../support/objects.js';
 
+export function authError(message: string, details?: McpErrorDetails): McpError {
+  return new McpError('auth', message, details);
+}
+
 export function abandoned(): McpError {
-  return new McpError('closed', 'Authorization was given up, because the request or the client was closed.', {
-    delivery: 'not-sent',
-  });
+  return unsent('closed', 'Authorization was given up, because the request or the client was closed.');
 }
 
-/** Stops waiting when `signal` aborts. The work itself goes on. */
-export function unlessAborted<T>(work: Promise<T>, signal?: AbortSignal): Promise<T> {
-  if (!signal) return work;
-  return new Promise((resolve, reject) => {
-    const leave = () => reject(abandoned());
-    if (signal.aborted) leave();
-    void work.then(resolve, reject).finally(signal.aborted ? noop : onAbort(signal, leave));
+/** The outcome of a promise, or the first value of a stream. It stops waiting when `signal` aborts; a promise's work goes on. */
+export function unlessAborted<T>(work: ObservableInput<T>, signal?: AbortSignal): Promise<T> {
+  const aborted$ = new Observable<never>((subscriber) => {
+    const leave = () => subscriber.error(abandoned());
+    if (signal?.aborted) leave();
+    return signal && onAbort(signal, leave);
   });
-}
-
-/** The first value of a stream. It stops listening when `signal` aborts. */
-export function firstUnlessAborted<T>(source$: Observable<T>, signal: AbortSignal): Promise<T> {
-  const over$ = new Subject<void>();
-  return unlessAborted(firstValueFrom(source$.pipe(takeUntil(over$))), signal).finally(() => over$.next());
+  return firstValueFrom(merge(work, aborted$));
 }
 
 /** The end of the queue for each key of each scope. */
@@ -45,7 +41,7 @@ export async function callOption<T>(name: string, call: () => Awaitable<T>): Pro
   try {
     return await firstValueFrom(fromAwaitable(call));
   } catch (cause) {
-    throw new McpError('auth', `The ${name} function failed: ${excerpt(messageOf(cause))}`, {
+    throw authError(`The ${name} function failed: ${excerpt(messageOf(cause))}`, {
       cause,
       delivery: 'not-sent',
       transient: cause instanceof McpError && cause.transient,

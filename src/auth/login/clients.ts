@@ -1,167 +1,144 @@
-import { identity } from 'rxjs';
+// Who the client is to an authorization server: as configured, its metadata document, or a registration.
 import { amend } from '../../protocol/errors.js';
 import { noop } from '../../support/objects.js';
 import { isLoopback } from '../../transport/http/address.js';
 import { covers, unite } from '../challenge.js';
+import type { Plan } from '../discovery.js';
 import { randomToken, textOf } from '../encoding.js';
-import type { OAuthOptions } from '../options.js';
-import { authError, errorCodeOf, exchange, isDenial, isGranted, oauthError } from '../renewal.js';
-import { Registration, type IssuedClient } from '../store/records.js';
+import { denialIn, exchange, isGranted, oauthError } from '../exchange.js';
+import { hasPassed } from '../held-tokens.js';
+import type { Renewal } from '../renewal.js';
+import { Registration, type IssuedClient, type PendingLogin } from '../store/records.js';
 import { Entry, type AuthStore } from '../store/store.js';
 import { secretMethod } from '../token/proofs.js';
-import { callTokenEndpoint, type GrantRequest } from '../token/token-endpoint.js';
+import { callTokenEndpoint } from '../token/token-endpoint.js';
 import { canonical, label, withoutSlash } from '../urls.js';
+import { authError } from '../waiting.js';
+import { codeGrant, pageUrl } from './page.js';
 
 const MOST_NOTED = 10;
+const NONE_BEGUN = { unfinished: 0, begun: undefined };
 
-/** No `client` means the configured one. */
-export interface Choice {
-  client?: IssuedClient;
-  redirectUri: string;
-}
+/** Makes ready to take the redirect, at `preferred` if it can, and returns the redirect URI. */
+export type ListenAt = (preferred?: string) => Promise<string>;
 
-interface Login extends GrantRequest {
-  expiresAt: number;
-  /** Makes ready to take the redirect, at `preferred` if it can, and returns the redirect URI. */
-  prepare(preferred?: string): Promise<string>;
-  /** The URL of a login page that nobody is sent to. */
-  pageFor(stored: Choice): Promise<string>;
-}
+/** Gives a login its redirect URI, and its client unless that is the configured one. */
+export async function chooseClient(plan: Plan, draft: PendingLogin, listenAt: ListenAt): Promise<PendingLogin> {
+  const { renewal } = plan;
+  const { clientId, clientMetadataUrl } = renewal.options;
+  const { issuer, readsClientMetadata } = plan.target.authServer;
+  if (clientId) return { ...draft, redirectUri: await listenAt() };
+  if (clientMetadataUrl && readsClientMetadata)
+    return { ...draft, client: { clientId: clientMetadataUrl }, redirectUri: await listenAt() };
 
-/** Picks who the client is to an authorization server: as configured, its metadata document, or a registration. */
-export class Clients {
-  constructor(
-    private readonly options: OAuthOptions,
-    private readonly store: AuthStore,
-  ) {}
-
-  async choose(login: Login): Promise<Choice> {
-    const { clientId, clientMetadataUrl } = this.options;
-    const { issuer, readsClientMetadata } = login.target.authServer;
-    if (clientId) return { redirectUri: await login.prepare() };
-    if (clientMetadataUrl && readsClientMetadata) {
-      return { client: { clientId: clientMetadataUrl }, redirectUri: await login.prepare() };
-    }
-    const [entry, usersCopy] = this.entries(issuer);
-    return entry.exclusively(async () => {
-      const stored = await entry.read();
-      const copy = await usersCopy?.read();
-      const fits = stored && isReusable(stored, login.scopes);
-      const known =
-        fits && (await (usersCopy ? keepsShared(stored, ownPart(stored, copy), login) : keepsOwn(stored, login)));
-      // Many servers pin the port of a loopback redirect, so another port takes another registration.
-      const redirectUri = await login.prepare(known ? stored.redirectUri : undefined);
-      const chosen =
-        known && stored.redirectUri === redirectUri
-          ? stored
-          : await register({ ...login, scopes: unite(stored?.scopes, login.scopes) }, redirectUri, this.options);
-      await entry.write(withBegun(chosen, login));
-      await usersCopy?.write(withBegun(ownPart(chosen, copy), login));
-      return { client: chosen.client, redirectUri };
-    }, login.renewal.signal);
-  }
-
-  /** Notes whether the authorization server still knows a client. This is only a hint for the next login. */
-  async note(issuer: string, client: IssuedClient | undefined, known: boolean): Promise<void> {
-    if (!client) return;
-    const update = async (entry: Entry<Registration>) => {
-      const stored = await entry.read();
-      if (stored?.client.clientId !== client.clientId) return;
-      await (known ? entry.write(withNoneBegun(stored)) : entry.remove());
-    };
-    for (const entry of this.entries(issuer)) await entry?.exclusively(() => update(entry)).catch(noop);
-  }
-
-  /** Where the registration is, and where one that is shared has this user's logins counted. */
-  private entries(issuer: string): [Entry<Registration>, Entry<Registration>?] {
-    const { store, options } = this;
-    const { registrationStore = store, redirectUri = '-' } = options;
-    const entryIn = (each: AuthStore) => new Entry(each, `client ${withoutSlash(issuer)} ${redirectUri}`, Registration);
-    return registrationStore === store ? [entryIn(store)] : [entryIn(registrationStore), entryIn(store)];
-  }
-}
-
-/**
- * A provider that has forgotten a client says so to the person and never redirects, so all that shows here is a login
- * that does not finish. In doubt, one user's registration is cheap to replace.
- */
-async function keepsOwn(stored: Registration, login: Login): Promise<boolean> {
-  return failuresIn(stored, login) === 0 || (await isKnown(stored, login)) === true;
-}
-
-/** Of many users some always walk away, so in doubt it is kept until the same user has failed twice. */
-async function keepsShared(stored: Registration, usersCopy: Registration, login: Login): Promise<boolean> {
-  return stored.unfinished === 0 || ((await isKnown(stored, login)) ?? failuresIn(usersCopy, login) < 2);
-}
-
-/** A login to another server may still be under way. */
-function failuresIn({ begun, unfinished }: Registration, { renewal }: Login): number {
+  const [entry, usersEntry] = entriesOf(renewal, issuer);
   const server = canonical(renewal.server);
-  return begun?.filter((each) => each.server === server || each.expiresAt <= Date.now()).length ?? unfinished;
+  const loginWith = ({ client, redirectUri }: Registration) => ({ ...draft, client, redirectUri });
+
+  /**
+   * A provider that has forgotten a client says so to the person and never redirects, so all that shows here is a login
+   * that does not finish. In doubt, one user's registration is cheap to replace. Of many users some always walk away,
+   * so a shared one is kept until the same user has failed twice.
+   */
+  async function isReusable(stored: Registration, own: Registration): Promise<boolean> {
+    if (hasPassed(stored.expiresAt) || (stored.scopes && !covers(stored.scopes, draft.scopes))) return false;
+    // A login to another server may still be under way.
+    const failures =
+      own.begun?.filter((each) => each.server === server || hasPassed(each.expiresAt)).length ?? own.unfinished;
+    if ((usersEntry ? stored.unfinished : failures) === 0) return true;
+    return (await isKnown(plan, loginWith(stored))) ?? (usersEntry !== undefined && failures < 2);
+  }
+
+  function withThisLogin(registration: Registration): Registration {
+    const { begun = [], unfinished } = registration;
+    const noted = [...begun, { server, expiresAt: draft.expiresAt }].slice(-MOST_NOTED);
+    return { ...registration, unfinished: unfinished + 1, begun: noted };
+  }
+
+  return entry.exclusively(async () => {
+    const stored = await entry.read();
+    const copy = usersEntry ? await usersEntry.read() : stored;
+    const ownPart = (whole: Registration) =>
+      copy?.client.clientId === whole.client.clientId ? copy : { ...whole, ...NONE_BEGUN };
+    const reusable = stored && (await isReusable(stored, ownPart(stored))) ? stored : undefined;
+    // Many servers pin the port of a loopback redirect, so another port takes another registration.
+    const redirectUri = await listenAt(reusable?.redirectUri);
+    const chosen =
+      reusable?.redirectUri === redirectUri
+        ? reusable
+        : await register(plan, redirectUri, unite(stored?.scopes, draft.scopes, plan.listedScopes));
+    await entry.write(withThisLogin(chosen));
+    await usersEntry?.write(withThisLogin(ownPart(chosen)));
+    return loginWith(chosen);
+  }, renewal.signal);
 }
 
-function ownPart(shared: Registration, copy: Registration | undefined): Registration {
-  return copy?.client.clientId === shared.client.clientId ? copy : withNoneBegun(shared);
+/** Notes whether the authorization server still knows a client. This is only a hint for the next login. */
+export async function noteKnown(renewal: Renewal, issuer: string, client: IssuedClient | undefined, isKnown: boolean) {
+  if (!client) return;
+  for (const entry of entriesOf(renewal, issuer)) {
+    await entry
+      ?.exclusively(async () => {
+        const stored = await entry.read();
+        if (stored?.client.clientId === client.clientId)
+          await entry.write(isKnown ? { ...stored, ...NONE_BEGUN } : undefined);
+      })
+      .catch(noop);
+  }
 }
 
-function withBegun(registration: Registration, { renewal, expiresAt }: Login): Registration {
-  const begun = [...(registration.begun ?? []), { server: canonical(renewal.server), expiresAt }];
-  return { ...registration, unfinished: registration.unfinished + 1, begun: begun.slice(-MOST_NOTED) };
+export async function dropIfUnknown(
+  renewal: Renewal,
+  issuer: string,
+  client: IssuedClient | undefined,
+  error: unknown,
+) {
+  const denial = denialIn(error);
+  if (denial === 'invalid_client' || denial === 'unauthorized_client') await noteKnown(renewal, issuer, client, false);
 }
 
-function withNoneBegun(registration: Registration): Registration {
-  return { ...registration, unfinished: 0, begun: undefined };
-}
-
-function isReusable({ expiresAt = Infinity, scopes: allowed }: Registration, scopes: string[]) {
-  return expiresAt > Date.now() && (!allowed || covers(allowed, scopes));
+/** Where the registration is, and where one that is shared has this user's logins counted. */
+function entriesOf({ options }: Renewal, issuer: string) {
+  const { store, registrationStore = store, redirectUri = '-' } = options;
+  const entryIn = (each: AuthStore) => new Entry(each, `client ${withoutSlash(issuer)} ${redirectUri}`, Registration);
+  return [entryIn(registrationStore), registrationStore === store ? undefined : entryIn(store)] as const;
 }
 
 /** Dynamic client registration (RFC 7591). */
-async function register(
-  { renewal, target, scopes: needed }: GrantRequest,
-  redirectUri: string,
-  { clientMetadata }: OAuthOptions,
-): Promise<Registration> {
-  const { issuer, registrationEndpoint, authMethods, grantTypes, readsClientMetadata, guessed } = target.authServer;
-  const advice = `Register a client there and give oauth() its "clientId"${readsClientMetadata ? ', or give a "clientMetadataUrl"' : ''}`;
-  if (!registrationEndpoint) {
-    throw authError(`${renewal.label} uses ${label(issuer)}, which registers no clients`, {
-      advice,
-    });
-  }
-  const { href } = renewal.checked(registrationEndpoint, 'registration endpoint');
+async function register({ renewal, target }: Plan, redirectUri: string, scopes: string[]): Promise<Registration> {
+  const { issuer, registrationEndpoint, authMethods, grantTypes, readsClientMetadata, isGuessed } = target.authServer;
+  const advice = isGuessed
+    ? 'The server publishes no OAuth metadata. It may want a key, through bearer()'
+    : `Register a client there and give oauth() its "clientId"${readsClientMetadata ? ', or give a "clientMetadataUrl"' : ''}`;
+  if (!registrationEndpoint)
+    throw authError(`${renewal.label} uses ${label(issuer)}, which registers no clients`, { advice });
+  const url = renewal.checked(registrationEndpoint, 'registration endpoint');
   const redirect = new URL(redirectUri);
-  const send = (scope: string) => {
+  const refreshGrant = grantTypes?.includes('refresh_token') === false ? [] : ['refresh_token'];
+  const send = (scope?: string) => {
     const body = JSON.stringify({
       client_name: 'rx-mcp',
       application_type: redirect.protocol === 'https:' && !isLoopback(redirect) ? 'web' : 'native',
-      grant_types: [
-        'authorization_code',
-        ...(grantTypes?.includes('refresh_token') === false ? [] : ['refresh_token']),
-      ],
+      grant_types: ['authorization_code', ...refreshGrant],
       response_types: ['code'],
       token_endpoint_auth_method: !authMethods || authMethods.includes('none') ? 'none' : secretMethod(authMethods),
-      scope: scope || undefined,
-      ...clientMetadata,
+      scope,
+      ...renewal.options.clientMetadata,
       redirect_uris: [redirectUri],
     });
-    return exchange(renewal, href, { method: 'POST', headers: { 'content-type': 'application/json' }, body });
+    return exchange(renewal, url, { method: 'POST', headers: { 'content-type': 'application/json' }, body });
   };
 
   // Some servers grant only scopes that were registered. Others refuse to register those of a resource.
-  const scopes = unite(needed, target.scopes);
-  let answer = await send(scopes.join(' '));
-  if (answer.status === 400 && scopes.length > 0) answer = await send('');
+  let answer = await send(scopes.join(' ') || undefined);
+  if (answer.status === 400 && scopes.length > 0) answer = await send();
   const { fields } = answer;
   const clientId = textOf(fields.client_id);
   const clientSecret = textOf(fields.client_secret);
   renewal.conceal(clientSecret);
   if (!isGranted(answer) || !clientId) {
-    const error = oauthError(renewal, `Registering a client at ${label(href)}`, answer);
-    const hint = guessed ? 'It may want a key, through bearer()' : advice;
-    const message = guessed ? `${error.message}. The server publishes no OAuth metadata` : error.message;
-    throw error.transient ? error : amend(error, { message, advice: hint });
+    const error = oauthError(renewal, `Registering a client at ${label(url)}`, answer);
+    throw error.transient ? error : amend(error, { advice });
   }
   return {
     client: { clientId, clientSecret, clientAuthMethod: textOf(fields.token_endpoint_auth_method) },
@@ -177,17 +154,17 @@ async function register(
  * for a client that it knows. Else it shows a form or an error, which may look alike, and the token endpoint is asked
  * with a code that is made up. `undefined`: neither tells.
  */
-async function isKnown(stored: Registration, { renewal, target, pageFor }: Login): Promise<boolean | undefined> {
-  const { client, redirectUri } = stored;
-  const init = { method: 'GET', headers: { accept: 'text/html' } };
-  const shown = await exchange(renewal, await pageFor(stored), init, { ignoresBody: true }).catch(noop);
+async function isKnown(plan: Plan, login: PendingLogin): Promise<boolean | undefined> {
+  const { renewal, target } = plan;
+  const trial = { ...login, state: randomToken(), verifier: randomToken() };
+  const page = await pageUrl(plan, trial);
+  const shown = await exchange(renewal, page, { headers: { accept: 'text/html' } }, { ignoresBody: true }).catch(noop);
   const location = shown?.headers.get('location') ?? '';
-  if (location.startsWith(redirectUri)) return true;
-  if ([400, 404].includes(shown?.status ?? 0) || /[?&]error=/.test(location)) return false;
+  if (location.startsWith(login.redirectUri)) return true;
+  if (shown?.status === 400 || shown?.status === 404 || /[?&]error=/.test(location)) return false;
 
-  const [code, verifier] = [randomToken(), randomToken()];
-  const grant = { grant_type: 'authorization_code', code, code_verifier: verifier, redirect_uri: redirectUri };
-  const error: unknown = await callTokenEndpoint(renewal, { target, client, grant }).catch(identity);
+  const grant = codeGrant(trial, randomToken());
+  const denial = await callTokenEndpoint(renewal, { target, client: login.client, grant }).then(noop, denialIn);
   // That is what a known client gets. For an unknown one, providers pick their codes freely.
-  return isDenial(error) && errorCodeOf(error) !== 'invalid_grant' ? false : undefined;
+  return denial && denial !== 'invalid_grant' ? false : undefined;
 }

@@ -27,10 +27,6 @@ function requirePage(option: string): void {
   throw new McpError('unsupported', `There is no page here to log in from, so oauth() needs the "${option}" option.`);
 }
 
-export async function listen(
-  _redirectUri: string,
-  _state: string,
-  _onCallback: (params: URLSearchParams) => unknown,
-): Promise<{ redirectUri: string; close(): void }> {
+export async function listen(..._args: unknown[]): Promise<string> {
   throw new McpError('unsupported', 'A loopback callback needs Node. In a browser, call finishLogin() on the page.');
 }

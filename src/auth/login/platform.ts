@@ -1,11 +1,12 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { McpError } from '../../protocol/errors.js';
+import { unref } from '../../platform/timers.js';
+import { onAbort } from '../../support/awaitable.js';
 import { messageOf } from '../../support/objects.js';
-import { memoryStore, type AuthStore } from '../store/store.js';
 import { parseUrl } from '../urls.js';
+import { authError, inTurn } from '../waiting.js';
 
 export const canListen: boolean = true;
 
@@ -14,9 +15,7 @@ export function defaultRedirectUri(): string {
   return 'http://127.0.0.1/callback';
 }
 
-export function defaultStore(): AuthStore {
-  return memoryStore();
-}
+export { memoryStore as defaultStore } from '../store/store.js';
 
 /** The URL is one argument of a program: no shell sees it. Some openers stay until the browser is closed. */
 export function openBrowser(url: string): Promise<void> {
@@ -24,7 +23,7 @@ export function openBrowser(url: string): Promise<void> {
   return new Promise((resolve, reject) => {
     const fail = (reason: string) => {
       const advice = 'Set the BROWSER variable, or give oauth() an "openUrl" function that shows the URL to the user.';
-      reject(new McpError('auth', `The login page could not be opened with ${command} (${reason})`, { advice }));
+      reject(authError(`The login page could not be opened with ${command} (${reason})`, { advice }));
     };
     spawn(command, [...args, url], { stdio: 'ignore', detached: true })
       .on('error', (error) => fail(messageOf(error)))
@@ -42,76 +41,52 @@ function opener(): [string, ...string[]] {
 /** Takes the query of the redirect, and settles with the outcome of the login. */
 type OnCallback = (params: URLSearchParams) => Promise<unknown>;
 
-/** Logins to several servers may run at once on one registered port, so they share it and are told apart by state. */
-const ports = new Map<string, CallbackPort>();
+/** By port and state. A browser may use a connection that it has opened for an earlier login. */
+const logins = new Map<string, OnCallback>();
+/** By host and port. Logins to several servers may run at once on one registered port, so they share it. */
+const listeners = new Map<string, { server: Server; port: number; users: number }>();
 
-/** Takes the redirect that carries `state`. Where `redirectUri` has no port, a free one is used. */
-export async function listen(redirectUri: string, state: string, onCallback: OnCallback) {
+/** Takes the redirect that carries `state` until `signal` aborts. Returns the URI, with a free port if it had none. */
+export function listen(redirectUri: string, state: string, onCallback: OnCallback, signal: AbortSignal) {
   const url = new URL(redirectUri);
   const host = /^[\d[]/.test(url.hostname) ? url.hostname.replace(/[[\]]/g, '') : '127.0.0.1';
   const wanted = Number(url.port);
-  const shared = ports.get(`${host} ${wanted}`) ?? new CallbackPort(host, wanted);
-  shared.logins.set(state, onCallback);
-  try {
-    url.port = String(await shared.listening);
-  } catch (cause) {
-    shared.leave(state);
+  return inTurn(listeners, host, async () => {
+    const listener = listeners.get(`${host} ${wanted}`) ?? (await open(host, wanted));
+    const { server, port } = listener;
+    listeners.set(`${host} ${port}`, listener);
+    listener.users++;
+    logins.set(`${port} ${state}`, onCallback);
+    onAbort(signal, () => {
+      logins.delete(`${port} ${state}`);
+      if (--listener.users > 0) return;
+      listeners.delete(`${host} ${port}`);
+      server.close();
+    });
+    url.port = String(port);
+    return wanted ? redirectUri : url.href;
+  }).catch((cause: unknown) => {
     const advice = 'Free the port, or set "listen: false" if your own server has it and calls finishLogin().';
-    throw new McpError('auth', `The login cannot listen on ${redirectUri}: ${messageOf(cause)}`, { advice, cause });
-  }
-  return { redirectUri: wanted ? redirectUri : url.href, close: () => shared.leave(state) };
+    throw authError(`The login cannot listen on ${redirectUri}: ${messageOf(cause)}`, { advice, cause });
+  });
 }
 
-class CallbackPort {
-  readonly logins = new Map<string, OnCallback>();
-  readonly listening: Promise<number>;
-  private readonly server = createServer((request, response) => void this.answer(request, response));
-  private key = '';
-  private answering = 0;
-
-  constructor(host: string, port: number) {
-    const share = (taken: number) => {
-      this.key = `${host} ${taken}`;
-      ports.set(this.key, this);
-    };
-    if (port) share(port);
-    this.listening = once(this.server.listen({ host, port, exclusive: true }), 'listening').then(() => {
-      const taken = (this.server.address() as AddressInfo).port;
-      share(taken);
-      return taken;
-    });
-  }
-
-  leave(state: string): void {
-    if (!this.logins.delete(state) || this.logins.size > 0) return;
-    ports.delete(this.key);
-    this.server.close();
-    this.hangUp();
-  }
-
-  /** Browsers open spare connections, which would keep the process alive. */
-  private hangUp(): void {
-    if (this.logins.size === 0 && this.answering === 0) this.server.closeAllConnections();
-  }
-
-  private async answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    this.answering++;
-    response.on('close', () => {
-      this.answering--;
-      this.hangUp();
-    });
-    const params = parseUrl(request.url, 'http://localhost')?.searchParams;
-    const onCallback = request.method === 'GET' && this.logins.get(params?.get('state') ?? '');
-    // The texts are fixed: nothing from the request or the authorization server gets into the page.
-    if (!params || !onCallback) return reply(response, 400, 'No login is waiting for this request.');
-    await onCallback(params).then(
-      () => reply(response, 200, 'You are logged in. You can close this tab.'),
-      () => reply(response, 400, 'The login failed. The application can tell you why.'),
-    );
-  }
+async function open(host: string, port: number) {
+  // Browsers open spare connections, which would keep the process alive.
+  const server = createServer(answer).on('connection', unref);
+  await once(server.listen({ host, port, exclusive: true }), 'listening');
+  return { server, port: (server.address() as AddressInfo).port, users: 0 };
 }
 
-function reply(response: ServerResponse, status: number, text: string): void {
+/** The texts are fixed: nothing from the request or the authorization server gets into the page. */
+function answer({ method, url, socket }: IncomingMessage, response: ServerResponse): unknown {
   const headers = { 'content-type': 'text/plain; charset=utf-8', 'cache-control': 'no-store', connection: 'close' };
-  response.writeHead(status, headers).end(text);
+  const reply = (status: number, text: string) => response.writeHead(status, headers).end(text);
+  const params = parseUrl(url, 'http://localhost')?.searchParams;
+  const onCallback = method === 'GET' && logins.get(`${socket.localPort} ${params?.get('state')}`);
+  if (!params || !onCallback) return reply(400, 'No login is waiting for this request.');
+  return onCallback(params).then(
+    () => reply(200, 'You are logged in. You can close this tab.'),
+    () => reply(400, 'The login failed. The application can tell you why.'),
+  );
 }

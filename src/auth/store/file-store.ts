@@ -28,7 +28,8 @@ export function fileStore(path: string, options = {}): AuthStore {
     const rewrite = async () => {
       const entries = await read(file);
       edit(entries);
-      await write(file, entries);
+      const content = { version: VERSION, entries: Object.fromEntries(entries) };
+      await replaceFile(file, `${JSON.stringify(content, null, 2)}\n`);
     };
     await withFileLock(`${file}.lock`, rewrite, { giveUp: configError });
   };
@@ -59,8 +60,4 @@ async function read(file: string): Promise<Map<string, unknown>> {
     throw refuse('is damaged or of another kind', 'Repair it, or remove it and log in again');
   }
   return new Map(Object.entries(content.entries));
-}
-
-function write(file: string, entries: Map<string, unknown>): Promise<void> {
-  return replaceFile(file, `${JSON.stringify({ version: VERSION, entries: Object.fromEntries(entries) }, null, 2)}\n`);
 }

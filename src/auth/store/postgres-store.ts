@@ -1,13 +1,20 @@
 import { badOption, TEXT } from '../../protocol/check-options.js';
-import { configError, type McpError } from '../../protocol/errors.js';
+import { configError } from '../../protocol/errors.js';
 import { fieldsOf, messageOf } from '../../support/objects.js';
 import { sha256, textOf } from '../encoding.js';
-import { ANSWER_TIME, checkStoreOptions, databaseStore, escaped, type Fault } from './database.js';
+import {
+  ANSWER_TIME,
+  checkStoreOptions,
+  databaseStore,
+  escaped,
+  kindOf,
+  type Command,
+  type Fault,
+} from './database.js';
 import type { AuthStore } from './store.js';
 
 const VERSION = 1;
 
-type Kind = 'entry' | 'lock';
 /** All are read as text, whichever type parsers the application has set. */
 type Row = { now: string; version: string | null; value: string | null };
 
@@ -16,13 +23,23 @@ const NOW = 'floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint';
 const fromNow = (duration: string) => `clock_timestamp() + ${duration}::integer * interval '1 millisecond'`;
 
 const statementsFor = (table: string) => ({
+  create: `
+    CREATE TABLE IF NOT EXISTS ${table} (
+      id text PRIMARY KEY,
+      version smallint NOT NULL,
+      kind text NOT NULL,
+      prefix text NOT NULL,
+      key text NOT NULL,
+      value text NOT NULL,
+      expires_at timestamptz
+    )`,
   read: `
     SELECT ${NOW}::text AS now, kept.version::text, kept.value::text
     FROM (SELECT) AS always LEFT JOIN ${table} AS kept ON kept.id = $1`,
   write: `
     INSERT INTO ${table} AS kept (id, version, kind, prefix, key, value)
-    SELECT $1, ${VERSION}, 'entry', $2, $3, $4 WHERE ${NOW} < $5
-    ON CONFLICT (id) DO UPDATE SET value = excluded.value WHERE ${NOW} < $5`,
+    SELECT $1, ${VERSION}, 'entry', $2, $3, $5 WHERE ${NOW} < $4
+    ON CONFLICT (id) DO UPDATE SET value = excluded.value WHERE ${NOW} < $4`,
   // Gives a row if it was in time, whether or not there was an entry.
   remove: `
     WITH removed AS (DELETE FROM ${table} WHERE id = $1 AND ${NOW} < $2 RETURNING id)
@@ -51,32 +68,37 @@ export function postgresStore(pool: PostgresPool, options: { prefix: string; tab
   const table = quoted(name);
   const sql = statementsFor(table);
 
-  // The id is a hash, because an index takes no long text.
-  const run = async (statement: string, kind: Kind, key: string, ...values: unknown[]) =>
-    execute(pool, table, statement, [await sha256(JSON.stringify([kind, prefix, key])), ...values]);
-  const succeeds = async (...command: Parameters<typeof run>) => (await run(...command)).rowCount === 1;
+  /** Runs one statement, with nothing kept in the session, and creates the table if it finds that missing. */
+  async function send(command: Command | 'read', key: string, ...given: unknown[]) {
+    // The id is a hash, because an index takes no long text.
+    const id = await sha256(JSON.stringify([kindOf(command), prefix, key]));
+    const names = command === 'write' || command === 'take' ? [prefix, key].map(escaped) : [];
+    // The timeout makes the pool drop a connection that has gone silent, which would keep its place for ever.
+    const query = { text: sql[command], values: [id, ...names, ...given], query_timeout: 2 * ANSWER_TIME };
+    for (let attempt = 1, state = ''; ; attempt++) {
+      try {
+        if (state === NO_TABLE) await pool.query({ ...query, text: sql.create, values: [] });
+        return await pool.query(query);
+      } catch (error) {
+        state = sqlStateOf(error);
+        if (attempt === MAX_ATTEMPTS || !(state === NO_TABLE || LOST_A_RACE.includes(state))) throw error;
+      }
+    }
+  }
 
   return databaseStore({
     name: `the PostgreSQL table ${table}`,
     async read(key) {
-      const [{ now, version, value }] = (await run(sql.read, 'entry', key)).rows as [Row];
-      if (Number(version) > VERSION) throw tooNew(table, Number(version));
-      return { now: Number(now), text: value ?? undefined };
+      const [{ now, version, value }] = (await send('read', key)).rows as [Row];
+      if (Number(version) <= VERSION) return { now: Number(now), text: value ?? undefined };
+      throw configError(
+        `An entry in the PostgreSQL table ${table} has format version ${version}, and was left as it is. ` +
+          `This rx-mcp reads version ${VERSION}: upgrade it.`,
+      );
     },
-    write: (key, text, deadline) =>
-      text === undefined
-        ? succeeds(sql.remove, 'entry', key, deadline)
-        : succeeds(sql.write, 'entry', key, escaped(prefix), escaped(key), text, deadline),
-    take: (key, holder, duration) => succeeds(sql.take, 'lock', key, escaped(prefix), escaped(key), holder, duration),
-    extend: (key, holder, duration) => succeeds(sql.extend, 'lock', key, holder, duration),
-    release: (key, holder) => run(sql.release, 'lock', key, holder),
+    run: async (...command) => (await send(...command)).rowCount === 1,
     diagnose,
   });
-}
-
-function tooNew(table: string, version: number): McpError {
-  const fault = `An entry in the PostgreSQL table ${table} has format version ${version}, and was left as it is`;
-  return configError(`${fault}. This rx-mcp reads version ${VERSION}: upgrade it.`);
 }
 
 /** By SQLSTATE: the login, the database, the schema, and rights or columns. */
@@ -92,8 +114,9 @@ function diagnose(error: unknown): Fault {
   const [code, message] = [sqlStateOf(error), messageOf(error)];
   const isFromServer = code !== '' && 'severity' in (error as object);
   if (!isFromServer) return { reason: message || code, isMistake: CLIENT_SET_UP.test(message) };
-  if (OF_POOLERS.includes(code)) return { reason: `${message} (${code})`, isMistake: POOLER_SET_UP.test(message) };
-  if (SET_UP.test(code) || PASSING.test(code)) return { reason: `${message} (${code})`, isMistake: SET_UP.test(code) };
+  const reason = `${message} (${code})`;
+  if (OF_POOLERS.includes(code)) return { reason, isMistake: POOLER_SET_UP.test(message) };
+  if (SET_UP.test(code) || PASSING.test(code)) return { reason, isMistake: SET_UP.test(code) };
   // Other messages, such as those of a column's type or of a trigger, may quote the value.
   return { reason: `a statement was refused with SQLSTATE ${code}; see the server's log`, isMistake: true };
 }
@@ -101,15 +124,6 @@ function diagnose(error: unknown): Fault {
 export interface PostgresPool {
   query(query: { text: string; values: unknown[] }): Promise<{ rows: unknown[]; rowCount: number | null }>;
 }
-
-const COLUMNS = `
-  id text PRIMARY KEY,
-  version smallint NOT NULL,
-  kind text NOT NULL,
-  prefix text NOT NULL,
-  key text NOT NULL,
-  value text NOT NULL,
-  expires_at timestamptz`;
 
 /** In bytes. PostgreSQL would cut a longer name short, and two tables could become one. */
 const LONGEST_NAME = 63;
@@ -133,20 +147,4 @@ function quoted(table: string): string {
   if (parts.length > 2 || !parts.every(isName))
     throw badOption('postgresStore(): "table"', `"name" or "schema.name", each of 1 to ${LONGEST_NAME} bytes`);
   return parts.map((part) => `"${part.replaceAll('"', '""')}"`).join('.');
-}
-
-/** Runs one statement, with nothing kept in the session, and creates the table if it finds that missing. */
-async function execute(pool: PostgresPool, table: string, text: string, values: unknown[]) {
-  // The timeout makes the pool drop a connection that has gone silent, which would keep its place for ever.
-  const query = { text, values, query_timeout: 2 * ANSWER_TIME };
-  for (let attempt = 1, isMissing = false; ; attempt++) {
-    try {
-      if (isMissing)
-        await pool.query({ ...query, text: `CREATE TABLE IF NOT EXISTS ${table} (${COLUMNS})`, values: [] });
-      return await pool.query(query);
-    } catch (error) {
-      isMissing = sqlStateOf(error) === NO_TABLE;
-      if (attempt === MAX_ATTEMPTS || !(isMissing || LOST_A_RACE.includes(sqlStateOf(error)))) throw error;
-    }
-  }
 }

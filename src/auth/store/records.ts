@@ -1,42 +1,45 @@
 import * as z from 'zod/mini';
+import type { OAuthOptions } from '../options.js';
 
 // These are stored formats. Fields may be added; none may change its meaning.
 
 /** The part of a key that says whose tokens or pending logins these are. */
-export function holderOf({ clientId = '-', account }: { clientId?: string; account?: string }): string {
+export function holderOf({ clientId = '-', account }: OAuthOptions): string {
   return encodeURIComponent(clientId) + (account ? `/${encodeURIComponent(account)}` : '');
 }
 
-const text = z.optional(z.string());
+const text = z.string();
+const maybeText = z.optional(text);
 const flag = z.optional(z.boolean());
-const list = z.array(z.string());
+const list = z.array(text);
+const maybeList = z.optional(list);
 /** In ms since 1970. */
 const time = z.optional(z.number());
 
 /** A client that the options do not describe: a dynamic registration, or the URL of a metadata document. */
-const IssuedClient = z.object({ clientId: z.string(), clientSecret: text, clientAuthMethod: text });
+const IssuedClient = z.object({ clientId: text, clientSecret: maybeText, clientAuthMethod: maybeText });
 export type IssuedClient = z.infer<typeof IssuedClient>;
 
 /** How a token request is written: where the client's credentials go, which scopes it names, whether the resource. */
-const TokenForm = z.object({ client: z.string(), scope: z.string(), resource: z.boolean() });
+const TokenForm = z.object({ client: text, scope: text, resource: z.boolean() });
 export type TokenForm = z.infer<typeof TokenForm>;
 
 export const Tokens = z.object({
-  issuer: z.string(),
-  resource: z.string(),
-  metadataUrl: text,
+  issuer: text,
+  resource: text,
+  metadataUrl: maybeText,
   /** Those asked for, which may be more than were granted. */
   scopes: list,
-  grantedScopes: z.optional(list),
-  accessToken: z.string(),
+  grantedScopes: maybeList,
+  accessToken: text,
   tokenType: z.enum(['Bearer', 'DPoP']),
-  refreshToken: text,
+  refreshToken: maybeText,
   /** A random id of the login or grant that they stem from. */
-  login: text,
+  login: maybeText,
   obtainedAt: time,
   expiresAt: time,
   renewAt: time,
-  dpopKey: z.optional(z.looseObject({ alg: z.string() })),
+  dpopKey: z.optional(z.looseObject({ alg: text })),
   /** A copy, so that a later registration does not strand the refresh token. */
   client: z.optional(IssuedClient),
   /** The one that got them. */
@@ -46,38 +49,43 @@ export type Tokens = z.infer<typeof Tokens>;
 
 export const Registration = z.object({
   client: IssuedClient,
-  redirectUri: z.string(),
+  redirectUri: text,
   /** Set where the authorization server ties the client to scopes. */
-  scopes: z.optional(list),
+  scopes: maybeList,
   expiresAt: time,
   /** Logins begun since the last one that succeeded. */
   unfinished: z.number(),
   /** The latest of those. */
-  begun: z.optional(z.array(z.object({ server: z.string(), expiresAt: z.number() }))),
+  begun: z.optional(z.array(z.object({ server: text, expiresAt: z.number() }))),
 });
 export type Registration = z.infer<typeof Registration>;
 
-const PendingLogin = z.object({
-  state: z.string(),
-  serverUrl: z.string(),
-  target: z.object({
-    authServer: z.object({
-      issuer: z.string(),
-      tokenEndpoint: z.string(),
-      authMethods: z.optional(list),
-      dpopAlgorithms: z.optional(list),
-      sendsIss: flag,
-    }),
-    resource: z.string(),
-    omitsResource: flag,
-    metadataUrl: text,
-    dpop: flag,
-    assertionAudience: text,
+/** What a token request needs to know of the authorization server and the resource. */
+const Target = z.object({
+  authServer: z.object({
+    issuer: text,
+    tokenEndpoint: text,
+    authMethods: maybeList,
+    dpopAlgorithms: maybeList,
+    sendsIss: flag,
   }),
+  resource: text,
+  /** It is not named to the authorization server. */
+  omitsResource: flag,
+  metadataUrl: maybeText,
+  dpop: flag,
+  assertionAudience: maybeText,
+});
+export type Target = z.infer<typeof Target>;
+
+const PendingLogin = z.object({
+  state: text,
+  serverUrl: text,
+  target: Target,
   client: z.optional(IssuedClient),
   scopes: list,
-  redirectUri: z.string(),
-  verifier: z.string(),
+  redirectUri: text,
+  verifier: text,
   expiresAt: z.number(),
 });
 export type PendingLogin = z.infer<typeof PendingLogin>;

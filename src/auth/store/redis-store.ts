@@ -1,7 +1,7 @@
 import { configError } from '../../protocol/errors.js';
 import { fieldsOf, messageOf } from '../../support/objects.js';
 import { textOf } from '../encoding.js';
-import { checkStoreOptions, databaseStore, escaped, type Fault } from './database.js';
+import { checkStoreOptions, databaseStore, escaped, kindOf, type Command, type Fault } from './database.js';
 import type { AuthStore } from './store.js';
 
 interface NodeRedisClient {
@@ -13,25 +13,29 @@ interface IoRedisClient {
   eval(script: string, keyCount: number, ...keysAndArguments: string[]): Promise<unknown>;
 }
 
-const LAYOUT = 'rx-mcp:v1';
-
 // Each script has one key, as a cluster demands. Reading is a script too, so that no replica or cache answers it.
 const NOW = `local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)`;
-const READ = `${NOW}
-return {now, redis.call('GET', KEYS[1]) or nil}`;
-const WRITE = `${NOW}
-if now >= tonumber(ARGV[1]) then return 0 end
-if ARGV[2] then redis.call('SET', KEYS[1], ARGV[2]) else redis.call('DEL', KEYS[1]) end
-return 1`;
-const TAKE = `local holder = redis.call('GET', KEYS[1])
-if holder and holder ~= ARGV[1] then return 0 end
-redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
-return 1`;
-const EXTEND = `if redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end
-return redis.call('PEXPIRE', KEYS[1], ARGV[2])`;
-const RELEASE = `if redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end
-return redis.call('DEL', KEYS[1])`;
+const SCRIPTS = {
+  read: `${NOW}
+    return {now, redis.call('GET', KEYS[1]) or nil}`,
+  write: `${NOW}
+    if now >= tonumber(ARGV[1]) then return 0 end
+    redis.call('SET', KEYS[1], ARGV[2])
+    return 1`,
+  remove: `${NOW}
+    if now >= tonumber(ARGV[1]) then return 0 end
+    redis.call('DEL', KEYS[1])
+    return 1`,
+  take: `local holder = redis.call('GET', KEYS[1])
+    if holder and holder ~= ARGV[1] then return 0 end
+    redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
+    return 1`,
+  extend: `if redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end
+    return redis.call('PEXPIRE', KEYS[1], ARGV[2])`,
+  release: `if redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end
+    return redis.call('DEL', KEYS[1])`,
+};
 
 /**
  * Keeps credentials in Redis, through a client or cluster of `redis` or `ioredis`, and locks across machines.
@@ -44,26 +48,23 @@ export function redisStore(client: NodeRedisClient | IoRedisClient, options: { p
   checkStoreOptions(options);
   const prefix = escaped(options.prefix);
 
-  const run = async (script: string, kind: 'entry' | 'lock', key: string, ...values: string[]) => {
+  async function send(command: Command | 'read', key: string, ...given: unknown[]) {
     // The last part has no colon, so no prefix can run into another.
-    const name = `${prefix}:${LAYOUT}:${kind}:${encodeURIComponent(escaped(key))}`;
+    const name = `${prefix}:rx-mcp:v1:${kindOf(command)}:${encodeURIComponent(escaped(key))}`;
+    const values = given.map(String);
     return 'defineCommand' in client
-      ? client.eval(script, 1, name, ...values)
-      : client.eval(script, { keys: [name], arguments: values });
-  };
-  // A client may be set to give numbers as strings, and strings as buffers.
-  const succeeds = async (...command: Parameters<typeof run>) => Number(await run(...command)) === 1;
+      ? client.eval(SCRIPTS[command], 1, name, ...values)
+      : client.eval(SCRIPTS[command], { keys: [name], arguments: values });
+  }
 
+  // A client may be set to give numbers as strings, and strings as buffers.
   return databaseStore({
     name: 'Redis',
     async read(key) {
-      const [now, value] = (await run(READ, 'entry', key)) as unknown[];
-      return { now: Number(now), text: value === undefined ? undefined : String(value) };
+      const [now, value] = (await send('read', key)) as unknown[];
+      return { now: Number(now), text: value?.toString() };
     },
-    write: (key, text, deadline) => succeeds(WRITE, 'entry', key, `${deadline}`, ...(text === undefined ? [] : [text])),
-    take: (key, holder, duration) => succeeds(TAKE, 'lock', key, holder, `${duration}`),
-    extend: (key, holder, duration) => succeeds(EXTEND, 'lock', key, holder, `${duration}`),
-    release: (key, holder) => run(RELEASE, 'lock', key, holder),
+    run: async (...command) => Number(await send(...command)) === 1,
     diagnose,
   });
 }

@@ -77,13 +77,11 @@ export class Entry<T extends object> {
     throw configError(`The entry "${name}" of the auth store is damaged. Repair or remove it.`);
   }
 
-  async write(value: T): Promise<void> {
+  /** Without a value, it removes the entry. */
+  async write(value?: T): Promise<void> {
+    const { store, key } = this;
     // The copy has no undefined fields, which some databases refuse.
-    await explained(() => this.store.set(this.key, JSON.parse(JSON.stringify(value))));
-  }
-
-  async remove(): Promise<void> {
-    await explained(() => this.store.delete(this.key));
+    await explained(() => (value ? store.set(key, JSON.parse(JSON.stringify(value))) : store.delete(key)));
   }
 
   /** Runs `work` alone: in this process always, and among processes where the store has a lock. */

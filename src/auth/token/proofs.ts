@@ -2,24 +2,16 @@
 import type { JWK } from 'jose';
 import { lazily } from '../../platform/load-module.js';
 import { configError } from '../../protocol/errors.js';
-import type { FetchResponse } from '../../transport/http/fetch.js';
 import { encodeForm, randomToken, sha256 } from '../encoding.js';
+import { exchange, type Answer } from '../exchange.js';
 import type { ClientIdentity } from '../options.js';
-import { exchange, type Answer, type Renewal } from '../renewal.js';
+import type { Renewal } from '../renewal.js';
 
 const loadJose = lazily(() => import('jose'));
 
 export type Client = Omit<ClientIdentity, 'clientAuthMethod'> & { clientAuthMethod?: string };
 
-type Fields = Record<string, string | undefined>;
-
-interface Sender {
-  client: Client;
-  /** One of those that `placementsFor` gives. */
-  placement: string;
-  /** For an assertion. */
-  audience: string;
-}
+export type Fields = Record<string, string | undefined>;
 
 const BASIC = 'client_secret_basic';
 const POST = 'client_secret_post';
@@ -46,17 +38,19 @@ export function placementsFor({ clientSecret, privateKey, clientAuthMethod }: Cl
   return method === POST ? [POST, BASIC, BASIC_WITH_ID] : [BASIC, BASIC_WITH_ID, POST];
 }
 
-/** Posts a form, with the proof of who the client is. */
+/** Posts a form, with the proof of who the client is. `audience` is for an assertion. */
 export async function postAsClient(
   renewal: Renewal,
   url: string,
-  { client, placement, audience }: Sender,
+  client: Client,
+  placement: string,
+  audience: string,
   fields: Fields,
   moreHeaders?: Record<string, string>,
 ): Promise<Answer> {
   const { clientId = '', clientSecret = '', privateKey } = client;
   const basic =
-    placement === BASIC || placement === BASIC_WITH_ID ? basicCredentials(clientId, clientSecret) : undefined;
+    placement.startsWith(BASIC) && btoa(`${encodeURIComponent(clientId)}:${encodeURIComponent(clientSecret)}`);
   const form: Fields = {
     ...fields,
     ...(placement !== BASIC && { client_id: clientId }),
@@ -75,12 +69,8 @@ export async function postAsClient(
   return exchange(renewal, url, { method: 'POST', headers, body: encodeForm(form).toString() });
 }
 
-export function secretMethod(supported: string[] | undefined): string {
+export function secretMethod(supported?: string[]): string {
   return [BASIC, POST, 'none'].find((method) => supported?.includes(method)) ?? BASIC;
-}
-
-function basicCredentials(id: string, secret: string): string {
-  return btoa(`${encodeURIComponent(id)}:${encodeURIComponent(secret)}`);
 }
 
 async function signAssertion(client: Client, privateKey: string | JWK, audience: string): Promise<string> {
@@ -105,39 +95,30 @@ async function signAssertion(client: Client, privateKey: string | JWK, audience:
   );
 }
 
-/** A private JWK. It is stored with the tokens that are bound to it. */
-export interface DpopKey {
-  alg: string;
-}
-
 const DPOP_ALGORITHMS = ['ES256', 'ES384', 'ES512', 'PS256', 'RS256', 'EdDSA'];
 
-export async function createDpopKey(supported: string[] | undefined): Promise<DpopKey> {
+/** A private JWK. It is stored with the tokens that are bound to it. */
+export async function createDpopKey(supported?: string[]) {
   const { exportJWK, generateKeyPair } = await loadJose();
   const alg = DPOP_ALGORITHMS.find((candidate) => supported?.includes(candidate)) ?? 'ES256';
   const { privateKey } = await generateKeyPair(alg, { extractable: true });
   return { ...(await exportJWK(privateKey)), alg };
 }
 
-/** Makes DPoP proofs (RFC 9449) for one party, with the last nonce that it gave. */
-export class Prover {
-  private nonce: string | undefined;
-
-  /** Returns whether the response carries a nonce. */
-  note({ headers }: Pick<FetchResponse, 'headers'>): boolean {
-    const nonce = headers.get('dpop-nonce');
-    if (nonce) this.nonce = nonce;
-    return Boolean(nonce);
-  }
-
-  async prove(key: DpopKey, method: string, url: string, accessToken?: string): Promise<string> {
-    const { SignJWT } = await loadJose();
-    const { kty, crv, x, y, n, e } = key as JWK;
-    const { origin, pathname } = new URL(url);
-    const ath = accessToken && (await sha256(accessToken));
-    return new SignJWT({ jti: randomToken(), htm: method, htu: origin + pathname, ath, nonce: this.nonce })
-      .setProtectedHeader({ typ: 'dpop+jwt', alg: key.alg, jwk: { kty, crv, x, y, n, e } })
-      .setIssuedAt()
-      .sign(key);
-  }
+/** RFC 9449. `nonce` is the last that the receiver has given. */
+export async function proveDpop(
+  key: JWK & { alg: string },
+  method: string,
+  url: string,
+  nonce?: string,
+  accessToken?: string,
+) {
+  const { SignJWT } = await loadJose();
+  const { alg, kty, crv, x, y, n, e } = key;
+  const { origin, pathname } = new URL(url);
+  const ath = accessToken && (await sha256(accessToken));
+  return new SignJWT({ jti: randomToken(), htm: method, htu: origin + pathname, ath, nonce })
+    .setProtectedHeader({ typ: 'dpop+jwt', alg, jwk: { kty, crv, x, y, n, e } })
+    .setIssuedAt()
+    .sign(key);
 }
