@@ -48,6 +48,14 @@ test.each(Object.keys(QUIRKS))(
   },
 );
 
+test('an outage in the middle of trying forms is a passing fault, whatever it speaks of', async () => {
+  const { idp, url } = await world();
+  const outage = { status: 503, body: { message: 'The client database is down' } };
+  idp.on('/token', ({ params }) => (params.client_secret ? outage : refuse('invalid_client')));
+  const auth = clientCredentials({ issuer: idp.origin, clientId: 'robot', clientSecret: 'a-secret' });
+  expect(await failure(call(connect(url, auth)))).toMatchObject({ transient: true, data: { status: 503 } });
+});
+
 test('a refresh without the resource shows in the diagnostics', async () => {
   const { idp, url } = await world();
   idp.on('/token', ({ params }) => QUIRKS['takes no resource in a refresh'](params) || undefined);

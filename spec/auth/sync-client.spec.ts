@@ -1,4 +1,6 @@
+import { once } from 'node:events';
 import { chmodSync } from 'node:fs';
+import { connect as openSocket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { McpSyncClient } from 'rx-mcp';
 import { bearer, fileStore, oauth, perUser } from 'rx-mcp/auth';
@@ -41,6 +43,23 @@ test('providers that are plain data work across the worker, from either build of
   expect(tokenOf(server.requests[0])).toBe('open-sesame');
   expect(await call(connect(url, login({ store: fileStore(file) })))).toBe('echo');
   expect(idp.grants()).toEqual(['client_credentials', expect.stringMatching(/jwt-bearer$/), 'authorization_code']);
+});
+
+test("a browser's spare connection to the login's port does not keep the process alive", async () => {
+  const { idp, url } = await world();
+  let closed;
+  idp.on('/authorize', async ({ params }) => {
+    const spare = openSocket(Number(new URL(params.redirect_uri).port), '127.0.0.1');
+    await once(spare.resume(), 'connect');
+    closed = once(spare, 'close');
+  });
+  const script = consumer.write(
+    'spare.mjs',
+    `import { oauth } from 'rx-mcp/auth';
+    await oauth({ openUrl: async (page) => console.log(await (await fetch(page)).text()) }).login(process.argv[2]);`,
+  );
+  expect((await consumer.run([script, url])).stdout).toContain('You are logged in');
+  await closed;
 });
 
 test('close() waits until a refresh that has been sent is stored', async () => {

@@ -1,6 +1,7 @@
 // One request to an authorization server, and what its answer amounts to.
+import { merge } from 'rxjs';
 import { McpError } from '../protocol/errors.js';
-import { onAbort } from '../support/awaitable.js';
+import { runHandler } from '../support/awaitable.js';
 import { excerpt, fieldsOf, messageOf, parseObject, type JsonObject } from '../support/objects.js';
 import { DEFAULT_HEADERS } from '../transport/http/default-fetch.js';
 import { isBusy } from '../transport/http/failures.js';
@@ -8,7 +9,7 @@ import { readText, retryAfterIn, succeeded, type FetchInit, type FetchResponse }
 import { textOf } from './encoding.js';
 import type { Renewal } from './renewal.js';
 import { label } from './urls.js';
-import { abandoned, authError, unlessAborted } from './waiting.js';
+import { abandoned, authError, failAfter, unlessAborted } from './waiting.js';
 
 const MAX_BYTES = 2 ** 20;
 const TIMEOUT = 30_000;
@@ -26,30 +27,25 @@ export async function exchange(
   { fetch = renewal.client.fetch, ignoresBody = false } = {},
 ): Promise<Answer> {
   if (renewal.signal.aborted) throw abandoned();
-  const controller = new AbortController();
-  const { signal } = controller;
-  const abort = () => controller.abort();
-  const timer = setTimeout(abort, TIMEOUT);
-  const stopListening = onAbort(renewal.signal, abort);
-  try {
+  const answer$ = runHandler(async (signal) => {
     const headers = { ...DEFAULT_HEADERS, accept: 'application/json', ...init?.headers };
-    const sending = fetch(url, { method: 'GET', redirect: 'manual', ...init, headers, signal });
-    const response = await unlessAborted(sending, signal);
-    const text = await unlessAborted(readText(response, MAX_BYTES, ignoresBody ? 0 : undefined), signal);
+    const response = await fetch(url, { method: 'GET', redirect: 'manual', ...init, headers, signal });
+    const text = await readText(response, MAX_BYTES, ignoresBody ? 0 : undefined);
     // It goes by the text, since the content type is often wrong.
     const fields = /^\w+=/.test(text) ? Object.fromEntries(new URLSearchParams(text.trim())) : parseObject(text);
     return { status: response.status, headers: response.headers, fields: fields ?? {} };
+  });
+  const silence$ = failAfter(TIMEOUT, () => new Error(`no answer in ${TIMEOUT / 1000} s`));
+  try {
+    return (await unlessAborted(merge(answer$, silence$), renewal.signal))!;
   } catch (cause) {
     if (renewal.signal.aborted) throw abandoned();
     // The client's policy has refused it.
     if (cause instanceof McpError && cause.kind === 'config') throw cause;
     // The cause is left out: some HTTP clients attach the whole request to their errors.
     const words = messageOf(fieldsOf(cause).cause || cause).replaceAll(url, label(url));
-    const reason = signal.aborted ? `no answer in ${TIMEOUT / 1000} s` : excerpt(renewal.secrets.redact(words));
+    const reason = excerpt(renewal.secrets.redact(words));
     throw authError(`Authorization failed, because ${label(url)} could not be reached: ${reason}`, { transient: true });
-  } finally {
-    clearTimeout(timer);
-    stopListening();
   }
 }
 

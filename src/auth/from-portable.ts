@@ -2,7 +2,7 @@ import type { AuthProvider } from '../transport/http/auth-provider.js';
 import { bearer } from './bearer.js';
 import { clientCredentials, enterpriseManaged, jwtBearer } from './machine.js';
 import { oauth } from './oauth.js';
-import { STORE_OPTIONS, type Portable } from './portable.js';
+import { mapStores, type Portable } from './portable.js';
 import { fileStore } from './store/file-store.js';
 import { memoryStore } from './store/store.js';
 
@@ -18,8 +18,5 @@ export function fromPortable(data: Portable): AuthProvider {
 function make(data: Portable): unknown {
   // Each factory checks its own argument.
   const factory = FACTORIES[data.factory] as (argument: unknown) => unknown;
-  if (!('options' in data)) return factory(data.value);
-  const options = { ...data.options };
-  for (const name of STORE_OPTIONS.filter((each) => options[each])) options[name] = make(options[name] as Portable);
-  return factory(options);
+  return factory('options' in data ? mapStores(data.options, (store) => make(store as Portable)) : data.value);
 }

@@ -1,13 +1,11 @@
 import { configError, type McpError } from '../protocol/errors.js';
-import { isContainer, type JsonObject } from '../support/objects.js';
+import { isContainer, mapValues, type JsonObject } from '../support/objects.js';
 import type { AuthProvider } from '../transport/http/auth-provider.js';
 
 /** The call that made a provider or a store, from which a worker thread can make its own. */
 export type Portable =
   | { factory: 'bearer' | 'fileStore' | 'memoryStore'; value?: unknown }
   | { factory: 'oauth' | 'clientCredentials' | 'jwtBearer' | 'enterpriseManaged'; options: JsonObject };
-
-export const STORE_OPTIONS = ['store', 'registrationStore'];
 
 const RECIPE = Symbol.for('rx-mcp.auth.recipe');
 
@@ -20,11 +18,17 @@ export function withRecipe<T extends object>(made: T, recipe: Portable): T {
 export function toPortable(provider: AuthProvider): Portable {
   const recipe = recipeOf(provider, `The auth option is made by ${provider.madeBy}()`);
   if (!('options' in recipe)) return recipe;
-  const options = { ...recipe.options };
-  for (const name of STORE_OPTIONS.filter((each) => options[each]))
-    options[name] = recipeOf(options[name], `The auth option "${name}" is neither fileStore() nor memoryStore()`);
+  const options = mapStores(recipe.options, (store, name) =>
+    recipeOf(store, `The auth option "${name}" is neither fileStore() nor memoryStore()`),
+  );
   refuseFunctions(options, '');
   return { factory: recipe.factory, options };
+}
+
+export function mapStores(options: JsonObject, change: (store: unknown, name: string) => unknown) {
+  return mapValues(options, (value, name) =>
+    value && (name === 'store' || name === 'registrationStore') ? change(value, name) : value,
+  );
 }
 
 function recipeOf(made: unknown, fault: string): Portable {

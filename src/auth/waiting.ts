@@ -1,8 +1,9 @@
-import { firstValueFrom, merge, Observable, type ObservableInput } from 'rxjs';
+import { firstValueFrom, map, merge, Observable, type ObservableInput } from 'rxjs';
 import { finallyOrCutOff } from '../platform/invocations.js';
+import { timer } from '../platform/timers.js';
 import { McpError, unsent, type McpErrorDetails } from '../protocol/errors.js';
 import { fromAwaitable, onAbort, type Awaitable } from '../support/awaitable.js';
-import { excerpt, messageOf, noop, remembered } from '../support/objects.js';
+import { excerpt, messageOf, noop, raise, remembered } from '../support/objects.js';
 
 export function authError(message: string, details?: McpErrorDetails): McpError {
   return new McpError('auth', message, details);
@@ -20,6 +21,10 @@ export function unlessAborted<T>(work: ObservableInput<T>, signal?: AbortSignal)
     return signal && onAbort(signal, leave);
   });
   return firstValueFrom(merge(work, aborted$));
+}
+
+export function failAfter(delay: number, error: () => Error): Observable<never> {
+  return timer(delay).pipe(map(() => raise(error())));
 }
 
 /** The end of the queue for each key of each scope. */

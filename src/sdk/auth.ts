@@ -1,5 +1,5 @@
 import { parseChallenge, splitScopes, unite, type Challenge } from '../auth/challenge.js';
-import { requireSecure } from '../auth/urls.js';
+import { forOneOrigin } from '../auth/urls.js';
 import { checkValue, hasMethods } from '../protocol/check-options.js';
 import { configError, McpError } from '../protocol/errors.js';
 import type { AuthClient, Authorization, AuthProvider, AuthRequest } from '../transport/http/auth-provider.js';
@@ -25,7 +25,7 @@ export function fromSdkAuth(provider: SdkAuthProvider): AuthProvider {
     throw configError(
       'fromSdkAuth sends no DPoP proofs. Give this provider to an official transport, in fromSdkTransport',
     );
-  let owner: string | undefined;
+  const checkOrigin = forOneOrigin('provider', 'Give each server its own');
   let renewal: Promise<void> | undefined;
 
   async function storedTokens(client: AuthClient): Promise<Tokens | undefined> {
@@ -60,10 +60,7 @@ export function fromSdkAuth(provider: SdkAuthProvider): AuthProvider {
   return {
     madeBy: 'fromSdkAuth',
     authorizerFor({ serverUrl }) {
-      const url = new URL(serverUrl);
-      requireSecure(url);
-      owner ??= url.origin;
-      if (owner !== url.origin) throw configError(`This provider is in use for ${owner}. Give each server its own`);
+      checkOrigin(serverUrl);
       return { key: () => 'fromSdkAuth', authorize: (request) => authorize(serverUrl, request) };
     },
   };

@@ -1,8 +1,8 @@
 // The authorization code flow with PKCE.
-import { concatMap, filter, from, ignoreElements, map, merge, repeat, ReplaySubject, type Observable } from 'rxjs';
+import { concatMap, filter, from, ignoreElements, merge, repeat, ReplaySubject, type Observable } from 'rxjs';
 import { timer } from '../../platform/timers.js';
 import { configError } from '../../protocol/errors.js';
-import { noop, raise } from '../../support/objects.js';
+import { noop } from '../../support/objects.js';
 import { isLoopback } from '../../transport/http/address.js';
 import { limitsUrls } from '../../transport/policy.js';
 import { covers } from '../challenge.js';
@@ -15,7 +15,7 @@ import { holderOf, StoredLogins, type PendingLogin } from '../store/records.js';
 import { Entry } from '../store/store.js';
 import { requestTokens } from '../token/token-endpoint.js';
 import { label } from '../urls.js';
-import { abandoned, authError, callOption, unlessAborted } from '../waiting.js';
+import { abandoned, authError, callOption, failAfter, unlessAborted } from '../waiting.js';
 import { chooseClient, dropIfUnknown, noteKnown, type ListenAt } from './clients.js';
 import { checkedEndpoint, codeGrant, codeOf, pageUrl, withOfflineAccess } from './page.js';
 import { canListen, defaultRedirectUri, listen, openBrowser } from './platform.js';
@@ -101,11 +101,12 @@ async function awaitPerson(
   const { openUrl, loginTimeout = LOGIN_TIMEOUT } = renewal.options;
   const subject = `the login to ${renewal.label} at ${label(target.authServer.issuer)}`;
   renewal.report(`Waiting for ${subject}.`);
-  const expired = authError(`Nobody completed ${subject} within ${loginTimeout} ms`, {
-    reason: 'login-required',
-    advice: 'To wait longer, raise "loginTimeout"',
-  });
-  const expiry$ = timer(loginTimeout).pipe(map(() => raise(expired)));
+  const expiry$ = failAfter(loginTimeout, () =>
+    authError(`Nobody completed ${subject} within ${loginTimeout} ms`, {
+      reason: 'login-required',
+      advice: 'To wait longer, raise "loginTimeout"',
+    }),
+  );
   const elsewhere$ = timer(POLL_INTERVAL).pipe(
     concatMap(() => tokens.exclusively(() => tokens.reload(), renewal.signal).catch(noop)),
     repeat(),

@@ -1,11 +1,11 @@
-import { firstValueFrom, map, race } from 'rxjs';
+import { firstValueFrom, race } from 'rxjs';
 import { backoffDelay } from '../../platform/backoff.js';
 import { timer, unref } from '../../platform/timers.js';
 import { badOption, checkOptions, TEXT, type Rules } from '../../protocol/check-options.js';
 import { configError, McpError } from '../../protocol/errors.js';
-import { excerpt, noop, parseObject, raise } from '../../support/objects.js';
+import { excerpt, noop, parseObject } from '../../support/objects.js';
 import { randomToken } from '../encoding.js';
-import { abandoned, authError, inTurn, unlessAborted } from '../waiting.js';
+import { abandoned, authError, failAfter, inTurn, unlessAborted } from '../waiting.js';
 import type { AuthStore } from './store.js';
 
 /** How long a database has to answer, in ms. Clients queue commands while they are offline, with no end. */
@@ -77,7 +77,7 @@ export function databaseStore(database: Database): AuthStore {
 
   /** The client's own error is never the cause: it may carry the command's arguments, or the connection's password. */
   async function answerOf<T>(operation: Promise<T>, limit = ANSWER_TIME): Promise<T> {
-    const silence$ = timer(limit).pipe(map(() => raise(unavailable(`no answer within ${limit} ms`))));
+    const silence$ = failAfter(limit, () => unavailable(`no answer within ${limit} ms`));
     try {
       return await firstValueFrom(race(operation, silence$));
     } catch (error) {
