@@ -31,15 +31,16 @@ const A_WHILE = 60_000;
 const isRecent = (time = -Infinity) => Date.now() - time < A_WHILE;
 
 /** `keeperOf` gives all that the provider holds for a server. */
-export function keepingTokens(options: Settings, grant: Grant) {
+export function keepingTokens(settings: Settings, grant: Grant) {
   const keepers = new Map<string, TokenKeeper>();
 
   function keeperOf(serverUrl: string | URL): TokenKeeper {
     const server = new URL(serverUrl);
-    return remembered(keepers, addressOf(server), () => new TokenKeeper(server, options, grant));
+    return remembered(keepers, addressOf(server), () => new TokenKeeper(server, settings, grant));
   }
 
-  const { flow, clientId, account } = options;
+  const { flow, options } = settings;
+  const { clientId, account } = options;
   const provider: AuthProvider = {
     madeBy: flow,
     identity: () => `${flow} ${clientId}${account ? ` ${account}` : ''}`,

@@ -44,8 +44,8 @@ export async function discover(renewal: Renewal, challenge?: Challenge, moreScop
 
 /** A server names its own authorization server, and so could have the configured credentials sent to anybody. */
 export function checkIssuer(renewal: Renewal, named: string, issuerOfTokens?: string): void {
-  const { flow, clientId, clientSecret, privateKey, issuer = renewal.override.issuer } = renewal.options;
-  if (!issuer && (flow !== 'oauth' || clientSecret || privateKey)) {
+  const { clientId, clientSecret, privateKey, issuer = renewal.override.issuer } = renewal.options;
+  if (!issuer && (renewal.settings.flow !== 'oauth' || clientSecret || privateKey)) {
     throw configError(
       `The credentials need an "issuer", so they were not sent. ${renewal.label} names "${excerpt(named)}". ` +
         'If they belong there, give that as the option "issuer".',

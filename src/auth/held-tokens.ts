@@ -64,14 +64,14 @@ export class HeldTokens {
   private rewriting = Subscription.EMPTY;
   private readonly entry: Entry<Tokens>;
 
-  constructor(server: URL, options: Settings) {
-    this.entry = new Entry(options.store, `tokens ${options.flow} ${holderOf(options)} ${addressOf(server)}`, Tokens);
+  constructor(server: URL, { flow, options, store }: Settings) {
+    this.entry = new Entry(store, `tokens ${flow} ${holderOf(options)} ${addressOf(server)}`, Tokens);
   }
 
   async current(signal?: AbortSignal): Promise<Held> {
     while (!this.held || Math.abs(Date.now() - this.readAt) > FRESH_FOR) {
       this.loading ??= finallyOrCutOff(this.look(), () => (this.loading = undefined));
-      await unlessAborted(this.loading, signal);
+      await (signal ? unlessAborted(this.loading, signal) : this.loading);
     }
     return this.held;
   }

@@ -74,7 +74,7 @@ function unattended(
   grantFor: (plan: Plan) => Promise<Fields>,
   extension?: string,
 ) {
-  const { provider } = keepingTokens({ ...options, flow, store: options.store ?? memoryStore() }, async (plan) => {
+  const { provider } = keepingTokens({ flow, options, store: options.store ?? memoryStore() }, async (plan) => {
     const { renewal, target, scopes } = plan;
     const { tokens } = renewal;
     const grant = { ...(await grantFor(plan)), scope: scopes.join(' ') };

@@ -47,7 +47,7 @@ export interface OAuthProvider extends AuthProvider {
 /** Logs a person in when a server asks for it, with the authorization code flow, and keeps the tokens fresh. */
 export function oauth(options: OAuthOptions = {}): OAuthProvider {
   checkFlow('oauth', options, ...(options?.listen === false ? [['redirectUri']] : []));
-  const settings: Settings = { ...options, flow: 'oauth', store: options.store ?? defaultStore() };
+  const settings: Settings = { flow: 'oauth', options, store: options.store ?? defaultStore() };
   const policy = options.policy && ownPolicy(options.policy);
   const { provider, keeperOf } = keepingTokens(settings, (plan) => logIn(plan, waiting));
 

@@ -194,9 +194,10 @@ export const METHOD_RULES = {
 
 export type FlowName = keyof typeof OWN_RULES;
 
-/** The options of a provider, once they are checked. */
-export interface Settings extends OAuthOptions {
+/** What a provider is made of. */
+export interface Settings {
   flow: FlowName;
+  options: OAuthOptions;
   store: AuthStore;
 }
 

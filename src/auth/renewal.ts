@@ -6,7 +6,7 @@ import { Secrets } from '../support/secrets.js';
 import type { AuthClient } from '../transport/http/auth-provider.js';
 import { textsOf } from './encoding.js';
 import type { HeldTokens } from './held-tokens.js';
-import type { ServerOverride, Settings } from './options.js';
+import type { OAuthOptions, ServerOverride, Settings } from './options.js';
 import { canonical, isAsPublicAs, isSecure, label, parseUrl } from './urls.js';
 import { authError } from './waiting.js';
 
@@ -31,19 +31,22 @@ export class Renewal {
   readonly secrets = new Secrets();
   /** The server, as messages show it. */
   readonly label: string;
+  readonly options: OAuthOptions;
   readonly override: ServerOverride;
   /** URLs whose origins pass the check for private addresses. */
   readonly trusted: unknown[];
 
   constructor(
     readonly server: URL,
-    readonly options: Settings,
+    readonly settings: Settings,
     readonly tokens: HeldTokens,
     /** The one that has begun it, and lends its `fetch`. */
     readonly client: AuthClient,
   ) {
+    const { options } = settings;
     const overrides = Object.entries(options.overrides ?? {});
     const override = overrides.find(([url]) => canonical(new URL(url)) === canonical(server))?.[1] ?? {};
+    this.options = options;
     this.label = label(server);
     this.override = override;
     this.trusted = [server.href, options.issuer, override.issuer, override.trustedOrigins].flat();

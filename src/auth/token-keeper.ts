@@ -55,12 +55,12 @@ export class TokenKeeper {
 
   constructor(
     readonly server: URL,
-    private readonly options: Settings,
+    private readonly settings: Settings,
     private readonly grant: Grant,
   ) {
-    this.tokens = new HeldTokens(server, options);
-    this.needsPerson = options.flow === 'oauth';
-    this.opensLogins = this.needsPerson && options.interactive !== false;
+    this.tokens = new HeldTokens(server, settings);
+    this.needsPerson = settings.flow === 'oauth';
+    this.opensLogins = this.needsPerson && settings.options.interactive !== false;
   }
 
   canRenewAlone({ tokens }: Held): boolean {
@@ -75,7 +75,10 @@ export class TokenKeeper {
   /** Whether these scopes have been asked for already, so that asking again would only go round in circles. */
   hasAskedFor({ tokens }: Held, scopes: string[]): boolean {
     // An application that begins its logins itself may make a provider for each request, which remembers nothing.
-    return covers(tokens?.scopes, scopes) && (this.options.interactive === false || covers(this.tokens.asked, scopes));
+    return (
+      covers(tokens?.scopes, scopes) &&
+      (this.settings.options.interactive === false || covers(this.tokens.asked, scopes))
+    );
   }
 
   /** Returns `need.held` where nothing better can be had. `signal` ends this caller's wait, not the renewal. */
@@ -94,12 +97,12 @@ export class TokenKeeper {
 
   /** For work that no request waits for. */
   alone<T>(client: AuthClient, work: (renewal: Renewal) => Promise<T>): Promise<T> {
-    const renewal = new Renewal(this.server, this.options, this.tokens, client);
+    const renewal = new Renewal(this.server, this.settings, this.tokens, client);
     return work(renewal).finally(() => renewal.listening.unsubscribe());
   }
 
   private start(need: Need, client: AuthClient) {
-    const renewal = new Renewal(this.server, this.options, this.tokens, client);
+    const renewal = new Renewal(this.server, this.settings, this.tokens, client);
     const done = finallyOrCutOff(this.obtain(need, renewal), () => {
       renewal.listening.unsubscribe();
       underWay.delete(done);

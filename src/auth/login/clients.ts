@@ -98,8 +98,9 @@ export async function dropIfUnknown(
 }
 
 /** Where the registration is, and where one that is shared has this user's logins counted. */
-function entriesOf({ options }: Renewal, issuer: string) {
-  const { store, registrationStore = store, redirectUri = '-' } = options;
+function entriesOf({ settings }: Renewal, issuer: string) {
+  const { store, options } = settings;
+  const { registrationStore = store, redirectUri = '-' } = options;
   const entryIn = (each: AuthStore) => new Entry(each, `client ${withoutSlash(issuer)} ${redirectUri}`, Registration);
   return [entryIn(registrationStore), registrationStore === store ? undefined : entryIn(store)] as const;
 }

@@ -55,7 +55,7 @@ export async function logIn(plan: Plan, waiting: Map<string, Finish>): Promise<v
     const login = await (listens ? chooseClient(plan, draft, listenAt) : storeLogin(plan, draft));
     const page = await pageUrl(plan, login);
     const params = await renewal.awaitLogin(awaitPerson(plan, page, answer$, before, over.signal));
-    if (params && !listens) await takeLogin(options, state);
+    if (params && !listens) await takeLogin(renewal.settings, state);
     return params ? redeem(renewal, login, params) : login.serverUrl;
   }
 
@@ -141,18 +141,18 @@ export async function redeem(renewal: Renewal, login: PendingLogin, params: URLS
 /** For a login whose redirect goes to the application, which may by then be another page or process. */
 async function storeLogin(plan: Plan, draft: PendingLogin): Promise<PendingLogin> {
   const login = await chooseClient(plan, draft, async () => draft.redirectUri);
-  await changeLogins(plan.renewal.options, (logins) => [...logins, login].slice(-MOST_PENDING));
+  await changeLogins(plan.renewal.settings, (logins) => [...logins, login].slice(-MOST_PENDING));
   return login;
 }
 
-export async function takeLogin(options: Settings, state: string): Promise<PendingLogin | undefined> {
-  const before = await changeLogins(options, (logins) => logins.filter((login) => login.state !== state));
+export async function takeLogin(settings: Settings, state: string): Promise<PendingLogin | undefined> {
+  const before = await changeLogins(settings, (logins) => logins.filter((login) => login.state !== state));
   return before.find((login) => login.state === state);
 }
 
 /** Drops the expired logins on the way, and returns those that were left before the change. */
-function changeLogins(options: Settings, change: (logins: PendingLogin[]) => PendingLogin[]) {
-  const entry = new Entry(options.store, `logins ${holderOf(options)}`, StoredLogins);
+function changeLogins({ store, options }: Settings, change: (logins: PendingLogin[]) => PendingLogin[]) {
+  const entry = new Entry(store, `logins ${holderOf(options)}`, StoredLogins);
   return entry.exclusively(async () => {
     const before = (await entry.read())?.logins.filter(({ expiresAt }) => expiresAt > Date.now()) ?? [];
     const logins = change(before);
