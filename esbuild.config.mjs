@@ -16,6 +16,7 @@ const entryPoints = Object.values(manifest.exports)
   }));
 const worker = { in: 'src/sync/worker/main.ts', out: 'sync-worker' };
 const dependencies = Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies });
+const RXJS_INDEX = join(require.resolve('rxjs/package.json'), '../dist/esm/index.js');
 const common = { bundle: true, splitting: true, format: 'esm', target: 'es2022', logLevel: 'warning' };
 
 /** Its browser twin is about CORS, hidden redirects and a browser's own cookies, and workerd has none of those. */
@@ -40,41 +41,42 @@ const NEED_REQUIRE = ['cross-fetch', 'cross-spawn', 'dotenv', 'http-proxy-agent'
 const throughLoaders = {
   name: 'through-loaders',
   setup(bundler) {
-    const filter = new RegExp(`^(rxjs|${NEED_REQUIRE.join('|')})$`);
+    const filter = new RegExp(`^(${NEED_REQUIRE.join('|')})$`);
     bundler.onResolve({ filter }, ({ path }) => ({ path: `./load-${path}.cjs`, external: true, sideEffects: false }));
   },
 };
 
-function writeLoaders() {
-  const write = (name, lines) => {
-    const loader = ["require('./lend-require.cjs')(() => {", ...lines.map((line) => `  ${line}`), '});\n'].join('\n');
-    for (const folder of ['dist/esm', 'dist/cjs']) writeFileSync(join(folder, `load-${name}.cjs`), loader);
-  };
-  for (const folder of ['dist/esm', 'dist/cjs']) cpSync('esbuild.lend-require.cjs', join(folder, 'lend-require.cjs'));
-  // Node finds the named exports by these very forms of assignment.
-  for (const name of NEED_REQUIRE) write(name, [`module.exports = require('${name}');`]);
-  write(
-    'rxjs',
-    rxjsInUse().map(([name, file]) => `exports.${name} = require('rxjs${file}').${name};`),
-  );
+function writeLoaders(folder) {
+  cpSync('esbuild.lend-require.cjs', join(folder, 'lend-require.cjs'));
+  for (const name of NEED_REQUIRE) {
+    // Node finds the named exports by this very form of assignment.
+    const loader = `require('./lend-require.cjs')(() => {\n  module.exports = require('${name}');\n});\n`;
+    writeFileSync(join(folder, `load-${name}.cjs`), loader);
+  }
 }
 
-/** Each name that is taken from the application's rxjs, with its module. With the other half of rxjs, `cold` takes 30% longer. */
-function rxjsInUse() {
-  const index = readFileSync(join(require.resolve('rxjs/package.json'), '../dist/esm/index.js'), 'utf8');
+/**
+ * `#rxjs` is the part of the application's rxjs that is in use. Node gets each name from its own module, since with the
+ * other half `cold` takes 30% longer. A bundler gets plain `rxjs`, which it may have been told to leave out.
+ */
+function writeRxjsInUse() {
   const code = readdirSync('dist/esm').map((file) => readFileSync(join('dist/esm', file), 'utf8'));
-  const imported = new Set(
-    code.flatMap((text) =>
-      text
-        .match(/[^{}]*(?=\} from "\.\/load-rxjs)/g)
-        ?.join()
-        .match(/\w+/g),
-    ),
-  );
-  return [...index.matchAll(/\{(.*)\} from '\.(.*)'/g)]
-    .flatMap(([, names, file]) => names.match(/\w+/g).map((name) => [name, file]))
-    .filter(([name]) => imported.has(name));
+  const imports = code.flatMap((text) => [...text.matchAll(/import \{([^}]*)\} from "#rxjs"/g)]);
+  const inUse = new Set(imports.flatMap(([, names]) => names.match(/\w+/g)));
+  const modules = [...readFileSync(RXJS_INDEX, 'utf8').matchAll(/\{(.*)\} from '\.(.*)'/g)]
+    .flatMap(([, names, file]) => names.match(/\w+/g).map((name) => ({ name, file })))
+    .filter(({ name }) => inUse.has(name));
+  const lines = modules.map(({ name, file }) => `exports.${name} = require('rxjs${file}').${name};\n`);
+  writeFileSync('dist/esm/rxjs.cjs', lines.join(''));
+  writeFileSync('dist/esm/rxjs.js', `export { ${modules.map(({ name }) => name).join(', ')} } from 'rxjs';\n`);
 }
+
+const rxjsInUse = {
+  name: 'rxjs-in-use',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^rxjs$/ }, () => ({ path: '#rxjs', external: true, sideEffects: false }));
+  },
+};
 
 /** esbuild makes a chunk for each set of entries that share a file. With the client in thirty, `cold` takes 20% longer. */
 const clientInOneChunk = {
@@ -113,7 +115,7 @@ async function buildNode() {
     ...common,
     entryPoints: [...entryPoints, worker],
     external,
-    plugins: [throughLoaders, clientInOneChunk],
+    plugins: [throughLoaders, rxjsInUse, clientInOneChunk],
     mainFields: ['module', 'main'],
     platform: 'node',
     outdir: 'dist/esm',
@@ -126,7 +128,7 @@ async function buildCommonJs() {
   writeFileSync('dist/cjs/package.json', '{ "type": "commonjs", "sideEffects": false }\n');
   for (const file of readdirSync('dist/esm')) {
     const source = readFileSync(join('dist/esm', file), 'utf8');
-    const { code } = await transform(source, {
+    const { code } = await transform(source.replaceAll('"#rxjs"', '"rxjs"'), {
       format: 'cjs',
       platform: 'node',
       // A default jest set-up cannot run import().
@@ -205,7 +207,7 @@ async function buildCommand() {
     // publint takes the file for CommonJS unless it finds `import.meta` after a space.
     banner: { js: "const require = process.getBuiltinModule('node:module').createRequire( import.meta.url);" },
     // Of its ES modules, only the parts in use go in.
-    alias: { rxjs: join(require.resolve('rxjs/package.json'), '../dist/esm/index.js') },
+    alias: { rxjs: RXJS_INDEX },
     mainFields: ['module', 'main'],
     platform: 'node',
     outfile: manifest.bin['rx-mcp'],
@@ -243,7 +245,9 @@ function buildTypes() {
 rmSync('dist', { recursive: true, force: true });
 await buildNode();
 await buildCommonJs();
-writeLoaders();
+writeRxjsInUse();
+writeLoaders('dist/esm');
+writeLoaders('dist/cjs');
 await buildCommand();
 copyLicences();
 await build({

@@ -39,11 +39,13 @@ function mirror(call, tool, { orders = 1, lanes = 16, count = orders > 1 ? 200 :
   });
 }
 
+async function newClient(server) {
+  return isOurs ? new (await import('rx-mcp')).McpAsyncClient(server).promises : (await CLIENTS[name](server)).client;
+}
+
 /** The official clients check a result only against a schema that they have listed. */
 async function connected(server) {
-  const client = isOurs
-    ? new (await import('rx-mcp')).McpAsyncClient(server).promises
-    : (await CLIENTS[name](server)).client;
+  const client = await newClient(server);
   await client.listTools();
   return client;
 }
@@ -148,6 +150,14 @@ const TRIALS = {
       strictEqual(toAnthropicResult(call, result).tool_use_id, 'bench');
     });
   },
+
+  /** From the imports to the first result. */
+  cold: () =>
+    cpuOfEach(1, 1, async () => {
+      const client = await newClient(stdioServer(size));
+      const result = await client.callTool({ name: 'mirror', arguments: ordersOf(1) });
+      strictEqual(result.structuredContent.orders.length, 1);
+    }),
 
   /** The whole process. For a peer, that is a script which lists the tools and calls one. */
   async command() {

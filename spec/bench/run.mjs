@@ -53,6 +53,7 @@ const INTERFACES = {
   'server-everything': { counted: 'links', sizes: [1, 10], peers: PEERS },
   'server-filesystem': { ...BY_ORDERS, peers: PEERS },
   'provider-call': { ...BY_TOOLS, peers: [] },
+  cold: { ...BY_TOOLS, peers: ['@ai-sdk/mcp'] },
   command: { ...BY_TOOLS, peers: ['@ai-sdk/mcp'] },
 };
 const NO_PEER = ['none', 'n/a', 'n/a'];

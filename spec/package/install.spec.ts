@@ -17,7 +17,6 @@ const server = JSON.stringify({
 });
 const root = mkdtempSync(join(tmpdir(), 'rx-mcp-package-'));
 
-/** The tool has an output schema, so the lazily loaded validator is on the path too. */
 const CALL = `
   const request = { name: 'get-structured-content', arguments: { location: 'Chicago' } };
   const client = new McpAsyncClient(${server});
@@ -65,6 +64,17 @@ describe('installed from npm pack', () => {
       `import { McpAsyncClient, McpSyncClient } from 'rx-mcp'; import { firstValueFrom } from 'rxjs'; ${imports} ${CALL} console.log(kinds);`,
     );
     expect(run(project, process.execPath, 'call.mjs')).toBe('number,number\n');
+  });
+
+  test("its Observables are the application's, though it loads only a part of rxjs", () => {
+    write(
+      'own.mjs',
+      `import { McpAsyncClient } from 'rx-mcp'; import { createRequire } from 'node:module';
+      const loaded = Object.keys(createRequire(import.meta.url).cache).join();
+      const { Observable } = await import('rxjs');
+      console.log(new McpAsyncClient(${server}).ping() instanceof Observable, /mergeMap/.test(loaded), /windowToggle/.test(loaded));`,
+    );
+    expect(run(project, process.execPath, 'own.mjs')).toBe('true true false\n');
   });
 
   test('it calls a tool from an ESM bundle that leaves rxjs out', () => {
