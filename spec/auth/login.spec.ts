@@ -1,7 +1,5 @@
 import { jest } from '@jest/globals';
 import { once } from 'node:events';
-import { connect as openSocket } from 'node:net';
-import { text } from 'node:stream/consumers';
 import { inspect } from 'node:util';
 import { firstValueFrom } from 'rxjs';
 import { memoryStore, oauth, webStore } from 'rx-mcp/auth';
@@ -85,26 +83,6 @@ describe('a login on Node', () => {
     };
     expect(await call(connect(url, oauth({ openUrl })))).toBe('echo');
     expect(pages).toEqual(Array(2).fill('No login is waiting for this request.'));
-  });
-
-  test('takes the redirect on a spare connection that the browser has opened for the last login', async () => {
-    const { url } = await world();
-    let spare, page;
-    const auth = oauth({
-      async openUrl(to) {
-        const { port, pathname, search } = new URL(await redirectOf(to));
-        if (spare) {
-          spare.write(`GET ${pathname}${search} HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n`);
-          page = text(spare);
-        } else {
-          spare = openSocket(Number(port), '127.0.0.1');
-          await once(spare, 'connect');
-          await visit(to);
-        }
-      },
-    });
-    for (let logins = 0; logins < 2; logins++) await auth.login(url);
-    expect(await page).toContain('You are logged in');
   });
 
   test.each([

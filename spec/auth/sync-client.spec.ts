@@ -1,11 +1,12 @@
 import { once } from 'node:events';
 import { chmodSync } from 'node:fs';
 import { connect as openSocket } from 'node:net';
+import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { McpSyncClient } from 'rx-mcp';
 import { bearer, fileStore, oauth, perUser } from 'rx-mcp/auth';
 import { createConsumer } from '../support/consumer.js';
-import { call, connect, gate, login, tempFile, tokenOf, world } from './world.js';
+import { call, connect, gate, login, redirectOf, site, tempFile, tokenOf, world } from './world.js';
 
 let consumer;
 beforeAll(() => (consumer = createConsumer()));
@@ -60,6 +61,35 @@ test("a browser's spare connection to the login's port does not keep the process
   );
   expect((await consumer.run([script, url])).stdout).toContain('You are logged in');
   await closed;
+});
+
+test("a browser's spare connection does not take the redirect from the next process that has the port", async () => {
+  const { url } = await world();
+  const file = tempFile();
+  const pages = [];
+  let spare;
+  async function browse(page) {
+    const { port, pathname, search } = new URL(await redirectOf(page));
+    const socket = spare?.readable ? spare : openSocket(Number(port), '127.0.0.1');
+    if (!spare) {
+      spare = openSocket(Number(port), '127.0.0.1');
+      await once(spare.resume(), 'connect');
+    }
+    socket.write(`GET ${pathname}${search} HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n`);
+    pages.push(text(socket));
+  }
+  await oauth({ store: fileStore(file), openUrl: browse }).login(url);
+
+  const browser = await site({ '/open': ({ params }) => browse(params.page) });
+  const script = consumer.write(
+    'next.mjs',
+    `import { fileStore, oauth } from 'rx-mcp/auth';
+    const [url, file, browser] = process.argv.slice(2);
+    const openUrl = (page) => fetch(browser + '/open?' + new URLSearchParams({ page }));
+    await oauth({ store: fileStore(file), openUrl, loginTimeout: 5000 }).login(url).catch(console.log);`,
+  );
+  await consumer.run([script, url, file, browser.origin]);
+  expect(await Promise.all(pages)).toEqual(Array(2).fill(expect.stringContaining('You are logged in')));
 });
 
 test('close() waits until a refresh that has been sent is stored', async () => {

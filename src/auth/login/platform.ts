@@ -1,8 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
-import type { AddressInfo } from 'node:net';
-import { unref } from '../../platform/timers.js';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import type { AddressInfo, Socket } from 'node:net';
 import { onAbort } from '../../support/awaitable.js';
 import { messageOf } from '../../support/objects.js';
 import { parseUrl } from '../urls.js';
@@ -41,10 +40,11 @@ function opener(): [string, ...string[]] {
 /** Takes the query of the redirect, and settles with the outcome of the login. */
 type OnCallback = (params: URLSearchParams) => Promise<unknown>;
 
-/** By port and state. A browser may use a connection that it has opened for an earlier login. */
-const logins = new Map<string, OnCallback>();
+/** By state. */
+type Logins = Map<string, OnCallback>;
+
 /** By host and port. Logins to several servers may run at once on one registered port, so they share it. */
-const listeners = new Map<string, { server: Server; port: number; users: number }>();
+const listeners = new Map<string, { port: number; logins: Logins; close(): void }>();
 
 /** Takes the redirect that carries `state` until `signal` aborts. Returns the URI, with a free port if it had none. */
 export function listen(redirectUri: string, state: string, onCallback: OnCallback, signal: AbortSignal) {
@@ -53,15 +53,14 @@ export function listen(redirectUri: string, state: string, onCallback: OnCallbac
   const wanted = Number(url.port);
   return inTurn(listeners, host, async () => {
     const listener = listeners.get(`${host} ${wanted}`) ?? (await open(host, wanted));
-    const { server, port } = listener;
+    const { port, logins } = listener;
     listeners.set(`${host} ${port}`, listener);
-    listener.users++;
-    logins.set(`${port} ${state}`, onCallback);
+    logins.set(state, onCallback);
     onAbort(signal, () => {
-      logins.delete(`${port} ${state}`);
-      if (--listener.users > 0) return;
+      logins.delete(state);
+      if (logins.size > 0) return;
       listeners.delete(`${host} ${port}`);
-      server.close();
+      listener.close();
     });
     url.port = String(port);
     return wanted ? redirectUri : url.href;
@@ -72,18 +71,28 @@ export function listen(redirectUri: string, state: string, onCallback: OnCallbac
 }
 
 async function open(host: string, port: number) {
-  // Browsers open spare connections, which would keep the process alive.
-  const server = createServer(answer).on('connection', unref);
+  const logins: Logins = new Map();
+  // Browsers open spare connections. One that outlived the listener would keep the process alive, and take the redirect
+  // from whoever has the port next. The others end with their answer.
+  const spares = new Set<Socket>();
+  const server = createServer((request, response) => {
+    spares.delete(request.socket);
+    answer(logins, request, response);
+  }).on('connection', (socket) => spares.add(socket.on('close', () => spares.delete(socket))));
   await once(server.listen({ host, port, exclusive: true }), 'listening');
-  return { server, port: (server.address() as AddressInfo).port, users: 0 };
+  const close = () => {
+    server.close();
+    spares.forEach((socket) => socket.destroy());
+  };
+  return { port: (server.address() as AddressInfo).port, logins, close };
 }
 
 /** The texts are fixed: nothing from the request or the authorization server gets into the page. */
-function answer({ method, url, socket }: IncomingMessage, response: ServerResponse): unknown {
+function answer(logins: Logins, { method, url }: IncomingMessage, response: ServerResponse): unknown {
   const headers = { 'content-type': 'text/plain; charset=utf-8', 'cache-control': 'no-store', connection: 'close' };
   const reply = (status: number, text: string) => response.writeHead(status, headers).end(text);
   const params = parseUrl(url, 'http://localhost')?.searchParams;
-  const onCallback = method === 'GET' && logins.get(`${socket.localPort} ${params?.get('state')}`);
+  const onCallback = method === 'GET' && logins.get(params?.get('state') ?? '');
   if (!params || !onCallback) return reply(400, 'No login is waiting for this request.');
   return onCallback(params).then(
     () => reply(200, 'You are logged in. You can close this tab.'),
