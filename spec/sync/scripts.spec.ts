@@ -145,10 +145,11 @@ it.concurrent('Ctrl-C reaches the listener of a blocked script, and cancels the 
 
 it.concurrent.each([
   ['throws', 'mjs', `throw new Error('Boom')`, /Boom/],
+  ['throws an error without a message', 'cjs', 'throw new AggregateError([])', /Create a new client/],
   ['runs out of memory', 'cjs', 'for (const all = []; ; ) all.push(new Array(1e5).fill(0.5))', /memory/],
-])('a worker that %s gives a .%s script an error, and its server ends', async (_, format, fault, reason) => {
+])('a worker that %s gives a .%s script an error, and its server ends', async (name, format, fault, reason) => {
   const preload = consumer.write(
-    `preload-${format}.cjs`,
+    `preload-${name.replaceAll(' ', '-')}.cjs`,
     // A listener added before the worker's own would take its first message away.
     `const { port, url } = require('node:worker_threads').workerData ?? {};
     const listen = port?.on.bind(port);

@@ -118,7 +118,8 @@ export class Bridge {
   }
 
   private mourn(reason: string): void {
-    this.death = reason;
+    // An `AggregateError`, for one, may have no message.
+    this.death = reason || 'an error without a message';
     this.thread.kill();
   }
 
