@@ -395,3 +395,10 @@ it('does not take the text between two NULs of a file for a reference, or quote 
   const path = folder.write('a.json', JSON.stringify({ mcpServers: { a: { command: 'a', args: ['\0hunter2\0'] } } }));
   await expect(saveConfig(folder.path('.mcp.json'), await loadConfig(path))).rejects.toThrow(/"args\[0\]" holds a NUL/);
 });
+
+it('reads one table of headers of an entry that has two spellings, and saves a change to it', async () => {
+  const a = { url: 'https://a.example', headers: { A: '1' }, http_headers: { Authorization: 'Bearer ${FORMER}' } };
+  const text = JSON.stringify({ mcpServers: { a } });
+  expect(parseConfig(text, { env: { FORMER: 'a-former-token' } }).mcpServers.a.headers).toEqual({ A: '1' });
+  await edit('a.json', text, ({ a }) => (a.headers.A = '2'));
+});

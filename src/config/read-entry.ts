@@ -149,9 +149,10 @@ function readHeaders(entry: Entry): Record<string, string> | undefined {
   const variable = entry.find('bearerVariable');
   const token = variable ? references?.optional(variable.text()) : entry.find('bearer')?.text();
   if (variable && !token) throw new FieldFault(variable.key, lacking(variable.text()), { reason: 'missing-variable' });
-  const tables = [...entry.all('headers'), ...entry.defaults('headers')];
+  // Continue's `requestOptions.headers` count beside the first table of another spelling.
+  const tables = entry.all('headers').filter(({ key }, index) => index === 0 || key === 'headers');
   return merged(
-    ...tables.reverse().map((field) => field.table()),
+    ...[...tables, ...entry.defaults('headers')].reverse().map((field) => field.table()),
     ...named,
     token ? { Authorization: token.replace(/^(Bearer )?/, 'Bearer ') } : {},
   );
