@@ -20,6 +20,12 @@ describe('dialects', () => {
     expect(parseConfig(text)).toEqual({ mcpServers: { 'my-weather-server': { command: 'java', args } }, problems: [] });
   });
 
+  it('keeps the default of an input that is declared once more without one', () => {
+    const mcp = { inputs: [{ id: 'region' }], servers: { a: { command: 'a', args: ['${input:region}'] } } };
+    const workspace = { inputs: [{ id: 'region', default: 'eu' }], settings: { mcp } };
+    expect(parse(workspace).mcpServers.a.args).toEqual(['eu']);
+  });
+
   it('reads VS Code, with its workspace, inputs and envFile', async () => {
     folder.write('.env', '\uFEFF# local\r\nexport A="x y"\r\nB=file\r\nC=gone\r\n');
     const path = folder.write(

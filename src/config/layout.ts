@@ -117,8 +117,13 @@ export class Layout {
       switchKey: host === HOSTS.opencode && place?.key.endsWith('servers') ? 'disabled' : undefined,
       /** Settings for all of the file's servers, under the keys of an entry. */
       defaults,
-      /** The inputs that the file declares, each with its default if it has one. */
-      inputs: new Map(inputs.map(({ id, default: text }) => [textOf(id), typeof text === 'string' ? text : undefined])),
+      /** The inputs that the file declares, each with its default if any declaration has one. */
+      inputs: new Map([
+        ...inputs.map(({ id }) => [textOf(id), undefined] as const),
+        ...inputs.flatMap(({ id, default: text }) =>
+          typeof text === 'string' ? [[textOf(id), textOf(text)] as const] : [],
+        ),
+      ]),
       /** Spring's, by folded name. */
       properties: this.layers && propertiesOf(this.layers),
     };
