@@ -195,7 +195,7 @@ describe('times', () => {
     ['.mcp.json', { request_timeout: 30 }, undefined, /very short/],
     ['.cursor/mcp.json', { requestTimeout: 500 }, 500, /^$/],
     ['.gemini/settings.json', { timeout: 60 }, 60, /in milliseconds for Gemini CLI/],
-    ['.cursor/mcp.json', { timeout: 1800 }, undefined, /very short/],
+    ['.cursor/mcp.json', { timeout: 1800 }, undefined, /^(?![^]*assumed).*very short/],
     ['.cursor/mcp.json', { timeout: 60 }, 60_000, /assumed to be seconds/],
     ['any.json', { timeout: 90_000, autoApprove: [] }, 90_000, /assumed to be milliseconds/],
   ])('in %s, %j is %j', (file, entry, ms, problem) => {

@@ -51,22 +51,28 @@ export function scaleOf(key: string, host?: Host): Scale {
 
 function timeForHost(field: Field, host: Host, isHostsKey: boolean): number {
   const { unit, least = 0, most = Infinity } = scaleOf(field.key, host);
-  const [amount, ms] = [field.number(), timeOf(field, unit)];
+  const amount = field.number();
+  // A guess is told only of a time that is used.
+  const ms = timeOf(field, unit ?? guessedUnit(amount));
   if (!(amount > 0)) return ms;
   if (!isHostsKey && ms < LEAST_TIME[unit ? 'known' : 'guessed'])
     field.fail(`is very short and no key of ${host.name}`);
   if (amount < least) field.fail(`is below ${least}, the least that ${host.name} takes`);
   if (ms < LEAST_TIME.plausible) field.warn(`is in milliseconds for ${host.name}, and very short`);
-  if (amount <= most) return ms;
+  if (amount <= most) return timeOf(field, unit);
   field.warn(`is above ${most}, the most that ${host.name} takes, so that was used`);
   return timeOf(field.with(most), unit);
+}
+
+function guessedUnit(amount: number): number {
+  return amount < 1000 ? 1000 : 1;
 }
 
 /** From `20s`, `1m 30s`, `PT20S`, or a number of units that are each `unit` ms. */
 function timeOf(field: Field, unit: number | undefined): number {
   const amount = field.number();
   if (!unit && amount > 0) {
-    unit = amount < 1000 ? 1000 : 1;
+    unit = guessedUnit(amount);
     const assumed = unit === 1 ? 'milliseconds' : 'seconds';
     field.warn(`is ${amount}, which was assumed to be ${assumed}; write "${amount}s" or "${amount}ms" to be sure`);
   }
