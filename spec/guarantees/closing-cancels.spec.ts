@@ -1,8 +1,8 @@
 // However a client or a hub's server is closed, the calls that it has running are cancelled on the server.
-import { cleanUp, failure, fake, get, HANDSHAKE, STATELESS, until } from '../support/harness.js';
+import { cleanUp, collect, failure, fake, get, HANDSHAKE, STATELESS, until } from '../support/harness.js';
 import { withoutSessions } from '../support/sessionless.js';
 import { never } from './service.js';
-import { onHub, SUBJECTS } from './subjects.js';
+import { CLIENT_AND_HUB, onHub, SUBJECTS } from './subjects.js';
 
 const CANCELLED = 'notifications/cancelled';
 
@@ -70,6 +70,16 @@ describe.each(SERVERS)('over %s in %s', (_, protocolVersion, reach, isNotified) 
     controller.abort();
     source.close();
     expect(await failed).toMatchObject({ reason: 'aborted' });
+    await expectCancelled(server, signals);
+  });
+
+  test.each(CLIENT_AND_HUB)('on %s, so does one by unsubscribing', async (_name, open) => {
+    const { server, signals } = workingServer(protocolVersion);
+    const { source, prefix } = open(await reach(server));
+    const running = collect(source.callTool({ name: `${prefix}work` }));
+    await until(() => signals.length === 1);
+    running.stop();
+    source.close();
     await expectCancelled(server, signals);
   });
 });
