@@ -234,6 +234,30 @@ describe('changes at run time', () => {
     expect([before.open.size, before.sent('tools/call').length, after.open.size]).toEqual([0, 1, 1]);
   });
 
+  it('does not hold new calls behind such a call after a second change', async () => {
+    const before = new FakeServer();
+    const hub = hubOf({ a: before });
+    const running = call(hub, 'a__echo', HOLD);
+    await pass();
+    for (const label of ['second', 'third'])
+      hub.applyConfig({ mcpServers: { a: new FakeServer(['echo'], { label }) } });
+    await pass();
+    const { state } = hub.snapshot().a;
+    before.release();
+    await running;
+    expect(state).toBe('connected');
+    expect((await call(hub, 'a__echo')).structuredContent.label).toBe('third');
+  });
+
+  it('stops a lazy server in the same tick in which it was added', async () => {
+    const hub = hubOf({ a: new FakeServer() }, { lazy: true });
+    hub.disableServer('a');
+    hub.enableServer('a');
+    expect(await namesOf(hub)).toEqual(['a__echo']);
+    hub.addServer('b', new FakeServer());
+    await hub.promises.closeGracefully();
+  });
+
   it.each([
     ['is closed', (hub) => hub.close()],
     ['removes the server', (hub) => hub.removeServer('a')],

@@ -1,7 +1,8 @@
 // A client or a hub, narrowed to the one server that an app belongs to.
 import type { LiveList } from '../client/live-list.js';
 import type { ClientSource } from '../client/source.js';
-import { callHubTool, find } from '../hub/call-tool.js';
+import { callHubTool } from '../hub/call-tool.js';
+import { find } from '../hub/find.js';
 import type { HostedServer } from '../hub/hosted-server.js';
 import type { Servers } from '../hub/servers.js';
 import { refusal, unsent } from '../protocol/errors.js';
@@ -49,23 +50,24 @@ export async function serverOfHub(servers: Servers, opening: Call): Promise<AppS
   const lookUp = (call: Call) =>
     atHome()
       .require()
-      .withOwnList('tools', call, async (list) => {
+      .list('tools')
+      .withOwn(call, async (list) => {
         await list.upToDate(call);
         return toolIn(list, call);
       });
   const { tool, items } = await lookUp({ ...opening, params: { name: originalName } });
   return {
     tool,
-    toolNames: server
-      .share('tools', items)
-      .filter(isForApps)
+    toolNames: server.offer
+      .view('tools', items)
+      .items.filter(isForApps)
       .map((each) => each.originalName),
     client: (call) => atHome().handOver(call),
     async callTool(call) {
       const subject = call.caller.tally?.subject;
       if (subject) subject.server = server.name;
       const found = await lookUp(call);
-      const name = server.names.tools.add(found.items).safeName(found.tool.name);
+      const name = server.offer.names.tools.add(found.items).safeName(found.tool.name);
       if (subject) subject.name = name;
       admit(found.tool);
       const admitAgain = async () => admit((await lookUp(call)).tool);
@@ -77,7 +79,7 @@ export async function serverOfHub(servers: Servers, opening: Call): Promise<AppS
 /** A hub's entry may be pointed at another server. New credentials or options leave it the same one. */
 function addressOf(server: HostedServer): unknown {
   const [transport] = server.require().source.port.known.transports;
-  return transport?.identity ? JSON.stringify(transport.identity().address) : server.definition?.client.server;
+  return transport?.identity ? JSON.stringify(transport.identity().address) : server.definition.client.server;
 }
 
 /** `list` is current. A name that it lacks may still be newer, on a server that announces no changes. */

@@ -1,77 +1,56 @@
 import type { McpClientOptions } from '../client/options.js';
 import { CLIENT_RULES } from '../client/rules.js';
 import { Entry } from '../config/entry.js';
-import { describeFault, type FieldFault, type Warn } from '../config/fields.js';
+import { describeFault, type FieldFault } from '../config/fields.js';
 import { readEntry, readOrFail, readSettings } from '../config/read-entry.js';
 import { registeredClientIn, type RegisteredClient } from '../config/registered-client.js';
 import { isPlain } from '../config/tree.js';
 import type { ServerEntry } from '../config/types.js';
-import { refusal, type McpError } from '../protocol/errors.js';
-import { fieldsOf, isObject, mapValues, type JsonObject } from '../support/objects.js';
+import { fieldsOf, filterFields, isObject, mapValues, type JsonObject } from '../support/objects.js';
 import { isAuthProvider } from '../transport/http/auth-provider.js';
 import { isTransport, type McpServer } from '../transport/server.js';
 import type { HubServer } from './types.js';
 
 /** What the hub needs to know of a server. It shares no data with the entry, which its owner may change later. */
-export interface Definition extends Pick<ServerEntry, 'disabled' | 'includeTools' | 'excludeTools' | 'maxConcurrency'> {
+export interface Definition extends ServerEntry {
   /** A change here takes a new client; a change elsewhere does not. */
   client: { server: McpServer; options: McpClientOptions; registered?: RegisteredClient };
-  /** Why it cannot be started. */
-  error?: McpError;
   warnings: string[];
 }
 
-export function define(name: string, given: HubServer): Definition {
+/** Reading the entry adds to `warnings`. */
+export function define(name: string, given: HubServer, warnings: string[] = []): Definition {
   const raw: unknown = isTransport(given) ? { transport: given } : copyOf(given);
-  const warnings: string[] = [];
-  const warn: Warn = (field, message) => warnings.push(describeFault(name, field, message));
-  const entry = read(raw, warn, (fault) => describeFault(name, fault.field, fault.message));
-
   const written = fieldsOf(raw);
-  const { disabled, includeTools, excludeTools, maxConcurrency, error, ...rest } = { ...written, ...entry };
-  const { command, args, env, cwd, url, type, headers, transport, allowedOrigins, ...options } = rest as JsonObject;
+  const entry = read(name, raw, warnings);
+  // The other keys have been read as a file's, or mean nothing here.
+  const isOption = (value: unknown, key: string) => value !== undefined && Object.hasOwn(CLIENT_RULES, key);
+  const options = filterFields<unknown>({ ...written, ...entry }, isOption);
   for (const key of ['requestTimeout', 'initializationTimeout']) if (options[key] === 0) options[key] = Infinity;
   if (entry.toolTimeouts) options.toolTimeouts = mapValues(entry.toolTimeouts, (time) => time || Infinity);
-  // Only code can take a variable out, with undefined.
-  const unset = Object.entries(fieldsOf(written.env)).filter(([, value]) => value === undefined);
-  const server = isTransport(transport)
-    ? transport
-    : entry.command
-      ? {
-          command,
-          args: entry.args,
-          cwd: entry.cwd,
-          env: { ...entry.env, ...Object.fromEntries(unset) },
-          inheritEnv: entry.inheritEnv,
-        }
-      : { url, type: entry.type, headers: isPlain(written.headers) ? entry.headers : headers, allowedOrigins };
-  return {
-    client: {
-      server: server as McpServer,
-      options: Object.fromEntries(Object.entries(options).filter(isOption)),
-      registered: registeredClientIn(entry.oauth),
-    },
-    disabled: entry.disabled,
-    includeTools: entry.includeTools,
-    excludeTools: entry.excludeTools,
-    maxConcurrency: entry.maxConcurrency,
-    error: entry.error ? refusal(entry.reason ?? 'bad-option', entry.error, entry.advice) : undefined,
-    warnings,
-  };
+  const server = serverOf(entry, written) as McpServer;
+  return { ...entry, warnings, client: { server, options, registered: registeredClientIn(entry.oauth) } };
 }
 
-function read(raw: unknown, warn: Warn, explain: (fault: FieldFault) => string): ServerEntry {
+function read(name: string, raw: unknown, warnings: string[]): ServerEntry {
   const { error, reason, advice, disabled, transport, headers } = fieldsOf(raw);
   if (typeof error === 'string') return { error, reason, advice, disabled: disabled === true } as ServerEntry;
   // Headers that are computed for each request are the client's to check.
   const isComputed = typeof headers === 'function' || (isObject(headers) && !isPlain(headers));
+  const warn = (field: string, message: string) => warnings.push(describeFault(name, field, message));
+  const explain = ({ field, message }: FieldFault) => describeFault(name, field, message);
   const entry = new Entry(isComputed ? { ...fieldsOf(raw), headers: undefined } : raw, { warn });
   return readOrFail(entry, explain, isTransport(transport) ? readSettings : readEntry);
 }
 
-/** The other keys have been read as a file's, or mean nothing here. */
-function isOption([key, value]: [string, unknown]): boolean {
-  return value !== undefined && Object.hasOwn(CLIENT_RULES, key);
+/** The way to reach the server: what was read as a file's entry, and what only code can say. */
+function serverOf({ command, args, cwd, env, inheritEnv, url, type, headers }: ServerEntry, written: JsonObject) {
+  if (isTransport(written.transport)) return written.transport;
+  // In code, undefined takes a variable out.
+  const unset = filterFields(fieldsOf(written.env), (value) => value === undefined);
+  if (command) return { command, args, cwd, env: { ...env, ...unset }, inheritEnv };
+  const computed = isPlain(written.headers) ? undefined : written.headers;
+  return { url, type, headers: headers ?? computed, allowedOrigins: written.allowedOrigins };
 }
 
 /** Data is copied. Code, such as a transport or a handler, is kept by identity. */
@@ -86,12 +65,8 @@ function isData(value: unknown): value is JsonObject {
 }
 
 export function isSameClient(one: unknown, other: unknown): boolean {
-  if (Array.isArray(one) && Array.isArray(other)) {
-    return one.length === other.length && one.every((item, index) => isSameClient(item, other[index]));
-  }
+  if (Array.isArray(one) && Array.isArray(other)) return isSameClient({ ...one }, { ...other });
   if (!isData(one) || !isData(other)) return Object.is(one, other);
-  const keys = Object.keys(one);
-  return (
-    keys.length === Object.keys(other).length && keys.every((key) => key in other && isSameClient(one[key], other[key]))
-  );
+  const keys = Object.keys({ ...one, ...other });
+  return keys.every((key) => key in one && key in other && isSameClient(one[key], other[key]));
 }

@@ -1,11 +1,11 @@
 // Format 1 of a tool's fingerprint. Users store these: docs/hub.md describes it, and spec/hub/pinning.spec.ts pins it.
 import { sha256 } from '@noble/hashes/sha2.js';
 import { bytesToHex } from '@noble/hashes/utils.js';
-import { badOption, checkValue, rule } from '../protocol/check-options.js';
+import { badOption, checkValue, named } from '../protocol/check-options.js';
 import type { Tool } from '../protocol/types.js';
-import { fieldsOf, isObject } from '../support/objects.js';
+import { isObject } from '../support/objects.js';
 
-const TOOL = rule('a tool, as listTools gives it', (value) => typeof fieldsOf(value).name === 'string');
+const TOOL = named('a tool, as listTools gives it');
 
 /** Stands for what a model reads of a tool, and whether it may. The name is left out, since a hub changes it. */
 export function fingerprint(tool: Tool): string {

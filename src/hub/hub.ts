@@ -16,7 +16,14 @@ import { promisesOf } from '../client/twins.js';
 import { inSubscriberContext, subscribedIn } from '../platform/streams.js';
 import { checkOptions } from '../protocol/check-options.js';
 import type { Diagnostic } from '../protocol/errors.js';
-import { CALL_TOOL, COMPLETE, GET_PROMPT, LIST_RESOURCE_TEMPLATES, READ_RESOURCE } from '../protocol/methods.js';
+import {
+  CALL_TOOL,
+  COMPLETE,
+  GET_PROMPT,
+  LIST_RESOURCE_TEMPLATES,
+  READ_RESOURCE,
+  type Method,
+} from '../protocol/methods.js';
 import type * as T from '../protocol/types.js';
 import type { CallRecord } from '../session/call-records.js';
 import { withEvents, type Call } from '../session/call.js';
@@ -26,12 +33,12 @@ import { STATE_VERSION } from '../session/saved-state.js';
 import { CLOSE_RULES, READ_RULES, REQUEST_RULES } from '../session/settings.js';
 import type { Traffic } from '../session/status.js';
 import { fieldsOf, snapshot } from '../support/objects.js';
-import { callHubTool, findPrompt, getHubPrompt } from './call-tool.js';
-import { Catalogue } from './catalogue.js';
-import type { HubItems } from './hosted-server.js';
+import { callHubTool } from './call-tool.js';
+import { liveList, liveStatus, viewOf } from './catalogue.js';
+import { findPrompt, serverOfResource, templatesOf } from './find.js';
+import type { HostedServer } from './hosted-server.js';
+import type { HubItems } from './offer.js';
 import { HUB_LIST_RULES, ownHubOptions } from './options.js';
-import { serverOfResource, templatesOf } from './resources.js';
-import type { ServerClient } from './server-client.js';
 import { Servers } from './servers.js';
 import { HUB_METHODS, type HubPromises, type HubReadRequest, type ListOptions } from './twins.js';
 import type { FromServer, HubConfig, HubOptions, HubPrompt, HubServer, HubState, HubStatus, HubTool } from './types.js';
@@ -44,8 +51,7 @@ import type { FromServer, HubConfig, HubOptions, HubPrompt, HubServer, HubState,
 export class McpHub<in out Tools = Untyped> {
   readonly #servers: Servers;
   readonly #source: Source;
-  readonly #lists: { [Kind in ListKind]: Catalogue<Kind> };
-  readonly #promises: HubPromises<Tools> = promisesOf<HubPromises<Tools>>(this, HUB_METHODS);
+  readonly #promises = promisesOf<HubPromises<Tools>>(this, HUB_METHODS);
 
   /** The tools of the servers that work: first as `listTools()` gives them, then after each change. */
   readonly tools$: Observable<HubTool[]>;
@@ -65,18 +71,16 @@ export class McpHub<in out Tools = Untyped> {
 
   constructor(config: HubConfig = { mcpServers: {} }, options: HubOptions = {}) {
     const servers = new Servers(ownHubOptions(options));
-    const tools = new Catalogue('tools', servers);
     this.#servers = servers;
-    this.#lists = { tools, resources: new Catalogue('resources', servers), prompts: new Catalogue('prompts', servers) };
     this.#source = {
       owner: servers.owner,
       callTool: (call) => callHubTool(call, servers),
-      tools: (call, need) => tools.view(call, need),
+      tools: (call, need) => viewOf(servers, 'tools', call, need),
     };
-    this.tools$ = this.#lists.tools.live();
-    this.resources$ = this.#lists.resources.live();
-    this.prompts$ = this.#lists.prompts.live();
-    this.status$ = servers.liveStatus();
+    this.tools$ = liveList(servers, 'tools');
+    this.resources$ = liveList(servers, 'resources');
+    this.prompts$ = liveList(servers, 'prompts');
+    this.status$ = liveStatus(servers);
     this.notifications$ = servers.merge((client) => client.notifications$);
     this.logs$ = servers.merge((client) => client.logs$);
     this.progress$ = servers.merge((client) => client.progress$);
@@ -152,20 +156,20 @@ export class McpHub<in out Tools = Untyped> {
   ): Observable<O.OrInputRequired<T.GetPromptResult>>;
   getPrompt(request: T.GetPromptRequest, options?: RequestOptions): Observable<T.GetPromptResult>;
   getPrompt(request: T.GetPromptRequest, options?: RequestOptions): Observable<unknown> {
-    const servers = this.#servers;
-    return servers.owner.start(GET_PROMPT.name, request, options, REQUEST_RULES, (call) => getHubPrompt(call, servers));
+    return this.#servers.owner.start(GET_PROMPT.name, request, options, REQUEST_RULES, async (call) => {
+      const { server, name } = await findPrompt(call, this.#servers);
+      return ask(server, GET_PROMPT, call, { name });
+    });
   }
 
   /** Asks the server of the prompt, or of the resource template, that `ref` names. */
   completeCompletion(request: T.CompleteRequest, options?: RequestOptions): Observable<T.CompleteResult> {
     return this.#servers.owner.start(COMPLETE.name, request, options, REQUEST_RULES, async (call) => {
       const ref = fieldsOf(call.params?.ref);
-      const isPrompt = ref.type === 'ref/prompt';
-      const prompt = isPrompt ? await findPrompt({ ...call, params: { name: ref.name } }, this.#servers) : undefined;
-      const server =
-        prompt?.server ?? (await serverOfResource({ ...call, params: ref }, this.#servers, this.#lists.resources));
-      const sent = prompt ? { ...call, params: { ...call.params, ref: { ...ref, name: prompt.originalName } } } : call;
-      return server.handOver(sent).requester.request(COMPLETE, sent);
+      if (ref.type !== 'ref/prompt')
+        return ask(await serverOfResource({ ...call, params: ref }, this.#servers), COMPLETE, call);
+      const { server, name } = await findPrompt({ ...call, params: { name: ref.name } }, this.#servers);
+      return ask(server, COMPLETE, call, { ref: { ...ref, name } });
     });
   }
 
@@ -175,7 +179,7 @@ export class McpHub<in out Tools = Untyped> {
 
   listResourceTemplates(options?: ListOptions): Observable<{ resourceTemplates: FromServer<T.ResourceTemplate>[] }> {
     return this.#servers.owner.start(LIST_RESOURCE_TEMPLATES.name, undefined, options, HUB_LIST_RULES, async (call) => {
-      await this.#lists.resources.view({ ...call, options: {} });
+      await viewOf(this.#servers, 'resources', { ...call, options: {} });
       return { resourceTemplates: await templatesOf(call, this.#servers) };
     });
   }
@@ -188,7 +192,7 @@ export class McpHub<in out Tools = Untyped> {
   readResource(request: HubReadRequest, options?: O.ReadOptions): Observable<T.ReadResourceResult>;
   readResource(request: HubReadRequest, options?: O.ReadOptions): Observable<unknown> {
     return this.#servers.owner.start(READ_RESOURCE.name, request, options, READ_RULES, async (call) => {
-      const server = await serverOfResource(call, this.#servers, this.#lists.resources);
+      const server = await serverOfResource(call, this.#servers);
       return server.handOver(call).resources.read(call);
     });
   }
@@ -196,10 +200,12 @@ export class McpHub<in out Tools = Untyped> {
   /** The resource now, on each update, and after each reconnect. It completes when its server is removed. */
   watchResource(uri: string, server?: string, options?: O.WatchOptions): Observable<T.ReadResourceResult> {
     const follow = async (call: Call<O.WatchOptions>) => {
-      const { current$ } = await serverOfResource(call, this.#servers, this.#lists.resources);
-      const watch = ({ client }: ServerClient) =>
-        subscribedIn(call.caller.context, client.watchResource(uri, call.options));
-      return current$.pipe(switchMap((current) => (current ? watch(current) : EMPTY)));
+      const { current$ } = await serverOfResource(call, this.#servers);
+      return current$.pipe(
+        switchMap((current) =>
+          current ? subscribedIn(call.caller.context, current.client.watchResource(uri, call.options)) : EMPTY,
+        ),
+      );
     };
     const found$ = this.#servers.owner.start('watchResource', { uri, server }, options, WATCH_RULES, follow);
     return inSubscriberContext(found$.pipe(switchAll()));
@@ -207,9 +213,9 @@ export class McpHub<in out Tools = Untyped> {
 
   /** The server and its own name for a tool or prompt that the hub has named. */
   resolveName(name: string): { server: string; name: string } | undefined {
-    const owner = this.#servers.withPrefixOf(name);
-    const original = owner?.names.tools.originalName(name) ?? owner?.names.prompts.originalName(name);
-    return owner && original !== undefined ? { server: owner.name, name: original } : undefined;
+    const offer = this.#servers.withPrefixOf(name)?.offer;
+    const original = offer?.names.tools.originalName(name) ?? offer?.names.prompts.originalName(name);
+    return offer && original !== undefined ? { server: offer.server, name: original } : undefined;
   }
 
   /** The present client of an enabled server. What is asked of it directly passes no filter, approval or limit. */
@@ -236,12 +242,12 @@ export class McpHub<in out Tools = Untyped> {
   }
 
   enableServer(name: string): void {
-    this.#servers.setDisabled(name, false);
+    this.#servers.get(name).setDisabled(false);
   }
 
   /** Shuts the server down, and fails its pending calls. */
   disableServer(name: string): void {
-    this.#servers.setDisabled(name, true);
+    this.#servers.get(name).setDisabled(true);
   }
 
   /** Tries a server now, if it has failed, waits for its next try, or has not been started. One that works is left alone. */
@@ -251,7 +257,7 @@ export class McpHub<in out Tools = Untyped> {
 
   /** What a later hub needs to list and call at once: see the option `state`. It still answers once this one is closed. */
   saveState(): HubState {
-    const states = this.#servers.all.map((server) => [server.name, server.saveState()]);
+    const states = this.#servers.all.map(({ name, latest }) => [name, latest?.client.saveState()]);
     return { version: STATE_VERSION, servers: Object.fromEntries(states.filter(([, state]) => state)) };
   }
 
@@ -264,7 +270,7 @@ export class McpHub<in out Tools = Untyped> {
   closeGracefully(options: CloseOptions = {}): Observable<void> {
     return defer(async () => {
       checkOptions(options, CLOSE_RULES);
-      await this.#servers.closeGracefully(options);
+      await this.#servers.close(options);
     });
   }
 
@@ -289,8 +295,14 @@ export class McpHub<in out Tools = Untyped> {
 
   #list<Kind extends ListKind>(kind: Kind, options?: ListOptions): Observable<Record<Kind, HubItems[Kind][]>> {
     return this.#servers.owner.start(`${kind}/list`, undefined, options, HUB_LIST_RULES, async (call) => {
-      const { items } = await this.#lists[kind].view(call);
+      const { items } = await viewOf(this.#servers, kind, call);
       return { [kind]: snapshot(items) } as Record<Kind, HubItems[Kind][]>;
     });
   }
+}
+
+/** Sends a request on to its server, with `renamed` in place of the hub's names. */
+function ask<Result>(server: HostedServer, method: Method<Result>, call: Call, renamed?: object): Promise<Result> {
+  const sent = { ...call, params: { ...call.params, ...renamed } };
+  return server.handOver(sent).requester.request(method, sent);
 }

@@ -3,11 +3,11 @@ import {
   concatMap,
   defer,
   exhaustMap,
-  expand,
-  map,
   merge,
   of,
+  repeat,
   share,
+  skip,
   Subscription,
   tap,
   type Observable,
@@ -23,50 +23,40 @@ const LOOKS = { initialDelay: 1000, maxDelay: 10_000 };
 /** Brings a server back that has failed for want of a login, once there is one. */
 export class LoginWatch {
   /** For one who wants the server now: emits once a login that has been made meanwhile is taken up. */
-  readonly catchUp$ = defer(() => this.lookOnce()).pipe(share({ resetOnRefCountZero: false }));
-  private watching = Subscription.EMPTY;
-  private refusals = 0;
-  private isClosed = false;
+  readonly catchUp$ = defer(async () => this.newsOf()?.hasNewLogin()).pipe(
+    catchError(() => of(false)),
+    concatMap((hasLogin) => (hasLogin && this.isWaiting ? this.#takeUp() : of(undefined))),
+    share({ resetOnRefCountZero: false }),
+  );
+  #watching = Subscription.EMPTY;
+  #wasRefused = false;
 
   constructor(
     private readonly newsOf: () => LoginNews | undefined,
     /** Tries the server again, and emits when that is over. */
     private readonly tryAgain: () => Observable<unknown>,
+    /** It watches no longer than this lasts. */
+    private readonly lifetime: Subscription,
   ) {}
 
   get isWaiting(): boolean {
-    return !this.watching.closed;
+    return !this.#watching.closed;
   }
 
   note(error: McpError | undefined): void {
     if (!error || !shows(error, 'needs-login')) return;
-    this.refusals++;
-    const news = this.isWaiting || this.isClosed ? undefined : this.newsOf();
+    this.#wasRefused = true;
+    const news = !this.isWaiting && this.newsOf();
     if (!news) return;
-    const due = (look: number) => after(backoffDelay(LOOKS, look)).pipe(map(() => look + 1));
-    this.watching = merge(news.changes$, due(1).pipe(expand(due)))
+    const looks$ = of(0).pipe(repeat({ delay: (look) => after(backoffDelay(LOOKS, look)) }), skip(1));
+    this.#watching = merge(news.changes$, looks$)
       .pipe(exhaustMap(() => this.catchUp$))
       .subscribe();
+    this.lifetime.add(this.#watching);
   }
 
-  close(): void {
-    this.isClosed = true;
-    this.watching.unsubscribe();
-  }
-
-  private lookOnce(): Observable<unknown> {
-    return defer(async () => this.newsOf()?.hasNewLogin()).pipe(
-      catchError(() => of(false)),
-      concatMap((hasLogin) => (hasLogin && this.isWaiting ? this.takeUp() : of(undefined))),
-    );
-  }
-
-  private takeUp(): Observable<unknown> {
-    const { refusals } = this;
-    return this.tryAgain().pipe(
-      tap(() => {
-        if (this.refusals === refusals) this.watching.unsubscribe();
-      }),
-    );
+  #takeUp(): Observable<unknown> {
+    this.#wasRefused = false;
+    return this.tryAgain().pipe(tap(() => this.#wasRefused || this.#watching.unsubscribe()));
   }
 }

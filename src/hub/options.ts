@@ -16,9 +16,10 @@ import {
 } from '../protocol/check-options.js';
 import { STATE_VERSION, type ClientState } from '../session/saved-state.js';
 import { READ_RULES } from '../session/settings.js';
-import { filterFields, isObject, snapshot, valueAt } from '../support/objects.js';
+import { fieldsOf, filterFields, isObject, snapshot, valueAt } from '../support/objects.js';
+import { foldName } from '../support/tool-names.js';
 import { bothPolicies, ownPolicy, POLICY_RULE, type Policy } from '../transport/policy.js';
-import { copyOf } from './definition.js';
+import { copyOf, type Definition } from './definition.js';
 import type { HubOptions } from './types.js';
 
 const NAMES = listOf('an array of names', TEXT);
@@ -61,24 +62,30 @@ export function ownHubOptions(options: HubOptions): HubOptions {
   // A spread leaves out the methods of a class, and a call must not go unapproved, unfiltered or unnamed for that.
   const methods = Object.fromEntries(GUARDS.map((name) => [name, options[name]?.bind(options)]));
   const policy = options.policy && ownPolicy(options.policy);
-  const { startupWait, pinnedTools } = options;
-  const own = copyOf({ ...options, ...methods, policy, startupWait, pinnedTools, state: undefined }) as HubOptions;
-  return { ...own, state: snapshot(options.state) };
+  const { startupWait, pinnedTools: pins = {} } = options;
+  // Some frameworks show `a-b` as `a_b`, so a pin may be spelt either way.
+  const foldedPins = Object.fromEntries(Object.entries(pins).map(([name, pin]) => [foldName(name), pin]));
+  const own = copyOf({ ...options, ...methods, policy, startupWait, state: undefined }) as HubOptions;
+  return { ...own, pinnedTools: { ...foldedPins, ...pins }, state: snapshot(options.state) };
 }
 
 /** Later options win, but all `toolTimeouts` count, and all interceptors run: the hub's outermost. An entry cannot loosen the hub's policy. */
-export function clientOptionsFor(server: string, hub: HubOptions, own: McpClientOptions): McpClientOptions {
-  const more = hub.clientOptions?.(server) || {};
+export function clientOptionsFor(name: string, hub: HubOptions, entry: Definition['client']): McpClientOptions {
+  const { server, options: own, registered } = entry;
+  const more = hub.clientOptions?.(name) || {};
   checkValue('the result of clientOptions', more, MORE_OPTIONS);
-  const defaults = filterFields({ ...hub }, (_, name) => Object.hasOwn(CLIENT_RULES, name));
-  const layers: McpClientOptions[] = [{ ...defaults, state: partOf(hub.state, server) }, own, more];
+  const defaults = filterFields({ ...hub }, (_, key) => Object.hasOwn(CLIENT_RULES, key));
+  const layers: McpClientOptions[] = [{ ...defaults, state: partOf(hub.state, name) }, own, more];
   const given = layers.flatMap((layer) => Object.entries(layer)).filter(([, value]) => value !== undefined);
   const interceptors = layers.flatMap((layer) => layer.interceptors ?? []);
   const timeouts = layers.map((layer) => layer.toolTimeouts).filter((each) => each !== undefined);
   for (const each of timeouts) checkOptions({ toolTimeouts: each }, CLIENT_RULES);
   // The first pattern that fits wins, so those of the later layers go first.
   const toolTimeouts = timeouts.length > 0 ? Object.assign({}, ...timeouts.toReversed(), ...timeouts) : undefined;
-  return { ...Object.fromEntries(given), interceptors, toolTimeouts, policy: more.policy ?? policyOf(hub, own) };
+  const options: McpClientOptions = Object.fromEntries(given);
+  // The login is made as the client that the entry names.
+  const auth = (registered && options.auth?.asClient?.(String(fieldsOf(server).url), registered)) ?? options.auth;
+  return { ...options, auth, interceptors, toolTimeouts, policy: more.policy ?? policyOf(hub, own) };
 }
 
 function policyOf(hub: HubOptions, entry: McpClientOptions): Policy | undefined {
