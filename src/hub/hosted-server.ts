@@ -19,8 +19,8 @@ import type { HubOptions, ServerStatus } from './types.js';
 export interface Shared {
   options: HubOptions;
   owner: Owner;
-  /** All that are not closed yet, also those of servers that were restarted, stopped or removed. */
-  clients: Set<ServerClient>;
+  /** The clients that are not closed yet, of servers that were restarted, stopped or removed. */
+  retiring: Set<ServerClient>;
   /** Emits each new client, before it connects. */
   started$: Subject<ServerClient>;
   changed(): void;
@@ -144,7 +144,6 @@ export class HostedServer {
     });
     this.latest = client;
     this.current = client;
-    hub.clients.add(client);
     hub.started$.next(client);
     if (old) this.#retire(old, leaving.includes(old) ? {} : { drain: Infinity });
     client.open(hub.options);
@@ -157,13 +156,14 @@ export class HostedServer {
     for (const client of clients) this.#retire(client, options);
   }
 
-  /** Those of a removed server of this name count too. */
+  /** Those that are not closed yet. The clients of a removed server of this name count too. */
   #clients(): ServerClient[] {
-    return [...this.hub.clients].filter(({ offer }) => offer.server === this.name);
+    return [...this.hub.retiring].filter(({ offer }) => offer.server === this.name).concat(this.current ?? []);
   }
 
   #retire(client: ServerClient, options?: CloseOptions): void {
-    void client.close(options).then(() => this.hub.clients.delete(client));
+    this.hub.retiring.add(client);
+    void client.close(options).then(() => this.hub.retiring.delete(client));
   }
 
   /** `state` holds while it has no client. */

@@ -23,7 +23,7 @@ import type { FromServer, HubConfig, HubOptions, HubServer, HubStatus, ServerSta
 export class Servers implements Shared {
   readonly owner = new Owner('hub');
   readonly started$ = new Subject<ServerClient>();
-  readonly clients = new Set<ServerClient>();
+  readonly retiring = new Set<ServerClient>();
   /** Emits when the hub begins to close, also to those who come later. */
   readonly closing$ = new ReplaySubject<void>(1);
 
@@ -123,7 +123,7 @@ export class Servers implements Shared {
       this.started$.complete();
       this.#changes.complete();
     }
-    return Promise.all([...this.clients].map(({ closed }) => closed));
+    return Promise.all([...this.retiring].map(({ closed }) => closed));
   }
 
   /** One stream of every client, present or to come, with each value tagged by its server. */
@@ -131,7 +131,10 @@ export class Servers implements Shared {
     const merged$ = defer(() => {
       const subscriber = new AsyncContext();
       // A client that is replaced has its say until its last calls have ended.
-      return merge(this.started$, this.clients).pipe(
+      return merge(
+        this.started$,
+        this.all.flatMap(({ current }) => current ?? []),
+      ).pipe(
         mergeMap(({ client, offer: { server } }) =>
           subscribedIn(subscriber, streamOf(client)).pipe(map((value) => ({ ...value, server }))),
         ),
