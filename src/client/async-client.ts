@@ -1,6 +1,6 @@
 import { catchError, firstValueFrom, identity, map, of, throwError, type Observable } from 'rxjs';
 import { forEachSubscriber } from '../platform/streams.js';
-import { checkValue, type Rules } from '../protocol/check-options.js';
+import { checkValue } from '../protocol/check-options.js';
 import { ErrorCode, type Diagnostic, type McpError } from '../protocol/errors.js';
 import {
   CALL_TOOL,
@@ -33,9 +33,13 @@ import { setLogLevel, tellEverySession } from './client-settings.js';
 import type { Items } from './live-list.js';
 import type * as O from './options.js';
 import { listOptions, type ListArguments } from './pages.js';
+import type { Requester } from './requester.js';
+import { readResource, subscribeResource, unsubscribeResource, watchResource } from './resources.js';
 import { CLIENT_RULES, NAMED_REQUEST, thirdArgument, TOOL_RULES } from './rules.js';
 import { ClientSource } from './source.js';
 import { attachConsumers, logs, notificationsOf, progress } from './streams.js';
+import { collectTask } from './tools/call-tool.js';
+import { cancelTask } from './tools/follow-task.js';
 import type {
   PausableOptions,
   PausableResult,
@@ -54,9 +58,8 @@ import { CLIENT_METHODS, promisesOf, type ClientPromises } from './twins.js';
  */
 export class McpAsyncClient<in out Tools = Untyped> {
   readonly #session: McpClientSession;
+  readonly #port: SessionPort;
   readonly #source: ClientSource;
-  /** A list that no call has needed yet must not open a login. */
-  readonly #mayListUnasked: boolean;
   /** What the getters have made, so that each gives the same object every time. */
   readonly #members: Record<string, unknown> = {};
 
@@ -65,8 +68,8 @@ export class McpAsyncClient<in out Tools = Untyped> {
   constructor(server: McpServer, options: O.McpClientOptions, role: HubRole);
   constructor(server: McpServer, options: O.McpClientOptions = {}, role?: HubRole) {
     this.#session = new McpClientSession(server, options, CLIENT_RULES, role);
-    this.#source = new ClientSource(this.#session.getPort(), options);
-    this.#mayListUnasked = !options.auth && this.#source.toolCalls.listsByItself;
+    this.#port = this.#session.getPort();
+    this.#source = new ClientSource(this.#port, options);
     attachConsumers(options, this.#source);
   }
 
@@ -130,13 +133,12 @@ export class McpAsyncClient<in out Tools = Untyped> {
 
   /** Connects now rather than with the first request. */
   initialize(options?: RequestOptions): Observable<T.InitializeResult> {
-    const { port } = this.#source;
-    return this.#start('initialize', undefined, options, REQUEST_RULES, (call) =>
-      port.partitions.use(call, (own, partition) => {
-        if (this.#mayListUnasked) call.caller.add(this.#source.lists('tools').listWithProbe(partition));
+    const connect = (call: Call) =>
+      this.#port.partitions.use(call, (own, partition) => {
+        call.caller.add(this.#source.toolLists.listWithProbe(partition));
         return initialize(own, partition);
-      }),
-    );
+      });
+    return this.#start('initialize', undefined, options, connect, REQUEST_RULES);
   }
 
   ping(options?: RequestOptions): Observable<T.Result> {
@@ -147,11 +149,9 @@ export class McpAsyncClient<in out Tools = Untyped> {
     );
   }
 
-  listTools(cursor?: string, options?: O.ListOptions): Observable<T.ListToolsResult>;
-  listTools(options: O.ListOptions): Observable<T.ListToolsResult>;
   listTools(...args: ListArguments): Observable<T.ListToolsResult> {
-    const list = (call: Call) => this.#source.lists('tools').list(call) as Promise<T.ListToolsResult>;
-    return this.#start(LIST_TOOLS.name, undefined, listOptions(args), LIST_RULES, list);
+    const list = (call: Call) => this.#source.toolLists.list(call) as Promise<T.ListToolsResult>;
+    return this.#start(LIST_TOOLS.name, undefined, listOptions(args), list, LIST_RULES);
   }
 
   /** If the tool runs as a task, this waits for the task's result. */
@@ -169,7 +169,7 @@ export class McpAsyncClient<in out Tools = Untyped> {
   ): Observable<ToolResult<Tools, Name>>;
   callTool(request: object, options?: O.CallToolOptions, third?: unknown): Observable<unknown> {
     if (third !== undefined) return throwError(thirdArgument);
-    return this.#start(CALL_TOOL.name, request, options, TOOL_RULES, (call) => this.#source.callTool(call));
+    return this.#port.owner.start(CALL_TOOL.name, request, options, TOOL_RULES, (call) => this.#source.callTool(call));
   }
 
   /** Like `callTool`, with progress and task status before the result. */
@@ -187,29 +187,23 @@ export class McpAsyncClient<in out Tools = Untyped> {
   ): Observable<O.ToolEvent<ToolResult<Tools, Name>>>;
   callToolStream(request: object, options?: O.CallToolOptions): Observable<unknown> {
     const callTool = withEvents((call: Call) => this.#source.callTool(call));
-    return this.#start(CALL_TOOL.name, request, options, TOOL_RULES, callTool);
+    return this.#start(CALL_TOOL.name, request, options, callTool, TOOL_RULES);
   }
 
   /** Follows a task that was started earlier, perhaps by another process. Unsubscribing leaves it running. */
   watchTask(taskId: string, options?: O.TaskOptions): Observable<O.ToolEvent> {
-    const collect = withEvents((call: Call) => this.#source.toolCalls.collect(call, taskId));
-    return this.#start('watchTask', undefined, options, TOOL_RULES, collect);
+    const collect = withEvents((call: Call) => collectTask(call, taskId, this.#source.requester));
+    return this.#start('watchTask', undefined, options, collect, TOOL_RULES);
   }
 
   cancelTask(taskId: string, options?: RequestOptions): Observable<void> {
-    return this.#start('tasks/cancel', { taskId }, options, READ_RULES, (call) =>
-      this.#source.toolCalls.tasks.cancel(call),
-    );
+    return this.#start('tasks/cancel', { taskId }, options, cancelTask);
   }
 
-  listResources(cursor?: string, options?: O.ListOptions): Observable<T.ListResourcesResult>;
-  listResources(options: O.ListOptions): Observable<T.ListResourcesResult>;
   listResources(...args: ListArguments): Observable<T.ListResourcesResult> {
     return this.#list(LIST_RESOURCES, listOptions(args));
   }
 
-  listResourceTemplates(cursor?: string, options?: O.ListOptions): Observable<T.ListResourceTemplatesResult>;
-  listResourceTemplates(options: O.ListOptions): Observable<T.ListResourceTemplatesResult>;
   listResourceTemplates(...args: ListArguments): Observable<T.ListResourceTemplatesResult> {
     return this.#list(LIST_RESOURCE_TEMPLATES, listOptions(args));
   }
@@ -221,29 +215,23 @@ export class McpAsyncClient<in out Tools = Untyped> {
   ): Observable<O.OrInputRequired<T.ReadResourceResult>>;
   readResource(request: T.ReadResourceRequest, options?: O.ReadOptions): Observable<T.ReadResourceResult>;
   readResource(request: T.ReadResourceRequest, options?: O.ReadOptions): Observable<unknown> {
-    return this.#start(READ_RESOURCE.name, request, options, READ_RULES, (call) => this.#source.resources.read(call));
+    return this.#start(READ_RESOURCE.name, request, options, readResource);
   }
 
   /** The resource now, on each update, and after each reconnect. Subscribing connects. */
   watchResource(uri: string, options: O.WatchOptions = {}): Observable<T.ReadResourceResult> {
-    return this.#source.resources.watch(uri, options);
+    return watchResource(uri, options, this.#source.requester);
   }
 
   /** Has updates arrive on `notifications$` until `unsubscribeResource`, across reconnects. */
   subscribeResource(request: T.ReadResourceRequest, options?: RequestOptions): Observable<void> {
-    return this.#start('resources/subscribe', request, options, READ_RULES, (call) =>
-      this.#source.resources.subscribe(call),
-    );
+    return this.#start('resources/subscribe', request, options, subscribeResource);
   }
 
   unsubscribeResource(request: T.ReadResourceRequest, options?: RequestOptions): Observable<void> {
-    return this.#start('resources/unsubscribe', request, options, READ_RULES, (call) =>
-      this.#source.resources.unsubscribe(call),
-    );
+    return this.#start('resources/unsubscribe', request, options, unsubscribeResource);
   }
 
-  listPrompts(cursor?: string, options?: O.ListOptions): Observable<T.ListPromptsResult>;
-  listPrompts(options: O.ListOptions): Observable<T.ListPromptsResult>;
   listPrompts(...args: ListArguments): Observable<T.ListPromptsResult> {
     return this.#list(LIST_PROMPTS, listOptions(args));
   }
@@ -254,9 +242,9 @@ export class McpAsyncClient<in out Tools = Untyped> {
   ): Observable<O.OrInputRequired<T.GetPromptResult>>;
   getPrompt(request: T.GetPromptRequest, options?: RequestOptions): Observable<T.GetPromptResult>;
   getPrompt(request: T.GetPromptRequest, options?: RequestOptions): Observable<unknown> {
-    return this.#start(GET_PROMPT.name, request, options, READ_RULES, (call) => {
+    return this.#start(GET_PROMPT.name, request, options, (call, requester) => {
       checkValue('request', call.params, NAMED_REQUEST);
-      return this.#source.requester.request(GET_PROMPT, call);
+      return requester.request(GET_PROMPT, call);
     });
   }
 
@@ -266,9 +254,7 @@ export class McpAsyncClient<in out Tools = Untyped> {
 
   /** The level holds across reconnects. */
   setLoggingLevel(level: T.LoggingLevel, options?: RequestOptions): Observable<void> {
-    return this.#start('logging/setLevel', { level }, options, READ_RULES, (call) =>
-      setLogLevel(call, this.#source.requester),
-    );
+    return this.#start('logging/setLevel', { level }, options, setLogLevel);
   }
 
   addRoot(root: T.Root): Observable<void> {
@@ -308,11 +294,11 @@ export class McpAsyncClient<in out Tools = Untyped> {
         call.caller.emit({ type: 'notification', method: each.method, params: snapshot(each.params) });
       return this.#source.requester.request(customMethod<Result>(method), call, {}, { notify, isStream: true });
     });
-    return this.#start(method, params, options, READ_RULES, request);
+    return this.#start(method, params, options, request);
   }
 
   isInitialized(): boolean {
-    return this.#source.port.status.state === 'connected';
+    return this.#port.status.state === 'connected';
   }
 
   /** What the server said of itself when it last connected. */
@@ -333,20 +319,20 @@ export class McpAsyncClient<in out Tools = Untyped> {
   }
 
   getClientInfo(): T.Implementation {
-    return snapshot(this.#source.port.settings.clientInfo);
+    return snapshot(this.#port.settings.clientInfo);
   }
 
   getClientCapabilities(): T.ClientCapabilities {
-    return snapshot(this.#source.port.handlers.capabilities);
+    return snapshot(this.#port.handlers.capabilities);
   }
 
   getRoots(): T.Root[] {
-    return this.#source.port.handlers.roots.list();
+    return this.#port.handlers.roots.list();
   }
 
   /** What a later client needs to make its first call at once: see the option `state`. It still answers once this is closed. */
   saveState(): ClientState {
-    return this.#source.saveState();
+    return this.#port.saveState(this.#source.toolLists.saveable);
   }
 
   /** Fails pending requests and completes all streams at once. The server is shut down in the background. */
@@ -377,27 +363,23 @@ export class McpAsyncClient<in out Tools = Untyped> {
     method: string,
     params: object | undefined,
     options: Options | undefined,
-    rules: Rules,
-    work: (call: Call<Options>) => Promise<Result>,
+    work: (call: Call<Options>, requester: Requester) => Promise<Result>,
+    rules = READ_RULES,
   ): Observable<Result> {
-    return this.#source.owner.start(method, params, options, rules, work);
+    return this.#port.owner.start(method, params, options, rules, (call) => work(call, this.#source.requester));
   }
 
   #request<Result>(method: Method<Result>, params?: object, options?: O.ReadOptions): Observable<Result> {
-    return this.#start(method.name, params, options, READ_RULES, (call) =>
-      this.#source.requester.request(method, call),
-    );
+    return this.#start(method.name, params, options, (call, requester) => requester.request(method, call));
   }
 
   #list<Result extends T.Result, Item>(method: ListMethod<Result, Item>, options: O.ListOptions): Observable<Result> {
-    return this.#start(method.name, undefined, options, LIST_RULES, (call) =>
-      this.#source.requester.list(method, call),
-    );
+    return this.#start(method.name, undefined, options, (call, requester) => requester.list(method, call), LIST_RULES);
   }
 
   #changeRoots(change: (roots: Roots) => void, connects?: 'and connect'): Observable<void> {
-    return this.#start('notifications/roots/list_changed', undefined, {}, {}, async (call) => {
-      const { handlers, partitions } = this.#source.port;
+    return this.#start('notifications/roots/list_changed', undefined, {}, async (call) => {
+      const { handlers, partitions } = this.#port;
       change(handlers.roots);
       // A server that is not connected asks for the roots when it is.
       if (connects) await partitions.use(call, connectionFor);
@@ -406,7 +388,7 @@ export class McpAsyncClient<in out Tools = Untyped> {
   }
 
   #kept<Member>(name: string, make: (port: SessionPort) => Member): Member {
-    this.#members[name] ??= make(this.#source.port);
+    this.#members[name] ??= make(this.#port);
     return this.#members[name] as Member;
   }
 

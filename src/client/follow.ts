@@ -22,6 +22,7 @@ import { backoffDelay } from '../platform/backoff.js';
 import { after } from '../platform/timers.js';
 import { ErrorCode, isDenied, isQuickFault, type McpError } from '../protocol/errors.js';
 import type { Partition } from '../session/partition.js';
+import type { Change } from '../session/parts.js';
 import { isSameJson, messageOf, raise } from '../support/objects.js';
 
 /** A burst of changes within this time costs one fetch. It grows while fetches bring nothing new. */
@@ -41,6 +42,19 @@ export interface Signals {
   changes$: Observable<unknown>;
   /** The value at the start is not wanted. */
   changesOnly?: boolean;
+}
+
+/**
+ * Gives the test of whether what a server has just said still holds: for `life` ms, until the connection is lost, and
+ * until it announces a `change`. `announced` is the count of those from when it was asked.
+ */
+export function freshFor(life: number, partition: Partition, change: Change, announced: number): () => boolean {
+  const { losses } = partition;
+  const until = performance.now() + life;
+  return () =>
+    announced === partition.parts.state.changes[change] &&
+    losses === partition.losses &&
+    (life === Infinity || performance.now() < until);
 }
 
 /** Emits the outcome of each fetch. There is one at a time, and only while notifications flow. */

@@ -1,10 +1,10 @@
 import {
   concatMap,
   defer,
+  distinctUntilChanged,
   EMPTY,
   filter,
   first,
-  identity,
   ignoreElements,
   map,
   merge,
@@ -17,8 +17,10 @@ import {
   tap,
   type Observable,
 } from 'rxjs';
+import type { AsyncContext } from '../platform/async-context.js';
 import { subscribedIn } from '../platform/streams.js';
 import { amend, McpError } from '../protocol/errors.js';
+import { LIST_PROMPTS, LIST_RESOURCES, LIST_TOOLS, type ListMethod } from '../protocol/methods.js';
 import type { PaginatedResult, Prompt, Resource, Tool } from '../protocol/types.js';
 import type { Call } from '../session/call.js';
 import type { ListKind } from '../session/eras/era.js';
@@ -27,10 +29,10 @@ import type { Change, User } from '../session/parts.js';
 import { timeoutOf } from '../session/send.js';
 import { Broadcast } from '../support/broadcast.js';
 import { Recent } from '../support/collections.js';
-import { isSameJson, remembered } from '../support/objects.js';
-import { refetch, reportFailure, type Outcome, type Signals } from './follow.js';
-import type { ReadOptions } from './options.js';
-import type { Route } from './requester.js';
+import { isSameJson, remembered, snapshot } from '../support/objects.js';
+import { freshFor, refetch, reportFailure, valuesOf, type Outcome, type Signals } from './follow.js';
+import type { ListOptions, ReadOptions } from './options.js';
+import type { Requester, Route } from './requester.js';
 
 /** Most servers hint that a list is stale at once, and a list before each call would double the requests. */
 const SHORTEST_LIFE = 60_000;
@@ -41,6 +43,9 @@ const LIFE_OF_FAILURE = 30_000;
  * before gets fewer, so that a caller who insists on one does not hide a tool that is really new.
  */
 const DOUBTS = { cost: 2500, ofNewNames: 5, ofOldNames: 2, mostNames: 64 };
+/** How many different lists a new one is compared with. Users come in few roles. */
+const MOST_ROLES = 32;
+const METHODS = { tools: LIST_TOOLS, resources: LIST_RESOURCES, prompts: LIST_PROMPTS };
 
 export interface Items {
   tools: Tool;
@@ -48,14 +53,68 @@ export interface Items {
   prompts: Prompt;
 }
 
-/** What the lists of one kind share among the users of a client. */
-export interface Shelf<Item extends { name: string }> {
-  readonly kind: ListKind;
+/** The tools, the resources or the prompts of a client: one `LiveList` for each user. */
+export class Lists<Item extends { name: string }> {
   /** The list that was fetched last, whoever's it is. */
-  lastFetched?: LiveList<Item>;
-  fetch(call: Call, route: Route): Promise<PaginatedResult>;
-  /** An equal list that another user has, or else this one. */
-  share(list: LiveList<Item>, items: Item[], copy: (items: Item[]) => Item[]): readonly Item[];
+  lastFetched: LiveList<Item> | undefined;
+  readonly change: Change;
+  readonly #byPartition = new WeakMap<Partition, LiveList<Item>>();
+  #roles: Recent<unknown, readonly Item[]> | undefined;
+
+  constructor(
+    readonly kind: ListKind,
+    readonly requester: Requester,
+  ) {
+    this.change = `notifications/${kind}/list_changed`;
+  }
+
+  /** The one of the partition's user, or nobody's. */
+  of(partition = this.requester.port.partitions.nobody): LiveList<Item> {
+    return remembered(this.#byPartition, partition, () => new LiveList(this, partition));
+  }
+
+  /** The one that holds for a caller. Where the client cannot tell users apart, each has a new one. */
+  for(partition: Partition, context: AsyncContext, headers?: User['headers']): LiveList<Item> {
+    return partition.mayHideUsers ? new LiveList(this, partition, { context, headers }) : this.of(partition);
+  }
+
+  /** The subscriber's list: now, and whenever it differs. */
+  stream(): Observable<Item[]> {
+    const follow = (partition: Partition, context: AsyncContext) =>
+      valuesOf(this.for(partition, context).outcomes$, partition).pipe(distinctUntilChanged());
+    return this.requester.stream(`${this.kind}$`, follow) as Observable<Item[]>;
+  }
+
+  /** A caller's own `listTools`. What it brings is kept too. */
+  async list(call: Call<ListOptions>): Promise<PaginatedResult> {
+    const { cursor, meta, headers } = call.options;
+    const { announced } = this.of();
+    const route: Route = {};
+    const result = await this.request(call, route);
+    // One page is not the list, and `meta` may have asked for another view of it.
+    if (!route.partition || cursor !== undefined || meta) return result;
+    const list = this.for(route.partition, call.caller.context, headers);
+    list.take(result, announced);
+    return list.items === result[this.kind] ? snapshot(result) : result;
+  }
+
+  request(call: Call<ListOptions>, route: Route): Promise<PaginatedResult> {
+    return this.requester.list(METHODS[this.kind] as ListMethod<PaginatedResult, never>, call, route);
+  }
+
+  /** An equal list that another user has, or else `items`. */
+  share(list: LiveList<Item>, items: readonly Item[]): readonly Item[] {
+    this.#roles ??= new Recent(MOST_ROLES);
+    const equal = [...this.#roles.values()].find((each) => isSameJson(each, items));
+    if (!equal) this.#roles.set(list, items);
+    return equal ?? items;
+  }
+
+  /** See `Partition.watch` for `delay`. */
+  signalsOf(partition: Partition, delay?: number): Signals {
+    const changes$ = partition.notifications.stream$.pipe(filter(({ method }) => method === this.change));
+    return { changes$, flowing$: partition.watch(this.kind, delay) };
+  }
 }
 
 const indexes = new WeakMap<object, Map<string, unknown>>();
@@ -73,10 +132,9 @@ export class LiveList<Item extends { name: string }> {
   isPublic = false;
   /** Emits after each fetch, whoever wanted it. */
   readonly fetches = new Broadcast<Outcome<readonly Item[]>>();
-  readonly #change: Change;
   /** The items are the server's own word, and not a saved state's or left from before a failure. */
   #isConfirmed = false;
-  #freshFor = { announced: 0, losses: 0, until: 0 };
+  #isFresh: (() => boolean) | undefined;
   #load: { announced: number; isDoubt: boolean; items$: Observable<readonly Item[]> } | undefined;
   /** Fetches are numbered as they begin, since a later one may overtake an earlier. */
   #lastBegun = 0;
@@ -89,23 +147,19 @@ export class LiveList<Item extends { name: string }> {
 
   /** With `caller` it is that one caller's alone, since the partition's calls may be those of several users. */
   constructor(
-    private readonly shelf: Shelf<Item>,
+    private readonly lists: Lists<Item>,
     readonly partition: Partition,
     private readonly caller?: User,
-  ) {
-    this.#change = `notifications/${shelf.kind}/list_changed`;
-  }
+  ) {}
 
   /** How many changes the server has announced. */
   get announced(): number {
-    return this.partition.parts.state.changes[this.#change];
+    return this.partition.parts.state.changes[this.lists.change];
   }
 
   /** Whether a call may go on with what there is, and need not have the list fetched. */
   get isFresh(): boolean {
-    const { announced, losses, until } = this.#freshFor;
-    const hasAged = until !== Infinity && performance.now() >= until;
-    return !hasAged && announced === this.announced && losses === this.partition.losses;
+    return this.#isFresh?.() ?? false;
   }
 
   get isCurrent(): boolean {
@@ -164,35 +218,36 @@ export class LiveList<Item extends { name: string }> {
 
   /** Each subscription asks the server. */
   get fetch$(): Observable<readonly Item[]> {
+    const { lists, partition } = this;
+    const request = (call: Call) =>
+      lists.request({ ...call, options: { ...call.options, fresh: true } }, { partition });
     return defer(() => {
-      const { announced, shelf, partition } = this;
+      const { announced } = this;
       const number = ++this.#lastBegun;
       const isNewest = () => {
         this.#lastEnded = Math.max(this.#lastEnded, number);
         return this.#lastEnded === number;
       };
-      return partition
-        .background(`${shelf.kind}/list`, (call) => shelf.fetch(call, { partition }), this.caller)
-        .pipe(
-          tap({
-            next: (result) => (isNewest() || !this.items) && this.take(result, announced),
-            error: (error: McpError) => isNewest() && this.#fail(error, announced),
-          }),
-          map(() => this.items as Item[]),
-        );
+      return partition.background(`${lists.kind}/list`, request, this.caller).pipe(
+        tap({
+          next: (result) => (isNewest() || !this.items) && this.take(result, announced),
+          error: (error: McpError) => isNewest() && this.#fail(error, announced),
+        }),
+        map(() => this.items as Item[]),
+      );
     });
   }
 
   /** `announced` is from when the list was asked for. */
-  take(result: PaginatedResult, announced: number, copy: (items: Item[]) => Item[] = identity): void {
+  take(result: PaginatedResult, announced: number): void {
     const { ttlMs, cacheScope } = result;
-    const items = result[this.shelf.kind] as Item[];
+    const items = result[this.lists.kind] as Item[];
     if (!isSameJson(items, this.items)) {
-      this.items = this.shelf.share(this, items, copy);
+      this.items = this.lists.share(this, items);
       this.#doubtsPaidAt = 0;
     }
     this.isPublic = cacheScope === 'public';
-    this.shelf.lastFetched = this;
+    this.lists.lastFetched = this;
     // A server that gives a cache hint reports no changes unasked, so its lists age.
     this.#keep(typeof ttlMs === 'number' ? Math.max(ttlMs, SHORTEST_LIFE) : Infinity, announced, true);
     this.#announce(undefined);
@@ -207,24 +262,30 @@ export class LiveList<Item extends { name: string }> {
 
   /** Keeps it current while subscribed to, but does not connect. See `Partition.watch` for `delay`. */
   follow(delay?: number): Observable<never> {
-    const { partition, shelf } = this;
-    this.#following$ ??= subscribedIn(
-      partition.parts.owner.context,
-      refetch(this.fetch$, signalsOf(partition, shelf.kind, delay)),
-    ).pipe(
-      takeUntil(partition.closed$),
+    this.#following$ ??= subscribedIn(this.partition.parts.owner.context, this.refetches({ delay })).pipe(
       tap({ subscribe: () => (this.#following = 'starting'), finalize: () => (this.#following = undefined) }),
-      reportFailure(`${shelf.kind}$`, partition),
       ignoreElements(),
       share(),
     );
     return this.#following$;
   }
 
+  /** Each subscription has it fetched after each change and each gap, and at the start unless it wants `changesOnly`. */
+  refetches({ delay, changesOnly }: { delay?: number; changesOnly?: boolean }): Observable<Outcome<readonly Item[]>> {
+    const { partition, lists } = this;
+    return refetch(this.fetch$, { ...lists.signalsOf(partition, delay), changesOnly }).pipe(
+      takeUntil(partition.closed$),
+      reportFailure(`${lists.kind}$`, partition),
+    );
+  }
+
   /** Emits when the list may no longer be what it is now. It holds nothing of a caller, so it can outlive one. */
   changesFromNow(): Observable<unknown> {
-    const { items, partition, shelf } = this;
-    if (this.caller) return announcements(partition, shelf.kind);
+    const { items, partition } = this;
+    if (this.caller) {
+      const { changes$, flowing$ } = this.lists.signalsOf(partition);
+      return merge(changes$, flowing$.pipe(filter(Boolean), skip(1)));
+    }
     return merge(of(null), this.fetches.stream$, this.follow()).pipe(
       filter(() => this.items !== items),
       takeUntil(partition.closed$),
@@ -244,7 +305,7 @@ export class LiveList<Item extends { name: string }> {
     items$.subscribe(listed$);
     return call.caller.wait(merge(listed$, late$)).catch((error: unknown) => {
       if (!(error instanceof McpError)) throw error;
-      throw partition.parts.reporter.explain(amend(error, { delivery: 'not-sent' }), `${this.shelf.kind}/list`);
+      throw partition.parts.reporter.explain(amend(error, { delivery: 'not-sent' }), `${this.lists.kind}/list`);
     });
   }
 
@@ -262,14 +323,14 @@ export class LiveList<Item extends { name: string }> {
     // A call meets whatever kept the list from being sent, and reports that itself.
     if (error?.delivery !== 'not-sent' && !this.isCurrent) {
       this.#keep(LIFE_OF_FAILURE, announced);
-      if (!this.shelf.lastFetched?.isFresh) this.shelf.lastFetched = this;
+      if (!this.lists.lastFetched?.isFresh) this.lists.lastFetched = this;
     }
     this.#announce(error);
   }
 
   #keep(life: number, announced: number, isConfirmed = false): void {
     this.#isConfirmed = isConfirmed;
-    this.#freshFor = { announced, losses: this.partition.losses, until: performance.now() + life };
+    this.#isFresh = freshFor(life, this.partition, this.lists.change, announced);
   }
 
   #announce(error: McpError | undefined): void {
@@ -277,15 +338,4 @@ export class LiveList<Item extends { name: string }> {
     this.#following &&= 'live';
     this.fetches.next({ value: this.items, error });
   }
-}
-
-export function signalsOf(partition: Partition, kind: ListKind, delay?: number): Signals {
-  const change = `notifications/${kind}/list_changed`;
-  const changes$ = partition.notifications.stream$.pipe(filter(({ method }) => method === change));
-  return { changes$, flowing$: partition.watch(kind, delay) };
-}
-
-function announcements(partition: Partition, kind: ListKind): Observable<unknown> {
-  const { changes$, flowing$ } = signalsOf(partition, kind);
-  return merge(changes$, flowing$.pipe(filter(Boolean), skip(1)));
 }

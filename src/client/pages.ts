@@ -10,7 +10,7 @@ import type { ListOptions } from './options.js';
 const MOST_REPEATS = 3;
 
 /** A list method takes a cursor, options, or both. */
-export type ListArguments = [cursorOrOptions?: string | ListOptions, options?: ListOptions];
+export type ListArguments = [cursor?: string, options?: ListOptions] | [options: ListOptions];
 
 export function listOptions([first, second]: ListArguments): ListOptions {
   return typeof first === 'string' ? { ...second, cursor: first } : (first ?? second ?? {});

@@ -81,17 +81,17 @@ export class Requester {
     });
   }
 
-  read<Result>(method: Method<Result>, raw: unknown, { params, caller }: Call): Result {
+  read<Result>(method: Method<Result>, raw: unknown, call: Call): Result {
     const { reporter } = this.port;
     try {
       // The overloads that take `allowInputRequired` have this in their types.
-      if (caller.pausesFor && isInputRequired(raw)) return readInputRequired(raw) as Result;
+      if (call.caller.pausesFor && isInputRequired(raw)) return readInputRequired(raw) as Result;
       const result = method.read(raw, reporter.report);
       // Noting it costs 1 µs, a seventh of what a call spends in the client.
       if (reporter.secrets.areAny && isObject(result)) secretsOfResults.set(result, reporter.secrets);
       return result;
     } catch (error) {
-      throw reporter.explain(error, { method: method.name, params });
+      throw reporter.explain(error, call);
     }
   }
 

@@ -1,8 +1,10 @@
 import type { Call } from '../session/call.js';
 import type { Partition } from '../session/partition.js';
 import type { Change } from '../session/parts.js';
+import { Recent } from '../support/collections.js';
 import { writeJson } from '../support/json.js';
 import { fieldsOf } from '../support/objects.js';
+import { freshFor } from './follow.js';
 
 const MOST_ENTRIES = 256;
 const MOST_CHARS = 8 * 2 ** 20;
@@ -21,12 +23,9 @@ interface Entry {
   method: string;
   /** As text, so that callers cannot change each other's copies. */
   json: string;
-  isPublic: boolean;
-  /** Where it came from, and how things stood then. */
-  partition: Partition;
-  losses: number;
-  announced: number;
-  expires: number;
+  /** Unless it is public. */
+  onlyFor?: Partition;
+  isFresh(): boolean;
 }
 
 export function isCacheable(method: string): boolean {
@@ -35,33 +34,27 @@ export function isCacheable(method: string): boolean {
 
 /** Keeps results for as long as their `ttlMs` allows, and until the server announces a change or the connection ends. */
 export class ResultCache {
-  /** Least recently used first. */
-  readonly #entries = new Map<string, Entry>();
-  #chars = 0;
+  readonly #entries = new Recent<string, Entry>(MOST_ENTRIES);
 
   async through(call: Call, fresh: boolean | undefined, partition: Partition, fetch: () => Promise<unknown>) {
     const { method } = call;
     const key = keyOf(call);
-    const announced = partition.parts.state.changes[OUTDATED_BY[method] as Change];
     const entry = this.#entries.get(key);
-    const isOwn = entry && (entry.isPublic || entry.partition === partition);
-    const isCurrent = isOwn && entry.announced === announced && entry.losses === entry.partition.losses;
-    if (isCurrent && !fresh && performance.now() < entry.expires) {
-      this.#store(key, entry);
+    if (!fresh && entry?.isFresh() && (entry.onlyFor ?? partition) === partition) {
+      this.#entries.set(key, entry);
       return JSON.parse(entry.json) as unknown;
     }
     // Even if the server refuses now, what it said before no longer holds.
-    this.#remove(key);
+    this.#entries.delete(key);
+    const change = OUTDATED_BY[method] as Change;
+    const announced = partition.parts.state.changes[change];
     const result = await fetch();
     const { ttlMs, cacheScope } = fieldsOf(result);
-    const isPublic = cacheScope === 'public';
-    const { losses, latest } = partition;
-    if (typeof ttlMs !== 'number' || ttlMs <= 0 || (!isPublic && latest?.channel.transport.credentialsVary))
-      return result;
-    const expires = performance.now() + Math.min(ttlMs, LONGEST_TTL);
+    const onlyFor = cacheScope === 'public' ? undefined : partition;
+    if (typeof ttlMs !== 'number' || ttlMs <= 0 || onlyFor?.latest?.channel.transport.credentialsVary) return result;
+    const isFresh = freshFor(Math.min(ttlMs, LONGEST_TTL), partition, change, announced);
     const json = JSON.stringify(result);
-    if (json.length <= MOST_CHARS / 2)
-      this.#store(key, { method, json, isPublic, partition, losses, announced, expires });
+    if (json.length <= MOST_CHARS / 2) this.#store(key, { method, json, onlyFor, isFresh });
     return result;
   }
 
@@ -69,19 +62,15 @@ export class ResultCache {
     return [...this.#entries.values()].some((entry) => entry.method === method);
   }
 
+  /** The least recently used make room. */
   #store(key: string, entry: Entry): void {
-    this.#remove(key);
-    this.#entries.set(key, entry);
-    this.#chars += entry.json.length;
-    for (const oldest of this.#entries.keys()) {
-      if (this.#entries.size <= MOST_ENTRIES && this.#chars <= MOST_CHARS) break;
-      this.#remove(oldest);
+    let chars = 0;
+    for (const { json } of this.#entries.set(key, entry).values()) chars += json.length;
+    for (const [oldest, { json }] of this.#entries) {
+      if (chars <= MOST_CHARS) return;
+      this.#entries.delete(oldest);
+      chars -= json.length;
     }
-  }
-
-  #remove(key: string): void {
-    this.#chars -= this.#entries.get(key)?.json.length ?? 0;
-    this.#entries.delete(key);
   }
 }
 

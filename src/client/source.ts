@@ -3,15 +3,15 @@ import type { CallToolResult, InitializeResult, Tool } from '../protocol/types.j
 import type { Call } from '../session/call.js';
 import type { ListKind } from '../session/eras/era.js';
 import type { Owner } from '../session/owner.js';
-import type { ClientState } from '../session/saved-state.js';
 import type { SessionPort } from '../session/session.js';
 import { valuesOf } from './follow.js';
-import { Lists } from './lists.js';
-import type { LiveList } from './live-list.js';
+import { Lists, type Items, type LiveList } from './live-list.js';
 import type { CallToolOptions, McpClientOptions, ReadOptions } from './options.js';
 import { Requester } from './requester.js';
-import { Resources } from './resources.js';
-import { ToolCalls } from './tools/call-tool.js';
+import { readResource } from './resources.js';
+import { callTool, collectTask } from './tools/call-tool.js';
+import { cancelTask } from './tools/follow-task.js';
+import { ToolLists } from './tools/tool-lists.js';
 
 /** What a client and a hub are to the adapters and to search. Their calls start on `owner`. */
 export interface Source {
@@ -41,9 +41,8 @@ export interface ToolsView {
 export class ClientSource implements Source {
   readonly owner: Owner;
   readonly requester: Requester;
-  readonly toolCalls: ToolCalls;
-  #lists: { [Kind in ListKind]?: Lists<Kind> } = {};
-  #resources: Resources | undefined;
+  readonly toolLists: ToolLists;
+  readonly #lists: { [Kind in ListKind]?: Lists<Items[Kind]> };
   #isFollowing = false;
 
   constructor(
@@ -52,17 +51,20 @@ export class ClientSource implements Source {
   ) {
     this.owner = port.owner;
     this.requester = new Requester(port, options.interceptors);
-    const tools = this.lists('tools');
-    this.toolCalls = new ToolCalls(this.requester, tools, options);
-    const { saved } = port.known;
-    if (!saved?.capabilities) return;
-    tools.lastFetched = tools.of();
-    tools.lastFetched.takeSaved(saved.tools);
+    this.toolLists = new ToolLists(this.requester, options);
+    this.#lists = { tools: this.toolLists };
   }
 
-  get resources(): Resources {
-    this.#resources ??= new Resources(this.requester);
-    return this.#resources;
+  /** This and `toolCalls` are for a hub and for apps. */
+  get resources() {
+    return { read: (call: Call) => readResource(call, this.requester) };
+  }
+
+  get toolCalls() {
+    return {
+      collect: (call: Call, taskId: string) => collectTask(call, taskId, this.requester),
+      tasks: { cancel: (call: Call) => cancelTask(call, this.requester) },
+    };
   }
 
   /** What the server has said of itself on nobody's connection, or else on the latest that a user has opened. */
@@ -71,33 +73,26 @@ export class ClientSource implements Source {
     return partitions.nobody.latest?.era.server ?? known.server;
   }
 
-  lists<Kind extends ListKind>(kind: Kind): Lists<Kind> {
-    const lists = this.#lists as Record<Kind, Lists<Kind> | undefined>;
+  lists<Kind extends ListKind>(kind: Kind): Lists<Items[Kind]> {
+    const lists: { [Each in Kind]?: Lists<Items[Each]> } = this.#lists;
     lists[kind] ??= new Lists(kind, this.requester);
     return lists[kind];
   }
 
   callTool(call: Call<CallToolOptions>): Promise<CallToolResult> {
-    return this.toolCalls.call(call);
+    return callTool(call, this.toolLists);
   }
 
   tools(call: Call<ReadOptions>): Promise<ToolsView> {
     return this.port.partitions.use(call, async ({ caller }, partition) => {
-      const lists = this.lists('tools');
-      const list = lists.for(partition, caller.context);
+      const list = this.toolLists.for(partition, caller.context);
       // The list that all callers share is followed from now on, so that an adapter for each web request costs nothing.
-      const isShared = list === lists.of();
+      const isShared = list === this.toolLists.of();
       if (isShared && !this.#isFollowing) list.follow().subscribe();
       this.#isFollowing ||= isShared;
       if (isShared && !list.items) await caller.wait(valuesOf(list.outcomes$, partition));
       else await list.upToDate(call);
       return { items: list.items ?? [], changes$: list.changesFromNow(), listOf: () => list };
     });
-  }
-
-  /** A state holds only the tools that are no user's own. */
-  saveState(): ClientState {
-    const lists = this.lists('tools');
-    return this.port.saveState(lists.of().items ?? (lists.lastFetched?.isPublic ? lists.lastFetched.items : undefined));
   }
 }

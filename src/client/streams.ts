@@ -1,15 +1,5 @@
 // What the server says unasked, to any user: as streams, and to the callbacks of the options.
-import {
-  concatMap,
-  filter,
-  ignoreElements,
-  map,
-  merge,
-  onErrorResumeNextWith,
-  takeUntil,
-  tap,
-  type Observable,
-} from 'rxjs';
+import { concatMap, filter, ignoreElements, map, merge, onErrorResumeNextWith, tap, type Observable } from 'rxjs';
 import { forEachSubscriber, inSubscriberContext, subscribedIn } from '../platform/streams.js';
 import type { LoggingMessageNotification, McpNotification, ProgressNotification } from '../protocol/types.js';
 import type { Topic } from '../session/eras/era.js';
@@ -18,9 +8,8 @@ import { progressIn } from '../session/progress-tokens.js';
 import type { SessionPort } from '../session/session.js';
 import { fromAwaitable } from '../support/awaitable.js';
 import { filterFields, messageOf, snapshot } from '../support/objects.js';
-import { refetch, reportFailure } from './follow.js';
-import { signalsOf } from './live-list.js';
 import type { Consumer, ConsumerOptions } from './options.js';
+import { reread } from './resources.js';
 import type { ClientSource } from './source.js';
 
 /** The notifications that `pick` makes something of. While subscribed, nobody's connection asks for `topics`. */
@@ -66,7 +55,6 @@ export function progress(port: SessionPort): Observable<ProgressNotification> {
 export function attachConsumers(options: ConsumerOptions, source: ClientSource): void {
   const { port } = source;
   const { report } = port.reporter;
-  const { nobody } = port.partitions;
 
   function feed<Value>(name: keyof ConsumerOptions, values: () => Observable<Value>): void {
     const consumers = [options[name] ?? []].flat() as Consumer<Value>[];
@@ -80,14 +68,13 @@ export function attachConsumers(options: ConsumerOptions, source: ClientSource):
     notificationsOf(port, [], ({ method, params }) => (method === wanted ? params : undefined));
 
   for (const kind of ['tools', 'resources', 'prompts'] as const)
-    feed(`${kind}ChangeConsumer`, () => {
-      const { fetch$ } = source.lists(kind).of();
-      return refetch(fetch$, { ...signalsOf(nobody, kind), changesOnly: true }).pipe(
-        takeUntil(nobody.closed$),
-        reportFailure(`${kind}$`, nobody),
-        concatMap(({ value }) => (value ? [value] : [])),
-      );
-    });
+    feed(`${kind}ChangeConsumer`, () =>
+      source
+        .lists(kind)
+        .of()
+        .refetches({ changesOnly: true })
+        .pipe(concatMap(({ value }) => (value ? [value] : []))),
+    );
   feed('loggingConsumer', () => logs(port));
   feed('progressConsumer', () => progress(port));
   feed('elicitationCompleteConsumer', () =>
@@ -104,7 +91,7 @@ export function attachConsumers(options: ConsumerOptions, source: ClientSource):
       filter(({ uri }) => !waiting.has(uri) && Boolean(waiting.add(uri))),
       concatMap(({ uri }) => {
         waiting.delete(uri);
-        return source.resources.reread(uri, nobody).pipe(tap({ error }), onErrorResumeNextWith());
+        return reread(uri, source.requester, port.partitions.nobody).pipe(tap({ error }), onErrorResumeNextWith());
       }),
       map(({ contents }) => contents),
     );

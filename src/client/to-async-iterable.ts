@@ -28,49 +28,44 @@ export function toAsyncIterable<T>(source: Observable<T>, options: BufferOptions
 }
 
 function iterate<T>(source: Observable<T>, { bufferSize, overflow }: Required<BufferOptions>): AsyncIterator<T> {
+  /** At most one of these two has entries. */
   const buffer: T[] = [];
-  const readers: { resolve(result: IteratorResult<T>): void; reject(error: unknown): void }[] = [];
+  const readers: ((result: IteratorResult<T> | Promise<IteratorResult<T>>) => void)[] = [];
   const stop = new Subject<void>();
-  let ending: { error?: unknown } | undefined;
+  /** Once it has ended: the error, if there is one that no reader has had. */
+  let errors: unknown[] | undefined;
 
-  function serve(): void {
-    while (readers.length > 0 && (buffer.length > 0 || ending)) {
-      const reader = readers.shift() as (typeof readers)[number];
-      if (buffer.length > 0) reader.resolve({ done: false, value: buffer.shift() as T });
-      else if (ending && 'error' in ending) {
-        reader.reject(ending.error);
-        ending = {};
-      } else reader.resolve({ done: true, value: undefined });
-    }
-  }
+  const next = () =>
+    new Promise<IteratorResult<T>>((resolve, reject) => {
+      if (buffer.length > 0) resolve({ done: false, value: buffer.shift() as T });
+      else if (!errors) readers.push(resolve);
+      else if (errors.length > 0) reject(errors.pop());
+      else resolve({ done: true, value: undefined });
+    });
 
-  function end(how: NonNullable<typeof ending>): void {
-    ending ??= how;
+  function end(...thrown: unknown[]): void {
+    errors = thrown;
     stop.next();
-    serve();
+    for (const reader of readers.splice(0)) reader(next());
   }
 
   source.pipe(takeUntil(stop)).subscribe({
     next(value) {
-      if (buffer.length >= bufferSize && overflow === 'error') return end({ error: fellBehind(bufferSize) });
-      if (buffer.push(value) > bufferSize) buffer.shift();
-      serve();
+      const reader = readers.shift();
+      if (reader) reader({ done: false, value });
+      else if (buffer.length >= bufferSize && overflow === 'error') end(fellBehind(bufferSize));
+      else if (buffer.push(value) > bufferSize) buffer.shift();
     },
-    error: (error: unknown) => end({ error }),
-    complete: () => end({}),
+    error: end,
+    complete: () => errors ?? end(),
   });
 
   return {
-    next: () =>
-      new Promise((resolve, reject) => {
-        readers.push({ resolve, reject });
-        serve();
-      }),
+    next,
     return() {
       buffer.length = 0;
-      ending = {};
-      end(ending);
-      return Promise.resolve({ done: true, value: undefined });
+      end();
+      return next();
     },
   };
 }

@@ -4,6 +4,7 @@ import type * as T from '../protocol/types.js';
 import type { AllowInputRequired, CloseOptions, RequestOptions } from '../session/options.js';
 import { mapValues } from '../support/objects.js';
 import type * as O from './options.js';
+import type { ListArguments } from './pages.js';
 import type {
   PausableOptions,
   PausableResult,
@@ -19,12 +20,12 @@ export type MethodTable<Name extends PropertyKey = string> = Record<Name, number
 
 /** The methods of `source` that `table` names, each subscribing at once and giving its one value as a promise. */
 export function promisesOf<Promises>(
-  source: Record<keyof Promises, (...args: never[]) => Observable<unknown>>,
+  source: Record<keyof Promises, (...args: never) => Observable<unknown>>,
   table: MethodTable<keyof Promises>,
 ): Promises {
   const promised =
     (name: keyof Promises) =>
-    (...args: never[]) =>
+    (...args: never) =>
       new Promise((next, error) => source[name](...args).subscribe({ next, error }));
   return mapValues(table, (_arguments, name) => promised(name as keyof Promises)) as Promises;
 }
@@ -47,18 +48,13 @@ export interface CommonPromises<Tools> {
 
 export type Gives<Style, Value> = Style extends 'blocking' ? Value : Promise<Value>;
 
-interface List<Result> {
-  (cursor?: string, options?: O.ListOptions): Result;
-  (options: O.ListOptions): Result;
-}
-
 export interface ClientTwins<Style> {
   initialize(options?: RequestOptions): Gives<Style, T.InitializeResult>;
   ping(options?: RequestOptions): Gives<Style, T.Result>;
-  listTools: List<Gives<Style, T.ListToolsResult>>;
+  listTools(...args: ListArguments): Gives<Style, T.ListToolsResult>;
   cancelTask(taskId: string, options?: RequestOptions): Gives<Style, void>;
-  listResources: List<Gives<Style, T.ListResourcesResult>>;
-  listResourceTemplates: List<Gives<Style, T.ListResourceTemplatesResult>>;
+  listResources(...args: ListArguments): Gives<Style, T.ListResourcesResult>;
+  listResourceTemplates(...args: ListArguments): Gives<Style, T.ListResourceTemplatesResult>;
   readResource(
     request: T.ReadResourceRequest,
     options: O.ReadOptions & AllowInputRequired,
@@ -66,7 +62,7 @@ export interface ClientTwins<Style> {
   readResource(request: T.ReadResourceRequest, options?: O.ReadOptions): Gives<Style, T.ReadResourceResult>;
   subscribeResource(request: T.ReadResourceRequest, options?: RequestOptions): Gives<Style, void>;
   unsubscribeResource(request: T.ReadResourceRequest, options?: RequestOptions): Gives<Style, void>;
-  listPrompts: List<Gives<Style, T.ListPromptsResult>>;
+  listPrompts(...args: ListArguments): Gives<Style, T.ListPromptsResult>;
   getPrompt(
     request: T.GetPromptRequest,
     options: RequestOptions & AllowInputRequired,

@@ -4,34 +4,37 @@ import type { Tool } from '../../protocol/types.js';
 import type { Call } from '../../session/call.js';
 import type { Partition } from '../../session/partition.js';
 import { messageOf } from '../../support/objects.js';
-import type { Lists } from '../lists.js';
 import type { LiveList } from '../live-list.js';
+import type { CallToolOptions } from '../options.js';
+import type { ToolLists } from './tool-lists.js';
 
 /** What one call knows of its tool. See `LiveList` for what a hint may decide. */
 export class KnownTool {
-  readonly partition: Partition;
+  readonly name: string;
+  /** The caller's own. Unless the client `listsByItself`, it has only what `listTools` has brought. */
+  readonly #list: LiveList<Tool>;
 
-  /** `list` is the caller's own. Unless it `listsByItself`, the client goes by what `listTools` has brought. */
+  /** The request is `call` as the interceptors have passed it on. `call` outlasts it, and so does the waiting. */
   constructor(
-    readonly name: string,
-    private readonly call: Call,
-    private readonly list: LiveList<Tool>,
-    private readonly lists: Lists<'tools'>,
-    private readonly listsByItself: boolean,
+    readonly lists: ToolLists,
+    readonly call: Call<CallToolOptions>,
+    { params, caller, options }: Call,
+    readonly partition: Partition,
   ) {
-    this.partition = list.partition;
+    this.name = String(params?.name);
+    this.#list = lists.for(partition, caller.context, options.headers);
   }
 
   /** Whether some list is recent enough to tell if the definition matters. */
   get hasRecentList(): boolean {
-    return !this.listsByItself || this.#freshest.isFresh;
+    return !this.lists.listsByItself || this.#freshest.isFresh;
   }
 
   /** The caller's own, or one that is everyone's. Only this may shape the request. */
   get own(): Tool | undefined {
     const list = this.#freshest;
-    const isOwn = list === this.list || list.isPublic;
-    return isOwn && (list.isFresh || !this.listsByItself) ? list.find(this.name) : undefined;
+    const isOwn = list === this.#list || list.isPublic;
+    return isOwn && (list.isFresh || !this.lists.listsByItself) ? list.find(this.name) : undefined;
   }
 
   /** Perhaps saved, outdated or another user's. */
@@ -45,39 +48,37 @@ export class KnownTool {
 
   /** Has the tools listed, without waiting for that. */
   prefetch(): void {
-    this.list.load().subscribe({
+    const { report } = this.partition.parts.reporter;
+    this.#list.load().subscribe({
       error: (error: McpError) =>
         error?.delivery === 'not-sent' ||
-        this.partition.parts.reporter.report(
-          'background',
-          `tools are called without their definitions: ${messageOf(error)}`,
-        ),
+        report('background', `tools are called without their definitions: ${messageOf(error)}`),
     });
   }
 
   /** From a current list of the caller's, if that can be had. */
   async confirm(): Promise<Tool | undefined> {
-    return this.current ?? this.#findIn(this.list.confirm(this.call));
+    return this.current ?? this.#findIn(this.#list.confirm(this.call));
   }
 
   /** The same from a new list, since the tool may have been changed or added. */
   doubt(): Promise<Tool | undefined> {
-    return this.#findIn(this.list.doubt(this.call, this.name));
+    return this.#findIn(this.#list.doubt(this.call, this.name));
   }
 
   /** Whether running the tool twice does no more than running it once. A hint can only say no. */
   async isRepeatable(): Promise<boolean> {
     const { hint } = this;
-    return (hint ? declaresRepeatable(hint) : this.listsByItself) && declaresRepeatable(await this.confirm());
+    return (hint ? declaresRepeatable(hint) : this.lists.listsByItself) && declaresRepeatable(await this.confirm());
   }
 
   get #freshest(): LiveList<Tool> {
     const { lastFetched: latest } = this.lists;
-    return latest && !this.list.isFresh && (latest.isFresh || !this.list.items) ? latest : this.list;
+    return latest && !this.#list.isFresh && (latest.isFresh || !this.#list.items) ? latest : this.#list;
   }
 
-  async #findIn(listed: Promise<readonly Tool[] | undefined>): Promise<Tool | undefined> {
-    return (await listed.catch(noop)) ? this.list.find(this.name) : undefined;
+  async #findIn(listed: Promise<unknown>): Promise<Tool | undefined> {
+    return (await listed.catch(noop)) ? this.#list.find(this.name) : undefined;
   }
 }
 

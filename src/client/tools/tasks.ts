@@ -1,11 +1,15 @@
 // Tasks of 2025-11-25 and of the later extension: how they are told from results, read, and kept track of.
 import {
+  catchError,
   concatMap,
+  concatWith,
   defer,
   EMPTY,
   expand,
   filter,
   ignoreElements,
+  map,
+  NEVER,
   Observable,
   of,
   race,
@@ -18,7 +22,8 @@ import { after } from '../../platform/timers.js';
 import { ErrorCode, McpError, type Report } from '../../protocol/errors.js';
 import { conform } from '../../protocol/repairs.js';
 import { task as taskSchema } from '../../protocol/schemas.js';
-import type { McpNotification, Task } from '../../protocol/types.js';
+import type { Task } from '../../protocol/types.js';
+import type { Partition } from '../../session/partition.js';
 import { fieldsOf, filterFields, isObject, itemsOf, snapshot, type JsonObject } from '../../support/objects.js';
 
 const DEFAULT_POLL = 1000;
@@ -57,6 +62,18 @@ export interface News {
   arePromised$: Observable<boolean>;
 }
 
+export function newsOf(taskId: string, partition: Partition): News {
+  const statuses$ = partition.notifications.stream$.pipe(
+    filter(({ method, params }) => params?.taskId === taskId && STATUS_NOTIFICATIONS.includes(method)),
+    map(({ params = {} }) => ({
+      ...statusOf(taskId, snapshot(params), partition.parts.reporter.report),
+      isBare: (params.result ?? params.error ?? params.inputRequests) == null,
+    })),
+    concatWith(NEVER),
+  );
+  return { statuses$, arePromised$: partition.watch({ taskId }).pipe(catchError(() => of(false))) };
+}
+
 /**
  * Each status of a task until it has ended: as the server tells it, and by polls at the pace that it asks for. While it
  * has promised news, polls are only a check on that promise, and grow rare.
@@ -93,13 +110,6 @@ export function pollStatus(poll$: Observable<Status>, first: Status, news: News)
       return subscriber.closed ? undefined : promises$.subscribe();
     });
   });
-}
-
-/** The status in a notification, if it is one of this task. */
-export function statusIn({ method, params }: McpNotification, taskId: string, report: Report): Status | undefined {
-  if (params?.taskId !== taskId || !STATUS_NOTIFICATIONS.includes(method)) return undefined;
-  const isBare = (params.result ?? params.error ?? params.inputRequests) == null;
-  return { ...statusOf(taskId, snapshot(params), report), isBare };
 }
 
 export function isRunning({ status }: Task): boolean {
