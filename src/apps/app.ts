@@ -1,5 +1,6 @@
 import { firstValueFrom } from 'rxjs';
 import type { McpAsyncClient } from '../client/async-client.js';
+import { readResource as read } from '../client/resources.js';
 import { NAMED_REQUEST } from '../client/rules.js';
 import { TOOL_SOURCE } from '../frameworks/options.js';
 import type { McpHub } from '../hub/hub.js';
@@ -84,7 +85,7 @@ export async function appOf<Tools>(
     return start(CALL_TOOL, { name, arguments: input }, send, given);
   };
   const readResource: McpApp['readResource'] = (request, given) =>
-    start(READ_RESOURCE, { uri: fieldsOf(request).uri }, (call) => server.client(call).resources.read(call), given);
+    start(READ_RESOURCE, { uri: fieldsOf(request).uri }, (call) => read(call, server.client(call).requester), given);
   // A server need not list its apps, or anything. The page then gets no domain and no permission.
   const listed = (call: Call) =>
     server

@@ -92,10 +92,9 @@ export class Lists<Item extends { name: string }> {
     const route: Route = {};
     const result = await this.request(call, route);
     // One page is not the list, and `meta` may have asked for another view of it.
-    if (!route.partition || cursor !== undefined || meta) return result;
-    const list = this.for(route.partition, call.caller.context, headers);
-    list.take(result, announced);
-    return list.items === result[this.kind] ? snapshot(result) : result;
+    if (route.partition && cursor === undefined && !meta)
+      this.for(route.partition, call.caller.context, headers).take(result, announced, snapshot);
+    return result;
   }
 
   request(call: Call<ListOptions>, route: Route): Promise<PaginatedResult> {
@@ -238,12 +237,12 @@ export class LiveList<Item extends { name: string }> {
     });
   }
 
-  /** `announced` is from when the list was asked for. */
-  take(result: PaginatedResult, announced: number): void {
+  /** `announced` is from when the list was asked for. `copy` is for a result that others have too. */
+  take(result: PaginatedResult, announced: number, copy = (items: Item[]) => items): void {
     const { ttlMs, cacheScope } = result;
     const items = result[this.lists.kind] as Item[];
     if (!isSameJson(items, this.items)) {
-      this.items = this.lists.share(this, items);
+      this.items = this.lists.share(this, copy(items));
       this.#doubtsPaidAt = 0;
     }
     this.isPublic = cacheScope === 'public';

@@ -8,9 +8,7 @@ import { valuesOf } from './follow.js';
 import { Lists, type Items, type LiveList } from './live-list.js';
 import type { CallToolOptions, McpClientOptions, ReadOptions } from './options.js';
 import { Requester } from './requester.js';
-import { readResource } from './resources.js';
-import { callTool, collectTask } from './tools/call-tool.js';
-import { cancelTask } from './tools/follow-task.js';
+import { callTool } from './tools/call-tool.js';
 import { ToolLists } from './tools/tool-lists.js';
 
 /** What a client and a hub are to the adapters and to search. Their calls start on `owner`. */
@@ -53,18 +51,6 @@ export class ClientSource implements Source {
     this.requester = new Requester(port, options.interceptors);
     this.toolLists = new ToolLists(this.requester, options);
     this.#lists = { tools: this.toolLists };
-  }
-
-  /** This and `toolCalls` are for a hub and for apps. */
-  get resources() {
-    return { read: (call: Call) => readResource(call, this.requester) };
-  }
-
-  get toolCalls() {
-    return {
-      collect: (call: Call, taskId: string) => collectTask(call, taskId, this.requester),
-      tasks: { cancel: (call: Call) => cancelTask(call, this.requester) },
-    };
   }
 
   /** What the server has said of itself on nobody's connection, or else on the latest that a user has opened. */

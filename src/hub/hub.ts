@@ -1,6 +1,7 @@
 import { defer, EMPTY, firstValueFrom, map, switchAll, switchMap, throwError, type Observable } from 'rxjs';
 import type { McpAsyncClient } from '../client/async-client.js';
 import type * as O from '../client/options.js';
+import { readResource } from '../client/resources.js';
 import { thirdArgument, TOOL_RULES, WATCH_RULES } from '../client/rules.js';
 import type { Source } from '../client/source.js';
 import type {
@@ -12,6 +13,8 @@ import type {
   Untyped,
   WithOutputSchema,
 } from '../client/tools/typed.js';
+import { collectTask } from '../client/tools/call-tool.js';
+import { cancelTask } from '../client/tools/follow-task.js';
 import { promisesOf } from '../client/twins.js';
 import { inSubscriberContext, subscribedIn } from '../platform/streams.js';
 import { checkOptions } from '../protocol/check-options.js';
@@ -137,12 +140,12 @@ export class McpHub<in out Tools = Untyped> {
 
   /** Follows a task that was started earlier on `server`, perhaps by another process. Unsubscribing leaves it running. */
   watchTask(taskId: string, server: string, options?: O.TaskOptions): Observable<O.ToolEvent> {
-    const collect = (call: Call) => this.#servers.get(server).handOver(call).toolCalls.collect(call, taskId);
+    const collect = (call: Call) => collectTask(call, taskId, this.#servers.get(server).handOver(call).requester);
     return this.#servers.owner.start('watchTask', undefined, options, TOOL_RULES, withEvents(collect));
   }
 
   cancelTask(taskId: string, server: string, options?: RequestOptions): Observable<void> {
-    const cancel = (call: Call) => this.#servers.get(server).handOver(call).toolCalls.tasks.cancel(call);
+    const cancel = (call: Call) => cancelTask(call, this.#servers.get(server).handOver(call).requester);
     return this.#servers.owner.start('tasks/cancel', { taskId }, options, READ_RULES, cancel);
   }
 
@@ -193,7 +196,7 @@ export class McpHub<in out Tools = Untyped> {
   readResource(request: HubReadRequest, options?: O.ReadOptions): Observable<unknown> {
     return this.#servers.owner.start(READ_RESOURCE.name, request, options, READ_RULES, async (call) => {
       const server = await serverOfResource(call, this.#servers);
-      return server.handOver(call).resources.read(call);
+      return readResource(call, server.handOver(call).requester);
     });
   }
 
