@@ -3,11 +3,11 @@ import { createServer } from 'node:http';
 import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import { firstValueFrom } from 'rxjs';
+import { firstValueFrom, map, tap, timer } from 'rxjs';
 import { bearer } from 'rx-mcp/auth';
 import { loadConfig } from 'rx-mcp/hub';
 import { useFolder } from '../config/folder.js';
-import { call, hubOf, namesOf, until } from './fake-server.js';
+import { call, FakeServer, hubOf, namesOf, until } from './fake-server.js';
 
 const folder = useFolder();
 const script = fileURLToPath(new URL('fixtures/server.mjs', import.meta.url));
@@ -20,6 +20,18 @@ function isRunning(pid) {
   } catch {
     return false;
   }
+}
+
+function slowToExit() {
+  const server = new FakeServer();
+  const events = [];
+  const close = () => timer(20).pipe(tap(() => events.push('exit')));
+  const connect = () =>
+    server.connect().pipe(
+      tap(() => events.push('start')),
+      map((connection: object) => ({ ...connection, close })),
+    );
+  return { transport: { connect }, events };
 }
 
 it('runs the servers of a file beside broken ones, through a kill, and ends them', async () => {
@@ -64,6 +76,28 @@ it('ends the old process of a changed entry before it starts the new one, and le
   expect((await about(hub, 'a')).value).toBe('new');
   expect(isRunning(a.pid)).toBe(false);
   expect(await about(hub, 'b')).toEqual(b);
+});
+
+it('ends the old process first when a subscriber of the status enables a server as it is disabled', async () => {
+  const a = slowToExit();
+  const hub = hubOf({ a: a.transport });
+  await namesOf(hub);
+  hub.status$.subscribe((status) => status.a.state === 'disabled' && hub.enableServer('a'));
+  hub.disableServer('a');
+  await call(hub, 'a__echo');
+  expect(a.events).toEqual(['start', 'exit', 'start']);
+});
+
+it('ends the old process first when the caller of one of its failing calls enables the server again', async () => {
+  const a = slowToExit();
+  const hub = hubOf({ a: a.transport });
+  const held$ = hub.callTool({ name: 'a__echo', arguments: { hold: true } });
+  held$.subscribe({ error: () => hub.enableServer('a') });
+  held$.subscribe({ error: () => {} });
+  await call(hub, 'a__echo');
+  hub.disableServer('a');
+  await call(hub, 'a__echo');
+  expect(a.events).toEqual(['start', 'exit', 'start']);
 });
 
 it('sends each remote server its own credentials, and keeps them out of the status', async () => {

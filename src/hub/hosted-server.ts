@@ -137,20 +137,24 @@ export class HostedServer {
     const state = this.#hasOutgrownState ? undefined : hub.options.state;
     const options = clientOptionsFor(name, { ...hub.options, state }, entry);
     // An earlier process may hold a port or a lock that the new one needs. But new calls do not wait for its last ones.
-    const leaving = this.#clients().filter(({ source }) => !source.owner.hasCalls);
-    const after = Promise.resolve().then(() => Promise.all(leaving.map(({ closed }) => closed)));
+    // Who has calls is asked a tick later, since a client that is being closed may still be failing them.
+    const earlier = this.#clients();
+    const gone = ({ source, closed }: ServerClient) => (source.owner.hasCalls ? undefined : closed);
+    const after = Promise.resolve().then(() => Promise.all(earlier.map(gone)));
     const client = new ServerClient(entry.server, options, after, this.offer, (error) => {
       if (client === this.current) this.#update(error);
     });
     this.latest = client;
     this.current = client;
     hub.started$.next(client);
-    if (old) this.#retire(old, leaving.includes(old) ? {} : { drain: Infinity });
+    if (old) this.#retire(old, old.source.owner.hasCalls ? { drain: Infinity } : {});
     client.open(hub.options);
   }
 
   #stop(state: ServerStatus['state'], error?: McpError, options?: CloseOptions): void {
     const clients = this.#clients();
+    // A subscriber may start the server again during the update, and the new client must find this one.
+    if (this.current) this.hub.retiring.add(this.current);
     this.current = undefined;
     this.#update(error, state);
     for (const client of clients) this.#retire(client, options);
