@@ -227,6 +227,24 @@ describe('a pin', () => {
     }
   });
 
+  it('that a name listed twice does not fit is reported once', async () => {
+    const tools = ['changed', 'approved'].map((description) => ({ ...definition(description), name: 'pay' }));
+    const s = fake({ protocolVersion: HANDSHAKE, methods: { 'tools/list': () => ({ tools }) } });
+    const hub = hubOf({ s }, { pinnedTools: PINS });
+    const diagnostics = collect(hub.diagnostics$);
+    await namesOf(hub);
+    tools.push({ ...definition(undefined), name: 'free' });
+    expect(await namesOf(hub, { fresh: true })).toEqual(['s__free']);
+    expect(diagnostics.filter(({ kind }) => kind === 'withheld')).toHaveLength(1);
+  });
+
+  it('for my-server approves no tool of my_server', async () => {
+    const tools = { pay: described('approved'), free: () => 'free' };
+    const pinnedTools = { 'my-server__pay': pinOf('approved'), my_server__free: pinOf(undefined) };
+    const hub = hubOf({ my_server: fake({ tools }) }, { pinnedTools });
+    expect(await namesOf(hub)).toEqual([expect.stringMatching(/__free$/)]);
+  });
+
   it('is not reported for an excluded tool', async () => {
     const s = fake({ tools: { pay: described('changed'), added: () => '' } });
     const [excluding, including] = [{ excludeTools: ['pay'] }, { includeTools: Object.keys(PINS) }].map((options) =>

@@ -11,6 +11,7 @@ import { ConcurrencyLimit } from './concurrency-limit.js';
 import { isSameClient, type Definition } from './definition.js';
 import { Offer } from './offer.js';
 import { clientOptionsFor } from './options.js';
+import type { Pins } from './pins.js';
 import { passes, verdictOf } from './selection.js';
 import { ServerClient } from './server-client.js';
 import type { HubOptions, ServerStatus } from './types.js';
@@ -19,6 +20,7 @@ import type { HubOptions, ServerStatus } from './types.js';
 export interface Shared {
   options: HubOptions;
   owner: Owner;
+  pins: Pins;
   /** The clients that are not closed yet, of servers that were restarted, stopped or removed. */
   retiring: Set<ServerClient>;
   /** Emits each new client, before it connects. */
@@ -52,7 +54,14 @@ export class HostedServer {
     // A saved state is read in the hub's constructor, before anyone can have subscribed.
     const report = (why: string) =>
       void Promise.resolve().then(() => this.current?.source.port.reporter.report('withheld', why));
-    this.offer = new Offer(name, hub.options, hub.owner.context, (error) => (this.#lastError = error), report);
+    this.offer = new Offer(
+      name,
+      hub.options,
+      hub.pins,
+      hub.owner.context,
+      (error) => (this.#lastError = error),
+      report,
+    );
   }
 
   /** Its client: now, then after each change. */

@@ -4,8 +4,9 @@ import { amend, configError, refusal, type McpError } from '../protocol/errors.j
 import type { Resource } from '../protocol/types.js';
 import type { ListKind } from '../session/eras/era.js';
 import { isSameJson, messageOf, remembered, snapshot } from '../support/objects.js';
-import { foldName, serverPrefix, ToolNames } from '../support/tool-names.js';
+import { serverPrefix, ToolNames } from '../support/tool-names.js';
 import { fingerprint } from './fingerprint.js';
+import type { Pins } from './pins.js';
 import { toolPasses, verdictOf } from './selection.js';
 import type { FromServer, HubOptions, HubPrompt, HubTool, WithheldTool } from './types.js';
 
@@ -34,20 +35,20 @@ export class Offer {
   #filters: Filters = {};
   /** By the list that each was made from. */
   #views = new WeakMap<object, View<unknown>>();
-  /** By name, the fingerprint that each tool last had. */
-  readonly #lastSeen = new Map<string, string>();
+  /** By original name, the fingerprint that each withheld tool was last reported with. */
+  readonly #reported = new Map<string, string>();
 
   constructor(
     readonly server: string,
     private readonly options: HubOptions,
+    private readonly pins: Pins,
     private readonly nobody: AsyncContext,
     private readonly onFilterFault: (error: McpError) => void,
     private readonly onWithheld: (why: string) => void,
   ) {
     const prefix = serverPrefix(server);
-    const pinned = Object.keys(options.pinnedTools ?? {});
     this.names = { tools: new ToolNames(prefix), prompts: new ToolNames(prefix) };
-    this.isPinned = [`${server}__`, foldName(prefix)].some((start) => pinned.some((name) => name.startsWith(start)));
+    this.isPinned = pins.cover(server);
   }
 
   /** Takes the filters of the server's entry. */
@@ -101,20 +102,23 @@ export class Offer {
     }
     // A name that is listed twice is offered only if both definitions fit.
     for (const name of withheld.keys()) offered.delete(name);
+    if (kind === 'tools' && this.isPinned) this.#reportChanges(offered.keys(), withheld);
     return { items: [...offered.values()], offered, withheld };
   }
 
-  /** Gives the tool as withheld if it has no pin or differs from it. Each such change is reported once. */
+  /** Gives the tool as withheld if it has no pin or differs from it. */
   #checkPin(tool: HubTool): WithheldTool | undefined {
-    const { name, server, originalName } = tool;
-    const pins = this.options.pinnedTools ?? {};
-    const pin = pins[name] ?? pins[`${server}__${originalName}`] ?? pins[foldName(name)];
+    const { name, originalName } = tool;
     const present = fingerprint(tool);
-    const isNews = this.#lastSeen.get(name) !== present;
-    this.#lastSeen.set(name, present);
-    if (present === pin) return undefined;
-    if (isNews) this.onWithheld(whyWithheld(name));
-    return { name, originalName, fingerprint: present };
+    return present === this.pins.of(tool) ? undefined : { name, originalName, fingerprint: present };
+  }
+
+  #reportChanges(offered: Iterable<string>, withheld: Map<string, WithheldTool>): void {
+    for (const original of offered) this.#reported.delete(original);
+    for (const [original, tool] of withheld) {
+      if (this.#reported.get(original) !== tool.fingerprint) this.onWithheld(whyWithheld(tool.name));
+      this.#reported.set(original, tool.fingerprint);
+    }
   }
 }
 

@@ -17,7 +17,6 @@ import {
 import { STATE_VERSION, type ClientState } from '../session/saved-state.js';
 import { READ_RULES } from '../session/settings.js';
 import { fieldsOf, filterFields, isObject, snapshot, valueAt } from '../support/objects.js';
-import { foldName } from '../support/tool-names.js';
 import { bothPolicies, ownPolicy, POLICY_RULE, type Policy } from '../transport/policy.js';
 import { copyOf, type Definition } from './definition.js';
 import type { HubOptions } from './types.js';
@@ -62,11 +61,9 @@ export function ownHubOptions(options: HubOptions): HubOptions {
   // A spread leaves out the methods of a class, and a call must not go unapproved, unfiltered or unnamed for that.
   const methods = Object.fromEntries(GUARDS.map((name) => [name, options[name]?.bind(options)]));
   const policy = options.policy && ownPolicy(options.policy);
-  const { startupWait, pinnedTools: pins = {} } = options;
-  // Some frameworks show `a-b` as `a_b`, so a pin may be spelt either way.
-  const foldedPins = Object.fromEntries(Object.entries(pins).map(([name, pin]) => [foldName(name), pin]));
-  const own = copyOf({ ...options, ...methods, policy, startupWait, state: undefined }) as HubOptions;
-  return { ...own, pinnedTools: { ...foldedPins, ...pins }, state: snapshot(options.state) };
+  const { startupWait, pinnedTools } = options;
+  const own = copyOf({ ...options, ...methods, policy, startupWait, pinnedTools, state: undefined }) as HubOptions;
+  return { ...own, state: snapshot(options.state) };
 }
 
 /** Later options win, but all `toolTimeouts` count, and all interceptors run: the hub's outermost. An entry cannot loosen the hub's policy. */

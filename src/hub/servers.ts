@@ -16,12 +16,14 @@ import { checkConfig, checkEntry } from './check-config.js';
 import { define } from './definition.js';
 import { HostedServer, type Shared } from './hosted-server.js';
 import type { Named } from './offer.js';
+import { Pins } from './pins.js';
 import type { ServerClient } from './server-client.js';
 import type { FromServer, HubConfig, HubOptions, HubServer, HubStatus, ServerStatus } from './types.js';
 
 /** The servers of a hub, and their coming and going. */
 export class Servers implements Shared {
   readonly owner = new Owner('hub');
+  readonly pins: Pins;
   readonly started$ = new Subject<ServerClient>();
   readonly retiring = new Set<ServerClient>();
   /** Emits when the hub begins to close, also to those who come later. */
@@ -35,7 +37,9 @@ export class Servers implements Shared {
   #batches = 0;
   #isClosed = false;
 
-  constructor(readonly options: HubOptions) {}
+  constructor(readonly options: HubOptions) {
+    this.pins = new Pins(options.pinnedTools);
+  }
 
   get all(): HostedServer[] {
     return [...this.#byPrefix.values()];
