@@ -21,6 +21,7 @@ export async function callHubTool(
   const { approve, toolFilter } = servers.options;
   const server = servers.serverFor('tools', call);
   const { offer } = server;
+  // These decide by the tool's definition, which must then come from a current list.
   const isJudged = Boolean(approve ?? toolFilter) || offer.isPinned;
 
   let tool = await find('tools', call, server, isJudged);
@@ -34,6 +35,7 @@ export async function callHubTool(
   if (!offer.permits(tool)) throw unknown('tools', tool.name);
 
   const sent = { ...call, params: { ...call.params, name: tool.originalName } };
+  // It goes on in `client/tools/call-tool.ts`.
   return server.handOver(sent).callTool(sent);
 }
 

@@ -49,6 +49,7 @@ export async function nextTryOrFail(thrown: unknown, failed: FailedTry): Promise
   if (!policy) throw reporter.explain(finalForm(error, false, failed), call);
 
   // 2. Would a second run do harm? That matters only if there may have been a first.
+  // The transport has set the error's `transient` and `delivery`: for an HTTP status, see `httpFailure`.
   const isTemporary = error.kind === 'timeout' ? policy.onTimeout === true : error.transient;
   const isHarmless = async () =>
     didNotRun(error) || policy.repeatUnsafe || (plan.mayRepeat?.() ?? isRepeatable(method));

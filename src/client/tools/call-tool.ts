@@ -32,6 +32,7 @@ export async function callTool(call: Call<CallToolOptions>, lists: ToolLists): P
     if (!partitions.isNobodys(call)) await begun;
   }
 
+  // For a challenge in the result: `isRepeated` says that the tool's last result was one too.
   const start = { calledAt: Date.now(), isRepeated: lists.challenging?.has(name) ?? false };
   const toolCall: ToolCall = { call, requester, partition: undefined };
   /** Stays unset if an interceptor answers by itself. */

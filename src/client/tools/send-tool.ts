@@ -52,6 +52,7 @@ async function sendAsDefined(request: Call, tool: KnownTool): Promise<unknown> {
   return outcome instanceof McpError ? raise(outcome) : outcome;
 }
 
+/** `send` retries after a passing fault. If the tool may have run, it asks `mayRepeat` first. */
 function sendIn({ isTask, inputSchema }: Form, request: Call, tool: KnownTool): Promise<unknown> {
   const { partition, call } = tool;
   const { caller, options } = call;
