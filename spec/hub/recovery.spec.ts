@@ -1,5 +1,5 @@
 import { jest } from '@jest/globals';
-import { NEVER } from 'rxjs';
+import { concatMap, NEVER, timer } from 'rxjs';
 import { McpError } from 'rx-mcp';
 import { InMemoryTransport } from 'rx-mcp/testing';
 import { call, failure, FakeServer, hubOf, namesOf, record } from './fake-server.js';
@@ -128,4 +128,17 @@ describe('unknown names', () => {
     expect((await stayer).structuredContent.tool).toBe('new');
     expect(await namesOf(hub)).toEqual(['a__new']);
   });
+});
+
+it('keeps the place of a call whose server is restarted before its first list', async () => {
+  const restarted = new FakeServer(['first', 'second']);
+  const slow = { connect: () => timer(100).pipe(concatMap(() => restarted.connect())) };
+  const hub = hubOf({ a: { connect: () => NEVER } }, { maxConcurrency: 1 });
+  const first = call(hub, 'a__first');
+  await pass();
+  hub.applyConfig({ mcpServers: { a: slow } });
+  await pass(50);
+  const second = call(hub, 'a__second');
+  await Promise.all([first, second, pass(1000)]);
+  expect(restarted.sent('tools/call').map(({ name }) => name)).toEqual(['first', 'second']);
 });

@@ -23,15 +23,17 @@ export async function find<Kind extends Named>(
   server: HostedServer,
   isJudged?: boolean,
 ): Promise<HubItems[Kind]> {
-  const client = server.require();
-  const list = client.list(kind);
-  const item = await lookUp(list, call, server, isJudged).catch((error: McpError) =>
-    server.current === client && !isNotOffered(error) ? raise(error) : undefined,
-  );
-  if (item) return item;
-  // If the server was restarted meanwhile, its new client is asked.
-  if (server.current !== client) return find(kind, call, server, isJudged);
-  throw list.items || client.hasServedCaller ? unknown(kind, String(call.params?.name)) : server.unavailable();
+  // If the server is restarted meanwhile, its new client is asked. Recursion would cost ticks, and the call its place.
+  for (;;) {
+    const client = server.require();
+    const list = client.list(kind);
+    const item = await lookUp(list, call, server, isJudged).catch((error: McpError) =>
+      server.current === client && !isNotOffered(error) ? raise(error) : undefined,
+    );
+    if (item) return item;
+    if (server.current === client)
+      throw list.items || client.hasServedCaller ? unknown(kind, String(call.params?.name)) : server.unavailable();
+  }
 }
 
 /** Looks in the list that the hub shows to all, and then in the caller's own, which for a single user is the same. */
