@@ -8,14 +8,15 @@ import { Inlet } from '../../support/broadcast.js';
 import { parseObject } from '../../support/objects.js';
 import { standaloneContext } from '../context.js';
 import { openNetwork } from '../policy.js';
-import type { McpConnection, McpTransport, SendOptions, TransportContext } from '../transport.js';
-import { parseAddress, type Address } from './address.js';
+import type { McpConnection, McpTransport, TransportContext } from '../transport.js';
+import { parseAddress } from './address.js';
 import type { LateChallenge } from './auth-provider.js';
-import { HttpCredentials } from './credentials.js';
+import { HttpCredentials, type Target } from './credentials.js';
 import { httpFailure } from './failures.js';
-import { readBriefly, succeeded, type FetchLike, type FetchResponse } from './fetch.js';
+import { readBriefly, type FetchLike, type FetchResponse } from './fetch.js';
 import { copyHeaders, credentialsIn, HEADERS, type HeaderSource } from './headers.js';
-import { HttpClient, type HttpCall, type HttpRequest } from './http-client.js';
+import { HttpClient } from './http-client.js';
+import type { HttpSession } from './session.js';
 
 export interface HttpTransportOptions {
   headers?: HeaderSource;
@@ -34,38 +35,37 @@ const RULES: Rules = {
 /** Holds the address, the options, and an `HttpClient` for each connection. */
 export abstract class HttpTransport implements McpTransport {
   readonly label: string;
-  readonly #address: Address;
-  readonly #options: HttpTransportOptions;
+  readonly #target: Target;
 
   constructor(server: HttpTransportOptions & { url: string | URL }) {
-    this.#address = parseAddress(server?.url);
+    const address = parseAddress(server?.url);
     checkOptions(server, RULES);
     const { headers, fetch } = server;
     // A copy, since the owner may change the options later.
-    this.#options = { headers: typeof headers === 'function' ? headers : copyHeaders(headers), fetch };
-    this.label = this.#address.label;
+    this.#target = { ...address, headers: typeof headers === 'function' ? headers : copyHeaders(headers), fetch };
+    this.label = address.label;
   }
 
   /** @internal */
   credentialSource(client: Pick<TransportContext, 'auth' | 'fetch'>): HttpCredentials {
-    return new HttpCredentials(this.#address, this.#options, client);
+    return new HttpCredentials(this.#target, client);
   }
 
   /** @internal */
   identity(): { address: unknown; credentials?: string } {
-    const { url, authorization } = this.#address;
-    const { headers } = this.#options;
+    const { url, authorization, headers } = this.#target;
     const fixed = typeof headers === 'function' ? undefined : headers;
     return { address: url, credentials: credentialsIn({ authorization, ...fixed }).identity };
   }
 
   connect(context: TransportContext = standaloneContext()): Observable<McpConnection> {
     return new Observable((subscriber) => {
+      const { url, fetch } = this.#target;
       const source = this.credentialSource(context);
       source.fixed().secrets.forEach(context.conceal);
-      openNetwork({ ...context, fetch: this.#options.fetch ?? context.fetch })
+      openNetwork({ ...context, fetch: fetch ?? context.fetch })
         .then((network) => {
-          const http = new HttpClient(source, network, context);
+          const http = new HttpClient(url, source, network, context);
           subscriber.add(http);
           return subscriber.closed ? undefined : this.open(http, subscriber);
         })
@@ -81,12 +81,11 @@ export const POST_HEADERS = { 'content-type': 'application/json', accept: 'appli
 export const STREAM_HEADERS = { accept: 'text/event-stream' };
 
 /** @internal Tells a lost connection from one failed request. */
-export abstract class HttpConnection implements Partial<McpConnection> {
-  protected readonly incoming = new Inlet<JsonRpcMessage>();
+export abstract class HttpConnection {
+  readonly incoming = new Inlet<JsonRpcMessage>();
   readonly incoming$ = this.incoming.stream$;
   readonly credentialsVary: boolean;
-  abstract readonly hasSession: boolean;
-  protected sessionGone = false;
+  declare readonly session?: HttpSession;
 
   constructor(protected readonly http: HttpClient) {
     this.credentialsVary = http.credentialsVary;
@@ -96,39 +95,26 @@ export abstract class HttpConnection implements Partial<McpConnection> {
     return this.http.meetChallenge(challenge, headers);
   }
 
-  /** Hears of the response to each POST that was made without a session. */
-  protected noteSessionless?(response: FetchResponse, options: SendOptions): void;
+  /** A server that cannot be reached ends the connection. That starts the reconnect, for which the request's retry waits. */
+  protected fail(sending: Subscriber<JsonRpcMessage>, error: McpError): void {
+    if (error.kind === 'transport' && error.delivery === 'not-sent') this.incoming.error(error);
+    sending.error(error);
+  }
 
-  /**
-   * Posts a message. Resolves to a successful response, or to a reply that came under another status.
-   * An unreachable server, or a request that is turned away for its session id, also ends `incoming$`.
-   */
-  protected async post(
-    request: Omit<Required<HttpRequest>, 'method'>,
-    call: HttpCall,
-  ): Promise<FetchResponse | JsonRpcMessage> {
-    const id = idOf(request.message);
-    const inSession = this.hasSession;
-    const response = await this.http.request({ method: 'POST', ...request }, call).catch((error: McpError) => {
-      if (error.kind === 'transport' && error.delivery === 'not-sent') this.incoming.error(error);
-      throw error;
-    });
-    if (!inSession) this.noteSessionless?.(response, request.options);
-    if (succeeded(response)) return response;
+  /** For a POST whose status is no success. Rejects, unless the body holds a result all the same. */
+  protected async resultIn(response: FetchResponse, id: RequestId | undefined, inSession: boolean) {
     const body = await readBriefly(response);
     const context = this.http.context();
-    if (id !== undefined && parseObject(body)?.result != null) {
-      const reply = decode(body, context).find((each) => answers(each, id));
-      if (reply) {
-        context.report('malformed', `a result came with HTTP status ${response.status}`);
-        return reply;
-      }
+    const hasResult = id !== undefined && parseObject(body)?.result != null;
+    const reply = hasResult && decode(body, context).find((each) => answers(each, id));
+    if (reply) {
+      context.report('malformed', `a result came with HTTP status ${response.status}`);
+      return reply;
     }
     const { error, turnedAway } = httpFailure(response, body, { id, inSession, redact: context.redact });
     // Some servers refuse every notification, so only a request's refusal is believed.
     if (turnedAway && id !== undefined) {
-      this.sessionGone = true;
-      // This starts the reconnect, before the request hears of it. Its retry then waits for that.
+      if (this.session) this.session.isGone = true;
       this.incoming.error(error);
     }
     throw error;

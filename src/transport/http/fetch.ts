@@ -1,11 +1,16 @@
 // The part of `fetch` that the transports use, and how to read a response of any `fetch`.
-import { count, firstValueFrom, NEVER, Observable, takeUntil, takeWhile, tap } from 'rxjs';
-import { timer } from '../../platform/timers.js';
 import { noop } from '../../support/objects.js';
 import { Pile } from '../../support/collections.js';
 
 /** The built-in one, undici's and node-fetch all fit. */
 export type FetchLike = (url: string, init: FetchInit) => Promise<FetchResponse>;
+
+/** A `fetch` that does what a browser would. The headers for a token may hold for one URL only, so they are asked for anew. */
+export type UserAgent = (
+  url: string,
+  init: FetchInit,
+  token?: { login?: string; headersFor(url: string): Promise<Record<string, string>> },
+) => Promise<FetchResponse>;
 
 export interface Network {
   fetch: FetchLike;
@@ -20,10 +25,6 @@ export interface FetchInit {
   body?: string;
   signal?: AbortSignal;
   redirect?: 'manual' | 'follow';
-  /** @internal Stands for the token in `authorization`, and stays the same when that is refreshed. */
-  login?: string;
-  /** @internal For headers that hold for one URL only: gives them anew after each redirect. */
-  headersFor?(url: string): Promise<Record<string, string>>;
 }
 
 export interface FetchResponse {
@@ -37,40 +38,36 @@ export interface FetchResponse {
 
 interface NodeStream {
   on(event: string, listener: (value: never) => void): NodeStream;
+  off(event: string, listener: (value: never) => void): NodeStream;
   destroy(): void;
   errored?: Error | null;
 }
 
-/** The bytes of a response, from a web stream or a Node stream. Unsubscribing early gives up the body. */
-export function bodyChunks(response: FetchResponse): Observable<Uint8Array> {
-  return new Observable((subscriber) => {
-    const fail = (error: unknown) => subscriber.error(error);
-    const body = response.body as Partial<NodeStream & ReadableStream<Uint8Array>> | null | undefined;
+/**
+ * Gives `take`, which must not throw, the bytes of a web stream or a Node stream as they come. `ended` rejects if the
+ * body breaks off. `stop` gives up the rest, and resolves it.
+ */
+export function readBody(response: FetchResponse, take: (chunk: Uint8Array) => void) {
+  const body = response.body as Partial<NodeStream & ReadableStream<Uint8Array>> | null | undefined;
+  let stop = noop;
+  const ended = new Promise<void>((resolve, reject) => {
     if (body?.on) {
       const stream = body as NodeStream;
       // It may have broken off while its headers were dealt with, and will not say so again.
-      if (stream.errored) return fail(stream.errored);
-      stream
-        .on('data', (chunk) => subscriber.next(chunk))
-        .on('end', () => subscriber.complete())
-        .on('error', fail);
-      return () => stream.destroy();
+      if (stream.errored) return reject(stream.errored);
+      stream.on('data', take).on('end', resolve).on('error', reject);
+      stop = () => resolve(stream.off('data', take).destroy());
+      return;
     }
-    if (body?.getReader) {
-      const reader = (body as ReadableStream<Uint8Array>).getReader();
-      const pump = async () => {
-        for (let read = await reader.read(); !read.done; read = await reader.read()) subscriber.next(read.value);
-        subscriber.complete();
-      };
-      pump().catch(fail);
-      return () => void reader.cancel().catch(noop);
-    }
-    response.text().then((text) => {
-      subscriber.next(new TextEncoder().encode(text));
-      subscriber.complete();
-    }, fail);
-    return noop;
+    const reader = (body as ReadableStream<Uint8Array> | undefined)?.getReader?.();
+    const pump = async () => {
+      if (!reader) return take(new TextEncoder().encode(await response.text()));
+      for (let read = await reader.read(); !read.done; read = await reader.read()) take(read.value);
+    };
+    pump().then(resolve, reject);
+    stop = () => resolve(void reader?.cancel().catch(noop));
   });
+  return { ended, stop };
 }
 
 const decoder = new TextDecoder();
@@ -79,9 +76,8 @@ export function bytePile(): Pile<Uint8Array> {
   return new Pile(concatenate);
 }
 
-/** Empties the pile. */
-export function takeText(bytes: Pile<Uint8Array>): string {
-  return decoder.decode(concatenate(bytes.take()));
+export function textOf(chunks: Uint8Array[]): string {
+  return decoder.decode(concatenate(chunks));
 }
 
 function concatenate(chunks: Uint8Array[]): Uint8Array {
@@ -96,15 +92,15 @@ function concatenate(chunks: Uint8Array[]): Uint8Array {
 }
 
 /** Reads a body until it ends, passes `maxBytes`, or has taken `patience` ms. */
-export function readText(response: FetchResponse, maxBytes: number, patience?: number): Promise<string> {
+export async function readText(response: FetchResponse, maxBytes: number, patience?: number): Promise<string> {
   const bytes = bytePile();
-  const chunks$ = bodyChunks(response).pipe(
-    tap((chunk) => bytes.add(chunk)),
-    takeWhile(() => bytes.size <= maxBytes),
-    takeUntil(patience === undefined ? NEVER : timer(patience)),
-    count(),
-  );
-  return firstValueFrom(chunks$).then(() => takeText(bytes));
+  const { ended, stop } = readBody(response, (chunk) => {
+    bytes.add(chunk);
+    if (bytes.size > maxBytes) stop();
+  });
+  const timer = patience === undefined ? undefined : setTimeout(stop, patience);
+  await ended.finally(() => clearTimeout(timer));
+  return textOf(bytes.pieces);
 }
 
 /** As much of a body as comes soon, and nothing if it breaks off. Reading it frees its socket. */
@@ -114,6 +110,10 @@ export function readBriefly(response: FetchResponse): Promise<string> {
 
 export function succeeded({ status }: Pick<FetchResponse, 'status'>): boolean {
   return status >= 200 && status < 300;
+}
+
+export function typeOf({ headers }: FetchResponse): string {
+  return headers.get('content-type') ?? '';
 }
 
 /** In ms. */

@@ -23,19 +23,22 @@ export const HEADERS = rule(
     isObject(value) && typeof value.then !== 'function' && entriesOf(value).every(([, each]) => WORD.holds(each)),
 );
 
-/** Checks a user's headers, and puts their names in lower case. */
-export function prepareHeaders(given: HeaderValues | undefined): Record<string, string> {
-  if (given != null && !HEADERS.holds(given)) throw badOption('headers', HEADERS.expected);
+/** Checks a user's headers, and puts their names in lower case. Of two with one name, the later counts. */
+export function prepareHeaders(...layers: (HeaderValues | undefined)[]): Record<string, string> {
   const headers: Record<string, string> = {};
-  for (const [rawName, rawValue] of entriesOf(given)) {
-    if (rawValue == null) continue;
-    const name = rawName.toLowerCase();
-    const value = String(rawValue).trim();
-    // The name is not shown: a whole `Name: secret` line may have been given as one.
-    if (!HEADER_NAME.test(name)) throw configError('a header name holds a character that HTTP does not allow');
-    if (/[^\t\x20-\x7e\x80-\xff]/.test(value))
-      throw configError(`the header "${rawName}" holds a line break or another character that HTTP does not allow`);
-    headers[name] = value;
+  for (const given of layers) {
+    if (given == null) continue;
+    if (!HEADERS.holds(given)) throw badOption('headers', HEADERS.expected);
+    for (const [rawName, rawValue] of entriesOf(given)) {
+      if (rawValue == null) continue;
+      const name = rawName.toLowerCase();
+      const value = String(rawValue).trim();
+      // The name is not shown: a whole `Name: secret` line may have been given as one.
+      if (!HEADER_NAME.test(name)) throw configError('a header name holds a character that HTTP does not allow');
+      if (/[^\t\x20-\x7e\x80-\xff]/.test(value))
+        throw configError(`the header "${rawName}" holds a line break or another character that HTTP does not allow`);
+      headers[name] = value;
+    }
   }
   return headers;
 }

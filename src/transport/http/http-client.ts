@@ -3,13 +3,21 @@ import { amend, McpError, unsent, type Delivery } from '../../protocol/errors.js
 import { encode, type JsonRpcMessage } from '../../protocol/json-rpc.js';
 import { excerpt, fieldsOf, merged, messageOf, parseObject } from '../../support/objects.js';
 import { limitsUrls } from '../policy.js';
-import type { Credentials, Sender, SendOptions, TransportContext } from '../transport.js';
+import type { Credentials, SendOptions, TransportContext } from '../transport.js';
 import type { AuthClient, AuthRequest, LateChallenge } from './auth-provider.js';
 import type { HttpCredentials } from './credentials.js';
 import { blamesSession, networkFailure } from './failures.js';
-import { challengeOf, readBriefly, type FetchInit, type FetchLike, type FetchResponse, type Network } from './fetch.js';
+import {
+  challengeOf,
+  readBriefly,
+  type FetchInit,
+  type FetchLike,
+  type FetchResponse,
+  type Network,
+  type UserAgent,
+} from './fetch.js';
 import { credentialsIn, SESSION_HEADER } from './headers.js';
-import { followingRedirects, keepingCookies } from './user-agent.js';
+import { followingRedirects } from './user-agent.js';
 
 export interface HttpRequest {
   method: 'GET' | 'POST' | 'DELETE';
@@ -25,10 +33,11 @@ const UPKEEP = ['ping', 'server/discover', 'notifications/cancelled'];
 
 /** The HTTP side of one connection: credentials, challenges, redirects, and the requests under way. */
 export class HttpClient {
+  readonly #url: string;
   readonly #source: HttpCredentials;
   readonly #context: TransportContext;
   readonly #network: Network;
-  readonly #fetch: FetchLike;
+  readonly #fetch: UserAgent;
   readonly #calls = new Set<HttpCall>();
   /** Made when an auth provider first needs it. */
   #lifetime: AbortController | undefined;
@@ -36,17 +45,18 @@ export class HttpClient {
   #isEstablished = false;
   #isReleased = false;
 
-  constructor(source: HttpCredentials, network: Network, context: TransportContext) {
+  constructor(url: string, source: HttpCredentials, network: Network, context: TransportContext) {
+    this.#url = url;
     this.#source = source;
     this.#network = network;
     this.#context = context;
     // What a custom `fetch` adds cannot be seen, so its callers could not be kept apart.
-    this.#fetch = followingRedirects(source.mayHide ? network.fetch : keepingCookies(network.fetch, context.conceal));
+    this.#fetch = followingRedirects(network.fetch, source.mayHide ? undefined : context.conceal);
   }
 
   /** A method, as is the next, so that inspecting a connection shows no secret. */
   url(): string {
-    return this.#source.url();
+    return this.#url;
   }
 
   context(): TransportContext {
@@ -62,8 +72,8 @@ export class HttpClient {
   }
 
   /** Rejects with an `McpError` unless there is an HTTP answer. */
-  async request(request: HttpRequest, call: HttpCall): Promise<FetchResponse> {
-    const { method, url = this.url(), message, options = {} } = request;
+  async request(request: HttpRequest, call = this.startCall()): Promise<FetchResponse> {
+    const { method, url = this.#url, message, options = {} } = request;
     const { sender } = options;
     const body = message && encode(message);
     sender?.reached('held');
@@ -74,9 +84,11 @@ export class HttpClient {
     const headers = merged(credentials.headers, options.protocolHeaders, request.fixedHeaders);
     const init: FetchInit = { method, headers, body, signal: call.signal, redirect: 'manual' };
     try {
-      const response = await (credentials.authorizer && this.#isOwnOrigin(url)
+      const needsToken = credentials.authorizer && this.#isOwnOrigin(url);
+      if (!needsToken) this.#leave(call, request, credentials);
+      const response = await (needsToken
         ? this.#sendAuthorized(url, init, call, request, credentials)
-        : this.#send(url, init, call, sender, credentials));
+        : this.#fetch(url, init));
       this.#isEstablished ||= method === 'POST' && response.status < 300;
       return response;
     } catch (error) {
@@ -97,12 +109,12 @@ export class HttpClient {
     this.#lifetime?.abort();
   }
 
-  #send(url: string, init: FetchInit, call: HttpCall, sender?: Sender, known?: Credentials): Promise<FetchResponse> {
+  /** The last step before the network. */
+  #leave(call: HttpCall, { options }: HttpRequest, credentials: Pick<Credentials, 'secrets'>): void {
     // Not every `fetch` looks at its signal before it sends.
     if (this.#isReleased || call.signal.aborted) throw unsent('closed', 'the request was given up');
     call.hasLeft = true;
-    sender?.reached('sent', known ?? credentialsIn(init.headers));
-    return this.#fetch(url, init);
+    options?.sender?.reached('sent', credentials);
   }
 
   /** Sends with a token, and again for as long as the provider can meet the challenge. */
@@ -119,12 +131,8 @@ export class HttpClient {
 
     for (let sends = 1; ; sends++) {
       const headers = await headersFor(url);
-      const sent = await this.#send(
-        url,
-        { ...init, headers, headersFor, login: authorization.login?.() },
-        call,
-        sender,
-      );
+      this.#leave(call, request, credentialsIn(headers));
+      const sent = await this.#fetch(url, { ...init, headers }, { headersFor, login: authorization.login?.() });
       const challenge = challengeOf(sent);
       if (challenge === undefined) authorization.accepted?.(sent);
       if (challenge === undefined || sends === MOST_SENDS) return sent;
@@ -147,32 +155,19 @@ export class HttpClient {
 
   /** A token goes to no other, though an endpoint of HTTP+SSE may be there. */
   #isOwnOrigin(url: string): boolean {
-    return url === this.url() || new URL(url).origin === new URL(this.url()).origin;
+    return url === this.#url || new URL(url).origin === new URL(this.#url).origin;
   }
 
   #authClient({ headers }: Credentials): AuthClient {
     this.#lifetime ??= new AbortController();
     if (this.#isReleased) this.#lifetime.abort();
-    const { conceal, report, redact, awaitLogin, isAwaited$, policy } = this.#context;
     const { fetch: send } = this.#network;
-    // An access proxy may guard the metadata too. A redirect that is not followed by hand would take the headers along.
-    const fetch: FetchLike = (url, init) =>
-      send(
-        url,
-        this.#isOwnOrigin(url) && init.redirect === 'manual'
-          ? { ...init, headers: { ...headers, ...init.headers } }
-          : init,
-      );
-    return {
-      conceal,
-      report,
-      redact,
-      awaitLogin,
-      isAwaited$,
-      fetch,
-      signal: this.#lifetime.signal,
-      hasPolicy: limitsUrls(policy),
+    const fetch: FetchLike = (url, init) => {
+      // An access proxy may guard the metadata too. A redirect that is not followed by hand would take the headers along.
+      const isGuarded = this.#isOwnOrigin(url) && init.redirect === 'manual';
+      return send(url, isGuarded ? { ...init, headers: merged(headers, init.headers) } : init);
     };
+    return { ...this.#context, fetch, signal: this.#lifetime.signal, hasPolicy: limitsUrls(this.#context.policy) };
   }
 }
 

@@ -20,11 +20,12 @@ import type { FetchInit, FetchLike, FetchResponse, Network } from './fetch.js';
 const AGENT_OPTIONS = { keepAlive: true, keepAliveMsecs: 15_000, timeout: 4000 };
 
 /** The agents that all connections of this process share. An idle socket does not keep the process alive. */
-const directAgents = new Map<string, Dispatcher>();
+const directAgents = new Map<string, { http: Dispatcher; https: Dispatcher }>();
 const proxyAgents = new Map<string, HttpAgent>();
 
 /** Bun, or a bundler's alias, puts a native `fetch` in node-fetch's place, which takes real signals only. */
 const IS_NODE_FETCH = 'ponyfill' in crossFetch && !process.versions.bun;
+const IS_DENO = Boolean(process.versions.deno);
 
 function send(url: string, init: FetchInit & { agent: Dispatcher; proxy?: false }): Promise<FetchResponse> {
   const isStream = init.method === 'GET' && init.headers.accept === 'text/event-stream';
@@ -35,38 +36,43 @@ const loadGuard = lazily(() => import('./public-addresses.js'));
 const loadTunnel = lazily(async () => (await import('https-proxy-agent')).HttpsProxyAgent);
 const loadRelay = lazily(async () => (await import('http-proxy-agent')).HttpProxyAgent);
 
-export function openNodeFetch(background: boolean, isPublicOnly: boolean): Network {
+export async function openNodeFetch(background: boolean, isPublicOnly: boolean): Promise<Network> {
   const mayProxy = ['https', 'http', 'all'].some(proxyVariable);
-  const unenforceable = (where: string) => configError(`policy.privateAddresses cannot be enforced ${where}`);
   if (isPublicOnly && !IS_NODE_FETCH)
     throw unenforceable('where a native fetch has been put in the place of node-fetch');
+  const guard = isPublicOnly ? await loadGuard() : undefined;
+  const agents = remembered(directAgents, `${isPublicOnly} ${background}`, () => {
+    const options = { ...AGENT_OPTIONS, ...(guard && { lookup: guard.lookup }) };
+    return { http: watched(new HttpAgent(options), background), https: watched(new HttpsAgent(options), background) };
+  });
 
-  async function fetch(url: string, init: FetchInit): Promise<FetchResponse> {
-    await hearOfClosedSockets();
+  function dispatch(url: string, init: FetchInit): Promise<FetchResponse> {
     const proxy = mayProxy && proxyFor(new URL(url));
-    if (proxy && isPublicOnly)
+    if (proxy && guard)
       throw unenforceable(`through the proxy ${proxy.host}, which looks up names by itself. ${SEE_VARIABLES}`);
     if (proxy) return sendThrough(proxy, url, init, background);
-    const guard = isPublicOnly ? await loadGuard() : undefined;
-    const isSecure = url.startsWith('https:');
-    const agent = remembered(directAgents, `${isSecure} ${isPublicOnly} ${background}`, () => {
-      const options = { ...AGENT_OPTIONS, ...(guard && { lookup: guard.lookup }) };
-      return watched(new (isSecure ? HttpsAgent : HttpAgent)(options), background);
-    });
+    const agent = url.startsWith('https:') ? agents.https : agents.http;
     // Bun's fetch would look up a proxy by itself, also for loopback.
     const direct = { agent, proxy: false as const, ...init };
     return guard ? guard.toPublicAddress(url, () => send(url, { ...direct, redirect: 'manual' })) : send(url, direct);
   }
-  return { fetch, AbortController: IS_NODE_FETCH ? LightAbortController : undefined };
+  return {
+    fetch: (url, init) => new Promise<void>(hearOfClosedSockets).then(() => dispatch(url, init)),
+    AbortController: IS_NODE_FETCH ? LightAbortController : undefined,
+  };
+}
+
+function unenforceable(where: string): McpError {
+  return configError(`policy.privateAddresses cannot be enforced ${where}`);
 }
 
 /**
  * After the event loop was blocked, a kept socket may be closed already. Two turns are sure to pass the loop's poll,
  * except in Deno, which does not look at sockets between immediates.
  */
-function hearOfClosedSockets(): Promise<void> {
-  if (process.versions.deno) return new Promise((resolve) => setTimeout(resolve, 1));
-  return new Promise((resolve) => setImmediate(() => setImmediate(resolve)));
+function hearOfClosedSockets(done: () => void): void {
+  if (IS_DENO) setTimeout(done, 1);
+  else setImmediate(() => setImmediate(done));
 }
 
 const SEE_VARIABLES = 'See HTTPS_PROXY and NO_PROXY';
@@ -139,7 +145,8 @@ interface Dispatcher {
 /** A view of `agent` that sees each request, which node-fetch does not hand out. */
 function watched(agent: HttpAgent, background: boolean, onRequest?: (request: ClientRequest) => void): Dispatcher {
   const addRequest: Dispatcher['addRequest'] = (request, options) => {
-    request.on('response', failIfCutShort).on('socket', forbidResending);
+    request.on('response', failIfCutShort);
+    if (IS_DENO) request.on('socket', forbidResending);
     if (background && request.getHeader('accept')?.toString() === 'text/event-stream') {
       request.once('socket', (socket) => socket.unref());
     }

@@ -1,12 +1,11 @@
 import { StallWatch } from '../../platform/timers.js';
 import { decode, tooLarge } from '../../protocol/decode.js';
-import type { McpError } from '../../protocol/errors.js';
 import { isResponse, sameId, type JsonRpcMessage, type RequestId } from '../../protocol/json-rpc.js';
 import { excerpt } from '../../support/objects.js';
 import type { TransportContext } from '../transport.js';
-import { EventStreamReader, type ServerEvent, type StreamCursor } from './event-stream.js';
+import { EventStreamReader, type StreamCursor } from './event-stream.js';
 import { brokenBody, wrongEndpoint } from './failures.js';
-import { bodyChunks, bytePile, takeText, type FetchResponse } from './fetch.js';
+import { bytePile, readBody, textOf, typeOf, type FetchResponse } from './fetch.js';
 
 const SNIFFED_BYTES = 16;
 const FIRST_OF_JSON = '{'.charCodeAt(0);
@@ -23,60 +22,58 @@ export interface MessageSink {
 }
 
 export function isEventStream(response: FetchResponse): boolean {
-  return /^\s*text\/event-stream/i.test(response.headers.get('content-type') ?? '');
+  return /^\s*text\/event-stream/i.test(typeOf(response));
 }
 
 /**
  * Reads the messages in a body until it ends. Servers mislabel both JSON and events, so the first bytes decide which it is.
  * Rejects with an `McpError`.
  */
-export function readMessages(response: FetchResponse, sink: MessageSink): Promise<void> {
-  const { maxMessageBytes } = sink.context;
+export async function readMessages(response: FetchResponse, sink: MessageSink): Promise<void> {
+  const { context } = sink;
   const bytes = bytePile();
-  let events: EventStreamReader | undefined;
   let isEvents: boolean | undefined;
+  let events: EventStreamReader | undefined;
+  let stall: StallWatch | undefined;
+  let fault: unknown;
 
   function take(chunk: Uint8Array): void {
     if (events) return events.push(chunk);
     bytes.add(chunk);
-    isEvents ??= startsEvents(bytes.pieces, response, sink.context);
-    if (!isEvents && bytes.size > maxMessageBytes) throw tooLarge(maxMessageBytes);
+    isEvents ??= startsEvents(bytes.pieces, response, context);
+    if (!isEvents && bytes.size > context.maxMessageBytes) throw tooLarge(context.maxMessageBytes);
     if (!isEvents) return;
-    events = new EventStreamReader(maxMessageBytes, sink.cursor, (event) => deliverEvent(event, sink));
+    events = new EventStreamReader(context.maxMessageBytes, sink.cursor, (name, data) =>
+      deliverEvent(name, data, sink),
+    );
+    stall = new StallWatch(proceed);
     bytes.take().forEach(take);
   }
 
-  return new Promise((resolve, reject) => {
-    const guarded = (work: () => void) => {
-      try {
-        work();
-      } catch (error) {
-        reading.unsubscribe();
-        reject(error as McpError);
-      }
-    };
-    const stall = new StallWatch(() =>
-      guarded(
-        () => events?.closeIfWhole() && sink.context.report('malformed', 'an event lacks its closing blank line'),
-      ),
-    );
-    const reading = bodyChunks(response).subscribe({
-      next(chunk) {
-        guarded(() => take(chunk));
-        if (events?.openSize && !reading.closed) stall.start(events.openSize);
-        else stall.stop();
-      },
-      error: (error) => reject(brokenBody(error)),
-      complete: () =>
-        guarded(() => {
-          if (events) events.end();
-          else if (bytes.size > 0 && (isEvents === false || !isEventStream(response)))
-            deliverBody(takeText(bytes), response, sink);
-          resolve();
-        }),
-    });
-    reading.add(() => stall.stop());
-  });
+  /** Without a chunk, the input has stalled. */
+  function proceed(chunk?: Uint8Array): void {
+    stall?.stop();
+    try {
+      if (chunk) take(chunk);
+      else if (events?.closeIfWhole()) context.report('malformed', 'an event lacks its closing blank line');
+      if (chunk && events?.openSize) stall?.start(events.openSize);
+    } catch (error) {
+      fault = error;
+      reading.stop();
+    }
+  }
+
+  const reading = readBody(response, proceed);
+  try {
+    await reading.ended;
+  } catch (error) {
+    fault ??= brokenBody(error);
+  }
+  stall?.stop();
+  if (fault) throw fault;
+  if (events) events.end();
+  else if (bytes.size > 0 && (isEvents === false || !isEventStream(response)))
+    deliverBody(textOf(bytes.take()), response, sink);
 }
 
 /** `undefined` while too little has arrived to tell. */
@@ -95,14 +92,13 @@ function startsEvents(
   return labelled !== mislabelled;
 }
 
-function deliverEvent({ name, data }: ServerEvent, sink: MessageSink): void {
+function deliverEvent(name: string, data: string, sink: MessageSink): void {
   if (name === 'endpoint' && sink.endpoint) return sink.endpoint(data.trim());
   // Events of other names are keep-alives, unless they hold a message after all.
   if (name !== 'message' && !data.includes('"jsonrpc"')) return;
-  for (const message of decode(data, sink.context)) {
-    if (!isResponse(message)) sink.emit(message);
-    else sink.emit(message.id === null && sink.owner !== undefined ? { ...message, id: sink.owner } : message);
-  }
+  const { context, owner, emit } = sink;
+  for (const message of decode(data, context))
+    emit(owner !== undefined && isResponse(message) && message.id === null ? { ...message, id: owner } : message);
 }
 
 function deliverBody(text: string, response: FetchResponse, { context, owner, emit }: MessageSink): void {
@@ -112,11 +108,7 @@ function deliverBody(text: string, response: FetchResponse, { context, owner, em
   );
   messages.forEach(emit);
   if (owner === undefined || messages.some(isResponse) || response.status === 202) return;
-  const body = excerpt(context.redact(text.slice(0, 8192)));
   const { status } = response;
-  const advice = 'Is this the URL of an MCP server?';
-  throw wrongEndpoint('protocol', `the answer (HTTP ${status}) is no reply to the request: ${body}`, {
-    status,
-    advice,
-  });
+  const message = `the answer (HTTP ${status}) is no reply to the request: ${excerpt(context.redact(text.slice(0, 8192)))}`;
+  throw wrongEndpoint('protocol', message, { status, advice: 'Is this the URL of an MCP server?' });
 }

@@ -1,5 +1,5 @@
 import { defer, EMPTY, Observable, type Subscriber } from 'rxjs';
-import { setBackgroundTimeout } from '../../platform/timers.js';
+import { after } from '../../platform/timers.js';
 import { passingFault, refusal, unsent, type McpError } from '../../protocol/errors.js';
 import { isResponse, type JsonRpcMessage, type RequestId } from '../../protocol/json-rpc.js';
 import { attempt, noop } from '../../support/objects.js';
@@ -16,7 +16,7 @@ import {
   type HttpTransportOptions,
 } from './connection.js';
 import { wrongEndpoint } from './failures.js';
-import { readBriefly, readText, succeeded, type FetchResponse } from './fetch.js';
+import { readBriefly, readText, succeeded, typeOf, type FetchResponse } from './fetch.js';
 import type { HttpClient } from './http-client.js';
 import { readMessages } from './read-messages.js';
 import { StreamableConnection } from './streamable.js';
@@ -42,23 +42,48 @@ export class SseClientTransport extends HttpTransport {
 
   /** @internal */
   protected async open(http: HttpClient, subscriber: Subscriber<McpConnection>): Promise<void> {
-    const response = await http.request({ method: 'GET', fixedHeaders: STREAM_HEADERS }, http.startCall());
-    if (!succeeded(response)) throw await streamRefusal(response, http.context());
-    const type = response.headers.get('content-type') ?? '';
-    if (/json|html/i.test(type)) {
-      void readBriefly(response);
-      http
-        .context()
-        .report('negotiation', 'GET was not answered with an event stream, so messages are posted to the same URL');
+    const context = http.context();
+    const stream = await http.request({ method: 'GET', fixedHeaders: STREAM_HEADERS });
+    if (!succeeded(stream)) throw await streamRefusal(stream, context);
+    if (/json|html/i.test(typeOf(stream))) {
+      void readBriefly(stream);
+      context.report(
+        'negotiation',
+        'GET was not answered with an event stream, so messages are posted to the same URL',
+      );
       return subscriber.next(new StreamableConnection(http));
     }
-    const timer = setBackgroundTimeout(() => subscriber.error(noEndpoint(response.status)), ENDPOINT_PATIENCE);
-    subscriber.add(() => clearTimeout(timer));
-    const connection = new SseConnection(http, this.#allowedOrigins);
-    await connection.read(response, () => {
-      clearTimeout(timer);
-      subscriber.next(connection);
-    });
+    const silence = after(ENDPOINT_PATIENCE).subscribe(() => subscriber.error(noEndpoint(stream.status)));
+    subscriber.add(silence);
+    const connection = new SseConnection(http);
+    const endpoint = (reference: string) => {
+      connection.postTo(this.#endpointFor(reference, http.url(), stream));
+      if (!silence.closed) subscriber.next(connection);
+      silence.unsubscribe();
+    };
+    try {
+      await readMessages(stream, {
+        context,
+        cursor: {},
+        emit: (message) => connection.incoming.next(message),
+        endpoint,
+      });
+      throw passingFault('the server ended the event stream', 'unknown');
+    } catch (error) {
+      // Until there is an endpoint, there is no connection to lose.
+      (silence.closed ? connection.incoming : subscriber).error(error);
+    }
+  }
+
+  #endpointFor(reference: string, given: string, stream: FetchResponse): URL {
+    const { origin } = new URL(given);
+    // A relative endpoint counts from where the stream is, after redirects.
+    const base = stream.url?.startsWith(`${origin}/`) ? stream.url : given;
+    const endpoint = attempt(() => new URL(reference.replace(/^"(.*)"$/, '$1'), base));
+    if (!endpoint) throw unsent('protocol', 'the endpoint event holds no URL');
+    if (endpoint.origin === origin || this.#allowedOrigins.includes(endpoint.origin)) return endpoint;
+    const message = `the server wants messages posted to ${labelOf(endpoint)}, on another origin`;
+    throw refusal('bad-option', message, `If you trust it, set allowedOrigins: ['${endpoint.origin}']`);
   }
 }
 
@@ -71,54 +96,29 @@ function noEndpoint(status: number): McpError {
 class SseConnection extends HttpConnection implements McpConnection {
   readonly kind = 'sse';
   readonly hasSession = true;
-  #endpoint: string | undefined;
-  #endpointSecrets: string[] = [];
+  #endpoint: URL | undefined;
 
-  constructor(
-    http: HttpClient,
-    private readonly allowedOrigins: readonly string[],
-  ) {
-    super(http);
-  }
-
-  /** Reads the stream. Calls `onReady` once the server has said where to post, and rejects if it never does. */
-  async read(stream: FetchResponse, onReady: () => void): Promise<void> {
-    const error = await readMessages(stream, {
-      context: this.http.context(),
-      cursor: {},
-      emit: (message) => this.incoming.next(message),
-      endpoint: (data) => {
-        const isFirst = this.#endpoint === undefined;
-        this.#endpoint = this.#resolveEndpoint(data, stream);
-        if (isFirst) onReady();
-      },
-    }).then(
-      () => passingFault('the server ended the event stream', 'unknown'),
-      (thrown: McpError) => thrown,
-    );
-    if (this.#endpoint === undefined) throw error;
-    this.incoming.error(error);
+  postTo(endpoint: URL): void {
+    this.#endpoint = endpoint;
   }
 
   send(message: JsonRpcMessage, options: SendOptions = {}): Observable<JsonRpcMessage> {
     return new Observable((subscriber) => {
       const call = this.http.startCall();
       // Kept among the latest secrets, however many tokens come and go.
-      this.#endpointSecrets.forEach(this.http.context().conceal);
-      this.post({ message, options, url: this.#endpoint!, fixedHeaders: POST_HEADERS }, call)
-        .then((response) =>
-          'jsonrpc' in response ? subscriber.next(response) : this.#readAcknowledgement(response, idOf(message)),
-        )
-        .then(
-          () => {
-            call.finish();
-            subscriber.complete();
-          },
-          (error) => {
-            call.abort();
-            subscriber.error(error);
-          },
-        );
+      for (const value of this.#endpoint!.searchParams.values()) this.http.context().conceal(value);
+      this.http
+        .request({ method: 'POST', url: this.#endpoint!.href, message, options, fixedHeaders: POST_HEADERS }, call)
+        .then(async (response) => {
+          if (succeeded(response)) await this.#readAcknowledgement(response, idOf(message));
+          else subscriber.next(await this.resultIn(response, idOf(message), true));
+          call.finish();
+          subscriber.complete();
+        })
+        .catch((error: McpError) => {
+          call.abort();
+          this.fail(subscriber, error);
+        });
       return () => (call.hasLeft ? call.linger() : call.abort());
     });
   }
@@ -136,27 +136,11 @@ class SseConnection extends HttpConnection implements McpConnection {
     const emit = (message: JsonRpcMessage) => {
       if (!isResponse(message) || answers(message, id)) this.incoming.next(message);
     };
-    const mayHoldReply =
-      response.status !== 202 && /json|event-stream/i.test(response.headers.get('content-type') ?? '');
+    const mayHoldReply = response.status !== 202 && /json|event-stream/i.test(typeOf(response));
     const reading = mayHoldReply
       ? readMessages(response, { context: this.http.context(), cursor: {}, emit })
       : readText(response, 65_536);
     // The request was accepted, so its fate now rests with the stream.
     await reading.catch(noop);
-  }
-
-  #resolveEndpoint(data: string, stream: FetchResponse): string {
-    // A relative endpoint counts from where the stream is, after redirects.
-    const given = this.http.url();
-    const url = stream.url?.startsWith(`${new URL(given).origin}/`) ? stream.url : given;
-    const reference = data.replace(/^"(.*)"$/, '$1');
-    const endpoint = attempt(() => new URL(reference, url));
-    if (!endpoint) throw unsent('protocol', 'the endpoint event holds no URL');
-    if (endpoint.origin !== new URL(url).origin && !this.allowedOrigins.includes(endpoint.origin)) {
-      const message = `the server wants messages posted to ${labelOf(endpoint)}, on another origin`;
-      throw refusal('bad-option', message, `If you trust it, set allowedOrigins: ['${endpoint.origin}']`);
-    }
-    this.#endpointSecrets = [...endpoint.searchParams.values()];
-    return endpoint.href;
   }
 }

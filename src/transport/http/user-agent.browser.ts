@@ -1,9 +1,9 @@
 import { McpError } from '../../protocol/errors.js';
-import type { FetchLike, FetchResponse } from './fetch.js';
+import type { FetchLike, FetchResponse, UserAgent } from './fetch.js';
 import { isPublicHeader } from './headers.js';
 
 /** A browser hides where a redirect leads. It drops `Authorization` itself, but would take other headers along. */
-export function followingRedirects(fetch: FetchLike): FetchLike {
+export function followingRedirects(fetch: FetchLike, _concealCookie?: unknown): UserAgent {
   return async (url, init) => {
     const mayFollow = Object.keys(init.headers).every(
       (name) => isPublicHeader(name) || name === 'authorization' || name === 'mcp-session-id',
@@ -14,11 +14,6 @@ export function followingRedirects(fetch: FetchLike): FetchLike {
       'the server redirects, which a browser cannot follow with custom headers or under a policy. Use the final URL';
     throw new McpError('config', message, { delivery: 'rejected' });
   };
-}
-
-/** A browser keeps cookies itself. */
-export function keepingCookies(fetch: FetchLike, _conceal: (secret: string) => void): FetchLike {
-  return fetch;
 }
 
 export const OPAQUE_FAILURE_ADVICE: string | undefined =

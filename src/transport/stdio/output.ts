@@ -1,4 +1,5 @@
 // Reading what a server prints, within limits.
+import type { Readable } from 'node:stream';
 import { StallWatch } from '../../platform/timers.js';
 import { decode, standInFor, tooLarge } from '../../protocol/decode.js';
 import type { McpError } from '../../protocol/errors.js';
@@ -34,14 +35,17 @@ export class LineSplitter {
   ) {}
 
   push(chunk: Buffer): void {
-    let from = 0;
-    if (this.size === 0 && chunk.length <= this.maxBytes) from = this.emitWholeLines(chunk, 0);
-    while (from < chunk.length) {
-      const end = chunk.indexOf(NEWLINE, from);
-      this.append(chunk.subarray(from, end < 0 ? chunk.length : end));
+    for (let from = 0, end; from < chunk.length; from = end + 1) {
+      // Decoding many lines at once is much faster than one by one.
+      end = this.size === 0 ? chunk.lastIndexOf(NEWLINE, from + this.maxBytes) : -1;
+      if (end >= from) {
+        for (const line of chunk.toString('utf8', from, end).split('\n')) this.handler.line(line);
+        continue;
+      }
+      end = chunk.indexOf(NEWLINE, from);
+      this.append(chunk.subarray(from, end < 0 ? undefined : end));
       if (end < 0) return;
-      this.endLine();
-      from = chunk.length - end <= this.maxBytes ? this.emitWholeLines(chunk, end + 1) : end + 1;
+      this.flush();
     }
   }
 
@@ -52,19 +56,6 @@ export class LineSplitter {
 
   get openLine(): string {
     return Buffer.concat(this.open.pieces).toString();
-  }
-
-  /** Hands over a last line that has no newline. */
-  flush(): void {
-    if (this.size > 0) this.endLine();
-  }
-
-  /** Decodes many lines at once, which is much faster than one by one. Returns where the rest begins. */
-  private emitWholeLines(chunk: Buffer, from: number): number {
-    const last = chunk.lastIndexOf(NEWLINE);
-    if (last < from) return from;
-    for (const line of chunk.toString('utf8', from, last).split('\n')) this.handler.line(line);
-    return last + 1;
   }
 
   /** Adds to the open line, whatever the piece holds. */
@@ -81,8 +72,10 @@ export class LineSplitter {
     this.handler.overflow(Buffer.concat(pieces, Math.min(EDGE, this.size)).toString());
   }
 
-  private endLine(): void {
+  /** Ends the line that is open, if any is. */
+  flush(): void {
     const { size, tail } = this;
+    if (size === 0) return;
     const pieces = this.open.take();
     this.size = 0;
     this.tail = undefined;
@@ -174,42 +167,26 @@ const TAIL_CHARS = 2000;
 const SHORTEST = { secret: 16, part: 6 };
 
 /** Passes on a server's stderr line by line, without secrets, and remembers how it ended. */
-export class StderrReader {
-  readonly #secrets: string[];
-  readonly #lines = new LineSplitter(LINE_BYTES, {
-    line: (text) => this.hear(this.clean(text)),
-    overflow: (head) => this.hear(`${this.clean(head)}…`),
+export function readStderr(pipe: Readable, context: TransportContext, secrets: string[]) {
+  const long = secrets.filter(({ length }) => length >= SHORTEST.secret);
+  const clean = (line: string) => long.reduce(withoutParts, context.redact(line.replace(/\r$/, '')));
+  let tail = '';
+
+  function hear(line: string): void {
+    tail = `${tail}\n${line}`.slice(-TAIL_CHARS);
+    context.stderr(line);
+  }
+
+  const lines = new LineSplitter(LINE_BYTES, {
+    line: (text) => hear(clean(text)),
+    overflow: (head) => hear(`${clean(head)}…`),
   });
-  private tail = '';
-
-  constructor(
-    private readonly context: Pick<TransportContext, 'redact' | 'stderr'>,
-    secrets: string[],
-  ) {
-    this.#secrets = secrets.filter(({ length }) => length >= SHORTEST.secret);
-  }
-
-  push(chunk: Buffer): void {
-    this.#lines.push(chunk);
-  }
-
-  end(): void {
-    this.#lines.flush();
-  }
-
-  /** With the line that is still open, which may be a prompt. */
-  lastWords(): string {
-    return `${this.tail}\n${this.clean(this.#lines.openLine)}`.slice(-TAIL_CHARS).trim();
-  }
-
-  private hear(line: string): void {
-    this.tail = `${this.tail}\n${line}`.slice(-TAIL_CHARS);
-    this.context.stderr(line);
-  }
-
-  private clean(line: string): string {
-    return this.#secrets.reduce(withoutParts, this.context.redact(line.replace(/\r$/, '')));
-  }
+  pipe.on('data', (chunk: Buffer) => lines.push(chunk));
+  return {
+    end: () => lines.flush(),
+    /** With the line that is still open, which may be a prompt. */
+    lastWords: () => `${tail}\n${clean(lines.openLine)}`.slice(-TAIL_CHARS).trim(),
+  };
 }
 
 /** Loggers wrap long lines, so a line may end with the start of a secret, start with its end, or lie within it. */

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { backoffDelay } from '../../platform/backoff.js';
 import { unref } from '../../platform/timers.js';
-import { attempt, noop, remembered } from '../../support/objects.js';
+import { attempt, noop } from '../../support/objects.js';
 
 /** How long a server has to exit after the end of its input, and then after SIGTERM. */
 const EXIT_GRACE = 2000;
@@ -13,17 +13,20 @@ const TERM_GRACE = 1000;
 const POLL = { initialDelay: 10, maxDelay: 100 };
 
 /** Ends a server and all that it started: by `closeInput`, then SIGTERM, then SIGKILL. */
-export async function endProcessTree(child: ChildProcess, pid: number, closeInput: () => void): Promise<void> {
-  const hasExited = () => child.exitCode !== null || child.signalCode !== null;
+export async function endProcessTree(child: ChildProcess, closeInput: () => void): Promise<void> {
   // Looked up first, because the ties of parentage go with the server.
-  const groups = new Set([pid, ...(hasExited() ? [] : await descendantGroups(pid))]);
+  const groups = await groupsOf(child);
   closeInput();
-  await until(hasExited, EXIT_GRACE);
-  if (process.platform === 'win32') return hasExited() ? undefined : killTree(pid);
+  await until(() => hasExited(child), EXIT_GRACE);
+  if (process.platform === 'win32') return hasExited(child) ? undefined : killTree(child.pid!);
   for (const signal of ['SIGTERM', 'SIGKILL'] as const) {
     for (const group of groups) if (!signalGroup(group, signal)) groups.delete(group);
-    await until(async () => hasExited() && !(await isAnyRunning([...groups])), TERM_GRACE);
+    await until(async () => hasExited(child) && !(await isAnyRunning([...groups])), TERM_GRACE);
   }
+}
+
+function hasExited({ exitCode, signalCode }: ChildProcess): boolean {
+  return exitCode !== null || signalCode !== null;
 }
 
 /** The last resort, which works without the event loop. */
@@ -39,20 +42,20 @@ function signalGroup(group: number, signal: NodeJS.Signals | 0): boolean {
 
 /** A zombie still takes signals, and in a container without an init process nobody may ever reap it. */
 async function isAnyRunning(groups: number[]): Promise<boolean> {
-  const present = groups.filter((group) => signalGroup(group, 0));
-  if (present.length === 0 || process.platform !== 'linux') return present.length > 0;
-  const { liveGroups } = await processTable();
-  return present.some((group) => liveGroups.has(group));
+  if (!groups.some((group) => signalGroup(group, 0))) return false;
+  return (
+    process.platform !== 'linux' ||
+    (await processTable()).some(({ group, state }) => state !== 'Z' && groups.includes(group))
+  );
 }
 
-/** The groups of descendants that left the server's own, as browsers do. Linux only. */
-async function descendantGroups(pid: number): Promise<number[]> {
-  if (process.platform !== 'linux') return [];
-  const { childrenOf } = await processTable();
-  const family = [{ pid, group: pid }];
-  for (const member of family) family.push(...(childrenOf.get(member.pid) ?? []));
+/** The server's own group, and on Linux those of descendants that left it, as browsers do. */
+async function groupsOf(child: ChildProcess): Promise<Set<number>> {
+  const table = process.platform === 'linux' && !hasExited(child) ? await processTable() : [];
+  const family = [{ pid: child.pid!, group: child.pid! }];
+  for (const { pid } of family) family.push(...table.filter(({ parent }) => parent === pid));
   // To `kill`, 0 and 1 would mean this process's own group, and every process.
-  return family.map((each) => each.group).filter((group) => group > 1);
+  return new Set(family.map(({ group }) => group).filter((group) => group > 1));
 }
 
 async function until(condition: () => boolean | Promise<boolean>, patience: number): Promise<void> {
@@ -69,41 +72,30 @@ const SLICE = 100;
 
 interface Process {
   pid: number;
+  parent: number;
   group: number;
-}
-
-interface ProcessTable {
-  childrenOf: Map<number, Process[]>;
-  /** The groups that have a member which is no zombie. */
-  liveGroups: Set<number>;
+  state?: string;
 }
 
 let reading: Promise<unknown> = Promise.resolve();
-let upcoming: Promise<ProcessTable> | undefined;
+let upcoming: Promise<Process[]> | undefined;
 
 /** Linux's processes, as they are at some time after this call. All who ask meanwhile share one reading. */
-function processTable(): Promise<ProcessTable> {
+function processTable(): Promise<Process[]> {
   upcoming ??= reading.then(async () => {
     await nextTurn();
     upcoming = undefined;
-    return read();
+    const table: Process[] = [];
+    for (const pid of attempt(() => readdirSync('/proc').map(Number).filter(Boolean)) ?? []) {
+      const stat = attempt(() => readFileSync(`/proc/${pid}/stat`, 'latin1')) ?? '';
+      const [state, parent, group] = stat.slice(stat.lastIndexOf(')') + 2).split(' ', 3);
+      table.push({ pid, parent: Number(parent), group: Number(group), state });
+      if (table.length % SLICE === 0) await nextTurn();
+    }
+    return table;
   });
   reading = upcoming;
   return upcoming;
-}
-
-async function read(): Promise<ProcessTable> {
-  const table: ProcessTable = { childrenOf: new Map(), liveGroups: new Set() };
-  const pids = attempt(() => readdirSync('/proc'))?.filter((name) => /^\d+$/.test(name)) ?? [];
-  for (const [at, pid] of pids.entries()) {
-    if (at % SLICE === SLICE - 1) await nextTurn();
-    const stat = attempt(() => readFileSync(`/proc/${pid}/stat`, 'latin1'));
-    if (!stat) continue;
-    const [state, parent, group] = stat.slice(stat.lastIndexOf(')') + 2).split(' ', 3);
-    remembered(table.childrenOf, Number(parent), () => []).push({ pid: Number(pid), group: Number(group) });
-    if (state !== 'Z') table.liveGroups.add(Number(group));
-  }
-  return table;
 }
 
 /**
@@ -156,6 +148,5 @@ function tellWatchdog(): void {
 
 /** For Windows, and for systems without a shell. */
 function killUnwatched(): void {
-  const isWatched = watchdog?.pid !== undefined && watchdog.exitCode === null && watchdog.signalCode === null;
-  if (!isWatched) servers.forEach(killTree);
+  if (!watchdog?.pid || hasExited(watchdog)) servers.forEach(killTree);
 }

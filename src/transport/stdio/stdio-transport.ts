@@ -1,5 +1,5 @@
 import type { ChildProcessWithoutNullStreams } from 'node:child_process';
-import { defer, ignoreElements, Observable, ReplaySubject } from 'rxjs';
+import { defer, ignoreElements, lastValueFrom, Observable } from 'rxjs';
 import { unref, type Timer } from '../../platform/timers.js';
 import {
   ANYTHING,
@@ -15,13 +15,13 @@ import {
 import { amend, McpError, refusal, withSigns } from '../../protocol/errors.js';
 import { encode, isRequest, type JsonRpcMessage } from '../../protocol/json-rpc.js';
 import { Inlet } from '../../support/broadcast.js';
-import { fieldsOf, isObject } from '../../support/objects.js';
+import { fieldsOf, isObject, noop } from '../../support/objects.js';
 import { standaloneContext } from '../context.js';
-import type { McpConnection, McpTransport, SendOptions, StdioServer, TransportContext } from '../transport.js';
+import type { McpConnection, McpTransport, StdioServer, TransportContext } from '../transport.js';
 import { launch, launchFailure, secretsOf } from './launch.js';
-import { StderrReader, StdoutReader } from './output.js';
+import { readStderr, StdoutReader } from './output.js';
 import { endProcessTree, guardAgainstOrphan } from './process-tree.js';
-import { StdinWriter } from './stdin-writer.js';
+import { stdinWriter } from './stdin-writer.js';
 
 const COMMAND = rule('a non-empty string', (value) => TEXT.holds(value) && value !== '');
 const RULES: Rules = {
@@ -67,8 +67,8 @@ export class StdioClientTransport implements McpTransport {
       secretsOf(this.#server).forEach(context.conceal);
       launch(this.#server).then(
         (child) => {
-          const connection = new StdioConnection(this.#server, child, context);
-          subscriber.add(() => void connection.end());
+          const connection = connectTo(child, this.#server, context);
+          subscriber.add(() => connection.close().subscribe());
           subscriber.next(connection);
         },
         (error) => subscriber.error(error),
@@ -81,104 +81,94 @@ export class StdioClientTransport implements McpTransport {
 const LAST_OUTPUT = 150;
 
 /** One run of a server process. */
-class StdioConnection implements McpConnection {
-  readonly kind = 'stdio';
-  private readonly incoming = new Inlet<JsonRpcMessage>();
-  readonly incoming$ = this.incoming.stream$;
-  /** It lists the arguments, which may hold secrets. */
-  readonly #child: ChildProcessWithoutNullStreams;
-  private readonly stdin: StdinWriter;
-  readonly #stderr: StderrReader;
-  private readonly stopGuarding: () => void;
-  /** Emits `cause` once the connection has ended, also to those who come later. */
-  private readonly cause$ = new ReplaySubject<McpError>(1);
-  private cause: McpError | undefined;
-  #lastOutput: Timer | undefined;
-  private ended: Promise<void> | undefined;
+function connectTo(
+  child: ChildProcessWithoutNullStreams,
+  server: StdioServer,
+  context: TransportContext,
+): McpConnection {
+  const incoming = new Inlet<JsonRpcMessage>();
+  /** Why the connection has ended. */
+  let cause: McpError | undefined;
+  let lastOutput: Timer | undefined;
+  let ended: Promise<void> | undefined;
 
-  constructor(server: StdioServer, child: ChildProcessWithoutNullStreams, context: TransportContext) {
-    this.#child = child;
-    this.stopGuarding = guardAgainstOrphan(child.pid as number);
-    this.stdin = new StdinWriter(child.stdin, (tell) => {
-      this.cause$.subscribe(tell);
-      this.expectEnd();
-    });
-    const stdout = new StdoutReader(
-      context,
-      (message) => this.incoming.next(message),
-      (error) => this.fail(error),
-    );
-    this.#stderr = new StderrReader(context, secretsOf(server));
+  const stopGuarding = guardAgainstOrphan(child.pid!);
+  const stdin = stdinWriter(child.stdin, async () => {
+    expectEnd();
+    await lastValueFrom(incoming.stream$).catch(noop);
+    return cause!;
+  });
+  const stdout = new StdoutReader(context, (message) => incoming.next(message), fail);
+  const stderr = readStderr(child.stderr, context, secretsOf(server));
+  const pipes = [child.stdin, child.stdout, child.stderr];
 
-    child.stdout.on('data', (chunk: Buffer) => this.cause ?? stdout.push(chunk)).on('error', this.expectEnd);
-    child.stdout.on('end', () => {
-      stdout.end();
-      this.expectEnd();
-    });
-    child.stderr.on('data', (chunk: Buffer) => this.#stderr.push(chunk)).on('error', this.expectEnd);
-    child.on('exit', this.expectEnd).on('close', () => this.fail(this.obituary()));
-    child.on('error', (error) => this.fail(launchFailure(server, error)));
-    if (context.background) [child, child.stdin, child.stdout, child.stderr].forEach(unref);
+  child.stdout.on('data', (chunk: Buffer) => cause ?? stdout.push(chunk)).on('error', expectEnd);
+  child.stdout.on('end', () => {
+    stdout.end();
+    expectEnd();
+  });
+  child.stderr.on('error', expectEnd);
+  child.on('exit', expectEnd).on('close', failAsExited);
+  child.on('error', (error) => fail(launchFailure(server, error)));
+  if (context.background) [child, ...pipes].forEach(unref);
+
+  function expectEnd(): void {
+    // The immediate lets output that is already in the pipes be read first, however late the timer fires.
+    if (!cause) lastOutput ??= setTimeout(() => setImmediate(failAsExited), LAST_OUTPUT);
   }
 
-  send(message: JsonRpcMessage, options?: SendOptions): Observable<never> {
-    return new Observable((subscriber) => {
-      if (this.cause) throw amend(this.cause, { delivery: 'not-sent' });
-      const line = { text: asLine(encode(message)), outcome: subscriber, sender: options?.sender };
-      const withdraw = this.stdin.write(line);
-      // A request that nobody waits for must not run later. A late cancellation or answer still helps the server.
-      return isRequest(message) ? withdraw : undefined;
-    });
+  function failAsExited(): void {
+    stderr.end();
+    fail(obituary(child, stderr.lastWords()));
   }
 
-  lastWords(): string {
-    return this.#stderr.lastWords();
-  }
-
-  close(): Observable<never> {
-    return defer(() => this.end()).pipe(ignoreElements());
+  function fail(error: McpError): void {
+    if (cause) return;
+    cause = error;
+    incoming.error(error);
+    void end();
   }
 
   /** Ends the process tree, once. */
-  end(): Promise<void> {
-    if (this.ended) return this.ended;
-    const child = this.#child;
-    this.ended = endProcessTree(child, child.pid as number, () => this.stdin.end()).then(() => {
-      this.stopGuarding();
-      for (const pipe of [child.stdin, child.stdout, child.stderr]) pipe.destroy();
+  function end(): Promise<void> {
+    ended ??= endProcessTree(child, stdin.end).then(() => {
+      stopGuarding();
+      for (const pipe of pipes) pipe.destroy();
     });
-    this.cause ??= new McpError('closed', 'the connection is closed');
-    clearTimeout(this.#lastOutput);
-    this.cause$.next(this.cause);
-    this.cause$.complete();
-    this.incoming.complete();
-    return this.ended;
+    cause ??= new McpError('closed', 'the connection is closed');
+    clearTimeout(lastOutput);
+    incoming.complete();
+    return ended;
   }
 
-  private readonly expectEnd = (): void => {
-    // The immediate lets output that is already in the pipes be read first, however late the timer fires.
-    if (!this.cause) this.#lastOutput ??= setTimeout(() => setImmediate(() => this.fail(this.obituary())), LAST_OUTPUT);
+  return {
+    kind: 'stdio',
+    incoming$: incoming.stream$,
+    send: (message, options) =>
+      new Observable((outcome) => {
+        if (cause) throw amend(cause, { delivery: 'not-sent' });
+        const withdraw = stdin.write({ text: asLine(encode(message)), outcome, sender: options?.sender });
+        // A request that nobody waits for must not run later. A late cancellation or answer still helps the server.
+        return isRequest(message) ? withdraw : undefined;
+      }),
+    lastWords: stderr.lastWords,
+    close: () => defer(end).pipe(ignoreElements()),
   };
+}
 
-  private fail(error: McpError): void {
-    if (this.cause) return;
-    this.cause = error;
-    this.incoming.error(error);
-    void this.end();
-  }
-
-  private obituary(): McpError {
-    this.#stderr.end();
-    const { exitCode, signalCode } = this.#child;
-    const stderr = this.lastWords();
-    let fate = 'closed its pipes';
-    if (signalCode) fate = `was killed by ${signalCode}`;
-    else if (exitCode !== null) fate = `exited with code ${exitCode}`;
-    const message = `the server process ${fate}${stderr && `. Its stderr ended with:\n${stderr}`}`;
-    const data = { exitCode, signal: signalCode, stderr };
-    const details = { reason: 'process-exited', data, delivery: 'unknown', transient: true } as const;
-    return withSigns(new McpError('transport', message, details), ['exited']);
-  }
+function obituary({ exitCode, signalCode: signal }: ChildProcessWithoutNullStreams, stderr: string): McpError {
+  let fate = 'closed its pipes';
+  if (signal) fate = `was killed by ${signal}`;
+  else if (exitCode !== null) fate = `exited with code ${exitCode}`;
+  const message = `the server process ${fate}${stderr && `. Its stderr ended with:\n${stderr}`}`;
+  const data = { exitCode, signal, stderr };
+  const error = new McpError('transport', message, {
+    reason: 'process-exited',
+    data,
+    delivery: 'unknown',
+    transient: true,
+  });
+  return withSigns(error, ['exited']);
 }
 
 /** JSON allows these two in a string, but the `readline` of newer Node versions ends a line at them. */
