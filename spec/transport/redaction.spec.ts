@@ -36,5 +36,7 @@ test('a secret is hidden while anyone holds it, and forgotten long after', () =>
   expect(secrets.redact('held-token')).toBe(BLOT);
   releaseToo();
   many(3000).forEach((value) => secrets.add(value));
-  expect(secrets.redact('held-token, Bearer user-0-token, Bearer user-2999-token')).toBe(`held-token, ${BLOT}, ${BLOT}`);
+  expect(secrets.redact('held-token, Bearer user-0-token, Bearer user-2999-token')).toBe(
+    `held-token, ${BLOT}, ${BLOT}`,
+  );
 });

@@ -20,15 +20,15 @@ const CONNECTION = rule('an object with incoming$, send and close', (value) => i
 
 /** The transports that may reach `server`, the likeliest first. */
 export function transportsFor(server: McpServer): [McpTransport, ...McpTransport[]] {
-  if (!isObject(server)) throw configError('the server must be { command }, { url } or a transport');
+  if (!isObject(server as unknown)) throw configError('the server must be { command }, { url } or a transport');
   if (isTransport(server)) return server.candidates ?? [server];
-  const { command, url, type } = server as { command?: unknown; url?: unknown; type?: unknown };
+  const { command, url, type } = fieldsOf(server);
   if ((command === undefined) === (url === undefined)) throw configError('the server needs either a command or a url');
-  if (command !== undefined) return [new StdioClientTransport(server as unknown as StdioServer)];
+  if (command !== undefined) return [new StdioClientTransport(server as StdioServer)];
 
-  const http = new StreamableHttpClientTransport(server as unknown as HttpServer);
+  const http = new StreamableHttpClientTransport(server as HttpServer);
   if (type === 'http') return [http];
-  const sse = new SseClientTransport(server as unknown as HttpServer);
+  const sse = new SseClientTransport(server as HttpServer);
   if (type === 'sse') return [sse, http];
   if (type === undefined) return [http, sse];
   throw configError(`type must be 'http' or 'sse', or be left out; it is ${JSON.stringify(type)}`);

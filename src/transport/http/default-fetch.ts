@@ -1,5 +1,5 @@
 import { lazily } from '../../platform/load-module.js';
-import { passingFault } from '../../protocol/errors.js';
+import { McpError, passingFault } from '../../protocol/errors.js';
 import { messageOf } from '../../support/objects.js';
 import type { Network } from './fetch.js';
 
@@ -10,11 +10,13 @@ const loadNodeFetch = lazily(() => import('./node-fetch.js'));
 
 /** cross-fetch, loaded when HTTP is first used. */
 export async function openDefaultFetch(background: boolean, isPublicOnly: boolean): Promise<Network> {
-  const { openNodeFetch } = await loadNodeFetch().catch((cause: unknown) => {
-    const message = `cross-fetch could not be loaded: ${messageOf(cause)}`;
-    throw passingFault(message, 'not-sent', cause);
-  });
-  return openNodeFetch(background, isPublicOnly);
+  try {
+    const { openNodeFetch } = await loadNodeFetch();
+    return await openNodeFetch(background, isPublicOnly);
+  } catch (cause) {
+    if (cause instanceof McpError) throw cause;
+    throw passingFault(`cross-fetch could not be loaded: ${messageOf(cause)}`, 'not-sent', cause);
+  }
 }
 
 const { versions } = process;

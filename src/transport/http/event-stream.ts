@@ -64,7 +64,7 @@ export class EventStreamReader {
   end(): void {
     if (this.openSize === 0) return;
     const lastLine = textOf(this.#openLine.pieces);
-    const [event] = this.#parse([...this.#lines, lastLine.startsWith('id:') ? '' : lastLine]);
+    const [event] = this.#parse([...this.#lines, /^id(:|$)/.test(lastLine) ? '' : lastLine]);
     if (!event) return;
     const message = parseObject(event.data.startsWith('[') ? `{"batch":${event.data}}` : event.data);
     const willBeReplayed = event.id === undefined && this.cursor.lastEventId !== undefined;

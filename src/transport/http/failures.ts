@@ -14,9 +14,13 @@ import { codeOf, remoteError, sameId, type RequestId } from '../../protocol/json
 import { parseJson } from '../../support/json.js';
 import { excerpt, isObject, messageOf, parseObject } from '../../support/objects.js';
 import { challengeOf, retryAfterIn, type FetchResponse } from './fetch.js';
-import { adviceOnTls, cookieAdvice, NO_SESSION_ADVICE, OPAQUE_FAILURE_ADVICE } from './user-agent.js';
+import { NO_SESSION_ADVICE, OPAQUE_FAILURE_ADVICE } from './user-agent.js';
 
 const BEFORE_CONNECTING = /\b(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|(?<=connect )E[A-Z]+)\b/;
+
+/** An alert comes from the server, so the certificate that it speaks of is the client's. Before TLS 1.3 it is vaguer. */
+const WANTS_CERTIFICATE = /alert[ _]((\w+[ _])?(certificate|unknown[ _]ca)|handshake[ _]failure)/i;
+const UNTRUSTED = /CERT|UNABLE_TO_(GET|VERIFY)|WRONG_VERSION_NUMBER|wrong version number/;
 
 const OF_OTHER_TRANSPORT = [400, 404, 405, 406, 415, 501];
 
@@ -25,9 +29,12 @@ export function networkFailure(thrown: unknown): McpError {
   if (thrown instanceof McpError) return thrown;
   const cause = causeOf(thrown);
   const { code, message: reason } = cause;
-  const tlsAdvice = adviceOnTls(reason);
-  if (tlsAdvice)
-    return new McpError('transport', `TLS failed: ${reason}`, { advice: tlsAdvice, cause, delivery: 'not-sent' });
+  if (WANTS_CERTIFICATE.test(reason) || UNTRUSTED.test(reason)) {
+    const advice = WANTS_CERTIFICATE.test(reason)
+      ? 'If the server demands a client certificate (mutual TLS), give the option fetch a function that presents one'
+      : 'For a private certificate authority, set NODE_EXTRA_CA_CERTS';
+    return new McpError('transport', `TLS failed: ${reason}`, { advice, cause, delivery: 'not-sent' });
+  }
   if (BEFORE_CONNECTING.test(reason) || reason.includes('before secure TLS'))
     return unreachable(`the server cannot be reached: ${reason}`, 'Check that it is running, and the URL', cause);
   const advice = code ? undefined : OPAQUE_FAILURE_ADVICE;
@@ -122,7 +129,9 @@ export function httpFailure(
   let error: McpError;
   if (turnedAway) {
     const message = `the session has expired (${summary})`;
-    const advice = cookieAdvice(response);
+    const advice = response.headers.get('set-cookie')
+      ? 'The server sets a cookie, which the session may need'
+      : undefined;
     error = new McpError('transport', message, { ...details, advice, delivery: 'rejected', transient: true });
   } else if (status === 403 || challengeOf(response) !== undefined) {
     const advice = 'Check that headers or the auth option give this request valid credentials';

@@ -1,5 +1,5 @@
 import { McpError } from '../../protocol/errors.js';
-import type { FetchLike, FetchResponse, UserAgent } from './fetch.js';
+import type { FetchLike, UserAgent } from './fetch.js';
 import { isPublicHeader } from './headers.js';
 
 /** A browser hides where a redirect leads. It drops `Authorization` itself, but would take other headers along. */
@@ -22,7 +22,3 @@ export const OPAQUE_FAILURE_ADVICE: string | undefined =
 
 export const NO_SESSION_ADVICE: string | undefined =
   'CORS may be hiding the session id: the server must expose Mcp-Session-Id';
-
-// A page is told nothing of TLS or cookies.
-export const adviceOnTls = (_reason: string): string | undefined => undefined;
-export const cookieAdvice = (_response: FetchResponse): string | undefined => undefined;
