@@ -21,9 +21,11 @@ interface LineHandler {
   skipped?(totalBytes: number, tail?: string): void;
 }
 
+const concatenate = (pieces: Buffer[]): Buffer => Buffer.concat(pieces);
+
 /** Cuts bytes into lines in linear time, holding at most `maxBytes` of one line. */
 export class LineSplitter {
-  private readonly open = new Pile<Buffer>((pieces) => Buffer.concat(pieces));
+  private readonly open = new Pile(concatenate);
   /** Of the line that is still open. */
   size = 0;
   /** Set while an oversized line is being skipped. */
@@ -92,7 +94,7 @@ const CLOSING_BRACE = 125;
 export class StdoutReader {
   private readonly lines: LineSplitter;
   /** A message that the server prints over many lines is collected as one, under the same limit. */
-  private readonly indented: LineSplitter;
+  private indented: LineSplitter | undefined;
   private readonly stall = new StallWatch(() => this.endLineIfWhole());
   /** The start of the line being skipped, while its request is still unknown. */
   private oversizedHead: string | undefined;
@@ -102,10 +104,7 @@ export class StdoutReader {
     private readonly emit: (message: JsonRpcMessage) => void,
     private readonly giveUp: (error: McpError) => void,
   ) {
-    const splitterFor = (line: LineHandler['line']) =>
-      new LineSplitter(context.maxMessageBytes, { line, overflow: this.overflow, skipped: this.skipped });
-    this.lines = splitterFor(this.line);
-    this.indented = splitterFor(this.deliver);
+    this.lines = this.splitterFor(this.line);
   }
 
   push(chunk: Buffer): void {
@@ -119,17 +118,25 @@ export class StdoutReader {
     this.lines.flush();
   }
 
+  private splitterFor(line: LineHandler['line']): LineSplitter {
+    return new LineSplitter(this.context.maxMessageBytes, { line, overflow: this.overflow, skipped: this.skipped });
+  }
+
   private readonly line = (text: string): void => {
     const { indented } = this;
-    if (indented.size > 0) {
+    if (indented) {
       const closes = text.trimEnd() === '}';
       const belongs = closes || !/^\S/.test(text);
       if (belongs) indented.append(Buffer.from(`\n${text}`));
-      if (closes || !belongs) indented.flush();
-      if (belongs) return;
+      if (belongs && !closes) return;
+      this.indented = undefined;
+      indented.flush();
+      if (closes) return;
     }
-    if (text.length <= 2 && text.trimEnd() === '{') indented.append(Buffer.from('{'));
-    else if (text !== '') this.deliver(text);
+    if (text.length <= 2 && text.trimEnd() === '{') {
+      this.indented = this.splitterFor((whole) => this.deliver(whole));
+      this.indented.append(Buffer.from('{'));
+    } else if (text !== '') this.deliver(text);
   };
 
   private readonly overflow = (head: string): void => {
@@ -150,9 +157,9 @@ export class StdoutReader {
     this.lines.flush();
   }
 
-  private readonly deliver = (text: string): void => {
+  private deliver(text: string): void {
     for (const message of decode(text, this.context)) this.emit(message);
-  };
+  }
 
   private refuse(head: string, tail: string): boolean {
     const standIn = standInFor(head, tail, tooLarge(this.context.maxMessageBytes));
