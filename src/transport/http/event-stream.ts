@@ -72,9 +72,10 @@ export class EventStreamReader {
   }
 
   #takeLines(given: string): void {
-    const text = (this.#endedWithCr ? given.replace(/^\n/, '') : given).replace(/\r\n?/g, '\n');
+    const text = (this.#endedWithCr ? given.replace(/^\n/, '') : given).replaceAll('\r\n', '\n').replaceAll('\r', '\n');
     this.#endedWithCr = given.endsWith('\r');
-    const end = `\n${text}`.lastIndexOf('\n\n') + 1;
+    const lastBlank = text.lastIndexOf('\n\n');
+    const end = lastBlank >= 0 ? lastBlank + 2 : Number(text.startsWith('\n'));
     if (end > 0) {
       for (const event of this.#parse([...this.#lines.splice(0), text.slice(0, end)])) this.#deliver(event);
       this.#sizeOfLines = 0;
@@ -96,8 +97,12 @@ export class EventStreamReader {
       onEvent: (event) => events.push(event),
       onRetry: (retry) => (this.cursor.retry = retry),
     });
-    // The parser drops the id of an event without data, so each id gets an empty data line, which JSON ignores.
-    parser.feed(`\n${lines.join('\n')}\n\n`.replaceAll('\nid:', '\ndata:\nid:'));
+    for (const text of [...lines, '']) {
+      // The parser drops the id of an event without data, so each id gets an empty data line, which JSON ignores.
+      if (text.startsWith('id:')) parser.feed('data:\n');
+      parser.feed(text.replaceAll('\nid:', '\ndata:\nid:'));
+      parser.feed('\n');
+    }
     return events;
   }
 
