@@ -13,7 +13,7 @@ import {
 import { fieldsOf, type JsonObject } from '../support/objects.js';
 import type { Credentials } from '../transport/transport.js';
 import type { Tally } from './call-records.js';
-import type { Clock } from './clock.js';
+import { Deadline, type Clock } from './clock.js';
 import type { HandlerContext, QuestionHandlers, RequestOptions } from './options.js';
 import type { Reporter } from './reporter.js';
 
@@ -113,6 +113,21 @@ export class Caller extends Subscription {
   wait<T>(step$: Observable<T>, timeout = Infinity): Promise<T> {
     const late$ = this.clock.expiry(timeout, () => timeoutError(timeout, this.delivery));
     return this.hold(merge(late$, step$).pipe(take(1)));
+  }
+
+  /** The same for a promise, which cannot be stopped and so needs no subscription. */
+  within<T>(timeout: number, step: () => Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      if (this.closed) return;
+      const deadline = new Deadline(this.clock, timeout, () => reject(timeoutError(timeout, this.delivery)));
+      this.add(deadline);
+      step()
+        .finally(() => deadline.unsubscribe())
+        .then(
+          (value) => this.closed || resolve(value),
+          (error: unknown) => this.closed || reject(error),
+        );
+    });
   }
 
   /** The first value of `step$`, which stays subscribed to until the call ends. */

@@ -1,4 +1,4 @@
-import { defer, noop } from 'rxjs';
+import { noop } from 'rxjs';
 import { HAS_ASYNC_CONTEXT } from '../platform/async-context.js';
 import { closedError, isDenied } from '../protocol/errors.js';
 import { filterFields, raise } from '../support/objects.js';
@@ -66,9 +66,8 @@ export class Partitions {
   async #useOwn<Result>(call: Call, work: Work<Result>): Promise<Result> {
     const { nobody } = this;
     const { reporter } = nobody.parts;
-    const found$ = defer(() => this.#find(call));
     const partition = await call.caller
-      .wait(found$, timeoutOf(call, nobody))
+      .within(timeoutOf(call, nobody), () => this.#find(call))
       .catch((error: unknown) => raise(reporter.explain(error, call)));
     if (partition !== nobody) return work(call, partition);
     if (!nobody.mayHideUsers || !HAS_ASYNC_CONTEXT || this.#setup.transportContext.auth) return work(call, nobody);

@@ -103,7 +103,8 @@ export class Opening {
       channel.firstId = SHARED_IDS.first + randomBelow(SHARED_IDS.count);
     }
     const era = this.#legacyEra(described);
-    channel.resources.add(after(FIRST_CALL_FIRST).subscribe(() => channel.endedBy ?? era.listenIfServerMaySpeak()));
+    if (channel.parts.isNobody)
+      channel.resources.add(after(FIRST_CALL_FIRST).subscribe(() => channel.endedBy ?? era.listenIfServerMaySpeak()));
     return { ...this.#agreeOn(era), isResumed: true };
   }
 
