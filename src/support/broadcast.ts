@@ -36,7 +36,11 @@ export class Broadcast<T> {
 
   next(value: T): void {
     if (this.#completed) return;
-    if (this.#dispatching) return void (this.#backlog ??= []).push(value);
+    if (this.#dispatching) {
+      this.#backlog ??= [];
+      this.#backlog.push(value);
+      return;
+    }
     this.#dispatching = true;
     this.#dispatch(value);
     this.#drain();
