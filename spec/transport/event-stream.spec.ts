@@ -35,3 +35,23 @@ describe.each(['\n', '\r\n', '\r'])('with lines that end in %j', (end) => {
     }
   });
 });
+
+test.each([': ping', 'event: ping', 'retry: 1000', 'id: 7', 'ping', ' '])(
+  'the keep-alive %j does not pile up where no blank line follows',
+  (line) => {
+    let events = 0;
+    const reader = new EventStreamReader(10_000, {}, () => events++);
+    for (let count = 0; count < 5000; count++) reader.push(Buffer.from(`${line}\n`));
+    expect(reader.openSize).toBe(0);
+    reader.push(Buffer.from('data: {}\n\n'));
+    expect(events).toBe(1);
+  },
+);
+
+test('an open event cannot hold on to more than its limit by way of comments between its lines', () => {
+  const reader = new EventStreamReader(100_000, {}, () => undefined);
+  const chunk = Buffer.from(`data: ${'x'.repeat(20)}\n:${'y'.repeat(60_000)}\n`);
+  expect(() => {
+    for (let count = 0; count < 10; count++) reader.push(chunk);
+  }).toThrow(/maxMessageBytes/);
+});

@@ -23,10 +23,13 @@ const OTHER_FIELDS = 4096;
  * would not tell what it holds of one that stalls or is cut off.
  */
 export class EventStreamReader {
-  /** The whole lines of the event that is still open, and the bytes of the line that is. */
+  /** The event that is still open: its data lines, its latest `event` and `id` lines, and the bytes of its open line. */
   readonly #lines: string[] = [];
+  readonly #fields = new Map<string, string>();
   readonly #openLine = bytePile();
   #sizeOfLines = 0;
+  /** Of the texts that the data lines were cut from. A line keeps all of its text in memory, comments too. */
+  #sizeOfTexts = 0;
   #endedWithCr = false;
 
   constructor(
@@ -45,7 +48,11 @@ export class EventStreamReader {
     if (end > 0) this.#takeLines(textOf([...this.#openLine.take(), chunk.subarray(0, end)]));
     if (end < chunk.length) this.#openLine.add(chunk.subarray(end));
     const { maxBytes } = this;
-    if (this.openSize > maxBytes + OTHER_FIELDS || this.#lines.length > LINES.least + maxBytes / LINES.bytesEach)
+    if (
+      this.openSize > maxBytes + OTHER_FIELDS ||
+      this.#lines.length > LINES.least + maxBytes / LINES.bytesEach ||
+      this.#sizeOfTexts > 2 * maxBytes + LINES.least
+    )
       throw tooLarge(maxBytes);
   }
 
@@ -53,7 +60,7 @@ export class EventStreamReader {
   closeIfWhole(): boolean {
     const lastLine = textOf(this.#openLine.pieces);
     // An id that is cut short would resume the stream at the wrong place.
-    const [event] = /^(data:|$)/.test(lastLine) ? this.#parse([...this.#lines, lastLine]) : [];
+    const [event] = /^(data:|$)/.test(lastLine) ? this.#parseOpen(lastLine) : [];
     if (!event || !parseObject(event.data)) return false;
     this.#openLine.take();
     this.#takeLines(`${lastLine}\n\n`);
@@ -64,7 +71,7 @@ export class EventStreamReader {
   end(): void {
     if (this.openSize === 0) return;
     const lastLine = textOf(this.#openLine.pieces);
-    const [event] = this.#parse([...this.#lines, /^id(:|$)/.test(lastLine) ? '' : lastLine]);
+    const [event] = this.#parseOpen(/^id(:|$)/.test(lastLine) ? '' : lastLine);
     if (!event) return;
     const message = parseObject(event.data.startsWith('[') ? `{"batch":${event.data}}` : event.data);
     const willBeReplayed = event.id === undefined && this.cursor.lastEventId !== undefined;
@@ -77,17 +84,32 @@ export class EventStreamReader {
     const lastBlank = text.lastIndexOf('\n\n');
     const end = lastBlank >= 0 ? lastBlank + 2 : Number(text.startsWith('\n'));
     if (end > 0) {
-      for (const event of this.#parse([...this.#lines.splice(0), text.slice(0, end)])) this.#deliver(event);
+      const events = this.#parseOpen(text.slice(0, end));
+      this.#lines.length = 0;
+      this.#fields.clear();
       this.#sizeOfLines = 0;
+      this.#sizeOfTexts = 0;
+      for (const event of events) this.#deliver(event);
     }
-    for (const line of text.slice(end).split('\n')) {
-      // Keep-alive comments must not pile up.
-      if (line === '' || line.startsWith(':')) continue;
-      // It counts even if its event never ends.
-      if (line.startsWith('retry:')) this.#parse([line]);
+    const linesBefore = this.#lines.length;
+    for (const line of text.slice(end).split('\n')) this.#keep(line);
+    if (this.#lines.length > linesBefore) this.#sizeOfTexts += text.length - end;
+  }
+
+  /** Only data adds up, since any other line may be a keep-alive that no blank line ever follows. */
+  #keep(line: string): void {
+    const field = /^(data|event|id|retry)(:|$)/.exec(line)?.[1];
+    if (field === 'data') {
       this.#lines.push(line);
       this.#sizeOfLines += Math.max(1, line.length - 'data:'.length);
-    }
+    } else if (field === 'retry') {
+      // It counts even if its event never ends.
+      this.#parse([line]);
+    } else if (field) this.#fields.set(field, line);
+  }
+
+  #parseOpen(rest: string): EventSourceMessage[] {
+    return this.#parse([...this.#lines, ...this.#fields.values(), rest]);
   }
 
   /** The last event needs no blank line. */
