@@ -56,12 +56,16 @@ async function sendAsDefined(request: Call, tool: KnownTool): Promise<unknown> {
 function sendIn({ isTask, inputSchema }: Form, request: Call, tool: KnownTool): Promise<unknown> {
   const { partition, call } = tool;
   const { caller, options } = call;
-  const plan: Plan = { capability: CALL_TOOL.capability, mayRepeat: () => tool.isRepeatable() };
-  if (caller.wantsEvents)
-    plan.notify = (notification) => {
-      const step = progressIn(notification);
-      if (step) caller.emit({ type: 'progress', ...step });
-    };
+  const emitProgress: Plan['notify'] = (notification) => {
+    const step = progressIn(notification);
+    if (step) caller.emit({ type: 'progress', ...step });
+  };
+  // V8 takes a function that is assigned to a field for long-lived, which makes an adapter's call a third slower.
+  const plan: Plan = {
+    capability: CALL_TOOL.capability,
+    mayRepeat: () => tool.isRepeatable(),
+    notify: caller.wantsEvents ? emitProgress : undefined,
+  };
   if (inputSchema) request = { ...request, options: { ...request.options, inputSchema } };
   if (!isTask) return send(request, plan, partition);
 
