@@ -23,11 +23,9 @@ export function promisesOf<Promises>(
   source: Record<keyof Promises, (...args: never) => Observable<unknown>>,
   table: MethodTable<keyof Promises>,
 ): Promises {
-  const promised =
-    (name: keyof Promises) =>
-    (...args: never) =>
-      new Promise((next, error) => source[name](...args).subscribe({ next, error }));
-  return mapValues(table, (_arguments, name) => promised(name as keyof Promises)) as Promises;
+  const promised = (name: string, ...args: unknown[]) =>
+    new Promise((next, error) => source[name as keyof Promises](...(args as never)).subscribe({ next, error }));
+  return mapValues(table, (_arguments, name) => promised.bind(null, name)) as Promises;
 }
 
 // The signatures are written out, since a mapped type would lose overloads and type parameters.
