@@ -64,14 +64,6 @@ export class KeepAlive {
   private timer: Timer | undefined;
   private disposed = false;
 
-  /** Holds for as long as it is subscribed to. */
-  get hold$(): Observable<never> {
-    return new Observable(() => {
-      this.hold();
-      return () => this.release();
-    });
-  }
-
   hold(): void {
     if (this.holders++ > 0 || this.disposed) return;
     this.timer ??= setInterval(noop, LONGEST_DELAY);

@@ -2,7 +2,7 @@
 import * as core from 'zod/v4/core';
 import { isObject } from '../support/objects.js';
 
-/** Unlike zod's own, it builds no copy and skips the optional fields that are absent: `list-tools` takes 15% less. */
+/** Unlike zod's own, it builds no copy and skips absent optional fields: listing 5,000 tools takes 15% less. */
 function object(shape: core.$ZodShape): core.$ZodType {
   const fields = Object.entries(shape);
   const schema = new core.$ZodUnknown({ type: 'unknown' });
